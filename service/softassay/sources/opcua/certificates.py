@@ -1,0 +1,45 @@
+"""Our own OPC UA identity, and the server certificates that we have been told to trust."""
+
+import hashlib
+import socket
+from dataclasses import dataclass
+from pathlib import Path
+
+from asyncua.crypto import cert_gen
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding
+from cryptography.x509.oid import ExtendedKeyUsageOID
+
+from softassay.files import write_whole
+
+VALID_DAYS = 3650
+
+
+@dataclass(frozen=True)
+class Identity:
+    certificate: Path
+    key: Path
+    uri: str
+
+
+def ensure_identity(folder: Path, name: str) -> Identity:
+    """The self-signed certificate `name` in `folder`. It is made once: a new one would void the plant's trust."""
+    identity = Identity(folder / f"{name}.der", folder / f"{name}.key.pem", f"urn:softassay:{name}")
+    if not identity.certificate.exists():
+        key = cert_gen.generate_private_key()
+        certificate = cert_gen.generate_self_signed_app_certificate(
+            key,
+            f"softassay {name}",
+            {},
+            [x509.UniformResourceIdentifier(identity.uri), x509.DNSName(socket.gethostname())],
+            [ExtendedKeyUsageOID.CLIENT_AUTH, ExtendedKeyUsageOID.SERVER_AUTH],
+            days=VALID_DAYS,
+        )
+        write_whole(identity.key, cert_gen.dump_private_key_as_pem(key), private=True)
+        write_whole(identity.certificate, certificate.public_bytes(Encoding.DER))
+    return identity
+
+
+def thumbprint(certificate: bytes) -> str:
+    """SHA-1 of the DER form: what OPC UA defines, and so what a server's own tools show."""
+    return hashlib.sha1(certificate).hexdigest().upper()
