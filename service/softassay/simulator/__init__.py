@@ -1,0 +1,1 @@
+"""A simulated penicillin plant: the process, its lab, and an OPC UA server that plays recorded batches."""

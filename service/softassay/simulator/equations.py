@@ -1,0 +1,130 @@
+"""The balances of Pensim (Birol, Ündey and Çinar, Comput. Chem. Eng. 26, 2002), for many batches at once.
+
+The equations as printed do not reproduce the paper's own figures. These follow the authors' program, which does:
+oxygen limits only when it is scarce, evaporation does not concentrate the cells, and the heat term of the energy
+balance is the cumulative heat. Symbols are the paper's; time is in hours; every array is (batches,).
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softassay.simulator.recipes import Recipe
+
+Array = NDArray[np.float64]
+
+SF = 600.0  # glucose in the feed, g/L
+CL_SATURATED = 1.16  # g/L
+YXS, YXO, YPS, YPO = 0.45, 0.04, 0.90, 0.20  # yields of biomass and penicillin on glucose and oxygen
+MX, MO = 0.014, 0.467  # maintenance on glucose and oxygen, 1/h
+MUX, KX = 0.092, 0.15  # Contois growth
+K1, K2 = 1e-10, 7e-5  # inhibition of growth by too few and too many hydrogen ions, mol/L
+KG, EG, KD, ED, R = 7e3, 5100.0, 1e33, 50000.0, 1.987  # Arrhenius growth and death, cal/mol
+MUP, KP, KI = 0.005, 0.0002, 0.10  # production, which glucose inhibits
+K_HYDROLYSIS = 0.04  # 1/h
+KW = 1e-14  # ion product of water
+TITRANT = 3.0  # strength of the acid and of the base, mol/L
+HEAT_CAPACITY = 1500.0  # of the broth, cal/(L K)
+COLD_WATER, COLD_TRANSFER = 290.0, 1e3
+HOT_WATER, HOT_TRANSFER = 323.0, 8e5
+
+
+class State(NamedTuple):
+    S: Array  # glucose, g/L
+    CL: Array  # dissolved oxygen, g/L
+    X: Array  # biomass, g/L
+    P: Array  # penicillin, g/L
+    V: Array  # volume, L
+    CO2: Array  # mmol/L
+    pH: Array
+    T: Array  # K
+    Q: Array  # heat released so far, cal
+
+
+class Inputs(NamedTuple):
+    """What acts on the broth, constant over a step."""
+
+    fg: Array  # aeration, L/h
+    Pw: Array  # agitator power, W
+    F: Array  # feed, L/h
+    Tf: Array  # feed temperature, K
+    Fa: Array  # acid, L/h
+    Fb: Array  # base, L/h
+    Fc: Array  # jacket water, L/h
+
+
+def inoculate(recipes: Sequence[Recipe]) -> State:
+    ones = np.ones(len(recipes))
+    return State(
+        S=ones * [recipe.start_glucose for recipe in recipes],
+        CL=ones * CL_SATURATED,
+        X=ones * 0.1,
+        P=ones * 0.0,
+        V=ones * [recipe.start_volume for recipe in recipes],
+        CO2=ones * 0.5,
+        pH=ones * [recipe.start_ph for recipe in recipes],
+        T=ones * [recipe.start_temp for recipe in recipes],
+        Q=ones * 0.0,
+    )
+
+
+def advance(state: State, inputs: Inputs, hot: NDArray[np.bool_], dt: float) -> State:
+    """The state `dt` hours on, with hot water in the jacket where `hot` and cold water elsewhere.
+
+    An Euler step. Oxygen, the jacket and the last traces of glucose settle far faster than a step, so those terms
+    are implicit.
+    """
+    S, CL, X, P, V, CO2, pH, T, Q = state
+    fg, Pw, F, Tf, Fa, Fb, Fc = inputs
+    H = 10.0**-pH
+    mu, mupp = _specific_rates(S, CL, X, H, T)
+    dilution = F / V
+    titrant = Fa + Fb
+
+    dV = F + titrant - 1e-4 * V * np.expm1(0.05 * (T - 273.0))
+    dX = (mu - dilution) * X
+    dP = mupp * X - (K_HYDROLYSIS + dilution) * P
+    dS = SF * dilution - X * (mu / YXS + mupp / YPS + MX) - S * dV / V
+    glucose_stiffness = X * (MUP * KP / YPS) / (KP + S) ** 2
+
+    kla = 70.0 * np.sqrt(fg) * (Pw / V) ** 0.4
+    oxygen_uptake = X * (mu / YXO + mupp / YPO + MO)
+    oxygen = (CL + dt * (kla * CL_SATURATED - oxygen_uptake)) / (1.0 + dt * (kla + dilution))
+
+    a = np.where(hot, HOT_TRANSFER, COLD_TRANSFER)
+    capacity = HEAT_CAPACITY * V
+    jacket = _conductance(Fc, a) / capacity
+    warming = dilution * Tf + Q / capacity + jacket * np.where(hot, HOT_WATER, COLD_WATER)
+
+    # Growth's acid enters the charge balance with the titrants, so that H stays positive when cells die.
+    excess_base = ((KW / H - H) * V + (TITRANT * dt) * (Fb - Fa)) / (V + dt * titrant) - (1e-5 * dt) * dX
+
+    return State(
+        S=np.maximum(S + dS / (1.0 / dt + glucose_stiffness), 0.0),
+        CL=np.maximum(oxygen, 0.0),
+        X=np.maximum(X + dt * dX, 1e-9),
+        P=P + dt * dP,
+        V=V + dt * dV,
+        CO2=CO2 + dt * (0.143 * dX + 4e-7 * X + 1e-4),
+        pH=-np.log10(0.5 * (np.sqrt(excess_base**2 + 4 * KW) - excess_base)),
+        T=(T + dt * warming) / (1.0 + dt * (dilution + jacket)),
+        Q=Q + dt * V * (60.0 * dX + 1.6783e-4 * X),
+    )
+
+
+def _specific_rates(S: Array, CL: Array, X: Array, H: Array, T: Array) -> tuple[Array, Array]:
+    """Net growth and penicillin production per gram of biomass, 1/h."""
+    # The floor keeps the oxygen terms defined in a broth that has none.
+    starved = X * (0.5 + 0.5 * np.tanh(50.0 * (0.58 - CL))) + 1e-30
+    growth = (MUX * KG) * np.exp((-EG / R) / T) / (1.0 + K1 / H + H / K2)
+    mu = growth * S / (KX * X + S) * CL / (0.02 * CL_SATURATED * starved + CL) - KD * np.exp((-ED / R) / T)
+    cubed = CL**3
+    mupp = MUP * S / (KP + S + S * S / KI) * cubed / (5e-4 * starved + cubed)
+    return mu, mupp
+
+
+def _conductance(Fc: Array, a: Array) -> Array:
+    """Of the jacket, cal/(h K): the paper's a Fc^1.6 / (Fc + a Fc^0.6 / 2000), in a form that holds at no flow."""
+    return a * Fc / (Fc**0.4 + a / 2000.0)

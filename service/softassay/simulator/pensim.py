@@ -1,0 +1,117 @@
+"""Pensim, the fed-batch penicillin benchmark: seeded batches as a plant would record them, with the truth beside."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from softassay.errors import UserError
+from softassay.simulator.disturbances import probe_noise
+from softassay.simulator.equations import Array
+from softassay.simulator.faults import Fault
+from softassay.simulator.fermenter import ferment
+from softassay.simulator.recipes import Recipe, varied_recipe
+
+__all__ = ["ANALYTES", "RATES", "TAGS", "Fault", "Run", "simulate"]
+
+TAGS: dict[str, str] = {
+    "aeration": "L/h",
+    "power": "W",
+    "feed": "L/h",
+    "feed_temp": "K",
+    "do": "percent",
+    "volume": "L",
+    "co2": "mmol/L",
+    "ph": "pH",
+    "temp": "K",
+    "heat": "kcal",
+    "jacket_water": "L/h",
+    "acid": "mL/h",
+    "base": "mL/h",
+}
+# A row holds a flow's mean over the step before it, so that pulses count.
+RATES: frozenset[str] = frozenset({"aeration", "feed", "jacket_water", "acid", "base"})
+ANALYTES: dict[str, str] = {"penicillin": "g/L", "biomass": "g/L", "glucose": "g/L"}
+
+LONGEST_H = 2000
+FINEST_STEP_H = 1 / 60
+# Batches are integrated together up to this many batch-hours, which bounds the working memory.
+GROUP_H = 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One simulated batch."""
+
+    time_h: Array  # (T,), from 0
+    tags: Array  # (T, 13), in the order of TAGS
+    truth: Array  # (T, 3), in the order of ANALYTES
+
+
+def simulate(
+    batches: int,
+    *,
+    seed: int = 0,
+    hours: float = 400,
+    step_h: float = 1.0,
+    varied: bool = True,
+    disturbed: bool = True,
+    faults: Sequence[Fault] = (),
+) -> list[Run]:
+    """Simulate batches, with a row every `step_h` hours and every fault in every batch.
+
+    `varied` draws each batch's set points and start from the usual ranges; `disturbed` adds the wander of inputs and
+    the noise of probes. Batch i of a seed takes the same course whatever `batches`, `hours` and `step_h` are.
+    """
+    _check(batches, seed, hours, step_h, faults)
+    # By way of seconds, so that three steps of 0.1 h are 0.3 h.
+    time_h = np.arange(math.floor(hours / step_h + 1e-9) + 1, dtype=np.float64) * (step_h * 3600) / 3600
+    group_size = int(GROUP_H // max(hours, 100))
+    runs = []
+    for first in range(0, batches, group_size):
+        group = range(first, min(first + group_size, batches))
+        for_recipe, for_wander, for_noise = (
+            [np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(batch, use))) for batch in group]
+            for use in range(3)
+        )
+        recipes = [varied_recipe(rng) if varied else Recipe() for rng in for_recipe]
+        steps_h, courses = ferment(recipes, hours, faults, for_wander if disturbed else ())
+        for i, rng in enumerate(for_noise):
+            noise = probe_noise(rng, len(time_h)) if disturbed else {}
+            runs.append(_record(time_h, steps_h, {name: course[:, i] for name, course in courses.items()}, noise))
+    return runs
+
+
+def _record(time_h: Array, steps_h: Array, courses: dict[str, Array], noise: dict[str, Array]) -> Run:
+    columns = {
+        name: (_step_means if name in RATES else np.interp)(time_h, steps_h, course) for name, course in courses.items()
+    }
+    for name, error in noise.items():
+        columns[name] = np.maximum(columns[name] + error, 0.0)
+    tags, truth = (np.column_stack([columns[name] for name in names]) for names in (TAGS, ANALYTES))
+    return Run(time_h.copy(), tags, truth)
+
+
+def _step_means(time_h: Array, steps_h: Array, flow: Array) -> Array:
+    """A held flow's mean between each row and the one before. The first row has the flow at the start."""
+    total = np.concatenate([[0.0], np.cumsum(flow[:-1] * np.diff(steps_h))])
+    means = np.diff(np.interp(time_h, steps_h, total)) / np.diff(time_h)
+    return np.concatenate([flow[:1], np.maximum(means, 0.0)])
+
+
+def _check(batches: int, seed: int, hours: float, step_h: float, faults: Sequence[Fault]) -> None:
+    if batches < 1:
+        raise UserError(f"Cannot simulate {batches} batches. Ask for 1 or more.")
+    if seed < 0:
+        raise UserError(f"The seed {seed} is negative. Use a whole number from 0 up.")
+    if not 0 < hours <= LONGEST_H:
+        raise UserError(f"A batch cannot last {hours:g} hours. Give more than 0 and at most {LONGEST_H}.")
+    if not FINEST_STEP_H - 1e-9 <= step_h <= hours:
+        raise UserError(f"A step of {step_h:g} h does not fit. Give one from a minute to the batch's {hours:g} h.")
+    for fault in faults:
+        if fault.start_h >= hours:
+            raise UserError(
+                f"The {fault.target} fault starts at {fault.start_h:g} h, but the batch ends at {hours:g} h."
+                " Start it earlier, or lengthen the batch."
+            )
