@@ -1,0 +1,41 @@
+"""Simulated batches as the tidy files that `train`, `evaluate` and `import` read."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from softassay.errors import UserError
+from softassay.files import write_whole
+from softassay.simulator.equations import Array
+from softassay.simulator.lab import Samples
+from softassay.simulator.pensim import ANALYTES, TAGS, Run
+
+
+def batch_name(index: int) -> str:
+    """B001 for the first batch, index 0."""
+    return f"B{index + 1:03d}"
+
+
+def write_tidy(folder: Path, runs: Sequence[Run], samples: Sequence[Samples]) -> None:
+    """Write online.csv, assays.csv and truth.csv. `samples` has one entry for each run."""
+    if len(runs) != len(samples):
+        raise ValueError(f"{len(runs)} runs need as many sets of samples, not {len(samples)}")
+    files = {
+        "online.csv": _csv(TAGS, [(run.time_h, run.tags) for run in runs]),
+        "assays.csv": _csv(ANALYTES, [(drawn.time_h, drawn.values) for drawn in samples]),
+        "truth.csv": _csv(ANALYTES, [(run.time_h, run.truth) for run in runs]),
+    }
+    try:
+        for name, content in files.items():
+            write_whole(folder / name, content)
+    except OSError as error:
+        raise UserError(f"Cannot write into {folder}: {error.strerror}. Name a folder that you may write to.") from None
+
+
+def _csv(columns: Iterable[str], batches: Sequence[tuple[Array, Array]]) -> bytes:
+    tables = [
+        pl.DataFrame({"batch": batch_name(index), "time_h": time_h, **dict(zip(columns, values.T, strict=True))})
+        for index, (time_h, values) in enumerate(batches)
+    ]
+    return pl.concat(tables).write_csv().encode()
