@@ -1,0 +1,118 @@
+"""What one vessel shows and when: its recordings turned into a stream of timed changes."""
+
+import asyncio
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softassay.errors import UserError
+
+Value = float | bool | str
+
+HOUR = timedelta(hours=1)
+INSTANT = timedelta(milliseconds=1)
+# The batch id shows for this long before inoculation and after harvest.
+MARGIN = HOUR
+IDLE: dict[str, Value] = {"batch": "", "running": False, "age": 0.0}
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """One batch to play."""
+
+    name: str
+    start: datetime  # inoculation, on the plant's clock
+    time_h: NDArray[np.float64]  # (T,), hours since inoculation
+    values: NDArray[np.float64]  # (T, d), NaN where a probe has failed
+
+    def __post_init__(self) -> None:
+        if not self.name:
+            raise UserError("A recorded batch has an empty name, which means no batch. Give it one.")
+        if self.start.utcoffset() is None:
+            raise UserError(f"The start of batch {self.name} has no time zone. Give it one.")
+        if self.values.ndim != 2 or self.time_h.shape != self.values.shape[:1] or not len(self.time_h):
+            raise UserError(f"Batch {self.name} needs at least one row of values, and one time for each row.")
+        if not np.isfinite(self.time_h).all() or (np.diff(self.time_h) < 0).any() or self.time_h[-1] < 0:
+            raise UserError(f"The times of batch {self.name} must be numbers that rise to 0 h or beyond. Sort them.")
+
+    def time_at(self, age_h: float) -> datetime:
+        """The plant's time at an age, in whole milliseconds."""
+        start = self.start.astimezone(UTC)
+        whole = start.replace(microsecond=0) + round(start.microsecond / 1000) * INSTANT
+        return whole + round(age_h * 3_600_000) * INSTANT
+
+
+class Cue(NamedTuple):
+    time: datetime
+    values: dict[str, Value]
+
+
+class Schedule:
+    """A vessel's cues in time order. While one recording plays, the next is fetched on `executor`."""
+
+    def __init__(self, vessel: str, tags: Sequence[str], recordings: Iterable[Recording], executor: Executor) -> None:
+        self.vessel = vessel
+        self._tags = tags
+        self._executor = executor
+        self._recordings = (recording for recording in recordings)
+        self._cues: Iterator[Cue] = iter(())
+        self._head: Cue | None = None
+        self._emptied: datetime | None = None
+        self._exhausted = False
+        self._upcoming = executor.submit(next, self._recordings, None)
+
+    async def peek(self) -> Cue | None:
+        """The next cue, or None after the last. Waits if the next recording is not ready; safe to cancel."""
+        while self._head is None:
+            self._head = next(self._cues, None)
+            if self._head is None:
+                if self._exhausted:
+                    break
+                self._load(await asyncio.shield(asyncio.wrap_future(self._upcoming)))
+        return self._head
+
+    def pop(self) -> None:
+        self._head = None
+
+    def _load(self, recording: Recording | None) -> None:
+        emptied = self._emptied
+        if recording is None:
+            self._exhausted = True
+            self._cues = iter([Cue(emptied - INSTANT + MARGIN, {"batch": ""})] if emptied else [])
+            return
+        if recording.values.shape[1] != len(self._tags):
+            raise UserError(
+                f"Batch {recording.name} has {recording.values.shape[1]} columns. Give one for each of the"
+                f" {len(self._tags)} tags."
+            )
+        if emptied and recording.time_at(min(recording.time_h[0], 0)) <= emptied:
+            raise UserError(
+                f"Batch {recording.name} starts in {self.vessel} before the batch ahead of it has ended."
+                " Start it later, or in another vessel."
+            )
+        self._cues = self._play(recording, emptied)
+        self._emptied = recording.time_at(recording.time_h[-1]) + INSTANT
+        self._upcoming = self._executor.submit(next, self._recordings, None)
+
+    def _play(self, recording: Recording, emptied: datetime | None) -> Iterator[Cue]:
+        """From the harvest of the batch before, if any, to this one's."""
+        start = recording.time_at(0)
+        named = start - MARGIN
+        events = []
+        if emptied:
+            # After a quick turnaround the new id follows the old one directly.
+            named = max(named, emptied + INSTANT)
+            if (cleared := emptied - INSTANT + MARGIN) < named:
+                events.append(Cue(cleared, {"batch": ""}))
+        events += [Cue(named, {"batch": recording.name}), Cue(start, {"running": True, "age": 0.0})]
+        for age_h, row in zip(recording.time_h.tolist(), recording.values, strict=True):
+            time = recording.time_at(age_h)
+            while events and events[0].time <= time:
+                yield events.pop(0)
+            yield Cue(time, dict(zip(self._tags, row.tolist(), strict=True), age=max((time - start) / HOUR, 0.0)))
+        yield Cue(recording.time_at(recording.time_h[-1]) + INSTANT, {"running": False, "age": 0.0})
