@@ -1,0 +1,78 @@
+"""Array types, and the scans that let a stage advance many vessels and many frames in one call.
+
+Streams are shaped (vessels, frames, ...). A stage keeps what it must remember in a (vessels, size) state, so the
+result is the same however the frames are cut into calls.
+"""
+
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import GetPydanticSchema, SerializationInfo, ValidationInfo
+from pydantic_core import core_schema
+
+
+def _fetch(key: object, info: ValidationInfo) -> NDArray[Any]:
+    arrays: dict[object, NDArray[Any]] = info.context or {}
+    if not isinstance(key, str) or key not in arrays:
+        raise ValueError("the array is missing")
+    return arrays[key]
+
+
+def _put(array: NDArray[Any], info: SerializationInfo) -> str:
+    arrays: Any = info.context
+    key = f"array{len(arrays)}"
+    arrays[key] = np.ascontiguousarray(array)
+    return key
+
+
+# In a model file's JSON, an array is the name of one of the file's tensors.
+_BY_NAME = GetPydanticSchema(
+    lambda _type, _handler: core_schema.with_info_plain_validator_function(
+        _fetch, serialization=core_schema.plain_serializer_function_ser_schema(_put, info_arg=True)
+    )
+)
+
+Floats = Annotated[NDArray[np.floating[Any]], _BY_NAME]
+Ints = Annotated[NDArray[np.integer[Any]], _BY_NAME]
+Bools = Annotated[NDArray[np.bool_], _BY_NAME]
+
+
+def previous(stream: Floats, before: Floats) -> Floats:
+    """`stream` one frame late, with `before` in the first place."""
+    return np.concatenate([before[:, None], stream[:, :-1]], axis=1)
+
+
+def carry(stream: Floats, keep: Bools, before: Floats) -> Floats:
+    """At each frame, the latest entry of `stream` where `keep` held; `before` until there is one."""
+    if stream.shape[1] == 1:
+        return np.where(keep, stream, before[:, None])
+    latest = np.maximum.accumulate(np.where(keep, np.arange(keep.shape[1])[:, None], -1), axis=1)
+    held = np.take_along_axis(np.broadcast_to(stream, keep.shape), np.maximum(latest, 0), axis=1)
+    return np.where(latest < 0, before[:, None], held)
+
+
+def recur(keep: Floats, add: Floats, before: Floats) -> Floats:
+    """y[t] = keep[t] y[t-1] + add[t], in log2(frames) passes. Overwrites `keep` and `add`."""
+    add[:, 0] += keep[:, 0] * before
+    shift = 1
+    while shift < add.shape[1]:
+        add[:, shift:] += keep[:, shift:] * add[:, :-shift]
+        keep[:, shift:] = keep[:, shift:] * keep[:, :-shift]
+        shift *= 2
+    return add
+
+
+def spread_of(X: Floats) -> Floats:
+    """Each column's standard deviation; infinite for a constant column, so that dividing by it drops the column."""
+    spread = X.std(axis=0)
+    return np.where(spread > 1e-12 * np.abs(X).max(axis=0), spread, np.inf)
+
+
+def evenly(count: int, most: int) -> Ints:
+    """At most `most` indices, evenly spread over range(count)."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
+
+
+def rmse(errors: Floats) -> float:
+    return float(np.sqrt(np.mean(np.square(errors))))

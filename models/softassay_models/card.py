@@ -1,0 +1,38 @@
+"""What a model says about itself."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    unit: str | None = None
+
+
+@dataclass(frozen=True)
+class Validation:
+    """How one analyte fared on training batches that were left out in turn."""
+
+    assays: int
+    rmse: float
+    settings: dict[str, float | str] = field(default_factory=dict)
+    """What tuning chose."""
+
+
+@dataclass(frozen=True)
+class Card:
+    method: str
+    inputs: tuple[Variable, ...]
+    analytes: tuple[Variable, ...]
+    batches: tuple[str, ...]
+    recipes: tuple[str, ...]
+    validation: dict[str, Validation]
+    seed: int
+
+    @property
+    def input_names(self) -> list[str]:
+        return [variable.name for variable in self.inputs]
+
+    @property
+    def analyte_names(self) -> list[str]:
+        return [variable.name for variable in self.analytes]

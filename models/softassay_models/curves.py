@@ -1,0 +1,47 @@
+"""What past batches did at each age."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from softassay_models.arrays import Floats
+
+POINTS = 201
+
+
+@dataclass(frozen=True)
+class AgeCurves:
+    """Mean and standard deviation over batches, (POINTS, columns), at ages evenly spaced from 0 to `end_h`."""
+
+    end_h: float
+    mean: Floats
+    sd: Floats
+
+    @classmethod
+    def fit(cls, series: Sequence[tuple[Floats, Floats]]) -> "AgeCurves":
+        """From each batch's ages (n,) and values (n, columns). Every column needs a value in some batch."""
+        end_h = max(max(float(ages[-1]) for ages, _ in series if len(ages)), 1e-6)
+        grid = np.linspace(0, end_h, POINTS)
+        mean, sd = np.empty((2, POINTS, series[0][1].shape[1]))
+        for column in range(mean.shape[1]):
+            known = [(ages[ok], values[ok, column]) for ages, values in series if (ok := ~np.isnan(values[:, column])).any()]
+            curves = np.array([np.interp(grid, ages, values) for ages, values in known])
+            # A batch has no say long after its end, unless no batch lasted longer.
+            ends = np.array([ages[-1] for ages, _ in known])
+            weights = np.minimum(grid, ends.max()) <= ends[:, None] + 0.05 * end_h
+            mean[:, column] = np.average(curves, axis=0, weights=weights)
+            sd[:, column] = np.sqrt(np.average((curves - mean[:, column]) ** 2, axis=0, weights=weights))
+        return cls(end_h, mean, sd)
+
+    def read(self, table: Floats, age_h: Floats) -> Floats:
+        """`table` (POINTS, columns) at ages (..., 1) or (..., columns); flat beyond its ends."""
+        place = np.clip(age_h / self.end_h, 0, 1) * (POINTS - 1)
+        below = np.minimum(place.astype(np.intp), POINTS - 2)
+        columns = np.arange(table.shape[1])
+        low = table[below, columns]
+        return low + (place - below) * (table[below + 1, columns] - low)
+
+    def at(self, age_h: Floats) -> Floats:
+        """The mean at ages (...,), shaped (..., columns)."""
+        return self.read(self.mean, age_h[..., None])

@@ -1,0 +1,9 @@
+"""The refusals of the mathematics."""
+
+
+class DataError(ValueError):
+    """The data cannot give a sound model. The message says why and what would help."""
+
+
+class ModelFileError(ValueError):
+    """The bytes are not a whole model file that this release can read."""

@@ -1,0 +1,25 @@
+"""Validation folds: whole batches, or contiguous blocks where there is one long run."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from softassay_models.arrays import Ints
+
+MOST_FOLDS = 10
+BLOCKS = 5
+
+
+def assign_folds(groups: ArrayLike | None, rows: int, most: int = MOST_FOLDS) -> Ints:
+    """Each row's fold, numbered from 0. Rows of one group share a fold."""
+    if groups is not None:
+        names, index = np.unique(np.asarray(groups), return_inverse=True)
+        if index.shape != (rows,):
+            raise ValueError(f"groups must hold one label for each of the {rows} rows")
+        if len(names) > 1:
+            return index % most
+    return np.arange(rows) * min(BLOCKS, rows) // rows
+
+
+def members(folds: Ints) -> list[Ints]:
+    """The rows of each fold."""
+    return [np.flatnonzero(folds == fold) for fold in np.unique(folds)]

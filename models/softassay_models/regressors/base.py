@@ -1,0 +1,48 @@
+"""scikit-learn's conventions, once for all regressors."""
+
+from abc import ABC, abstractmethod
+from functools import cache
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+from threadpoolctl import ThreadpoolController
+
+from softassay_models.arrays import Floats, Ints
+from softassay_models.folds import assign_folds
+from softassay_models.predictors import Predictor
+
+_threads = cache(ThreadpoolController)
+
+
+class Regressor(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
+    """After `fit`, `predictor_` is the fitted regression and `left_out_` each row's residual with its fold left out."""
+
+    predictor_: Predictor
+    left_out_: Floats
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Fit to X (n, d) and y (n,). Without `groups`, the rows are one run and folds are contiguous blocks."""
+        inputs, target = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
+        # On matrices this small one thread is fastest, and the result does not depend on the number of cores.
+        with _threads().limit(limits=1, user_api="blas"):
+            self._fit(inputs, target.astype(np.float64), assign_folds(groups, len(target)))
+        return self
+
+    def predict(self, X: ArrayLike) -> Floats:
+        inputs = self._checked(X)
+        return self.predictor_.predict(inputs)
+
+    def _checked(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self)
+        inputs: Floats = validate_data(self, X, dtype=np.float64, reset=False)
+        return inputs
+
+    @abstractmethod
+    def _fit(self, X: Floats, y: Floats, folds: Ints) -> None: ...
+
+    @abstractmethod
+    def settings(self) -> dict[str, float | str]:
+        """What fitting chose, for people to read."""

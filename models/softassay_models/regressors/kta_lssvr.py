@@ -1,0 +1,45 @@
+"""KTA-LSSVR (Feng, Tang and Peng, 2014)."""
+
+import numpy as np
+
+from softassay_models.arrays import Floats, Ints, spread_of
+from softassay_models.kernels import RBF
+from softassay_models.predictors import KernelExpansion, Projection
+from softassay_models.regressors.base import Regressor
+from softassay_models.search import ChaosSwarm, Search
+from softassay_models.tuning import LOG2_WIDTH, Family, tune
+
+
+def alignment(X: Floats, y: Floats) -> Floats:
+    """Each column's kernel-target alignment ⟨xxᵀ, yyᵀ⟩ / ‖xxᵀ‖‖yyᵀ‖, on centred columns: its squared correlation."""
+    covariance = (y - y.mean()) @ (X - X.mean(axis=0)) / len(y)
+    return np.square(covariance / spread_of(X) / spread_of(y))
+
+
+class KTALSSVR(Regressor):
+    """An RBF LSSVR whose standardised inputs are each scaled by their alignment with the target.
+
+    `search` tunes the penalty and the kernel's width (default: the chaos swarm). With `align=False` it is a plain
+    LSSVR. With `exact=True` it never changes to a low-rank solver.
+    """
+
+    def __init__(
+        self, search: Search | None = None, align: bool = True, exact: bool = False, random_state: int | None = 0
+    ) -> None:
+        self.search = search
+        self.align = align
+        self.exact = exact
+        self.random_state = random_state
+
+    def _fit(self, X: Floats, y: Floats, folds: Ints) -> None:
+        self.alignment_ = alignment(X, y)
+        strongest = self.alignment_.max()
+        projection = Projection.standardising(X, self.alignment_ / strongest if self.align and strongest else 1.0)
+        family = Family([LOG2_WIDTH], lambda width: RBF(2**width))
+        tuned = tune(projection(X), y, folds, [family], self.search or ChaosSwarm(), self.random_state, self.exact)
+        solution = tuned.solution
+        self.C_, self.kernel_, self.left_out_ = tuned.C, tuned.kernel, solution.left_out
+        self.predictor_ = KernelExpansion(projection, tuned.kernel, solution.centres, solution.alpha, solution.bias)
+
+    def settings(self) -> dict[str, float | str]:
+        return {"C": self.C_, "sigma": self.kernel_.sigma}
