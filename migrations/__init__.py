@@ -1,0 +1,1 @@
+"""The database's revisions, installed as softassay_migrations."""

@@ -25,7 +25,9 @@ class AgeCurves:
         grid = np.linspace(0, end_h, POINTS)
         mean, sd = np.empty((2, POINTS, series[0][1].shape[1]))
         for column in range(mean.shape[1]):
-            known = [(ages[ok], values[ok, column]) for ages, values in series if (ok := ~np.isnan(values[:, column])).any()]
+            known = [
+                (ages[ok], values[ok, column]) for ages, values in series if (ok := ~np.isnan(values[:, column])).any()
+            ]
             curves = np.array([np.interp(grid, ages, values) for ages, values in known])
             # A batch has no say long after its end, unless no batch lasted longer.
             ends = np.array([ages[-1] for ages, _ in known])
@@ -40,7 +42,8 @@ class AgeCurves:
         below = np.minimum(place.astype(np.intp), POINTS - 2)
         columns = np.arange(table.shape[1])
         low = table[below, columns]
-        return low + (place - below) * (table[below + 1, columns] - low)
+        values: Floats = low + (place - below) * (table[below + 1, columns] - low)
+        return values
 
     def at(self, age_h: Floats) -> Floats:
         """The mean at ages (...,), shaped (..., columns)."""

@@ -78,5 +78,5 @@ class History:
         knots[:] = recent[-1, ::-1]
         fraction = (steps - whole)[1:, None, None]
         past = recent[:, 1:] * (1 - fraction) + recent[:, :-1] * fraction
-        means = -np.diff(past, axis=1, prepend=running[:, None]) / self.lag_h
+        means: Floats = -np.diff(past, axis=1, prepend=running[:, None]) / self.lag_h
         return means.reshape(len(age), -1)

@@ -44,7 +44,8 @@ class RBF:
     def __call__(self, pairs: Pairs) -> Floats:
         K = pairs.distance2 * (-0.5 / self.sigma**2)
         # Products of smaller entries are subnormal, which slows matrix arithmetic many times over.
-        return np.exp(np.maximum(K, -80, out=K), out=K)
+        np.exp(np.maximum(K, -80, out=K), out=K)
+        return K
 
 
 Kernel = Annotated[RBF, Field()]

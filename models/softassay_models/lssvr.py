@@ -30,7 +30,6 @@ class Solution:
 
 def _solve(A: Floats, b: Floats, definite: bool) -> Floats:
     """A⁻¹b for symmetric A, of which only the upper triangle is read."""
-    x: Floats
     if definite:
         _, x, info = lapack.dposv(A, b)
     else:
@@ -39,7 +38,7 @@ def _solve(A: Floats, b: Floats, definite: bool) -> Floats:
         info = info or lapack.dsycon(factor, pivots, norm)[0] < NEAR_SINGULAR
     if info:
         raise LinAlgError("the system is singular or nearly so")
-    return x
+    return np.asarray(x)
 
 
 def _invert(A: Floats, definite: bool) -> Floats:

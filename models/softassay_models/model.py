@@ -34,6 +34,10 @@ class Model:
         """The state (vessels, size) of batches that have had no frame."""
         return self.pipeline.start(vessels)
 
+    def absorb(self, state: Floats, age: Floats, values: Floats) -> None:
+        """Update `state` as `advance` does, without the cost of estimating."""
+        self.pipeline.advance(state, age, values)
+
     def advance(self, state: Floats, age: Floats, values: Floats, doubtful: Bools | None = None) -> Estimates:
         """Estimates (vessels, frames, analytes) for the next frames of each vessel. Updates `state`.
 

@@ -43,7 +43,9 @@ def loads(content: bytes) -> Model:
         arrays = safetensors.numpy.load(content)
         checksum, text = arrays.pop("sha256").tobytes(), arrays["softassay"].tobytes()
     except (SafetensorError, KeyError) as error:
-        raise ModelFileError("this is not a softassay model file, or it is cut short; copy or train it again") from error
+        raise ModelFileError(
+            "this is not a softassay model file, or it is cut short; copy or train it again"
+        ) from error
     if checksum != _checksum(arrays):
         raise ModelFileError("the model file is damaged: its checksum does not match; copy or train it again")
     try:

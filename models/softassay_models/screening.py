@@ -68,14 +68,17 @@ class Screen:
 
 def explain(screened: Screened, doubtful: Bools | None, names: Sequence[str], estimates: Estimates) -> None:
     """Lower the quality of `estimates` (vessels, frames, analytes) by what screening found, naming the tags."""
-    for tag in np.flatnonzero(screened.missing.any(axis=(0, 1))):
+    for tag in np.flatnonzero(screened.missing.any(axis=(0, 1))).tolist():
         where = screened.missing[..., tag]
         ages, index = np.unique(screened.seen_h[where, tag], return_inverse=True)
         texts = [f"{names[tag]} has no value" + ("" if np.isnan(age) else f" since {age:.1f} h") for age in ages]
         estimates.lower_quality(where, Quality.UNCERTAIN, np.array(texts, object)[index, None])
-    for flags, text in ((doubtful, "is marked uncertain by its source"), (screened.outside, "is outside its training range")):
+    for flags, text in (
+        (doubtful, "is marked uncertain by its source"),
+        (screened.outside, "is outside its training range"),
+    ):
         if flags is not None:
-            for tag in np.flatnonzero(flags.any(axis=(0, 1))):
+            for tag in np.flatnonzero(flags.any(axis=(0, 1))).tolist():
                 estimates.lower_quality(flags[..., tag], Quality.UNCERTAIN, f"{names[tag]} {text}")
     if (blind := 2 * screened.missing.sum(axis=2) > len(names)).any():
         estimates.lower_quality(blind, Quality.BAD, "most inputs have no value")

@@ -1,7 +1,7 @@
 """Mistakes that a user can cure. Each message names the cause and the cure, and is shown without a traceback."""
 
 
-class UserError(Exception):
+class UserError(ValueError):
     """The input is wrong."""
 
 

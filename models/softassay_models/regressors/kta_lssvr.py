@@ -1,7 +1,5 @@
 """KTA-LSSVR (Feng, Tang and Peng, 2014)."""
 
-import numpy as np
-
 from softassay_models.arrays import Floats, Ints, spread_of
 from softassay_models.kernels import RBF
 from softassay_models.predictors import KernelExpansion, Projection
@@ -13,7 +11,8 @@ from softassay_models.tuning import LOG2_WIDTH, Family, tune
 def alignment(X: Floats, y: Floats) -> Floats:
     """Each column's kernel-target alignment ⟨xxᵀ, yyᵀ⟩ / ‖xxᵀ‖‖yyᵀ‖, on centred columns: its squared correlation."""
     covariance = (y - y.mean()) @ (X - X.mean(axis=0)) / len(y)
-    return np.square(covariance / spread_of(X) / spread_of(y))
+    correlation: Floats = covariance / spread_of(X) / spread_of(y)
+    return correlation**2
 
 
 class KTALSSVR(Regressor):

@@ -32,7 +32,8 @@ class ChaosSwarm(Search):
         shape = (self.particles, dimensions)
         position = rng.random(shape)
         velocity = rng.uniform(-TOP_SPEED, TOP_SPEED, shape)
-        chaos, best, best_score = position, position.copy(), score(position)
+        chaos: Floats = position
+        best, best_score = position.copy(), score(position)
         for generation in count():
             inertia = np.interp(2 * self.particles * generation / self.budget, (0, 1), INERTIA)
             own, swarm = PULL * rng.random((2, *shape))

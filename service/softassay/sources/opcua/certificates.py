@@ -1,6 +1,8 @@
 """Our own OPC UA identity, and the server certificates that we have been told to trust."""
 
 import hashlib
+import re
+import shlex
 import socket
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +12,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
+from softassay.errors import UserError
 from softassay.files import write_whole
 
 VALID_DAYS = 3650
@@ -43,3 +46,41 @@ def ensure_identity(folder: Path, name: str) -> Identity:
 def thumbprint(certificate: bytes) -> str:
     """SHA-1 of the DER form: what OPC UA defines, and so what a server's own tools show."""
     return hashlib.sha1(certificate).hexdigest().upper()
+
+
+@dataclass(frozen=True)
+class Pin:
+    """The one certificate that a source's server may present."""
+
+    pki: Path
+    source: str
+
+    @property
+    def trusted(self) -> Path:
+        return self.pki / "trusted" / f"{self.source}.der"
+
+    @property
+    def offered(self) -> Path:
+        return self.pki / "offered" / f"{self.source}.der"
+
+    def check(self, certificate: bytes) -> None:
+        """Refuse any other certificate, and keep it for a person to trust."""
+        known = self.trusted.exists()
+        if known and self.trusted.read_bytes() == certificate:
+            return
+        write_whole(self.offered, certificate)
+        command = ["softassay", "opcua", "trust", self.source, thumbprint(certificate), "--home", str(self.pki.parent)]
+        raise UserError(
+            f"the server's certificate {'has changed' if known else 'is not trusted yet'}. "
+            f"If the server shows the same thumbprint, run: {shlex.join(command)}"
+        )
+
+    def trust(self, wanted: str) -> None:
+        if not self.offered.exists():
+            raise UserError(
+                f"source {self.source} has offered no certificate yet; start the service so that it connects"
+            )
+        certificate = self.offered.read_bytes()
+        if thumbprint(certificate) != re.sub(r"[\s:]", "", wanted).upper():
+            raise UserError(f"source {self.source} offered the thumbprint {thumbprint(certificate)}, not {wanted}")
+        write_whole(self.trusted, certificate)

@@ -1,0 +1,5 @@
+"""python -m softassay"""
+
+from softassay.cli import main
+
+main()

@@ -1,0 +1,244 @@
+"""A batch's frames, estimates and comparison, as pages of JSON or as one CSV file."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any, Literal, TypeVar
+
+import numpy as np
+from fastapi import APIRouter, Depends, Query, Response
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, Field
+from sqlalchemy import Connection, Row
+
+from softassay import batches, history
+from softassay.api.common import Estimate, Label, OptionalId, Page, QualityName
+from softassay.api.context import Context, Ctx
+from softassay.batches import StoredBatch
+from softassay.exports import csv_lines
+from softassay_models.arrays import rmse
+from softassay_models.estimates import QUALITY_NAMES, Quality
+
+router = APIRouter(tags=["batches"])
+
+M = TypeVar("M", bound=BaseModel)
+CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {}}}}
+Format = Annotated[Literal["json", "csv"], Query(description="CSV holds all that follows the cursor, not one page.")]
+
+
+@dataclass
+class _Reading:
+    limit: Annotated[int, Query(ge=1, le=10_000, description="Frames a page.")] = 2000
+    cursor: Annotated[int | None, Query(ge=0, le=2**53)] = None
+    format: Format = "json"
+
+
+Reading = Annotated[_Reading, Depends()]
+
+
+class Frame(BaseModel):
+    time: datetime | None
+    time_h: float
+    values: dict[str, float | None]
+    uncertain: list[str]
+
+
+class FramePage(Page[Frame]):
+    units: dict[str, str | None]
+
+
+class StoredEstimate(Estimate):
+    time: datetime | None
+    uncorrected: float | None
+    sensor: int
+
+
+class Compared(BaseModel):
+    analyte: str
+    time: datetime | None
+    time_h: float
+    assay: float
+    unit: str
+    estimate: float | None = Field(
+        None, description="As it was shown at the sampling time, before the assay was known."
+    )
+    lower: float | None = None
+    upper: float | None = None
+    uncorrected: float | None = None
+    error: float | None = Field(None, description="Estimate minus assay.")
+    quality: QualityName | None = None
+    live: bool | None = None
+    sensor: int | None = None
+    model: str | None = None
+    version: int | None = None
+    assay_id: int
+
+
+class Agreement(BaseModel):
+    analyte: str
+    sensor: int
+    assays: int
+    rmse: float
+    bias: float
+    coverage: float
+
+
+class Comparison(BaseModel):
+    items: list[Compared]
+    summary: list[Agreement]
+
+
+def _csv(lines: Iterator[str] | list[str]) -> Response:
+    return StreamingResponse(lines, media_type="text/csv")
+
+
+def _cells(item: BaseModel) -> list[object]:
+    return [value.isoformat() if isinstance(value, datetime) else value for value in vars(item).values()]
+
+
+def _follow(context: Context, page: Page[M], read: Callable[[Connection, int | None], Page[M]]) -> Iterator[list[M]]:
+    """`page` and all after it, each read in a short transaction of its own."""
+    yield page.items
+    while page.next is not None:
+        with context.database.reading() as db:
+            page = read(db, page.next)
+        yield page.items
+
+
+@router.get("/batches/{batch:path}/frames", response_model=FramePage, responses=CSV)
+async def frames(batch: Label, context: Ctx, reading: Reading, sensor: OptionalId = None) -> Response | FramePage:
+    """With `sensor`, in the names and units of its model. `softassay predict` on the CSV gives the stored estimates."""
+    found = await context.read(lambda db: batches.find(db, batch))
+
+    def read(db: Connection, cursor: int | None) -> FramePage:
+        stored = history.batch_frames(db, found, cursor, sensor, reading.limit + 1)
+        names, part = stored.layout.names, next(stored.pages, None)
+        rows = (
+            []
+            if part is None
+            else list(zip(part.time.tolist(), part.values.tolist(), part.statuses.tolist(), strict=True))
+        )
+        items = [
+            Frame(
+                time=context.shown(time, found.dated),
+                time_h=found.age_h(time),
+                values={name: None if math.isnan(value) else value for name, value in zip(names, values, strict=True)},
+                uncertain=[name for name, status in zip(names, statuses, strict=True) if status == Quality.UNCERTAIN],
+            )
+            for time, values, statuses in rows[: reading.limit]
+        ]
+        units = {slot.name: slot.unit for slot in stored.layout.slots}
+        return FramePage(items=items, next=rows[-2][0] if len(rows) > reading.limit else None, units=units)
+
+    first = await context.read(lambda db: read(db, reading.cursor))
+
+    def lines() -> Iterator[str]:
+        tags = [f"{name} [{unit}]" if unit else name for name, unit in first.units.items()]
+        yield csv_lines([["batch", "time", "time_h", *tags, "uncertain", "recipe"]])
+        for items in _follow(context, first, read):
+            yield csv_lines(
+                [
+                    found.name,
+                    *_cells(item)[:2],
+                    *map(item.values.get, first.units),
+                    ";".join(item.uncertain),
+                    found.recipe,
+                ]
+                for item in items
+            )
+
+    return _csv(lines()) if reading.format == "csv" else first
+
+
+def _numbers(row: Row[Any]) -> dict[str, Any]:
+    shown = {name: getattr(row, name) for name in ("lower", "upper", "uncorrected")}
+    return shown | {"quality": QUALITY_NAMES[row.quality], "sensor": row.sensor_id}
+
+
+@router.get("/batches/{batch:path}/estimates", response_model=Page[StoredEstimate], responses=CSV)
+async def estimates(
+    batch: Label, context: Ctx, reading: Reading, sensor: OptionalId = None, analyte: Label | None = None
+) -> Response | Page[StoredEstimate]:
+    """Without `sensor`, the estimates that were live."""
+    found = await context.read(lambda db: batches.find(db, batch))
+
+    def read(db: Connection, cursor: int | None) -> Page[StoredEstimate]:
+        rows, following = history.batch_estimates(db, found, cursor, reading.limit, sensor, analyte)
+        units = history.estimate_units(db, found)
+        items = [
+            StoredEstimate(
+                analyte=row.analyte,
+                time=context.shown(row.time),
+                time_h=row.age_h,
+                value=row.value,
+                unit=units[row.sensor_id, row.analyte],
+                reason=row.reason,
+                **_numbers(row),
+            )
+            for row in rows
+        ]
+        return Page(items=items, next=following)
+
+    first = await context.read(lambda db: read(db, reading.cursor))
+
+    def lines() -> Iterator[str]:
+        yield csv_lines([["batch", *StoredEstimate.model_fields]])
+        for items in _follow(context, first, read):
+            yield csv_lines([found.name, *_cells(item)] for item in items)
+
+    return _csv(lines()) if reading.format == "csv" else first
+
+
+def _compared(context: Context, batch: StoredBatch, pair: history.Pair) -> Compared:
+    assay, made, sensor = pair.assay, pair.estimate, pair.sensor
+    beside: dict[str, Any] = {}
+    if made and sensor:
+        beside = _numbers(made) | {
+            "estimate": made.value,
+            "live": made.live,
+            "model": sensor.model,
+            "version": sensor.version,
+        }
+        beside["error"] = None if made.value is None else made.value - pair.value
+    time, time_h = context.shown(assay.sampled_at, batch.dated), batch.age_h(assay.sampled_at)
+    return Compared(
+        analyte=assay.analyte, time=time, time_h=time_h, assay=pair.value, unit=pair.unit, assay_id=assay.id, **beside
+    )
+
+
+def agreements(items: Sequence[Compared]) -> list[Agreement]:
+    groups: dict[tuple[str, int], list[Compared]] = {}
+    for item in items:
+        if item.error is not None and item.sensor is not None:
+            groups.setdefault((item.analyte, item.sensor), []).append(item)
+    summary = []
+    for (analyte, sensor), group in sorted(groups.items()):
+        error, lower, assay, upper = np.array(
+            [(each.error, each.lower, each.assay, each.upper) for each in group], float
+        ).T
+        coverage = float(np.mean((lower <= assay) & (assay <= upper)))
+        summary.append(
+            Agreement(
+                analyte=analyte,
+                sensor=sensor,
+                assays=len(group),
+                rmse=rmse(error),
+                bias=error.mean(),
+                coverage=coverage,
+            )
+        )
+    return summary
+
+
+@router.get("/batches/{batch:path}/comparison", response_model=Comparison, responses=CSV)
+async def comparison(batch: Label, context: Ctx, format: Format = "json") -> Response | Comparison:
+    """Each assay beside each sensor's estimate at its sampling time."""
+    found = await context.read(lambda db: batches.find(db, batch))
+    items = [
+        _compared(context, found, pair)
+        for pair in await context.read(lambda db: history.comparison(db, context.plant, found))
+    ]
+    if format == "csv":
+        return _csv([csv_lines([["batch", *Compared.model_fields], *([found.name, *_cells(item)] for item in items)])])
+    return Comparison(items=items, summary=agreements(items))

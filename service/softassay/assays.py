@@ -1,0 +1,159 @@
+"""Lab results: placing each in its batch, and correcting one without losing the original."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sqlalchemy import ColumnElement, Connection, Row, func, insert, select, update
+
+from softassay import batches, times
+from softassay.batches import StoredBatch
+from softassay.errors import Conflict, NotFound, UserError
+from softassay.plant import Plant
+from softassay.store import events, tables
+from softassay.store.tables import assays, vessels
+from softassay.units import conversion
+
+# The harvest sample is often drawn a little after the batch is marked as ended.
+AFTER_HARVEST = times.HOUR
+ERRORS_SHOWN = 20
+
+Outcome = Literal["added", "unchanged", "corrected"]
+
+
+@dataclass(frozen=True)
+class Result:
+    """A lab result as it was given: a batch with an age or a time, or a vessel with a time."""
+
+    analyte: str
+    value: float
+    unit: str | None = None
+    batch: str | None = None
+    vessel: str | None = None
+    time: int | None = None
+    time_h: float | None = None
+    where: str = ""
+    """Its place in a file, for messages."""
+
+
+def listed(
+    db: Connection, *where: ColumnElement[bool], limit: int | None = None, offset: int = 0
+) -> Sequence[Row[Any]]:
+    """Assays with their batch's name, start and whether it is dated, in the order of sampling."""
+    batch = tables.batches.c
+    query = select(assays, batch.name.label("batch"), batch.started_at, batch.dated, batch.vessel_id).join(
+        tables.batches
+    )
+    return db.execute(query.where(*where).order_by(assays.c.sampled_at, assays.c.id).limit(limit).offset(offset)).all()
+
+
+def find(db: Connection, assay_id: int) -> Row[Any]:
+    if found := listed(db, assays.c.id == assay_id):
+        return found[0]
+    raise NotFound(f"there is no assay {assay_id}")
+
+
+def place(db: Connection, plant: Plant, result: Result) -> tuple[StoredBatch, int]:
+    """The batch that a sample was drawn from, and when. A timestamp outranks an age."""
+    if result.batch is not None:
+        batch = batches.find(db, result.batch)
+    elif result.vessel is not None and result.time is not None:
+        plant.vessel(result.vessel)
+        begun = vessels.c.name == result.vessel, tables.batches.c.started_at <= result.time
+        if not (found := batches.listed(db, *begun, limit=1)):
+            raise UserError(f"no batch was running in {result.vessel} at {times.show(result.time, plant.timezone)}")
+        batch = found[0]
+    else:
+        raise UserError("say where the sample is from: a batch with time or time_h, or a vessel with time")
+    if result.vessel is not None and batch.vessel not in (None, result.vessel):
+        raise UserError(f"batch {batch.name} is in {batch.vessel}, not in {result.vessel}")
+    if batch.started_at is None:
+        raise UserError(f"batch {batch.name} has not been inoculated; enter its start first")
+    if result.time is not None and batch.dated:
+        time = result.time
+    elif result.time_h is not None:
+        time = batch.started_at + round(max(-1e9, min(result.time_h, 1e9)) * times.HOUR)
+    else:
+        raise UserError("give the sample's age as time_h" + (", or its time" if batch.dated else ""))
+    if not batch.started_at <= time <= min(batch.last + AFTER_HARVEST, batch.started_at + 100_000 * times.HOUR):
+        lasted = "" if batch.ended_at is None else f", which lasted {batch.age_h(batch.ended_at):.2f} h"
+        raise UserError(f"a sample at {batch.age_h(time):.2f} h is outside batch {batch.name}{lasted}")
+    batches.refuse_future(plant, batch.vessel, time)
+    return batch, time
+
+
+def enter(
+    db: Connection, plant: Plant, result: Result, who: str, reason: str | None = None, upload_id: int | None = None
+) -> tuple[int, Outcome]:
+    """Store one result. The same one again changes nothing; another value for its sample is a correction."""
+    analyte = plant.analyte(result.analyte)
+    unit = plant.analytes[analyte].unit
+    scale, offset = conversion(result.unit or unit, unit)
+    if not math.isfinite(value := result.value * scale + offset):
+        raise UserError(f"{result.value} is not a number that an assay can have")
+    batch, time = place(db, plant, result)
+    # An age with six digits, as spreadsheets keep it, still means the same sample.
+    same_sample = (
+        assays.c.batch_id == batch.id,
+        assays.c.analyte == analyte,
+        func.abs(assays.c.sampled_at - time) < 2000,
+    )
+    known = listed(db, *same_sample)
+    earlier = [row for row in known if math.isclose(row.value, value, rel_tol=1e-9)]
+    current = next((row for row in known if row.status == "valid"), None)
+    # An old file uploaded again does not undo what was corrected or voided since.
+    if earlier and (current in earlier or not reason):
+        return (current or earlier[-1]).id, "unchanged"
+    if current:
+        if not reason:
+            raise Conflict(
+                f"{analyte} at {batch.age_h(time):.2f} h of batch {batch.name} is already {current.value:g} {unit}; "
+                f"give a reason to correct it to {value:g}"
+            )
+        db.execute(update(assays).where(assays.c.id == current.id).values(status="replaced"))
+    row = {
+        "batch_id": batch.id,
+        "analyte": analyte,
+        "sampled_at": time,
+        "value": value,
+        "unit": unit,
+        "status": "valid",
+    }
+    row |= {"entered_at": times.now(), "entered_by": who, "upload_id": upload_id}
+    row |= {"replaces_id": current.id, "reason": reason} if current else {}
+    assay_id: int = db.execute(insert(assays).values(row).returning(assays.c.id)).scalar_one()
+    if batch.vessel:
+        events.record(db, batch.vessel_id, "assay", assay_id, who)
+    return assay_id, "corrected" if current else "added"
+
+
+def enter_all(
+    db: Connection,
+    plant: Plant,
+    results: Sequence[Result],
+    who: str,
+    reason: str | None = None,
+    upload_id: int | None = None,
+) -> Counter[Outcome]:
+    """Store all the results, or raise an error that lists every wrong one."""
+    outcomes: Counter[Outcome] = Counter()
+    problems: dict[str, None] = {}
+    for result in results:
+        try:
+            outcomes[enter(db, plant, result, who, reason, upload_id)[1]] += 1
+        except UserError as error:
+            problems[f"{result.where}: {error}"] = None
+    if problems:
+        more = [f"and {len(problems) - ERRORS_SHOWN} more"] if len(problems) > ERRORS_SHOWN else []
+        raise UserError("\n".join([*list(problems)[:ERRORS_SHOWN], *more, "nothing was stored"]))
+    return outcomes
+
+
+def void(db: Connection, assay_id: int, who: str, reason: str) -> None:
+    assay = find(db, assay_id)
+    if assay.status != "valid":
+        raise Conflict(f"assay {assay_id} is already {assay.status}")
+    db.execute(update(assays).where(assays.c.id == assay_id).values(status="void"))
+    events.record(db, assay.vessel_id, "void", assay_id, who, reason=reason)

@@ -1,0 +1,44 @@
+"""The command line. Commands import what they need when they run, so that --help stays quick."""
+
+import sys
+
+import typer
+
+from softassay.cli import files, home, manage, simulated
+from softassay.cli.common import ListCommand, say
+from softassay.errors import UserError
+from softassay_models.errors import DataError, ModelFileError
+
+app = typer.Typer(
+    help="Soft sensors for fermenters and bioreactors.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    simulated.demo,
+    home.init,
+    home.serve,
+    simulated.simulate,
+    files.train,
+    files.predict,
+    files.evaluate,
+    home.replay,
+):
+    app.command(cls=ListCommand)(command)
+app.command("import", cls=ListCommand)(home.import_batches)
+app.add_typer(manage.model, name="model")
+app.add_typer(manage.token, name="token")
+app.add_typer(manage.opcua, name="opcua")
+
+
+def main() -> None:
+    try:
+        app()
+    except (UserError, DataError, ModelFileError) as error:
+        say(f"error: {error}")
+        sys.exit(1)
+    except OSError as error:
+        say(f"error: {error.strerror}: {error.filename}" if error.filename else f"error: {error}")
+        sys.exit(1)

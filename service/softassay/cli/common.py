@@ -1,0 +1,87 @@
+"""Options and output that commands share. Data goes to standard output, all else to standard error."""
+
+import getpass
+import logging
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from softassay.errors import UserError
+from softassay_models import progress
+
+HomeOption = Annotated[Path, typer.Option("--home", envvar="SOFTASSAY_HOME", help="The folder with plant.toml.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")]
+Online = Annotated[list[Path], typer.Option(help="Files of online readings: batch,time_h,<tag>...")]
+Assays = Annotated[list[Path], typer.Option(help="Files of lab results: batch,time_h,<analyte>...")]
+OptionalAssays = Annotated[list[Path] | None, typer.Option(help="Files of lab results: batch,time_h,<analyte>...")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
+HERE = Path()
+
+
+class ListCommand(TyperCommand):
+    """Lets a repeatable option take several values at once, as a shell's `--online *.csv` gives them."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        repeatable = {name for parameter in self.params if parameter.multiple for name in parameter.opts}
+        wants_argument = any(parameter.param_type_name == "argument" for parameter in self.params)
+        # Without a leading argument, the last word may be the command's own.
+        own = len(args) - 1 if wants_argument and args and args[0].startswith("-") else None
+        spread: list[str] = []
+        option = None
+        for index, word in enumerate(args):
+            if word.startswith("-"):
+                option = word if word in repeatable else None
+            elif option and spread[-1] != option and index != own:
+                spread.append(option)
+            spread.append(word)
+        return super().parse_args(ctx, spread)
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def who() -> str:
+    return f"{getpass.getuser()} (command line)"
+
+
+def listed(words: Sequence[str] | None) -> list[str]:
+    """Names given as several words, or with commas."""
+    return [name.strip() for word in words or () for name in word.split(",") if name.strip()]
+
+
+def pairs(words: Sequence[str] | None) -> dict[str, str]:
+    split = [item.partition("=") for item in listed(words)]
+    if wrong := [key for key, _, value in split if not value]:
+        raise UserError(f"expected NAME=VALUE, not {wrong[0]!r}")
+    return {key.strip(): value.strip() for key, _, value in split}
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    cells = [list(header), *([f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[None]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
+        task = bar.add_task(label, total=1)
+        with progress.watching(lambda share: bar.update(task, completed=share)):
+            yield
+
+
+def start_logging() -> None:
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("softassay").setLevel(logging.INFO)
+    # It logs a traceback for each failed attempt; the collector reports a failure once.
+    logging.getLogger("asyncua").setLevel(logging.CRITICAL)

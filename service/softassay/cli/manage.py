@@ -1,0 +1,126 @@
+"""model, token and opcua: looking after a home. A running service picks the changes up by itself."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from softassay.cli.common import HERE, HomeOption, ListCommand, listed, pairs, print_table, say, who
+from softassay.errors import NotFound
+from softassay.roles import Role
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
+    from softassay.plant import Plant
+
+model = typer.Typer(help="Store models and run them on vessels.", no_args_is_help=True)
+token = typer.Typer(help="Make and revoke API tokens.", no_args_is_help=True)
+opcua = typer.Typer(help="Commission OPC UA sources.", no_args_is_help=True)
+
+
+@contextmanager
+def opened(folder: Path) -> "Iterator[tuple[Connection, Plant]]":
+    from softassay.home import Home
+
+    home = Home(folder)
+    with home.database.writing() as db:
+        yield db, home.plant
+
+
+@model.command("add")
+def add_model(
+    file: Path,
+    name: Annotated[str | None, typer.Option(help="Default: the file's name.")] = None,
+    folder: HomeOption = HERE,
+) -> None:
+    """Store a model file as its name's next version."""
+    from softassay import models
+
+    with opened(folder) as (db, _):
+        stored = models.add(db, name or file.stem, file.read_bytes(), who())
+    say(f"Stored {stored.name} version {stored.version}.")
+
+
+@model.command("list")
+def list_models(folder: HomeOption = HERE) -> None:
+    """Show each version and where it runs."""
+    from softassay import models, sensors
+
+    with opened(folder) as (db, _):
+        running = [sensor for sensor in sensors.listed(db) if sensor.mode != "retired"]
+        rows = [
+            [
+                *(stored.name, stored.version, stored.card.method, ", ".join(stored.card.analyte_names)),
+                ", ".join(f"{each.vessel} ({each.mode})" for each in running if each.model_id == stored.id),
+            ]
+            for stored in models.listed(db)
+        ]
+    print_table(["model", "version", "method", "analytes", "vessels"], rows)
+
+
+@model.command(cls=ListCommand)
+def deploy(
+    name: str,
+    vessel: Annotated[list[str], typer.Option(help="The vessels to run it on.")],
+    version: Annotated[int | None, typer.Option(help="Default: the newest.")] = None,
+    shadow: Annotated[bool, typer.Option("--shadow", help="Store its estimates without showing them.")] = False,
+    bind: Annotated[list[str] | None, typer.Option(help="INPUT=TAG, where the plant's name differs.")] = None,
+    confirm_units: Annotated[bool, typer.Option("--confirm-units", help="Units that are unknown do agree.")] = False,
+    folder: HomeOption = HERE,
+) -> None:
+    """Run a model on vessels: live, or in shadow where another sensor is live."""
+    from softassay import models, sensors
+
+    with opened(folder) as (db, plant):
+        stored = models.find(db, name, version)
+        deployed = [
+            sensors.deploy(db, plant, each, stored, who(), "shadow" if shadow else None, pairs(bind), confirm_units)
+            for each in listed(vessel)
+        ]
+    for sensor in deployed:
+        say(f"Sensor {sensor.id}: {sensor.model} version {sensor.version} on {sensor.vessel}, {sensor.mode}.")
+
+
+@token.command("create")
+def create_token(name: str, role: Role = Role.VIEWER, folder: HomeOption = HERE) -> None:
+    """Print a new token. It cannot be shown again."""
+    from softassay import tokens
+
+    with opened(folder) as (db, _):
+        secret = tokens.create(db, name, role)
+    print(secret)
+
+
+@token.command("list")
+def list_tokens(folder: HomeOption = HERE) -> None:
+    """Show the tokens' names and roles."""
+    from softassay import tokens
+
+    with opened(folder) as (db, _):
+        print_table(["name", "role"], [[caller.name, caller.role] for caller in tokens.callers(db).values()])
+
+
+@token.command()
+def revoke(name: str, folder: HomeOption = HERE) -> None:
+    """Stop a token from working."""
+    from softassay import tokens
+
+    with opened(folder) as (db, _):
+        tokens.revoke(db, name)
+    say(f"Revoked {name}.")
+
+
+@opcua.command()
+def trust(source: str, thumbprint: str, folder: HomeOption = HERE) -> None:
+    """Trust the certificate that a source's server offered."""
+    from softassay.home import Home
+    from softassay.sources.opcua.certificates import Pin
+
+    home = Home(folder)
+    if source not in home.plant.sources:
+        raise NotFound(f"plant.toml has no source {source!r} (sources: {', '.join(home.plant.sources)})")
+    Pin(home.pki, source).trust(thumbprint)
+    say(f"Trusted. The server must trust ours in turn: {home.pki / 'client.der'}")

@@ -1,0 +1,85 @@
+"""demo and simulate."""
+
+import asyncio
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from softassay import times
+from softassay.cli.common import Port, Seed, progress_bar, say, start_logging
+from softassay.errors import UserError
+
+Speed = Annotated[float, typer.Option(min=0.001, max=100_000, help="Simulated seconds in each real one.")]
+
+
+def demo(
+    folder: Annotated[Path, typer.Option("--home", help="Where the demo keeps its work.")] = Path("softassay-demo"),
+    port: Port = 8000,
+    speed: Speed = 720,
+) -> None:
+    """Run a simulated plant and the service, live."""
+    from softassay.demo import Demo
+    from softassay.service import address_of, listen
+
+    start_logging()
+    with listen("127.0.0.1", port) as listener, Demo.opened(folder) as plant:
+        if not plant.prepared:
+            say("Simulating past batches and training on them; a later start reuses this work.")
+            with progress_bar("Preparing"):
+                plant.prepare()
+        address, token = address_of(listener), plant.new_token()
+
+        def announce() -> None:
+            say(f"\nThe demo plant is live at {address}, {speed:g} times faster than real time. Ctrl-C ends it.\n")
+            say(f"  Token (press Authorize at {address}/docs): {token}\n")
+            for path in ("vessels", f"batches/{plant.first_batch}/comparison"):
+                say(f"  curl -H 'Authorization: Bearer {token}' {address}/api/v1/{path}")
+
+        asyncio.run(plant.run(listener, speed, announce))
+
+
+def simulate(
+    out: Annotated[Path | None, typer.Option(help="The folder for online.csv, assays.csv and truth.csv.")] = None,
+    batches: Annotated[int, typer.Option(min=1, max=10_000)] = 10,
+    seed: Seed = 0,
+    hours: float = 400,
+    step: Annotated[str, typer.Option(help="The time between rows.")] = "1h",
+    alike: Annotated[bool, typer.Option("--alike", help="Give every batch the default set points and start.")] = False,
+    fault: Annotated[list[str] | None, typer.Option(help="Such as feed:step:-20@100-150 or ph:off@80.")] = None,
+    serve: Annotated[bool, typer.Option("--serve", help="Run an OPC UA server with four vessels instead.")] = False,
+    port: Port = 4840,
+    speed: Speed = 1,
+    folder: Annotated[Path, typer.Option("--home", help="With --serve: where its certificate is kept.")] = Path(
+        "softassay-demo"
+    ),
+) -> None:
+    """Simulate penicillin batches into tidy files, or as an OPC UA server."""
+    from softassay.simulator import lab, pensim
+    from softassay.simulator.faults import Fault
+    from softassay.simulator.tidy import write_tidy
+
+    faults = [Fault.parse(text) for text in fault or ()]
+    if serve:
+        from softassay.simulator.site import Site, plant_toml
+
+        start_logging()
+        url = f"opc.tcp://127.0.0.1:{port}"
+
+        async def run() -> None:
+            now = times.now()
+            async with Site(now, seed, tuple(faults)).server(url, folder / "pki", now, speed) as server:
+                print(plant_toml(url), flush=True)
+                say(f"Serving at {url}; standard output holds a plant.toml for it. Ctrl-C ends it.")
+                await server.run()
+
+        with suppress(KeyboardInterrupt):
+            asyncio.run(run())
+    elif out is None:
+        raise UserError("give --out DIR for files, or --serve for an OPC UA server")
+    else:
+        step_h = times.parse_duration(step) / times.HOUR
+        runs = pensim.simulate(batches, seed=seed, hours=hours, step_h=step_h, varied=not alike, faults=faults)
+        write_tidy(out, runs, [lab.sample(run, seed=seed * 10_000 + index) for index, run in enumerate(runs)])
+        say(f"Wrote {batches} batches to {out}.")

@@ -1,0 +1,168 @@
+"""The demo: a simulated site, its lab and the real service, in one process."""
+
+import asyncio
+import json
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy import Connection, func, select
+
+from softassay import assays, batches, models, sensors, times, tokens
+from softassay.errors import Conflict, NotFound, UserError
+from softassay.files import write_whole
+from softassay.home import Home
+from softassay.imports import import_batch
+from softassay.live import engine, writer
+from softassay.live.framing import GOOD, Reading
+from softassay.live.lifecycle import AGE, ID, INOCULATED
+from softassay.live.rebuild import resume
+from softassay.roles import Role
+from softassay.service import Service
+from softassay.simulator import lab, pensim
+from softassay.simulator.site import AGES_H, BATCH_H, STEP, Site, plant_toml
+from softassay.simulator.tidy import batch_name
+from softassay.sources.opcua.certificates import Pin, ensure_identity
+from softassay.store import tables
+from softassay.store.frames import Layout, Slot
+from softassay_models import modelfile, progress
+from softassay_models.batch import Batch
+from softassay_models.card import Variable
+
+PAST_BATCHES = 12
+WHO = "demo"
+METHODS = ("kta-lssvr",)
+
+
+@dataclass
+class Demo:
+    home: Home
+    site: Site
+    url: str
+
+    @classmethod
+    @contextmanager
+    def opened(cls, folder: Path) -> Iterator["Demo"]:
+        home, marker = Home(folder), folder / "demo.json"
+        if home.plant_file.exists() and not marker.exists():
+            raise Conflict(f"{folder} is the home of another plant; give the demo its own with --home")
+        folder.mkdir(parents=True, exist_ok=True)
+        with home.owned():
+            if not marker.exists():
+                write_whole(marker, json.dumps({"epoch": times.now()}).encode())
+            with socket.create_server(("127.0.0.1", 0)) as free:
+                url = f"opc.tcp://127.0.0.1:{free.getsockname()[1]}"
+            write_whole(home.plant_file, f"# Written anew each time the demo starts.\n{plant_toml(url)}".encode())
+            write_whole(
+                Pin(home.pki, "simulator").trusted, ensure_identity(home.pki, "simulator").certificate.read_bytes()
+            )
+            yield cls(home, Site(json.loads(marker.read_bytes())["epoch"]), url)
+
+    @property
+    def _last_frame(self) -> int | None:
+        with self.home.database.reading() as db:
+            newest: int | None = db.scalar(select(func.max(tables.vessels.c.last_frame)))
+        return newest
+
+    @property
+    def prepared(self) -> bool:
+        return self._last_frame is not None
+
+    @property
+    def first_batch(self) -> str:
+        vessel = next(iter(AGES_H))
+        return self.site.batch(vessel, self.site.number_at(vessel, self._last_frame or 0)).name
+
+    def new_token(self) -> str:
+        with self.home.database.writing() as db:
+            with suppress(NotFound):
+                tokens.revoke(db, WHO)
+            return tokens.create(db, WHO, Role.ADMINISTRATOR)
+
+    def prepare(self) -> None:
+        """Past batches, models trained on them, and the running batches up to now: all stored, or none."""
+        from softassay_models.training import train
+
+        runs = pensim.simulate(PAST_BATCHES, step_h=STEP / times.HOUR)
+        drawn = [lab.sample(run, seed=index) for index, run in enumerate(runs)]
+        past = [
+            Batch(batch_name(index), run.time_h, run.tags, samples.time_h, samples.values)
+            for index, (run, samples) in enumerate(zip(runs, drawn, strict=True))
+        ]
+        inputs, analytes = ([Variable(*item) for item in units.items()] for units in (pensim.TAGS, pensim.ANALYTES))
+        trained = progress.each(lambda method: train(past, inputs, analytes, method), METHODS)
+        plant, layout = self.home.plant, Layout(tuple(Slot(name, unit, "level") for name, unit in pensim.TAGS.items()))
+        with self.home.database.writing() as db:
+            layout.store(db)
+            for batch, samples in zip(past, drawn, strict=True):
+                import_batch(db, batch, layout, None)
+                assays.enter_all(db, plant, _results(batch.name, samples, -1, float("inf")), WHO)
+            for model in trained:
+                stored = models.add(db, model.card.method, modelfile.dumps(model), WHO)
+                for vessel in AGES_H:
+                    sensors.deploy(db, plant, vessel, stored, WHO)
+            for vessel in AGES_H:
+                self._run_up(db, vessel)
+
+    def _run_up(self, db: Connection, name: str) -> None:
+        """Put the vessel's batch so far through the engine, as if the service had been watching."""
+        batch = self.site.batch(name, 0)
+        vessel = resume(db, self.home.plant, name, models.ModelCache())
+        readings: list[Reading] = [
+            (batch.start, signal, value, GOOD, batch.start)
+            for signal, value in ((ID, batch.name), (INOCULATED, 1.0), (AGE, 0.0))
+        ]
+        for row, values in enumerate(batch.run.tags[: AGES_H[name] * times.HOUR // STEP + 1].tolist()):
+            time = batch.start + row * STEP
+            readings += [(time, tag, value, GOOD, time) for tag, value in enumerate(values)]
+        vessel.framer.pending += readings
+        while advances := engine.advance([(vessel, readings[-1][0] + 1)]):
+            writer.store(db, advances)
+
+    def _report(self, since: int, until: int) -> None:
+        """Enter the results that the lab finished in that time."""
+        with self.home.database.writing() as db:
+            for vessel in AGES_H:
+                for number in range(self.site.number_at(vessel, since), self.site.number_at(vessel, until) + 1):
+                    batch = self.site.batch(vessel, number)
+                    if batches.listed(db, tables.batches.c.name == batch.name):
+                        ages = ((time - batch.start) / times.HOUR for time in (since, until))
+                        for result in _results(batch.name, batch.samples, *ages):
+                            # Someone trying the demo may have ended the batch, or entered this sample themselves.
+                            with suppress(UserError):
+                                assays.enter(db, self.home.plant, result, "simulated lab")
+
+    async def run(self, listener: socket.socket, speed: float, announce: Callable[[], None]) -> None:
+        now = self._last_frame or self.site.epoch
+        await asyncio.to_thread(self._report, now - BATCH_H * times.HOUR, now)
+        service = Service(self.home)
+        board = service.runtime.board
+        async with self.site.server(self.url, self.home.pki, now, speed) as server:
+
+            async def run_plant() -> None:
+                # The clock stands still until the service is listening, so that no frame is missed.
+                while any(posting.link_problem for posting in board.values()):  # noqa: ASYNC110
+                    await asyncio.sleep(0.05)
+                announce()
+                await server.run()
+
+            async def run_lab() -> None:
+                reported = now
+                while True:
+                    await asyncio.sleep(1)
+                    until = min(posting.time or now for posting in board.values())
+                    await asyncio.to_thread(self._report, reported, until)
+                    reported = until
+
+            await service.run(listener, [run_plant, run_lab])
+
+
+def _results(batch: str, samples: lab.Samples, since_h: float, until_h: float) -> list[assays.Result]:
+    return [
+        assays.Result(analyte, float(f"{value:.4g}"), batch=batch, time_h=time_h)
+        for time_h, reported_h, values in zip(samples.time_h.tolist(), samples.reported_h, samples.values, strict=True)
+        if since_h < reported_h <= until_h
+        for analyte, value in zip(pensim.ANALYTES, values, strict=True)
+    ]

@@ -1,0 +1,159 @@
+"""Online and assay files joined into batches on one clock."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, tzinfo
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from softassay.errors import UserError
+from softassay.importer.tidy import LINE, Sheet, read_bytes, read_sheet
+from softassay.times import HOUR
+from softassay.units import conversion
+from softassay_models.batch import Batch
+from softassay_models.card import Variable
+
+
+def natural(name: str) -> list[tuple[int, str]]:
+    """A sort key that puts B2 before B10."""
+    return [(int(digits or -1), rest) for digits, rest in re.findall(r"(\d*)(\D*)", name)]
+
+
+def spelled(wanted: str, names: Iterable[str], what: str) -> str:
+    """The one of `names` that `wanted` means, in any letter case."""
+    names = list(names)
+    for name in names:
+        if name.casefold() == wanted.casefold():
+            return name
+    raise UserError(f"{what} have no column {wanted!r}; they have {', '.join(names) or 'none'}")
+
+
+def merge(sheets: Sequence[Sheet], default_batch: str | None = None) -> Sheet:
+    """Several files as one, in the first one's spellings and units."""
+    units: dict[str, str | None] = {}
+    parts = []
+    for sheet in sheets:
+        rows = sheet.rows
+        for name, unit in sheet.units.items():
+            known = next((key for key in units if key.casefold() == name.casefold()), name)
+            if (first := units.get(known)) and unit:
+                scale, offset = conversion(unit, first)
+                rows = rows.with_columns(pl.col(name) * scale + offset)
+            units[known] = first or unit
+            rows = rows.rename({name: known})
+        if rows["batch"].is_null().all():
+            rows = rows.with_columns(batch=pl.lit(default_batch or Path(sheet.name).stem))
+        elif rows["batch"].has_nulls():
+            raise UserError(
+                f"{sheet.name}, line {rows.filter(pl.col('batch').is_null())[LINE][0]}: the row has no batch"
+            )
+        parts.append(rows)
+    return Sheet(", ".join(sheet.name for sheet in sheets), pl.concat(parts, how="diagonal"), units)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Every row of both sheets has a batch and an age."""
+
+    online: Sheet
+    assays: Sheet | None
+    starts: dict[str, int]
+    """Each inoculation time that the files give."""
+
+    @classmethod
+    def read(cls, online: Sequence[Path], assays: Sequence[Path] = (), zone: tzinfo = UTC) -> "Dataset":
+        readings = merge([read_sheet(str(path), read_bytes(path), zone) for path in online])
+        # Age zero is where the file's own ages put it, or else at the batch's first row.
+        start = (pl.col("time") - (pl.col("time_h") * HOUR).round().cast(pl.Int64)).drop_nulls().first()
+        found = readings.rows.group_by("batch").agg(start.fill_null(pl.col("time").min())).drop_nulls()
+        dataset = cls(readings, None, dict(found.iter_rows()))
+        return cls(dataset.aged(readings), dataset.read_beside(assays, zone) if assays else None, dataset.starts)
+
+    def read_beside(self, paths: Sequence[Path], zone: tzinfo = UTC) -> Sheet:
+        """Files whose rows belong to the online files' batches."""
+        names = self.names
+        sheet = merge(
+            [read_sheet(str(path), read_bytes(path), zone) for path in paths], names[0] if len(names) == 1 else None
+        )
+        folded = {name.casefold(): name for name in names}
+        spelling = {name: folded.get(name.casefold(), name) for name in set(sheet.rows["batch"]) - set(names)}
+        return self.aged(Sheet(sheet.name, sheet.rows.with_columns(pl.col("batch").replace(spelling)), sheet.units))
+
+    def aged(self, sheet: Sheet) -> Sheet:
+        start = pl.col("batch").replace_strict(self.starts, default=None, return_dtype=pl.Int64)
+        rows = sheet.rows.with_columns(time_h=((pl.col("time") - start) / HOUR).fill_null(pl.col("time_h")))
+        if len(lost := rows.filter(pl.col("time_h").is_null())):
+            raise UserError(
+                f"{sheet.name}, line {lost[LINE][0]}: the online files give no timestamps for batch "
+                f"{lost['batch'][0]}, so this time has no age; use time_h in both or time in both"
+            )
+        return Sheet(sheet.name, rows, sheet.units)
+
+    @property
+    def names(self) -> list[str]:
+        return sorted(self.online.rows["batch"].unique(), key=natural)
+
+    def inputs(
+        self, names: Sequence[str] | None, units: Mapping[str, str], without: Sequence[str] = ()
+    ) -> list[Variable]:
+        """The named tags, or all that have a value and are not `without`."""
+        if names is None:
+            unwanted = {name.casefold() for name in without}
+            names = [
+                n for n in self.online.units if n.casefold() not in unwanted and self.online.rows[n].is_not_null().any()
+            ]
+        return _variables(self.online, names, units, "the online files")
+
+    def analytes(self, names: Sequence[str] | None, units: Mapping[str, str]) -> list[Variable]:
+        if self.assays is None:
+            return []
+        return _variables(self.assays, list(self.assays.units) if names is None else names, units, "the assay files")
+
+    def batches(self, inputs: Sequence[Variable], analytes: Sequence[Variable] = ()) -> list[Batch]:
+        """In natural order, with columns in the variables' order and units. Rows before inoculation are left out."""
+        tags = _columns(self.online, inputs, "the online files")
+        flagged = pl.col("uncertain").str.to_lowercase().str.split(";")
+        doubts = [flagged.list.contains(v.name.lower()).fill_null(False).alias(f"?{i}") for i, v in enumerate(inputs)]
+        rows = self.online.rows.filter(pl.col("time_h") >= 0).select("batch", "time_h", "recipe", *tags, *doubts)
+        if rows.select("batch", "time_h").is_duplicated().any():
+            rows = rows.group_by("batch", "time_h").agg(pl.all().drop_nulls().last())
+        online = rows.sort("time_h").partition_by("batch", as_dict=True)
+        samples = pl.DataFrame(
+            schema={"batch": pl.String, "time_h": pl.Float64} | {str(i): pl.Float64 for i in range(len(analytes))}
+        )
+        if self.assays and analytes:
+            samples = self.assays.rows.select("batch", "time_h", *_columns(self.assays, analytes, "the assay files"))
+            samples = samples.filter(pl.any_horizontal(pl.exclude("batch", "time_h").is_not_null()))
+        assayed = samples.sort("time_h", maintain_order=True).partition_by("batch", as_dict=True)
+        batches = []
+        for name in self.names:
+            frames, drawn = online.get((name,), rows.clear()), assayed.get((name,), samples.clear())
+            values, doubtful = frames[:, 3 : 3 + len(inputs)].to_numpy(), frames[:, 3 + len(inputs) :].to_numpy()
+            results = drawn[:, 2:].to_numpy() if analytes else np.empty((0, 0))
+            recipe = next(iter(frames["recipe"].drop_nulls()), None)
+            batches.append(
+                Batch(name, frames["time_h"].to_numpy(), values, drawn["time_h"].to_numpy(), results, recipe, doubtful)
+            )
+        return batches
+
+
+def _variables(sheet: Sheet, names: Sequence[str], units: Mapping[str, str], what: str) -> list[Variable]:
+    given = {name.casefold(): unit for name, unit in units.items()}
+    columns = dict.fromkeys(spelled(name, sheet.units, what) for name in names)
+    return [Variable(name, sheet.units[name] or given.get(name.casefold())) for name in columns]
+
+
+def _columns(sheet: Sheet, variables: Sequence[Variable], what: str) -> list[pl.Expr]:
+    columns = []
+    for index, variable in enumerate(variables):
+        name = spelled(variable.name, sheet.units, what)
+        unit = sheet.units[name]
+        try:
+            scale, offset = conversion(unit, variable.unit) if unit and variable.unit else (1.0, 0.0)
+        except UserError as error:
+            raise UserError(f"{sheet.name}, column {name}: {error}") from None
+        columns.append((pl.col(name) * scale + offset).alias(str(index)))
+    return columns

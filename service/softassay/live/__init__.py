@@ -1,0 +1,1 @@
+"""The live engine: readings become frames, frames become estimates."""

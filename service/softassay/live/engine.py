@@ -1,0 +1,176 @@
+"""The engine: a function of state, frames and events, without I/O, that advances many vessels a call."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from softassay.live.framing import Frame, Framer
+from softassay.live.lifecycle import BatchState, Lifecycle
+from softassay.live.sensor import Run, Sensor, ages
+from softassay.store.frames import Frames, Layout
+from softassay_models.arrays import Floats, Ints
+from softassay_models.estimates import Estimates, Quality
+
+CHECKPOINT_FRAMES = 100
+RECENT_FRAMES = 64
+MOST_FRAMES_A_CALL = 1024
+
+
+@dataclass(eq=False)
+class VesselState:
+    id: int
+    name: str
+    layout: Layout
+    framer: Framer
+    lifecycle: Lifecycle
+    sensors: list[Sensor] = field(default_factory=list)
+    runs: list[Run] = field(default_factory=list)
+    events: list[int] = field(default_factory=list)
+    """Taken in, and waiting for the first frame that they affect."""
+    journal: dict[int, int] = field(default_factory=dict)
+    """The pushes that the framer has been given, and each one's newest time."""
+    recent: list[Frames] = field(default_factory=list)
+    forgotten: int | None = None
+    """The newest frame that is no longer in `recent`."""
+    rebuilding: bool = False
+    needs_rebuild: bool = False
+
+
+@dataclass(frozen=True)
+class Estimated:
+    sensor: Sensor
+    time: Ints
+    age_h: Floats
+    estimates: Estimates
+    """(frames, analytes), in the plant's units."""
+
+
+@dataclass
+class Advance:
+    """All that one call did to one vessel. It is stored whole or not at all."""
+
+    vessel: VesselState
+    frames: Frames
+    gaps: list[tuple[int, int]]
+    batch: BatchState | None
+    batch_changes: list[tuple[BatchState | None, BatchState]]
+    events: list[int]
+    memory: dict[str, Any]
+    estimated: list[Estimated] = field(default_factory=list)
+    checkpoints: list[dict[str, Any]] = field(default_factory=list)
+    journal: list[int] = field(default_factory=list)
+    """Pushes whose readings are now all in frames."""
+
+
+@dataclass(frozen=True)
+class _Job:
+    advance: Advance
+    run: Run
+    batch: BatchState
+    frames: Frames
+
+
+def advance(watermarks: Iterable[tuple[VesselState, int]]) -> list[Advance]:
+    """Close each vessel's frames that end before its watermark, and estimate them."""
+    advances, alike = [], defaultdict(list)
+    for vessel, until in watermarks:
+        before = vessel.framer.last_frame
+        if closed := vessel.framer.close(until, MOST_FRAMES_A_CALL):
+            step, jobs = _follow(vessel, before, closed)
+            advances.append(step)
+            for job in jobs:
+                working = job.run.sensor.working
+                alike[id(working and working[0]), len(job.frames)].append(job)
+    for jobs in alike.values():
+        _estimate(jobs)
+    for step in advances:
+        step.estimated.sort(key=lambda made: made.time[0])
+        step.checkpoints = [
+            {"sensor_id": run.sensor.id, "batch_id": run.batch_id, "time": run.time, "state": run.checkpoint()}
+            for run in step.vessel.runs
+            if run.time is not None and (step.events or run.unsaved >= CHECKPOINT_FRAMES)
+        ]
+    return advances
+
+
+def _follow(vessel: VesselState, before: int | None, closed: list[Frame]) -> tuple[Advance, list[_Job]]:
+    """Follow the vessel's batches through its new frames."""
+    lifecycle = vessel.lifecycle
+    stamps = [frame.time for frame in closed]
+    statuses = np.frombuffer(b"".join(frame.statuses for frame in closed), np.uint8).reshape(len(closed), -1)
+    frames = Frames(np.array(stamps), np.array([frame.values for frame in closed]), statuses)
+    running = []
+    for frame in closed:
+        lifecycle.observe(frame.time, frame.signals)
+        running.append(lifecycle.batch if lifecycle.batch and lifecycle.batch.running_at(frame.time) else None)
+    gaps = [(a, b) for a, b in zip([before, *stamps], stamps, strict=False) if a and b - a > vessel.framer.step]
+    memory = vessel.framer.remember(vessel.layout.names) | {"released": lifecycle.released}
+    step = Advance(vessel, frames, gaps, lifecycle.batch, lifecycle.changes, vessel.events, memory)
+    lifecycle.changes, vessel.events = [], []
+    step.journal = [entry for entry, newest in vessel.journal.items() if newest <= stamps[-1]]
+    for entry in step.journal:
+        del vessel.journal[entry]
+
+    jobs, first = [], 0
+    for _, group in groupby(running, key=lambda batch: batch and batch.id):
+        batches = list(group)
+        if (batch := batches[-1]) is None:
+            vessel.runs = []
+        else:
+            if not vessel.runs or vessel.runs[0].batch_id != batch.id:
+                _begin(vessel, batch, frames[:first])
+            jobs += [_Job(step, run, batch, frames[first : first + len(batches)]) for run in vessel.runs]
+        first += len(batches)
+    vessel.recent.append(frames)
+    while not vessel.rebuilding and len(vessel.recent) > 1 and sum(map(len, vessel.recent[1:])) >= RECENT_FRAMES:
+        vessel.forgotten = int(vessel.recent.pop(0).time[-1])
+    return step, jobs
+
+
+def _begin(vessel: VesselState, batch: BatchState, just_closed: Frames) -> None:
+    """Start the sensors on a batch, whose inoculation may lie some frames back."""
+    vessel.runs = [Run(sensor, batch.id, vessel.layout) for sensor in vessel.sensors]
+    for run in vessel.runs:
+        run.catch_up(Frames.joined([*vessel.recent, just_closed]), batch)
+    if vessel.runs and vessel.forgotten is not None and vessel.forgotten >= (batch.started_at or 0):
+        vessel.needs_rebuild = True
+
+
+def _estimate(jobs: list[_Job]) -> None:
+    """Run jobs of one model and one length as a single call."""
+    results = _run_model(jobs)
+    for index, job in enumerate(jobs):
+        sensor, estimates = job.run.sensor, results[index]
+        if sensor.working:
+            model, wiring = sensor.working
+            model.check_recipe(job.batch.recipe, estimates)
+            wiring.to_plant_units(estimates)
+        else:
+            estimates = Estimates.blank((len(job.frames), len(sensor.analytes)))
+            estimates.lower_quality(..., Quality.BAD, sensor.fault)
+        if not job.batch.start_known:
+            estimates.lower_quality(..., Quality.UNCERTAIN, "the inoculation was not seen; enter the batch's start")
+        job.advance.estimated.append(Estimated(sensor, job.frames.time, ages(job.frames, job.batch), estimates))
+
+
+def _run_model(jobs: list[_Job]) -> Estimates:
+    working = [job.run.sensor.working for job in jobs if job.run.sensor.working]
+    if not working:
+        return Estimates.blank((len(jobs),))
+    model = working[0][0]
+    taken = [job.run.take(job.frames, job.batch, wiring) for job, (_, wiring) in zip(jobs, working, strict=True)]
+    age, values, doubtful = (np.stack(arrays) for arrays in zip(*taken, strict=True))
+    state = np.stack([job.run.state for job in jobs])
+    try:
+        estimates = model.advance(state, age, values, doubtful)
+    except Exception as error:  # One sensor's failure must not stop the others.
+        estimates = Estimates.blank((*age.shape, len(model.heads)))
+        estimates.lower_quality(..., Quality.BAD, f"the model failed: {error!r}")
+        return estimates
+    for job, row in zip(jobs, state, strict=True):
+        job.run.state = row
+    return estimates

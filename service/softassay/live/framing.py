@@ -1,0 +1,170 @@
+"""Readings to frames. A frame stamped t covers the step that ends at t."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+from softassay.plant import Tag
+from softassay_models.estimates import Quality
+
+GOOD, UNCERTAIN, BAD = (int(quality) for quality in Quality)
+NEVER = -(2**62)
+# A totaliser that falls below this share of its last value was reset; a smaller fall is noise.
+RESET_SHARE = 0.5
+
+Reading = tuple[int, int | str, float | str | None, int, int]
+"""When it takes effect, its channel, value and status, and its own timestamp, which may be older.
+
+A channel is a tag's index, or the name of a signal about batches.
+"""
+LINK_LOST = "link lost"
+"""The channel of a reading that ends every held value."""
+
+
+class Signal(NamedTuple):
+    value: float | str
+    since: int
+    """When it took this value."""
+
+
+class Frame(NamedTuple):
+    time: int
+    values: list[float]
+    statuses: bytes
+    signals: dict[str, Signal]
+
+
+@dataclass(slots=True)
+class _Held:
+    """One tag's value, which holds until it changes, goes bad or its link dies."""
+
+    tag: Tag
+    value: float = math.nan
+    status: int = BAD
+    stamp: int = NEVER
+    count: float | None = None
+    """A totaliser's last raw value."""
+    carried: float = 0.0
+    """What a totaliser had counted before its resets."""
+    area: float = 0.0
+    span: int = 0
+    summed_to: int = NEVER
+    worst: int = GOOD
+
+    def set(self, at: int, value: float | None, status: int, opened: int) -> None:
+        if self.tag.kind == "rate":
+            self._sum_to(max(at, opened), opened)
+        if value is None or status == BAD:
+            self.value, self.status = math.nan, BAD
+        else:
+            self.value, self.status = self._unwrapped(value) if self.tag.kind == "total" else value, status
+
+    def _unwrapped(self, count: float) -> float:
+        if self.count is not None and self.count > 0 and count < RESET_SHARE * self.count:
+            rollover = self.tag.rollover
+            self.carried += rollover if rollover and self.count - count > 0.9 * rollover else self.count
+        self.count = count
+        return self.carried + count
+
+    def _sum_to(self, at: int, opened: int) -> None:
+        if self.status != BAD and (span := at - max(self.summed_to, opened)) > 0:
+            self.area += self.value * span
+            self.span += span
+            self.worst = max(self.worst, self.status)
+        self.summed_to = at
+
+    def close(self, opened: int, end: int) -> tuple[float, int]:
+        if self.tag.kind != "rate":
+            return self.value, self.status
+        self._sum_to(end, opened)
+        mean = self.area / self.span if self.span and self.status != BAD else self.value
+        status = max(self.worst, self.status)
+        self.area, self.span, self.worst = 0.0, 0, GOOD
+        return mean, status
+
+
+class Framer:
+    def __init__(self, tags: Sequence[Tag], step: int, last_frame: int | None = None) -> None:
+        self.step, self.last_frame = step, last_frame
+        self.held = [_Held(tag) for tag in tags]
+        self.signals: dict[str, Signal] = {}
+        self.pending: list[Reading] = []
+        self.linked = False
+
+    def lose_link(self, at: int) -> None:
+        """Nothing is known after `at`, until the next reading."""
+        self.pending.append((at + 1, LINK_LOST, None, BAD, at + 1))
+
+    def close(self, until: int, most: int) -> list[Frame]:
+        """Close for good the frames that end before `until`, at most `most` of them. An outage has no frames."""
+        if (
+            self.linked
+            and self.last_frame is not None
+            and self.last_frame + self.step - self.last_frame % self.step >= until
+        ):
+            return []
+        self.pending.sort(key=itemgetter(0))
+        closed: list[Frame] = []
+        taken = 0
+        while len(closed) < most:
+            after = NEVER if self.last_frame is None else self.last_frame
+            if not self.linked:
+                if taken == len(self.pending):
+                    break
+                after = max(after, self.pending[taken][0] - 1)
+            end = after - after % self.step + self.step
+            if end >= until:
+                break
+            while taken < len(self.pending) and self.pending[taken][0] <= end:
+                self._apply(self.pending[taken], end - self.step)
+                taken += 1
+            values, statuses = zip(*[held.close(end - self.step, end) for held in self.held], strict=True)
+            if self.linked:
+                closed.append(Frame(end, list(values), bytes(statuses), self.signals))
+                self.last_frame = end
+        del self.pending[:taken]
+        return closed
+
+    def _apply(self, reading: Reading, opened: int) -> None:
+        at, channel, value, status, stamp = reading
+        self.linked = channel != LINK_LOST
+        if isinstance(channel, int):
+            held = self.held[channel]
+            if at >= held.stamp:
+                held.stamp = at
+                held.set(at, None if isinstance(value, str) else value, status, opened)
+        elif not self.linked:
+            self.signals = {}
+            for held in self.held:
+                held.stamp = NEVER
+                held.set(at, None, BAD, opened)
+        elif value is None or status == BAD:
+            self.signals = {name: signal for name, signal in self.signals.items() if name != channel}
+        elif (old := self.signals.get(channel)) is None or (old.value != value and stamp >= old.since):
+            # Closed frames share the old dictionary, so it is replaced and never changed.
+            self.signals = self.signals | {channel: Signal(value, stamp)}
+
+    def remember(self, names: Sequence[str]) -> dict[str, Any]:
+        """As JSON, what `recall` needs to go on from the last frame."""
+        tags = {
+            name: [
+                held.tag.unit,
+                None if held.status == BAD else held.value,
+                held.status,
+                held.stamp,
+                held.count,
+                held.carried,
+            ]
+            for name, held in zip(names, self.held, strict=True)
+        }
+        return {"tags": tags, "signals": self.signals, "linked": self.linked}
+
+    def recall(self, names: Sequence[str], memory: dict[str, Any]) -> None:
+        self.linked = memory["linked"]
+        self.signals = {name: Signal(*signal) for name, signal in memory["signals"].items()}
+        for name, held in zip(names, self.held, strict=True):
+            if (kept := memory["tags"].get(name)) and kept[0] == held.tag.unit:
+                _, value, held.status, held.stamp, held.count, held.carried = kept
+                held.value = math.nan if value is None else value

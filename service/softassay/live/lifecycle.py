@@ -1,0 +1,121 @@
+"""Which batch a vessel is in, from its signals and from what people entered."""
+
+import uuid
+from dataclasses import dataclass, replace
+from datetime import tzinfo
+
+from softassay import times
+from softassay.live.framing import NEVER, Signal
+from softassay.plant import BatchNodes
+
+ID, RECIPE, AGE, INOCULATED, HARVESTED = "batch", "recipe", "time_h", "inoculated", "harvested"
+LONGEST_BATCH_H = 100_000
+
+
+@dataclass(frozen=True)
+class BatchState:
+    id: str
+    name: str
+    label: str | None
+    recipe: str | None
+    opened_at: int
+    started_at: int | None = None
+    ended_at: int | None = None
+    start_known: bool = True
+
+    def running_at(self, time: int) -> bool:
+        return self.started_at is not None and self.started_at <= time and not self.over_at(time)
+
+    def over_at(self, time: int) -> bool:
+        return self.ended_at is not None and self.ended_at < time
+
+
+class Lifecycle:
+    """`batch` is the vessel's latest batch, running or not. `changes` collects what the signals did to batches."""
+
+    def __init__(self, vessel: str, nodes: BatchNodes, pushed: bool, zone: tzinfo) -> None:
+        self.vessel, self.nodes, self.pushed, self.zone = vessel, nodes, pushed, zone
+        self.batch: BatchState | None = None
+        self.upcoming: list[BatchState] = []
+        """Entered by hand, for times that the vessel's frames have not reached."""
+        self.free_since = NEVER
+        """When the batch before `batch` ended."""
+        self.released: str | None = None
+        """The ended batch whose id the control system has since taken down."""
+        self.changes: list[tuple[BatchState | None, BatchState]] = []
+        self._waiting = False
+
+    def observe(self, time: int, signals: dict[str, Signal]) -> None:
+        while self.upcoming and self.upcoming[0].opened_at <= time:
+            self._succeed(self.upcoming.pop(0))
+        if self.batch and self.batch.ended_at is None:
+            self._look_for_end(self.batch, time, signals)
+        if self.batch is None or self.batch.over_at(time):
+            self._look_for_batch(time, signals)
+        if (batch := self.batch) and batch.ended_at is None:
+            if batch.started_at is None and (start := self._start(signals)):
+                opened_at = min(batch.opened_at, start[0])
+                batch = replace(batch, started_at=start[0], start_known=start[1], opened_at=opened_at)
+            if batch.recipe is None and (recipe := signals.get(RECIPE)) and recipe.value:
+                batch = replace(batch, recipe=str(recipe.value))
+            self._update(batch)
+        # Only a change that we saw happen can be trusted: a server that restarts stamps old values anew.
+        self._waiting = (seen := signals.get(INOCULATED)) is not None and not seen.value
+
+    def _update(self, batch: BatchState) -> None:
+        if batch is not self.batch:
+            self.changes.append((self.batch, batch))
+            self.batch = batch
+
+    def _succeed(self, batch: BatchState) -> None:
+        if self.batch:
+            if self.batch.ended_at is None:
+                self._end(self.batch, batch.opened_at)
+            self.free_since = self.batch.ended_at or NEVER
+        self.batch = batch
+
+    def _end(self, batch: BatchState, before: int) -> None:
+        self._update(replace(batch, ended_at=max(before - 1, batch.started_at or batch.opened_at)))
+
+    def _look_for_end(self, batch: BatchState, time: int, signals: dict[str, Signal]) -> None:
+        label, harvested = signals.get(ID), signals.get(HARVESTED)
+        if batch.started_at is not None and harvested and harvested.value and harvested.since > batch.started_at:
+            self._end(batch, harvested.since)
+        elif label and batch.label is None:
+            if label.value:
+                self._update(replace(batch, label=str(label.value)))
+        elif label and label.value != batch.label and (self.pushed or time - label.since >= self.nodes.settle):
+            self._end(batch, label.since)
+
+    def _look_for_batch(self, time: int, signals: dict[str, Signal]) -> None:
+        last, label = self.batch, signals.get(ID)
+        free_since = NEVER if last is None or last.ended_at is None else last.ended_at
+        if label is None:
+            if self.nodes.id is None and (start := self._start(signals, free_since)):
+                self._open(f"{self.vessel}-{times.to_datetime(start[0], self.zone):%Y%m%d-%H%M}", None, start[0])
+        elif last and label.value != last.label and not label.value:
+            self.released = last.id
+        elif label.value and (
+            last is None or label.value != last.label or self.released == last.id or self._start(signals, free_since)
+        ):
+            self._open(str(label.value), str(label.value), min(time, max(label.since, free_since + 1)))
+
+    def _open(self, name: str, label: str | None, at: int) -> None:
+        batch = BatchState(uuid.uuid4().hex, name, label, None, at)
+        self._succeed(batch)
+        self.changes.append((None, batch))
+
+    def _start(self, signals: dict[str, Signal], free_since: int | None = None) -> tuple[int, bool] | None:
+        """The inoculation that the signals show, and whether its time is certain. The last batch's does not count."""
+        inoculated, age = signals.get(INOCULATED), signals.get(AGE)
+        if self.nodes.inoculated and not (inoculated and inoculated.value):
+            return None
+        if age and isinstance(age.value, float) and 0 <= age.value < LONGEST_BATCH_H:
+            if not (age.value or inoculated or self.pushed):
+                return None
+            start = age.since - round(age.value * times.HOUR), True
+        elif inoculated:
+            start = inoculated.since, self._waiting
+        else:
+            return None
+        return start if start[0] > (self.free_since if free_since is None else free_since) else None

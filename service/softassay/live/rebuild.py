@@ -1,0 +1,99 @@
+"""Making a vessel's engine state from the store: after a restart, and after anything that a person changed."""
+
+from dataclasses import dataclass, fields
+
+from sqlalchemy import Connection, or_, select
+
+from softassay import sensors
+from softassay.errors import UserError
+from softassay.live.engine import VesselState
+from softassay.live.framing import NEVER, Framer
+from softassay.live.lifecycle import BatchState, Lifecycle
+from softassay.live.sensor import Run, Sensor
+from softassay.models import ModelCache
+from softassay.plant import Plant, PushSource
+from softassay.store.frames import Layout, read_frames
+from softassay.store.tables import batches, checkpoints, events, vessels
+from softassay_models.errors import ModelFileError
+
+
+@dataclass(frozen=True)
+class Rebuilt:
+    batch: BatchState | None
+    upcoming: list[BatchState]
+    free_since: int
+    sensors: list[Sensor]
+    runs: list[Run]
+    events: list[int]
+
+    def install(self, vessel: VesselState) -> None:
+        """Take over, having first caught up with the frames that closed meanwhile."""
+        lifecycle = vessel.lifecycle
+        lifecycle.batch, lifecycle.upcoming, lifecycle.free_since = self.batch, self.upcoming, self.free_since
+        vessel.sensors, vessel.runs, vessel.events = self.sensors, self.runs, self.events
+        if self.batch:
+            for run in self.runs:
+                for frames in vessel.recent:
+                    run.catch_up(frames, self.batch)
+
+
+def resume(db: Connection, plant: Plant, name: str, models: ModelCache) -> VesselState:
+    """The vessel as it stood at its last stored frame."""
+    config, pushed = plant.vessels[name], isinstance(plant.source_of(name), PushSource)
+    row = db.execute(select(vessels).where(vessels.c.name == name)).one()
+    framer = Framer(list(config.tags.values()), plant.step, row.last_frame)
+    lifecycle = Lifecycle(name, config.batch, pushed, plant.timezone)
+    vessel = VesselState(row.id, name, Layout.of(config), framer, lifecycle, forgotten=row.last_frame)
+    if row.memory:
+        framer.recall(vessel.layout.names, row.memory)
+        lifecycle.released = row.memory["released"]
+        if not pushed:
+            framer.lose_link(row.last_frame)
+    rebuild(db, vessel, row.last_frame, models, from_checkpoint=True).install(vessel)
+    return vessel
+
+
+def rebuild(
+    db: Connection, vessel: VesselState, until: int | None, models: ModelCache, from_checkpoint: bool = False
+) -> Rebuilt:
+    """Replay the vessel's batch up to the stored frame `until`. Reads only what never changes in `vessel`."""
+    until = NEVER if until is None else until
+    waiting = list(
+        db.scalars(select(events.c.id).where(events.c.vessel_id == vessel.id, events.c.first_frame.is_(None)))
+    )
+    query = select(*(batches.c[field.name] for field in fields(BatchState))).where(batches.c.vessel_id == vessel.id)
+    # A batch that the signals opened before the last frame was stored counts as begun.
+    begun = or_(batches.c.opened_at <= until, batches.c.started_at.is_(None))
+    past = [BatchState(*row) for row in db.execute(query.where(begun).order_by(batches.c.opened_at.desc()).limit(2))]
+    upcoming = [BatchState(*row) for row in db.execute(query.where(~begun).order_by(batches.c.opened_at))]
+    batch = past[0] if past else None
+    free_since = (past[1].ended_at if len(past) > 1 else None) or NEVER
+    loaded = [_load(db, vessel, deployed, models) for deployed in sensors.active(db, vessel.id)]
+    runs = []
+    if batch and batch.started_at is not None and batch.running_at(until):
+        runs = [Run(sensor, batch.id, vessel.layout) for sensor in loaded]
+        if from_checkpoint and not waiting:
+            _restore(db, runs)
+        first = min((batch.started_at if run.time is None else run.time + 1 for run in runs), default=until + 1)
+        for frames in read_frames(db, vessel.id, vessel.layout, first, until):
+            for run in runs:
+                run.catch_up(frames, batch)
+    return Rebuilt(batch, upcoming, free_since, loaded, runs, waiting)
+
+
+def _restore(db: Connection, runs: list[Run]) -> None:
+    for run in runs:
+        own = (checkpoints.c.sensor_id == run.sensor.id) & (checkpoints.c.batch_id == run.batch_id)
+        if saved := db.execute(select(checkpoints.c.time, checkpoints.c.state).where(own)).first():
+            run.restore(saved.time, saved.state)
+
+
+def _load(db: Connection, vessel: VesselState, deployed: sensors.Deployed, models: ModelCache) -> Sensor:
+    """A sensor that cannot run, because its model is damaged or plant.toml changed, says so in every estimate."""
+    units = {analyte: deployed.unit_of(analyte) for analyte in deployed.analytes}
+    identity = deployed.id, deployed.model, deployed.version, deployed.mode == "live", units
+    try:
+        model = models.get(db, deployed.model_id)
+        return Sensor(*identity, (model, sensors.Wiring.of(deployed, model.card, vessel.layout)))
+    except (UserError, ModelFileError) as error:
+        return Sensor(*identity, None, f"the sensor cannot run: {error}")

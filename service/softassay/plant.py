@@ -1,0 +1,187 @@
+"""plant.toml: the sources, vessels, tags and analytes of one plant."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from softassay.errors import NotFound, UserError
+from softassay.sources.opcua.addresses import Address
+from softassay.times import HOUR, MINUTE, SECOND, parse_duration
+from softassay.units import conversion
+
+# Columns of the tidy files and of pushed rows, which no tag or analyte can be named after.
+RESERVED = frozenset({"batch", "vessel", "recipe", "time", "time_h", "uncertain"})
+
+
+def _not_reserved(name: str) -> str:
+    if name.casefold() in RESERVED:
+        raise ValueError(f"{name!r} is the name of a standard column; choose another")
+    return name
+
+
+def _node(text: str) -> str:
+    Address.parse(text)
+    return text
+
+
+def _opc_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme != "opc.tcp" or not parts.hostname or not parts.port or parts.username:
+        raise ValueError("expected opc.tcp://host:port, without a user name or password")
+    return url
+
+
+Duration = Annotated[int, BeforeValidator(parse_duration)]
+Name = Annotated[str, Field(pattern=r"^\w[\w .()+-]*$", max_length=100)]
+Column = Annotated[Name, AfterValidator(_not_reserved)]
+Node = Annotated[str, AfterValidator(_node)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Analyte(Section):
+    unit: str
+
+
+class BaseSource(Section):
+    grace: Annotated[Duration, Field(le=HOUR)] = 2 * SECOND
+    """How long a frame stays open after its end, for readings still on their way."""
+    trust_clock: bool = False
+    """Take the source's clock as true even where it differs from ours, as a simulator's does."""
+
+
+class PushSource(BaseSource):
+    kind: Literal["push"]
+    timeout: Annotated[Duration, Field(ge=SECOND)] = 15 * MINUTE
+    """A silence longer than this is an outage."""
+
+
+class OpcUaSource(BaseSource):
+    kind: Literal["opcua"]
+    url: Annotated[str, AfterValidator(_opc_url)]
+    security: Literal["Basic256Sha256", "Aes128_Sha256_RsaOaep", "Aes256_Sha256_RsaPss", "None"] = "Basic256Sha256"
+    sampling: Annotated[Duration, Field(gt=0, le=MINUTE)] = SECOND
+    queue: Annotated[int, Field(ge=1, le=100_000)] = 20
+    """Samples of one tag that the server keeps between two messages."""
+
+
+class Tag(Section):
+    node: Node | None = None
+    unit: str | None = None
+    kind: Literal["level", "rate", "total"] = "level"
+    rollover: Annotated[float, Field(gt=0)] | None = None
+    """The count at which a totaliser starts again from zero."""
+
+
+class Condition(Section):
+    """Holds while the node's value equals, exceeds or is under the given one; with none given, while it is true."""
+
+    node: Node
+    equals: bool | float | str | None = None
+    above: float | None = None
+    below: float | None = None
+
+    def holds(self, value: float | str) -> bool:
+        if self.equals is not None:
+            return value == self.equals
+        if self.above is None and self.below is None:
+            return bool(value)
+        if isinstance(value, str):
+            return False
+        return (self.above is None or value > self.above) and (self.below is None or value < self.below)
+
+
+class AgeNode(Section):
+    node: Node
+    unit: str = "h"
+
+    @model_validator(mode="after")
+    def _is_time(self) -> Self:
+        conversion(self.unit, "h")
+        return self
+
+
+class BatchNodes(Section):
+    """How the control system shows batches. Whatever is left out is entered by hand."""
+
+    id: Node | None = None
+    recipe: Node | None = None
+    age: AgeNode | None = None
+    inoculated: Condition | None = None
+    harvested: Condition | None = None
+    settle: Duration = MINUTE
+    """How long another id must stand before it ends the running batch."""
+
+
+class Vessel(Section):
+    source: str
+    batch: BatchNodes = BatchNodes()
+    tags: Annotated[dict[Column, Tag], Field(min_length=1, max_length=1000)]
+
+
+class Plant(Section):
+    timezone: ZoneInfo = ZoneInfo("UTC")
+    step: Annotated[Duration, Field(ge=100, le=24 * HOUR)] = 10 * SECOND
+    analytes: dict[Column, Analyte] = {}
+    sources: dict[Name, Annotated[OpcUaSource | PushSource, Field(discriminator="kind")]] = {}
+    vessels: dict[Name, Vessel] = {}
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        for name, vessel in self.vessels.items():
+            source = self.sources.get(vessel.source)
+            if source is None:
+                known = ", ".join(self.sources) or "none"
+                raise ValueError(f"vessels.{name}.source: there is no source {vessel.source!r} (sources: {known})")
+            if isinstance(source, PushSource) and vessel.batch != BatchNodes():
+                raise ValueError(f"vessels.{name}.batch: a push source has no nodes; push batch and time_h instead")
+            for tag_name, tag in vessel.tags.items():
+                if (tag.node is None) == isinstance(source, OpcUaSource):
+                    need = "needs a node" if tag.node is None else "takes no node"
+                    raise ValueError(f"vessels.{name}.tags.{tag_name}: a tag of source {vessel.source!r} {need}")
+        return self
+
+    def vessel(self, name: str) -> Vessel:
+        if name not in self.vessels:
+            raise NotFound(f"plant.toml has no vessel {name!r} (vessels: {', '.join(self.vessels) or 'none'})")
+        return self.vessels[name]
+
+    def source_of(self, vessel: str) -> OpcUaSource | PushSource:
+        return self.sources[self.vessel(vessel).source]
+
+    def analyte(self, name: str) -> str:
+        """The plant's spelling of an analyte."""
+        for known in self.analytes:
+            if known.casefold() == name.casefold():
+                return known
+        raise UserError(f"plant.toml has no analyte {name!r} (analytes: {', '.join(self.analytes) or 'none'})")
+
+
+def _describe(error: Any) -> str:
+    path = error["loc"]
+    if path[:1] == ("sources",) and path[2:3] in (("opcua",), ("push",)):
+        path = path[:2] + path[3:]
+    place = ".".join(str(part) for part in path if part != "[key]")
+    if error["type"] == "extra_forbidden":
+        return f"{place}: there is no such key; check its spelling against docs/plant.md"
+    message = str(error["msg"]).removeprefix("Value error, ")
+    if error["type"] != "value_error" and not isinstance(error["input"], dict):
+        message += f", not {error['input']!r}"
+    return f"{place}: {message}" if place else message
+
+
+def load_plant(path: Path) -> Plant:
+    try:
+        return Plant.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except FileNotFoundError:
+        raise UserError(f"{path} does not exist; write one with: softassay init --home {path.parent}") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise UserError(f"{path} is not valid TOML in UTF-8: {error}") from None
+    except ValidationError as error:
+        raise UserError("\n".join(f"{path}: {_describe(each)}" for each in error.errors())) from None

@@ -1,0 +1,90 @@
+"""The running service: sources, engine and REST on one event loop."""
+
+import asyncio
+import logging
+import signal
+import socket
+from collections.abc import Callable, Coroutine, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import uvicorn
+from threadpoolctl import threadpool_limits
+
+from softassay import tokens
+from softassay.api.app import create_app
+from softassay.api.context import Context
+from softassay.errors import UserError
+from softassay.home import Home
+from softassay.live.runtime import Runtime
+from softassay.plant import OpcUaSource
+from softassay.roles import Role
+from softassay.sources.opcua.collector import Collector
+
+log = logging.getLogger(__name__)
+
+Job = Callable[[], Coroutine[Any, Any, None]]
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise UserError(f"cannot listen on {host} port {port}: {error.strerror}; choose another with --port") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def address_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}"
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """As uvicorn's, but without raising the signal again, which would cut off the last flush."""
+        before = {number: signal.signal(number, self.handle_exit) for number in (signal.SIGINT, signal.SIGTERM)}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+
+class Service:
+    """The caller holds `home.owned()`."""
+
+    def __init__(self, home: Home) -> None:
+        self.runtime = runtime = Runtime(home.plant, home.database)
+        self.collectors = [
+            Collector(name, source, runtime, home.pki)
+            for name, source in home.plant.sources.items()
+            if isinstance(source, OpcUaSource)
+        ]
+        token = home.environment.token
+        fixed = (
+            {tokens.digest(token.get_secret_value()): tokens.Caller("SOFTASSAY_TOKEN", Role.ADMINISTRATOR)}
+            if token
+            else {}
+        )
+        self.context = Context(
+            home.plant, home.database, runtime.board, runtime.models, runtime.settle, runtime.problems, fixed
+        )
+
+    async def run(self, listener: socket.socket, beside: Sequence[Job] = ()) -> None:
+        """Until SIGINT or SIGTERM. Every closed frame is stored before it returns."""
+        # Idle BLAS threads spin, and the engine's matrices are too small to gain from them.
+        threadpool_limits(1, "blas")
+        config = uvicorn.Config(
+            create_app(self.context), log_config=None, access_log=False, timeout_graceful_shutdown=3
+        )
+        jobs = [self.runtime.run, *(collector.run for collector in self.collectors), *beside]
+        try:
+            async with asyncio.TaskGroup() as group:
+                tasks = [group.create_task(job()) for job in jobs]
+                await _Server(config).serve([listener])
+                for task in tasks:
+                    task.cancel()
+        finally:
+            await self.runtime.writer.flush()

@@ -1,0 +1,92 @@
+"""A simulated site: four vessels at different ages, each running one batch after another without end."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import count
+from pathlib import Path
+
+from softassay import times
+from softassay.simulator import lab
+from softassay.simulator.faults import Fault
+from softassay.simulator.pensim import ANALYTES, TAGS, Run, simulate
+from softassay.simulator.server import NAMESPACE, PlantServer, Recording
+from softassay.sources.opcua.certificates import ensure_identity
+
+AGES_H = {"F1": 290, "F2": 180, "F3": 85, "F4": 12}
+BATCH_H, CYCLE_H = 400, 408
+STEP = 12 * times.MINUTE
+
+
+@dataclass(frozen=True)
+class SiteBatch:
+    name: str
+    start: int
+    run: Run
+    samples: lab.Samples
+
+
+@lru_cache(maxsize=8)
+def _round(seed: int, number: int, faults: tuple[Fault, ...]) -> list[Run]:
+    return simulate(
+        len(AGES_H), seed=(seed + 1) * 1_000_000 + number, hours=BATCH_H, step_h=STEP / times.HOUR, faults=faults
+    )
+
+
+@dataclass(frozen=True)
+class Site:
+    """All that happens follows from these fields, so a site can be taken up again at any time."""
+
+    epoch: int
+    """When the vessels have the ages in AGES_H."""
+    seed: int = 0
+    faults: tuple[Fault, ...] = ()
+
+    def _start(self, vessel: str, number: int) -> int:
+        return self.epoch - self.epoch % STEP + (number * CYCLE_H - AGES_H[vessel]) * times.HOUR
+
+    def batch(self, vessel: str, number: int) -> SiteBatch:
+        index = list(AGES_H).index(vessel)
+        run = _round(self.seed, number, self.faults)[index]
+        samples = lab.sample(run, seed=(self.seed * 1_000_000 + number) * len(AGES_H) + index)
+        return SiteBatch(f"{vessel}-{number + 1:03d}", self._start(vessel, number), run, samples)
+
+    def number_at(self, vessel: str, time: int) -> int:
+        return max(0, (time - self._start(vessel, 0)) // (CYCLE_H * times.HOUR))
+
+    def _recordings(self, vessel: str, since: int) -> Iterator[Recording]:
+        for number in count(self.number_at(vessel, since)):
+            batch = self.batch(vessel, number)
+            yield Recording(batch.name, times.to_datetime(batch.start), batch.run.time_h, batch.run.tags)
+
+    def server(self, url: str, pki: Path, now: int, speed: float) -> PlantServer:
+        vessels = {vessel: self._recordings(vessel, now) for vessel in AGES_H}
+        return PlantServer(url, ensure_identity(pki, "simulator"), list(TAGS), vessels, times.to_datetime(now), speed)
+
+
+def vessel_toml(vessel: str, source: str, tags: dict[str, str]) -> str:
+    """The plant.toml section for a vessel of a PlantServer. `tags` gives each one's unit."""
+    node = f"nsu={NAMESPACE};s={vessel}"
+    lines = [
+        f'[vessels.{vessel}]\nsource = "{source}"\n',
+        f"[vessels.{vessel}.batch]",
+        f'id = "{node}.batch"',
+        f'age = {{ node = "{node}.age" }}',
+        f'inoculated = {{ node = "{node}.running", equals = true }}',
+        f'harvested = {{ node = "{node}.running", equals = false }}\n',
+        f"[vessels.{vessel}.tags]",
+    ]
+    lines += [f'{tag} = {{ node = "{node}.{tag}", unit = "{unit}" }}' for tag, unit in tags.items()]
+    return "\n".join(lines) + "\n"
+
+
+def plant_toml(url: str) -> str:
+    analytes = "".join(f'{name} = {{ unit = "{unit}" }}\n' for name, unit in ANALYTES.items())
+    sections = [
+        f'timezone = "UTC"\nstep = "{STEP // times.MINUTE}min"\n',
+        f"[analytes]\n{analytes}",
+        f'[sources.simulator]\nkind = "opcua"\nurl = "{url}"\ntrust_clock = true\nsampling = "100ms"\nqueue = 1000\n',
+        # The simulator's flows are already means over their step, so they are not declared as rates.
+        *(vessel_toml(vessel, "simulator", TAGS) for vessel in AGES_H),
+    ]
+    return "\n".join(sections)

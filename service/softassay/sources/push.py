@@ -1,0 +1,121 @@
+"""Pushed readings: checked, journalled before they are acknowledged, and fed to the engine from the journal."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Connection, insert, select
+
+from softassay import times
+from softassay.errors import Conflict, UserError
+from softassay.live.engine import VesselState
+from softassay.live.framing import BAD, GOOD, UNCERTAIN
+from softassay.live.lifecycle import AGE, ID, RECIPE
+from softassay.plant import Plant, PushSource
+from softassay.store.tables import journal, vessels
+
+FUTURE = 5 * times.MINUTE
+ROWS_AN_ENTRY = 1000
+ENTRIES_A_READ = 20
+# A reading with no tag that closes all frames up to its time, as the end of a file does.
+END = "end of file"
+
+
+@dataclass(frozen=True)
+class Row:
+    time: int
+    values: Mapping[str, float | None]
+    """By tag. None ends a held value; a tag that is left out keeps it."""
+    uncertain: Sequence[str] = ()
+    signals: Mapping[str, float | str] = field(default_factory=dict)
+
+
+def batch_signals(batch: str | None, time_h: float | None, recipe: str | None) -> dict[str, float | str]:
+    return {name: value for name, value in ((ID, batch), (AGE, time_h), (RECIPE, recipe)) if value is not None}
+
+
+def push_source(plant: Plant, vessel: str) -> PushSource:
+    source = plant.source_of(vessel)
+    if not isinstance(source, PushSource):
+        raise Conflict(f'{vessel} takes its readings from OPC UA; use a vessel whose source has kind = "push"')
+    return source
+
+
+def push(db: Connection, plant: Plant, vessel: str, rows: Sequence[Row]) -> int:
+    """Journal the rows. Returns how many came after their frame had closed; those affect only later frames."""
+    source, tags = push_source(plant, vessel), plant.vessels[vessel].tags
+    if unknown := {name for row in rows for name in (*row.values, *row.uncertain)} - tags.keys():
+        raise UserError(f"{vessel} has no tag {', '.join(sorted(unknown))} (its tags: {', '.join(tags)})")
+    rows = sorted(rows, key=lambda row: row.time)
+    if not source.trust_clock and rows[-1].time > times.now() + FUTURE:
+        raise UserError(
+            f"{times.show(rows[-1].time, plant.timezone)} is in the future; check the clock and the time zone, "
+            "or set trust_clock = true on a simulated source"
+        )
+    stored = db.execute(select(vessels.c.id, vessels.c.last_frame).where(vessels.c.name == vessel)).one()
+    for first in range(0, len(rows), ROWS_AN_ENTRY):
+        part = rows[first : first + ROWS_AN_ENTRY]
+        readings = [[row.time, dict(row.values), list(row.uncertain), dict(row.signals)] for row in part]
+        db.execute(insert(journal).values(vessel_id=stored.id, newest=part[-1].time, readings=readings))
+    return sum(row.time <= (stored.last_frame or 0) for row in rows)
+
+
+@dataclass
+class _Link:
+    vessel: VesselState
+    source: PushSource
+    newest: int | None
+    watermark: int = 0
+
+
+class PushFeed:
+    """A push source's process time is its newest timestamp."""
+
+    Entry = tuple[int, int, int, Any]
+
+    def __init__(self, plant: Plant, states: Mapping[str, VesselState]) -> None:
+        self._links = {
+            state.id: _Link(state, source, state.framer.last_frame)
+            for name, state in states.items()
+            if isinstance(source := plant.source_of(name), PushSource)
+        }
+
+    def taken(self) -> list[int]:
+        return [entry for link in self._links.values() for entry in link.vessel.journal]
+
+    def read(self, db: Connection, taken: list[int]) -> list[Entry]:
+        if not self._links:
+            return []
+        new = select(journal).where(journal.c.vessel_id.in_(self._links), journal.c.id.not_in(taken))
+        return [tuple(row) for row in db.execute(new.order_by(journal.c.id).limit(ENTRIES_A_READ))]
+
+    def deliver(self, entries: Sequence[Entry]) -> Iterator[tuple[str, float]]:
+        """Give the entries to their framers. Yields each vessel with a fresh reading, and for how long it is fresh."""
+        for entry, vessel_id, newest, rows in entries:
+            link = self._links[vessel_id]
+            link.vessel.journal[entry] = newest
+            for row in rows:
+                self._deliver_row(link, *row)
+            # Readings that were old when they came, such as a backlog, do not make a vessel live.
+            age = 0 if link.source.trust_clock else max(0, times.now() - (link.newest or 0))
+            ended = END in rows[-1][3]
+            yield link.vessel.name, 0 if ended else max(0, link.source.timeout - age) / times.SECOND
+
+    def _deliver_row(
+        self, link: _Link, time: int, values: dict[str, float | None], uncertain: list[str], signals: dict[str, Any]
+    ) -> None:
+        framer, names = link.vessel.framer, link.vessel.layout.names
+        if link.newest is not None and time - link.newest > max(link.source.timeout, 2 * framer.step):
+            framer.lose_link(link.newest + -link.newest % framer.step)
+        link.newest = max(time, link.newest or time)
+        link.watermark = max(link.watermark, link.newest - link.source.grace)
+        for index, name in enumerate(names):
+            if name in values:
+                status = BAD if values[name] is None else UNCERTAIN if name in uncertain else GOOD
+                framer.pending.append((time, index, values[name], status, time))
+        framer.pending += [(time, name, value, GOOD, time) for name, value in signals.items() if name != END]
+        if END in signals:
+            link.watermark = max(link.watermark, time + 1)
+
+    def watermarks(self) -> list[tuple[VesselState, int]]:
+        return [(link.vessel, link.watermark) for link in self._links.values()]

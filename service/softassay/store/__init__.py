@@ -1,0 +1,1 @@
+"""The database: its tables, and how to reach it. Each feature keeps its own queries."""

@@ -1,0 +1,141 @@
+"""Frames in the database, and a batch's frames as arrays."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+from sqlalchemy import Connection, insert, select
+
+from softassay.errors import UserError
+from softassay.plant import Vessel
+from softassay.store.tables import frames, layouts
+from softassay.units import conversion
+from softassay_models.arrays import Floats, Ints
+from softassay_models.estimates import Quality
+
+PAGE_FRAMES = 8192
+
+
+class Slot(NamedTuple):
+    name: str
+    unit: str | None
+    kind: str
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The tags of a frame, in order."""
+
+    slots: tuple[Slot, ...]
+
+    @classmethod
+    def of(cls, vessel: Vessel) -> "Layout":
+        return cls(tuple(Slot(name, tag.unit, tag.kind) for name, tag in vessel.tags.items()))
+
+    @classmethod
+    def load(cls, db: Connection, layout_id: int) -> "Layout":
+        stored = db.execute(select(layouts.c.tags).where(layouts.c.id == layout_id)).scalar_one()
+        return cls(tuple(Slot(*slot) for slot in stored))
+
+    @cached_property
+    def id(self) -> int:
+        return int.from_bytes(hashlib.sha256(json.dumps(self.slots).encode()).digest()[:7])
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [slot.name for slot in self.slots]
+
+    @cached_property
+    def totals(self) -> Ints:
+        return np.flatnonzero([slot.kind == "total" for slot in self.slots])
+
+    def store(self, db: Connection) -> None:
+        if db.scalar(select(layouts.c.id).where(layouts.c.id == self.id)) is None:
+            db.execute(insert(layouts).values(id=self.id, tags=self.slots))
+
+
+@dataclass(frozen=True)
+class Frames:
+    """Consecutive frames of one vessel."""
+
+    time: Ints
+    values: Floats
+    statuses: Ints
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __getitem__(self, index: Any) -> "Frames":
+        return Frames(self.time[index], self.values[index], self.statuses[index])
+
+    @classmethod
+    def joined(cls, parts: Sequence["Frames"]) -> "Frames":
+        return cls(
+            *(np.concatenate([getattr(part, name) for part in parts]) for name in ("time", "values", "statuses"))
+        )
+
+    def rows(self, vessel_id: int, layout: Layout) -> list[dict[str, Any]]:
+        values, statuses = self.values.astype("<f8"), self.statuses.astype(np.uint8)
+        shared = {"vessel_id": vessel_id, "layout_id": layout.id}
+        return [
+            shared | {"time": time, "readings": values[row].tobytes(), "statuses": statuses[row].tobytes()}
+            for row, time in enumerate(self.time.tolist())
+        ]
+
+    def relaid(self, old: Layout, new: Layout) -> "Frames":
+        """The same frames after plant.toml's tags changed. A tag that cannot be carried over has no value."""
+        values = np.full((len(self), len(new.slots)), np.nan)
+        statuses = np.full(values.shape, Quality.BAD, np.uint8)
+        for column, slot in enumerate(new.slots):
+            if slot.name not in old.names:
+                continue
+            source = old.names.index(slot.name)
+            unit = old.slots[source].unit
+            try:
+                scale, offset = conversion(unit, slot.unit) if unit and slot.unit else (1.0, 0.0)
+            except UserError:
+                continue
+            values[:, column], statuses[:, column] = self.values[:, source] * scale + offset, self.statuses[:, source]
+        return Frames(self.time, values, statuses)
+
+    def counted_from(self, origin: Floats, layout: Layout) -> "Frames":
+        """With totalisers counting from `origin`, their first values in the batch. NaNs in `origin` are filled in."""
+        if not len(layout.totals):
+            return self
+        totals = self.values[:, layout.totals]
+        first = totals[(~np.isnan(totals)).argmax(axis=0), np.arange(len(origin))]
+        np.copyto(origin, first, where=np.isnan(origin))
+        values = self.values.copy()
+        values[:, layout.totals] -= origin
+        return Frames(self.time, values, self.statuses)
+
+
+def last_layout(db: Connection, vessel_id: int, until: int) -> Layout:
+    newest = select(frames.c.layout_id).where(frames.c.vessel_id == vessel_id, frames.c.time <= until)
+    layout_id = db.scalar(newest.order_by(frames.c.time.desc()).limit(1))
+    return Layout(()) if layout_id is None else Layout.load(db, layout_id)
+
+
+def read_frames(
+    db: Connection, vessel_id: int, layout: Layout, first: int, last: int, page: int = PAGE_FRAMES
+) -> Iterator[Frames]:
+    """The vessel's frames from `first` to `last`, both included, in pages and in `layout`."""
+    query = select(frames.c.time, frames.c.layout_id, frames.c.readings, frames.c.statuses)
+    query = query.where(frames.c.vessel_id == vessel_id, frames.c.time <= last).order_by(frames.c.time).limit(page)
+    while rows := db.execute(query.where(frames.c.time >= first)).all():
+        parts = []
+        for layout_id, group in groupby(rows, key=lambda row: row[1]):
+            times, _, readings, statuses = zip(*group, strict=True)
+            part = Frames(
+                np.array(times),
+                np.frombuffer(b"".join(readings), "<f8").reshape(len(times), -1),
+                np.frombuffer(b"".join(statuses), np.uint8).reshape(len(times), -1),
+            )
+            parts.append(part if layout_id == layout.id else part.relaid(Layout.load(db, layout_id), layout))
+        yield Frames.joined(parts)
+        first = rows[-1].time + 1

@@ -1,0 +1,212 @@
+"""The schema. Every time is whole milliseconds since 1970 UTC."""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    SmallInteger,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    }
+)
+
+
+def _id() -> Column[int]:
+    return Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+
+
+def _required(name: str, kind: Any, **options: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False, **options)
+
+
+def _link(name: str, table: str, *, nullable: bool = False, **options: Any) -> Column[Any]:
+    return Column(name, ForeignKey(f"{table}.id"), nullable=nullable, **options)
+
+
+# An imported batch has a vessel row of its own, without a name, to carry its frames.
+vessels = Table(
+    "vessels",
+    metadata,
+    _id(),
+    Column("name", Text, unique=True),
+    Column("last_frame", BigInteger),
+    Column("memory", JSON, comment="held values and batch signals as they stood at last_frame"),
+)
+
+layouts = Table(
+    "layouts",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False, comment="a hash of tags"),
+    _required("tags", JSON, comment="name, unit and kind of each value in a frame"),
+)
+
+frames = Table(
+    "frames",
+    metadata,
+    _link("vessel_id", "vessels", primary_key=True),
+    Column("time", BigInteger, primary_key=True),
+    _link("layout_id", "layouts"),
+    _required("readings", LargeBinary, comment="a little-endian double for each tag"),
+    _required("statuses", LargeBinary, comment="a byte for each tag: 0 good, 1 uncertain, 2 bad"),
+    sqlite_with_rowid=False,
+)
+
+gaps = Table(
+    "gaps",
+    metadata,
+    _link("vessel_id", "vessels", primary_key=True),
+    Column("after", BigInteger, primary_key=True, comment="the last frame before the outage"),
+    _required("until", BigInteger, comment="the first frame after it"),
+)
+
+# A batch's frames are its vessel's frames from started_at to ended_at, so correcting either moves no rows.
+batches = Table(
+    "batches",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("name", Text, unique=True),
+    Column("label", Text, comment="the id that the control system gave, which it may use again"),
+    _link("vessel_id", "vessels"),
+    Column("recipe", Text),
+    _required("opened_at", BigInteger),
+    Column("started_at", BigInteger),
+    Column("ended_at", BigInteger),
+    _required("start_known", Boolean, comment="false while the inoculation time is only a guess"),
+    _required("dated", Boolean, comment="false where a file gave only ages; started_at is then 0"),
+    Index(None, "vessel_id", "opened_at"),
+)
+
+models = Table(
+    "models",
+    metadata,
+    _id(),
+    _required("name", Text),
+    _required("version", Integer),
+    _required("sha256", Text),
+    _required("card", JSON),
+    _required("created_at", BigInteger),
+    _required("created_by", Text),
+    _required("content", LargeBinary),
+    UniqueConstraint("name", "version"),
+)
+
+sensors = Table(
+    "sensors",
+    metadata,
+    _id(),
+    _link("vessel_id", "vessels", index=True),
+    _link("model_id", "models"),
+    _required("mode", Text, comment="live, shadow or retired"),
+    _required("inputs", JSON, comment="each input's tag, and the tag's unit when it was bound"),
+    _required("outputs", JSON, comment="each output's analyte, and the analyte's unit when it was bound"),
+    _required("created_at", BigInteger),
+)
+
+estimates = Table(
+    "estimates",
+    metadata,
+    _link("sensor_id", "sensors", primary_key=True),
+    Column("time", BigInteger, primary_key=True),
+    Column("analyte", Text, primary_key=True),
+    _required("age_h", Double),
+    _required("live", Boolean),
+    Column("value", Double),
+    Column("lower", Double),
+    Column("upper", Double),
+    Column("uncorrected", Double),
+    _required("quality", SmallInteger, comment="0 good, 1 uncertain, 2 bad"),
+    _required("reason", Text),
+    sqlite_with_rowid=False,
+)
+
+checkpoints = Table(
+    "checkpoints",
+    metadata,
+    _link("sensor_id", "sensors", primary_key=True),
+    _required("batch_id", Text),
+    _required("time", BigInteger),
+    _required("state", LargeBinary),
+    comment="disposable: a sensor's state can always be made again from the frames",
+)
+
+uploads = Table(
+    "uploads",
+    metadata,
+    _id(),
+    _required("name", Text),
+    _required("sha256", Text, index=True),
+    _required("created_at", BigInteger),
+    _required("created_by", Text),
+    _required("content", LargeBinary),
+)
+
+assays = Table(
+    "assays",
+    metadata,
+    _id(),
+    _link("batch_id", "batches"),
+    _required("analyte", Text),
+    _required("sampled_at", BigInteger),
+    _required("value", Double),
+    _required("unit", Text),
+    _required("status", Text, comment="valid, replaced or void"),
+    _required("entered_at", BigInteger),
+    _required("entered_by", Text),
+    _link("replaces_id", "assays", nullable=True),
+    Column("reason", Text),
+    _link("upload_id", "uploads", nullable=True),
+    Index(None, "batch_id", "analyte", "sampled_at"),
+)
+
+events = Table(
+    "events",
+    metadata,
+    _id(),
+    _link("vessel_id", "vessels"),
+    _required("kind", Text),
+    _required("subject", Text, comment="the id of the assay, batch or sensor"),
+    _required("details", JSON),
+    _required("created_at", BigInteger),
+    _required("created_by", Text),
+    Column("first_frame", BigInteger, index=True, comment="the first frame that the event affected"),
+    Index(None, "kind", "subject"),
+)
+
+journal = Table(
+    "journal",
+    metadata,
+    _id(),
+    _link("vessel_id", "vessels"),
+    _required("newest", BigInteger),
+    _required("readings", JSON),
+    comment="pushed readings, kept until their frames are stored",
+    sqlite_autoincrement=True,
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    _id(),
+    _required("name", Text, unique=True),
+    _required("role", Text),
+    _required("sha256", Text, unique=True),
+    _required("created_at", BigInteger),
+)

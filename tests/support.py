@@ -1,0 +1,155 @@
+"""What several test files share: simulated batches, the command line, and a real service process."""
+
+import io
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from unittest.mock import patch
+
+import httpx
+import numpy as np
+import polars as pl
+
+from softassay.cli import main
+from softassay.simulator import lab, pensim
+from softassay_models import modelfile
+from softassay_models.batch import Batch
+from softassay_models.card import Variable
+
+TOKEN = "token-for-tests"
+INPUTS = [Variable(*item) for item in pensim.TAGS.items()]
+ANALYTES = [Variable(*item) for item in pensim.ANALYTES.items()]
+T0 = datetime(2024, 3, 1, tzinfo=UTC)
+ANALYTES_TOML = "[analytes]\n" + "".join(f'{each.name} = {{ unit = "{each.unit}" }}\n' for each in ANALYTES)
+
+
+def pensim_batches(count, seed=0, every_h=12, noise=0.02, **options):
+    batches = []
+    for index, run in enumerate(pensim.simulate(count, seed=seed, **options)):
+        samples = lab.sample(run, seed=100 * seed + index, every_h=every_h, noise=noise)
+        batches.append(Batch(f"B{index + 1}", run.time_h, run.tags, samples.time_h, samples.values))
+    return batches
+
+
+def push_plant(folder, units=pensim.TAGS, step="1h"):
+    tags = "".join(f'{name} = {{ unit = "{unit}" }}\n' for name, unit in units.items())
+    folder.mkdir(exist_ok=True)
+    (folder / "plant.toml").write_text(
+        f'timezone = "Europe/Berlin"\nstep = "{step}"\n{ANALYTES_TOML}[sources.push]\nkind = "push"\n'
+        + "".join(f'[vessels.{name}]\nsource = "push"\n[vessels.{name}.tags]\n{tags}' for name in ("R1", "R2"))
+    )
+    return folder
+
+
+def pushed_rows(batch, frames=slice(None), name="live", start=T0):
+    return [
+        {"time": (start + timedelta(hours=age)).isoformat(), "batch": name, "time_h": age}
+        | dict(zip(pensim.TAGS, values, strict=True))
+        for age, values in zip(batch.time_h[frames].tolist(), batch.values[frames].tolist(), strict=True)
+    ]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_for(probe, seconds=40):
+    deadline = time.monotonic() + seconds
+    while not (found := probe()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+    return found
+
+
+@dataclass
+class Ran:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def table(self):
+        assert self.code == 0, self.err
+        return pl.read_csv(self.out.encode(), infer_schema_length=None)
+
+
+def cli(*arguments):
+    out, err = io.TextIOWrapper(io.BytesIO(), write_through=True), io.StringIO()
+    with patch.object(sys, "argv", ["softassay", *map(str, arguments)]), redirect_stdout(out), redirect_stderr(err):
+        try:
+            main()
+        except SystemExit as stop:
+            return Ran(stop.code or 0, out.buffer.getvalue().decode(), err.getvalue())
+
+
+class Running:
+    def __init__(self, home, command="serve", *arguments):
+        self.home, self.log = home, home.parent / f"{home.name}.log"
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                [sys.executable, "-m", "softassay", command, "--home", home, "--port", "0", *arguments],
+                stderr=log,
+                env=os.environ | {"SOFTASSAY_TOKEN": TOKEN},
+            )
+
+        def address():
+            assert self.process.poll() is None, self.log.read_text()
+            return re.search(r"http://127.0.0.1:\d+", self.log.read_text())
+
+        self.url = wait_for(address, 120)[0]
+        headers = {"Authorization": f"Bearer {TOKEN}"}
+        self.http = httpx.Client(base_url=f"{self.url}/api/v1", headers=headers, timeout=60, trust_env=False)
+
+    def get(self, path, **params):
+        return self._ok(self.http.get(path, params=params)).json()
+
+    def post(self, path, body=None, **options):
+        return self._ok(self.http.post(path, json=body, **options)).json()
+
+    def csv(self, path, **params):
+        return self._ok(self.http.get(path, params={"format": "csv", **params})).content
+
+    def _ok(self, response):
+        assert response.is_success, response.text + self.log.read_text()
+        return response
+
+    def deploy(self, model, vessel, name="sensor", **options):
+        self.post("/models", data={"name": name}, files={"file": modelfile.dumps(model)})
+        return self.post("/sensors", {"model": name, "vessel": vessel, **options})
+
+    def age(self, vessel):
+        return (self.get(f"/vessels/{vessel}")["batch"] or {}).get("time_h") or 0
+
+    def stop(self, number=signal.SIGTERM):
+        self.process.send_signal(number)
+        return self.process.wait(30)
+
+    def kill(self):
+        self.http.close()
+        self.process.kill()
+        self.process.wait()
+
+
+def assert_live_equals_predict(service, batch, model, folder, *options, sensor=None):
+    """The stored estimates are what `softassay predict` makes of the exported frames. Returns them."""
+    which = {"sensor": sensor} if sensor else {}
+    stored = pl.read_csv(service.csv(f"/batches/{batch}/estimates", **which), infer_schema_length=None)
+    (folder / "frames.csv").write_bytes(service.csv(f"/batches/{batch}/frames", **which))
+    (folder / "model").write_bytes(modelfile.dumps(model))
+    again = cli("predict", folder / "model", "--online", folder / "frames.csv", *options).table
+    both = stored.join(again, on=["time_h", "analyte"])
+    assert len(both) == len(stored) > 0
+    for _, part in both.group_by("analyte"):
+        span = part["value"].max() - part["value"].min()
+        for column in ("value", "lower", "upper"):
+            np.testing.assert_allclose(part[column], part[f"{column}_right"], rtol=0, atol=1e-9 * span)
+    assert both["quality"].to_list() == both["quality_right"].to_list()
+    return stored
