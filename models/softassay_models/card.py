@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+DEFAULT_METHOD = "kta-lssvr"
+
 
 @dataclass(frozen=True)
 class Variable:

@@ -6,7 +6,7 @@ import numpy as np
 
 from softassay_models.arrays import rmse
 from softassay_models.batch import Batch
-from softassay_models.card import Card, Validation, Variable
+from softassay_models.card import DEFAULT_METHOD, Card, Validation, Variable
 from softassay_models.errors import DataError
 from softassay_models.intervals import Spread
 from softassay_models.methods import METHODS, Table
@@ -33,7 +33,7 @@ def train(
     batches: Sequence[Batch],
     inputs: Sequence[Variable],
     analytes: Sequence[Variable],
-    method: str = "kta-lssvr",
+    method: str = DEFAULT_METHOD,
     seed: int = 0,
 ) -> Model:
     """Fit `method`. `inputs` and `analytes` describe the columns of the batches' values and assays."""

@@ -5,7 +5,8 @@ import json
 import polars as pl
 import pytest
 
-from support import cli, push_plant
+from softassay_models import modelfile
+from support import assert_live_equals_predict, cli, push_plant, wait_for
 
 
 @pytest.fixture(scope="module")
@@ -93,8 +94,6 @@ def test_import_is_whole_or_nothing_and_harmless_twice(data, tmp_path):
 
 
 def test_replay_feeds_the_engine_with_or_without_a_running_service(data, tmp_path, serve):
-    from softassay_models import modelfile
-    from support import assert_live_equals_predict, wait_for
 
     home = push_plant(tmp_path / "home")
     assert cli("model", "add", data / "m", "--home", home).code == 0

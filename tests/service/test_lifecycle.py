@@ -36,6 +36,12 @@ def test_joining_a_running_batch_takes_its_age_tag_or_admits_a_guess():
     assert watch({0: {"batch": "A", "inoculated": 1.0}}) == [("A", 0, None, False)]
 
 
+def test_an_age_tag_that_rests_at_zero_or_at_its_old_value_does_not_date_the_inoculation():
+    for resting in (0.0, 300.0):
+        changes = {0: {"batch": "A", "inoculated": 0.0, "time_h": resting}, 20: {"inoculated": 1.0}}
+        assert watch(changes, age={"node": "i=4"}) == [("A", 20, None, True)]
+
+
 def test_a_flapping_id_does_not_end_the_batch():
     changes = {0: {"batch": "A", "inoculated": 0.0}, 1: {"inoculated": 1.0}, 10: {"batch": ""}, 11: {"batch": "A"}}
     assert watch(changes | {20: {"batch": "X"}, 21: {"batch": "A"}}) == [("A", 1, None, True)]

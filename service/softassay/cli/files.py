@@ -11,12 +11,11 @@ import typer
 
 from softassay.cli.common import Assays, Online, Seed, listed, pairs, print_table, progress_bar, say
 from softassay.files import write_whole
+from softassay_models.card import DEFAULT_METHOD, Variable
 
 if TYPE_CHECKING:
     from softassay_models.batch import Batch
-    from softassay_models.card import Variable
 
-DEFAULT_METHOD = "kta-lssvr"
 
 Targets = Annotated[list[str], typer.Option("--target", help="The analytes to estimate.")]
 Inputs = Annotated[

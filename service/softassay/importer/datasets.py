@@ -84,7 +84,9 @@ class Dataset:
 
     def aged(self, sheet: Sheet) -> Sheet:
         start = pl.col("batch").replace_strict(self.starts, default=None, return_dtype=pl.Int64)
-        rows = sheet.rows.with_columns(time_h=((pl.col("time") - start) / HOUR).fill_null(pl.col("time_h")))
+        # polars divides by a constant through its reciprocal, which turns 3 h into 3.0000000000000004 h.
+        age = sheet.rows.select(pl.col("time") - start).to_series().to_numpy() / HOUR
+        rows = sheet.rows.with_columns(time_h=pl.lit(pl.Series(age, nan_to_null=True)).fill_null(pl.col("time_h")))
         if len(lost := rows.filter(pl.col("time_h").is_null())):
             raise UserError(
                 f"{sheet.name}, line {lost[LINE][0]}: the online files give no timestamps for batch "

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
@@ -103,11 +103,11 @@ def _follow(vessel: VesselState, before: int | None, closed: list[Frame]) -> tup
     stamps = [frame.time for frame in closed]
     statuses = np.frombuffer(b"".join(frame.statuses for frame in closed), np.uint8).reshape(len(closed), -1)
     frames = Frames(np.array(stamps), np.array([frame.values for frame in closed]), statuses)
-    running = []
+    gaps = [(a, b) for a, b in pairwise([before, *stamps]) if a and b and b - a > vessel.framer.step]
+    running, resumed = [], {b for _, b in gaps}
     for frame in closed:
-        lifecycle.observe(frame.time, frame.signals)
+        lifecycle.observe(frame.time, frame.signals, after_gap=frame.time in resumed)
         running.append(lifecycle.batch if lifecycle.batch and lifecycle.batch.running_at(frame.time) else None)
-    gaps = [(a, b) for a, b in zip([before, *stamps], stamps, strict=False) if a and b - a > vessel.framer.step]
     memory = vessel.framer.remember(vessel.layout.names) | {"released": lifecycle.released}
     step = Advance(vessel, frames, gaps, lifecycle.batch, lifecycle.changes, vessel.events, memory)
     lifecycle.changes, vessel.events = [], []

@@ -45,7 +45,8 @@ class Lifecycle:
         self.changes: list[tuple[BatchState | None, BatchState]] = []
         self._waiting = False
 
-    def observe(self, time: int, signals: dict[str, Signal]) -> None:
+    def observe(self, time: int, signals: dict[str, Signal], after_gap: bool = False) -> None:
+        self._waiting &= not after_gap
         while self.upcoming and self.upcoming[0].opened_at <= time:
             self._succeed(self.upcoming.pop(0))
         if self.batch and self.batch.ended_at is None:
@@ -110,12 +111,13 @@ class Lifecycle:
         inoculated, age = signals.get(INOCULATED), signals.get(AGE)
         if self.nodes.inoculated and not (inoculated and inoculated.value):
             return None
-        if age and isinstance(age.value, float) and 0 <= age.value < LONGEST_BATCH_H:
-            if not (age.value or inoculated or self.pushed):
-                return None
-            start = age.since - round(age.value * times.HOUR), True
+        counting = age and isinstance(age.value, float) and age.value < LONGEST_BATCH_H
+        if inoculated and self._waiting:
+            start = inoculated.since, True
+        elif age and counting and (float(age.value) > 0 or (self.pushed and age.value == 0)):
+            start = age.since - round(float(age.value) * times.HOUR), True
         elif inoculated:
-            start = inoculated.since, self._waiting
+            start = inoculated.since, bool(age and age.value == 0)
         else:
             return None
         return start if start[0] > (self.free_since if free_since is None else free_since) else None
