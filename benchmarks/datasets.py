@@ -1,7 +1,12 @@
 """The benchmark sets: a folder for each, with online.csv and assays.csv."""
 
 from softassay.importer.datasets import Dataset
+from softassay.simulator import pensim
+from softassay_models.arrays import evenly
+from softassay_models.batch import Batch
+from softassay_models.card import Variable
 
+PENSIM = tuple([Variable(*item) for item in units.items()] for units in (pensim.TAGS, pensim.ANALYTES))
 LAB_DELAY_H = {"indpensim": 4.0, "yeast": 1.0, "bacillus": 1.0}
 
 
@@ -10,3 +15,12 @@ def load(data, name):
     dataset = Dataset.read([data / name / "online.csv"], [data / name / "assays.csv"])
     inputs, analytes = dataset.inputs(None, {}), dataset.analytes(None, {})
     return dataset.batches(inputs, analytes), inputs, analytes
+
+
+def pensim_batches(count, samples, seed=0, **options):
+    """Simulated hourly batches, each with its true concentrations at `samples` evenly spread hours."""
+    batches = []
+    for index, run in enumerate(pensim.simulate(count, seed=seed, **options)):
+        rows = 1 + evenly(len(run.time_h) - 1, samples)
+        batches.append(Batch(f"B{index + 1}", run.time_h, run.tags, run.time_h[rows], run.truth[rows]))
+    return batches

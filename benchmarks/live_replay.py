@@ -26,7 +26,7 @@ async def replay(options, folder):
     batches, inputs, analytes = load(options.data, options.name)
     left_out = next(batch for batch in batches if batch.name == options.batch) if options.batch else batches[-1]
     model = training.train([batch for batch in batches if batch is not left_out], inputs, analytes, options.method)
-    home, url, tags = folder / "home", f"opc.tcp://127.0.0.1:{free_port()}", model.card.input_names
+    home, url, tags = folder / "home", f"opc.tcp://127.0.0.1:{free_port()}", [each.name for each in inputs]
     identity = ensure_identity(folder, "server")
     pinned = Pin(home / "pki", "dcs").trusted
     pinned.parent.mkdir(parents=True)

@@ -17,7 +17,7 @@ class Validation:
 
     assays: int
     rmse: float
-    settings: dict[str, float | str] = field(default_factory=dict)
+    settings: dict[str, int | float | str] = field(default_factory=dict)
     """What tuning chose."""
 
 
@@ -30,6 +30,9 @@ class Card:
     recipes: tuple[str, ...]
     validation: dict[str, Validation]
     seed: int
+    uses_age: bool
+    grades: dict[str, float]
+    """Where inputs were selected: the grey relational grade of each tag on offer."""
 
     @property
     def input_names(self) -> list[str]:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from softassay_models.arrays import Ints
+from softassay_models.arrays import Ints, evenly
 
 MOST_FOLDS = 10
 BLOCKS = 5
@@ -18,6 +18,11 @@ def assign_folds(groups: ArrayLike | None, rows: int, most: int = MOST_FOLDS) ->
         if len(names) > 1:
             return index % most
     return np.arange(rows) * min(BLOCKS, rows) // rows
+
+
+def thinned(folds: Ints, most: int) -> Ints:
+    """At most `most` rows, in order, spread evenly over the folds."""
+    return np.sort(np.argsort(folds, kind="stable")[evenly(len(folds), most)])
 
 
 def members(folds: Ints) -> list[Ints]:

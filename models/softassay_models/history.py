@@ -13,7 +13,7 @@ from softassay_models.arrays import Floats, previous, recur
 
 @dataclass(frozen=True)
 class History:
-    """Features are age, then one block of `tags` columns each for: values, integrals, averages, lags."""
+    """Features are age (if `age`), then one block of `tags` columns each for: values, integrals, averages, lags."""
 
     tags: int
     integrals: bool = False
@@ -22,6 +22,7 @@ class History:
     lags: int = 0
     """Lag j, from 0, is the mean over the `lag_h` hours that ended j lag_h ago."""
     lag_h: float = 1.0
+    age: bool = True
 
     @property
     def blocks(self) -> int:
@@ -34,8 +35,8 @@ class History:
         return self.tags * (2 + len(self.averages_h) + (self.lags + 1 if self.lags else 0))
 
     def advance(self, state: Floats, age: Floats, before: Floats, values: Floats) -> Floats:
-        """Features (vessels, frames, 1 + blocks tags). `before` is each frame's forerunner's age, NaN for the first."""
-        columns = [age[..., None], values]
+        """Features (vessels, frames, columns). `before` is each frame's forerunner's age, NaN for the first."""
+        columns = [age[..., None], values] if self.age else [values]
         if self.blocks == 1:
             return np.concatenate(columns, axis=2)
         count = len(self.averages_h)

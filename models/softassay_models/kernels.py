@@ -11,26 +11,43 @@ from softassay_models.arrays import Floats
 
 
 def squared_norms(X: Floats) -> Floats:
-    norms: Floats = np.einsum("ij,ij->i", X, X)
+    norms: Floats = np.vecdot(X, X)
     return norms
+
+
+class Centres:
+    """Rows Z (m, d), laid out so that one matrix product gives the squared distances to them."""
+
+    def __init__(self, Z: Floats) -> None:
+        self.Z = Z
+        self.lifted = np.vstack([-2 * Z.T, squared_norms(Z), np.ones(len(Z))]).copy(order="C")
 
 
 class Pairs:
     """Dot products and squared distances between the rows of X (n, d) and Z (m, d), each (n, m)."""
 
-    def __init__(self, X: Floats, Z: Floats) -> None:
-        self.X, self.Z = X, Z
+    __slots__ = ("X", "_distance2", "_dot", "centres")
 
-    @cached_property
-    def dot(self) -> Floats:
-        return self.X @ self.Z.T
+    def __init__(self, X: Floats, Z: Floats | Centres) -> None:
+        self.X, self.centres = X, Z if isinstance(Z, Centres) else Centres(Z)
+        self._dot: Floats | None = None
+        self._distance2: Floats | None = None
 
-    @cached_property
+    @property
+    def mean_dot(self) -> Floats:
+        """x·z / d, which stays near 1 however many standardised inputs there are."""
+        if self._dot is None:
+            self._dot = (self.X / self.X.shape[1]) @ self.centres.Z.T
+        return self._dot
+
+    @property
     def distance2(self) -> Floats:
-        distance2 = (-2 * self.X) @ self.Z.T
-        distance2 += squared_norms(self.X)[:, None]
-        distance2 += squared_norms(self.Z)
-        return np.maximum(distance2, 0, out=distance2)
+        """Rounding can leave a zero slightly negative."""
+        if self._distance2 is None:
+            lifted = np.empty((len(self.X), self.X.shape[1] + 2))
+            lifted[:, :-2], lifted[:, -2], lifted[:, -1] = self.X, 1, squared_norms(self.X)
+            self._distance2 = lifted @ self.centres.lifted
+        return self._distance2
 
 
 @dataclass(frozen=True)
@@ -48,4 +65,58 @@ class RBF:
         return K
 
 
-Kernel = Annotated[RBF, Field()]
+@dataclass(frozen=True)
+class RationalQuadratic:
+    """1 / (1 + ‖x - z‖² / 2σ²)"""
+
+    sigma: float
+    kind: Literal["rational quadratic"] = "rational quadratic"
+    definite = True
+
+    def __call__(self, pairs: Pairs) -> Floats:
+        return 2 * self.sigma**2 / (2 * self.sigma**2 + pairs.distance2)
+
+
+@dataclass(frozen=True)
+class Polynomial:
+    """(x·z / d + 1)^degree"""
+
+    degree: int = 2
+    kind: Literal["polynomial"] = "polynomial"
+    definite = True
+
+    def __call__(self, pairs: Pairs) -> Floats:
+        return (pairs.mean_dot + 1) ** self.degree
+
+
+@dataclass(frozen=True)
+class Sigmoid:
+    """tanh(slope x·z / d). Its matrices can have negative eigenvalues."""
+
+    slope: float = 0.25
+    kind: Literal["sigmoid"] = "sigmoid"
+    definite = False
+
+    def __call__(self, pairs: Pairs) -> Floats:
+        K: Floats = np.tanh(self.slope * pairs.mean_dot)
+        return K
+
+
+@dataclass(frozen=True)
+class Mixed:
+    """ρ global + (1 - ρ) local"""
+
+    rho: float
+    global_part: Annotated[Polynomial | Sigmoid, Field(discriminator="kind")]
+    local_part: Annotated[RBF | RationalQuadratic, Field(discriminator="kind")]
+    kind: Literal["mixed"] = "mixed"
+
+    @cached_property
+    def definite(self) -> bool:
+        return self.global_part.definite
+
+    def __call__(self, pairs: Pairs) -> Floats:
+        return self.rho * self.global_part(pairs) + (1 - self.rho) * self.local_part(pairs)
+
+
+Kernel = Annotated[RBF | RationalQuadratic | Polynomial | Sigmoid | Mixed, Field(discriminator="kind")]

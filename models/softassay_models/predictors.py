@@ -1,16 +1,24 @@
 """Fitted regressions as plain arrays: what a model file holds and the service runs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
 from softassay_models.arrays import Floats, spread_of
-from softassay_models.kernels import Kernel, Pairs
+from softassay_models.clusters import Clusters
+from softassay_models.kernels import RBF, Centres, Kernel, Pairs
 
 # Rows times centres in one piece of a kernel matrix: small enough to stay in the processor's cache.
 PIECE = 1 << 16
+
+
+def in_pieces(work: Callable[[Floats], Floats], Z: Floats, width: int) -> Floats:
+    rows = max(16, PIECE // width)
+    return work(Z) if len(Z) <= rows else np.concatenate([work(Z[at : at + rows]) for at in range(0, len(Z), rows)])
 
 
 @dataclass(frozen=True)
@@ -39,11 +47,51 @@ class KernelExpansion:
     bias: float
     kind: Literal["expansion"] = "expansion"
 
+    @cached_property
+    def _centres(self) -> Centres:
+        return Centres(self.centres)
+
     def predict(self, X: Floats) -> Floats:
-        Z = self.projection(X)
-        rows = max(16, PIECE // len(self.alpha))
-        pieces = [self.kernel(Pairs(Z[at : at + rows], self.centres)) @ self.alpha for at in range(0, len(Z), rows)]
-        return np.concatenate(pieces) + self.bias
+        return in_pieces(self._predict, self.projection(X), len(self.alpha))
+
+    def _predict(self, Z: Floats) -> Floats:
+        return self.kernel(Pairs(Z, self._centres)) @ self.alpha + self.bias
 
 
-Predictor = Annotated[KernelExpansion, Field()]
+@dataclass(frozen=True)
+class Mixture:
+    """Relevance vector machines on shared centres, blended by cluster membership."""
+
+    projection: Projection
+    kernel: RBF
+    centres: Floats
+    weights: Floats
+    """(centres + 1, clusters); the last row is the constant."""
+    covariances: Floats
+    noise: Floats
+    clusters: Clusters
+    kind: Literal["mixture"] = "mixture"
+
+    @cached_property
+    def _centres(self) -> Centres:
+        return Centres(self.centres)
+
+    def predict(self, X: Floats) -> Floats:
+        return in_pieces(self._predict, self.projection(X), len(self.weights))
+
+    def variance(self, X: Floats) -> Floats:
+        return in_pieces(self._variance, self.projection(X), len(self.weights))
+
+    def _predict(self, Z: Floats) -> Floats:
+        means: Floats = self.kernel(Pairs(Z, self._centres)) @ self.weights[:-1] + self.weights[-1]
+        return means[:, 0] if means.shape[1] == 1 else np.asarray(np.vecdot(means, self.clusters.shares(Z)))
+
+    def _variance(self, Z: Floats) -> Floats:
+        basis = np.column_stack([self.kernel(Pairs(Z, self._centres)), np.ones(len(Z))])
+        own = self.noise + np.maximum(np.vecdot(basis @ self.covariances, basis), 0).T
+        apart = basis @ self.weights - self._predict(Z)[:, None]
+        variance: Floats = np.vecdot(own + apart**2, self.clusters.shares(Z))
+        return variance
+
+
+Predictor = Annotated[KernelExpansion | Mixture, Field(discriminator="kind")]

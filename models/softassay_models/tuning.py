@@ -7,8 +7,9 @@ import numpy as np
 from scipy.linalg import LinAlgError
 
 from softassay_models import progress
-from softassay_models.arrays import Floats, Ints, evenly, rmse
+from softassay_models.arrays import Floats, Ints, rmse
 from softassay_models.errors import DataError
+from softassay_models.folds import thinned
 from softassay_models.kernels import Kernel
 from softassay_models.lssvr import ExactSolver, LowRankSolver, Solution
 from softassay_models.search import Search
@@ -41,7 +42,7 @@ class Tuned:
         return rmse(self.solution.left_out)
 
 
-def _attempt(solver: Solver, kernel: Kernel, C: float) -> Tuned | None:
+def attempt(solver: Solver, kernel: Kernel, C: float) -> Tuned | None:
     try:
         tuned = Tuned(kernel, C, solver.solve(kernel, C))
     except LinAlgError:
@@ -57,13 +58,12 @@ def tune(
     X: Floats, y: Floats, folds: Ints, families: Sequence[Family], search: Search, seed: int | None, exact: bool = False
 ) -> Tuned:
     """The best fit that `search` finds in any family. `exact` rules out low-rank solvers, whatever the cost."""
-    order = np.argsort(folds, kind="stable")
-    rows = np.sort(order[evenly(len(y), len(y) if exact else SEARCH_ROWS)])
+    rows = thinned(folds, len(y) if exact else SEARCH_ROWS)
     scout = _solver(X[rows], y[rows], folds[rows], len(y) if exact else EXACT_SEARCH_ROWS, SEARCH_RANK)
 
     def explore(family: Family) -> list[tuple[float, Kernel, float]]:
         def error(point: Floats) -> float:
-            tuned = _attempt(scout, family.kernel(*point[1:]), 2 ** point[0])
+            tuned = attempt(scout, family.kernel(*point[1:]), 2 ** point[0])
             return tuned.error if tuned else np.inf
 
         lower, upper = zip(LOG2_C, *family.bounds, strict=True)
@@ -77,7 +77,7 @@ def tune(
     solver = scout if isinstance(scout, ExactSolver) else _solver(X, y, folds, EXACT_FIT_ROWS, FIT_RANK)
     for _, kernel, C in ranked:
         # C weighs a sum over rows, so the same smoothing of more rows takes a smaller one.
-        if best := _attempt(solver, kernel, C * len(rows) / len(y)):
+        if best := attempt(solver, kernel, C * len(rows) / len(y)):
             return best if solver is scout else _refine_penalty(solver, best)
     raise DataError("no setting gives a solvable system; check the inputs for extreme values")
 
@@ -85,7 +85,7 @@ def tune(
 def _refine_penalty(solver: Solver, best: Tuned) -> Tuned:
     """A low rank smooths by itself, so the search may have left C too high for the full solver."""
     for _ in range(4):
-        lower = _attempt(solver, best.kernel, best.C / 3)
+        lower = attempt(solver, best.kernel, best.C / 3)
         if lower is None or lower.error >= best.error:
             break
         best = lower

@@ -33,7 +33,6 @@ from softassay_models.card import Variable
 
 PAST_BATCHES = 12
 WHO = "demo"
-METHODS = ("kta-lssvr",)
 
 
 @dataclass
@@ -83,6 +82,7 @@ class Demo:
 
     def prepare(self) -> None:
         """Past batches, models trained on them, and the running batches up to now: all stored, or none."""
+        from softassay_models.methods import METHODS
         from softassay_models.training import train
 
         runs = pensim.simulate(PAST_BATCHES, step_h=STEP / times.HOUR)
@@ -92,7 +92,7 @@ class Demo:
             for index, (run, samples) in enumerate(zip(runs, drawn, strict=True))
         ]
         inputs, analytes = ([Variable(*item) for item in units.items()] for units in (pensim.TAGS, pensim.ANALYTES))
-        trained = progress.each(lambda method: train(past, inputs, analytes, method), METHODS)
+        trained = progress.each(lambda method: train(past, inputs, analytes, method), list(METHODS))
         plant, layout = self.home.plant, Layout(tuple(Slot(name, unit, "level") for name, unit in pensim.TAGS.items()))
         with self.home.database.writing() as db:
             layout.store(db)

@@ -7,7 +7,19 @@ import pytest
 
 from softassay.simulator.pensim import TAGS
 from softassay_models import modelfile
-from support import T0, Running, assert_live_equals_predict, cli, pensim_batches, push_plant, pushed_rows
+from softassay_models.methods import METHODS
+from softassay_models.training import for_model, train
+from support import (
+    ANALYTES,
+    INPUTS,
+    T0,
+    Running,
+    assert_live_equals_predict,
+    cli,
+    pensim_batches,
+    push_plant,
+    pushed_rows,
+)
 
 
 @pytest.fixture(scope="module")
@@ -166,18 +178,20 @@ def test_deployment_binds_names_converts_units_and_refuses_a_mismatch(tmp_path, 
     )
 
 
-def test_acknowledged_pushes_and_the_windows_survive_kill_9(tmp_path, serve, model, unseen):
+@pytest.mark.parametrize("method", METHODS)
+def test_acknowledged_pushes_and_the_windows_survive_kill_9(tmp_path, serve, past, unseen, method):
+    model = train(past[:3], INPUTS, ANALYTES, method)
     home = push_plant(tmp_path / "home")
     service = serve(home)
     service.deploy(model, "R1")
-    for frames in (slice(0, 130), slice(130, 170), slice(170, 301)):
+    for frames in (slice(0, 130), slice(130, 301)):
         service.post("/vessels/R1/readings", {"rows": pushed_rows(unseen, frames)})
         service.stop(signal.SIGKILL)
         service = serve(home)
     service.post("/vessels/R1/readings", {"rows": pushed_rows(unseen, slice(301, 302))})
     stored = assert_live_equals_predict(service, "live", model, tmp_path)
     assert stored.filter(analyte="biomass")["value"].to_list() == pytest.approx(
-        model.predict(unseen).value[:301, 1], abs=1e-8
+        model.predict(for_model(unseen, INPUTS, model)).value[:301, 1], abs=1e-8
     )
 
 

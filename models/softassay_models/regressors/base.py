@@ -1,6 +1,7 @@
 """scikit-learn's conventions, once for all regressors."""
 
 from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import Self
 
@@ -12,9 +13,17 @@ from threadpoolctl import ThreadpoolController
 
 from softassay_models.arrays import Floats, Ints
 from softassay_models.folds import assign_folds
-from softassay_models.predictors import Predictor
+from softassay_models.predictors import KernelExpansion, Predictor, Projection
+from softassay_models.search import Search
+from softassay_models.tuning import Family, tune
 
 _threads = cache(ThreadpoolController)
+
+
+def one_thread() -> AbstractContextManager[object]:
+    """On matrices this small one thread is fastest, and the result does not depend on the number of cores."""
+    limit: AbstractContextManager[object] = _threads().limit(limits=1, user_api="blas")
+    return limit
 
 
 class Regressor(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
@@ -22,12 +31,13 @@ class Regressor(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     predictor_: Predictor
     left_out_: Floats
+    settings_: dict[str, float | str]
+    """What fitting chose, for people to read."""
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Fit to X (n, d) and y (n,). Without `groups`, the rows are one run and folds are contiguous blocks."""
         inputs, target = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
-        # On matrices this small one thread is fastest, and the result does not depend on the number of cores.
-        with _threads().limit(limits=1, user_api="blas"):
+        with one_thread():
             self._fit(inputs, target.astype(np.float64), assign_folds(groups, len(target)))
         return self
 
@@ -43,6 +53,18 @@ class Regressor(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
     @abstractmethod
     def _fit(self, X: Floats, y: Floats, folds: Ints) -> None: ...
 
-    @abstractmethod
-    def settings(self) -> dict[str, float | str]:
-        """What fitting chose, for people to read."""
+
+class LSSVR(Regressor):
+    """What the least-squares support vector regressors share."""
+
+    exact: bool
+    random_state: int | None
+
+    def _tune(
+        self, X: Floats, y: Floats, folds: Ints, projection: Projection, families: list[Family], search: Search
+    ) -> None:
+        tuned = tune(projection(X), y, folds, families, search, self.random_state, self.exact)
+        solution = tuned.solution
+        self.C_, self.kernel_, self.left_out_ = tuned.C, tuned.kernel, solution.left_out
+        self.predictor_ = KernelExpansion(projection, tuned.kernel, solution.centres, solution.alpha, solution.bias)
+        self.settings_ = {"C": tuned.C}

@@ -2,10 +2,10 @@
 
 from softassay_models.arrays import Floats, Ints, spread_of
 from softassay_models.kernels import RBF
-from softassay_models.predictors import KernelExpansion, Projection
-from softassay_models.regressors.base import Regressor
+from softassay_models.predictors import Projection
+from softassay_models.regressors.base import LSSVR
 from softassay_models.search import ChaosSwarm, Search
-from softassay_models.tuning import LOG2_WIDTH, Family, tune
+from softassay_models.tuning import LOG2_WIDTH, Family
 
 
 def alignment(X: Floats, y: Floats) -> Floats:
@@ -15,7 +15,7 @@ def alignment(X: Floats, y: Floats) -> Floats:
     return correlation**2
 
 
-class KTALSSVR(Regressor):
+class KTALSSVR(LSSVR):
     """An RBF LSSVR whose standardised inputs are each scaled by their alignment with the target.
 
     `search` tunes the penalty and the kernel's width (default: the chaos swarm). With `align=False` it is a plain
@@ -35,10 +35,6 @@ class KTALSSVR(Regressor):
         strongest = self.alignment_.max()
         projection = Projection.standardising(X, self.alignment_ / strongest if self.align and strongest else 1.0)
         family = Family([LOG2_WIDTH], lambda width: RBF(2**width))
-        tuned = tune(projection(X), y, folds, [family], self.search or ChaosSwarm(), self.random_state, self.exact)
-        solution = tuned.solution
-        self.C_, self.kernel_, self.left_out_ = tuned.C, tuned.kernel, solution.left_out
-        self.predictor_ = KernelExpansion(projection, tuned.kernel, solution.centres, solution.alpha, solution.bias)
-
-    def settings(self) -> dict[str, float | str]:
-        return {"C": self.C_, "sigma": self.kernel_.sigma}
+        self._tune(X, y, folds, projection, [family], self.search or ChaosSwarm())
+        assert isinstance(self.kernel_, RBF)
+        self.settings_["sigma"] = self.kernel_.sigma

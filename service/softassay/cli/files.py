@@ -2,7 +2,6 @@
 
 import json
 import sys
-from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -18,9 +17,9 @@ if TYPE_CHECKING:
 
 
 Targets = Annotated[list[str], typer.Option("--target", help="The analytes to estimate.")]
-Inputs = Annotated[
-    list[str] | None, typer.Option(help="The tags to use, and time_h for batch age. Default: all, with age.")
-]
+Inputs = Annotated[list[str] | None, typer.Option(help="The tags to use. Default: all.")]
+Age = Annotated[bool, typer.Option(help="Whether batch age is an input.")]
+Select = Annotated[bool, typer.Option("--select", help="Keep only the tags that grey relational analysis chooses.")]
 Units = Annotated[list[str] | None, typer.Option(help="Units that the headers do not give, as temp=K,titer=g/L.")]
 
 
@@ -45,9 +44,11 @@ def train(
     assays: Assays,
     targets: Targets,
     out: Annotated[Path, typer.Option(help="The model file to write.")],
-    method: str = DEFAULT_METHOD,
+    method: Annotated[str, typer.Option(help="kta-lssvr, mlssvr or gra-kfcm-drvm.")] = DEFAULT_METHOD,
     inputs: Inputs = None,
     units: Units = None,
+    age: Age = True,
+    select: Select = False,
     seed: Seed = 0,
 ) -> None:
     """Train a model on past batches."""
@@ -55,9 +56,11 @@ def train(
 
     batches, tags, analytes = _load(online, assays, targets, inputs, units)
     with progress_bar(f"Training {method}"):
-        model = training.train(batches, tags, analytes, method, seed)
+        model = training.train(batches, tags, analytes, method, training.Options(seed, age, select))
     write_whole(out, modelfile.dumps(model))
-    say(f"Wrote {out}: {method} on {len(model.card.batches)} batches and {len(tags)} tags.")
+    say(f"Wrote {out}: {method} on {len(model.card.batches)} batches and {len(model.card.inputs)} tags.")
+    for name, grade in sorted(model.card.grades.items(), key=lambda item: -item[1]):
+        say(f"  {name}: grey relational grade {grade:.3f}, {'kept' if name in model.card.input_names else 'left out'}")
     for name, found in model.card.validation.items():
         say(f"  {name}: RMSE {found.rmse:.4g} on {found.assays} assays in tuning; evaluate gives a fair test")
 
@@ -88,6 +91,8 @@ def evaluate(
     methods: Annotated[list[str] | None, typer.Option("--method", help=f"Default: {DEFAULT_METHOD}.")] = None,
     inputs: Inputs = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not a table.")] = False,
+    age: Age = True,
+    select: Select = False,
     seed: Seed = 0,
 ) -> None:
     """Score methods on left-out batches, beside the mean curve over batch age."""
@@ -95,16 +100,9 @@ def evaluate(
 
     batches, tags, analytes = _load(online, assays, targets, inputs, None)
 
-    def trainer(method: str) -> evaluation.Trainer:
-        def fit(part: "Sequence[Batch]") -> evaluation.Estimator:
-            model = training.train(part, tags, analytes, method, seed)
-            return lambda batch: model.predict(batch, batch.assay_time_h)
-
-        return fit
-
-    trainers = {method: trainer(method) for method in listed(methods) or [DEFAULT_METHOD]} | {
-        "age curve": evaluation.age_curve
-    }
+    options = training.Options(seed, age, select)
+    trainers = {name: training.trainer(tags, analytes, name, options) for name in listed(methods) or [DEFAULT_METHOD]}
+    trainers["age curve"] = evaluation.age_curve
     with progress_bar("Evaluating"):
         scores = progress.each(
             lambda each: evaluation.pooled(evaluation.cross_validate(batches, each)), list(trainers.values())

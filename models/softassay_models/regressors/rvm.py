@@ -1,0 +1,160 @@
+"""Relevance vector machines: one (Tipping, 2001), or GRA-KFCM-DRVM (Huang, Wu and Yu)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from softassay_models import progress
+from softassay_models.arrays import Floats, Ints, rmse
+from softassay_models.clusters import Clusters
+from softassay_models.folds import thinned
+from softassay_models.kernels import RBF
+from softassay_models.local_rvms import LocalRVMs, candidates_of
+from softassay_models.predictors import Mixture, Projection
+from softassay_models.regressors.base import Regressor
+from softassay_models.selection import probe_error, select_inputs, simplest_good
+
+# In units of the root of the number of inputs, smoothest first.
+WIDTHS = (4.0, 2.0, 1.0, 0.5)
+SEARCH_ROWS, SEARCH_CANDIDATES, FOLDS = 1500, 200, 5
+
+
+class _Machines(Regressor):
+    predictor_: Mixture
+
+    def predict_variance(self, X: ArrayLike) -> Floats:
+        """Of a new observation at each row: noise, doubt about the weights, and disagreement between clusters."""
+        inputs = self._checked(X)
+        return self.predictor_.variance(inputs)
+
+
+class RVM(_Machines):
+    """One machine with an RBF basis on standardised inputs. `sigma` defaults to the root of their number.
+
+    It tunes nothing, so it has no `left_out_`.
+    """
+
+    def __init__(self, sigma: float | None = None) -> None:
+        self.sigma = sigma
+
+    def _fit(self, X: Floats, y: Floats, folds: Ints) -> None:
+        projection = Projection.standardising(X)
+        Z, kernel = projection(X), RBF(self.sigma or float(np.sqrt(X.shape[1])))
+        whole = Clusters(kernel, Z[:1])
+        self.predictor_ = LocalRVMs(Z, y, 0 * folds, np.ones(len(y)), kernel, whole, candidates_of(Z)).fit(projection)
+        self.settings_ = {"sigma": kernel.sigma, "vectors": len(self.predictor_.centres)}
+
+
+@dataclass(frozen=True)
+class Window:
+    """A dynamic input is the weighted mean of `length` taps after `delay`, each weighing `decay` times the last."""
+
+    length: int
+    delay: int
+    decay: float
+
+    def weights(self, taps: int) -> Floats:
+        weights = np.zeros(taps)
+        weights[self.delay : self.delay + self.length] = self.decay ** np.arange(self.length)
+        return weights / float(weights.sum())
+
+
+class GRAKFCMDRVM(_Machines):
+    """Local machines on dynamic inputs, blended by fuzzy membership.
+
+    X holds `static` columns that are used as they are, then `taps` blocks of the other inputs: the present values,
+    and ever older ones. Validation chooses the inputs (if `select`), the window, the basis width, and the number of
+    clusters among `clusters`. With `robust`, rows far from every cluster count for little.
+    """
+
+    def __init__(
+        self,
+        taps: int = 1,
+        static: int = 0,
+        select: bool = True,
+        clusters: Sequence[int] = (1, 2, 3, 5),
+        robust: bool = True,
+        random_state: int | None = 0,
+    ) -> None:
+        self.taps = taps
+        self.static = static
+        self.select = select
+        self.clusters = clusters
+        self.robust = robust
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None, trust: ArrayLike | None = None) -> Self:
+        """`trust`, from 0 to 1, lowers the weight of rows whose inputs had gaps."""
+        self._trust = None if trust is None else np.asarray(trust, dtype=float)
+        try:
+            return super().fit(X, y, groups)
+        finally:
+            del self._trust
+
+    def _fit(self, X: Floats, y: Floats, folds: Ints) -> None:
+        tags, spare = divmod(X.shape[1] - self.static, self.taps)
+        if spare or tags < 1:
+            raise ValueError(f"{X.shape[1]} columns are not {self.static} static ones and {self.taps} equal blocks")
+        folds, trust = folds % FOLDS, np.ones(len(y)) if self._trust is None else self._trust
+        few = thinned(folds, SEARCH_ROWS)
+        self.selected_: Ints = np.arange(tags)
+        if self.select:
+            self.grades_, self.selected_ = select_inputs(
+                [(X[few, : self.static + tags], y[few], folds[few])], self.static
+            )
+        with progress.part(0, 3):
+            mixing = self._choose_window(X[few], y[few], folds[few], tags)
+        dynamic = X @ mixing
+        scaling = Projection.standardising(dynamic)
+        Z = scaling(dynamic)
+
+        def machines(rows: Ints | slice, candidates: Floats, width: float, count: int) -> LocalRVMs:
+            clusters = Clusters.fit(Z[rows], count, trust[rows], self.random_state)
+            nearness = clusters.similarity(Z[rows]).max(axis=1)
+            weights = trust[rows] * np.minimum(nearness / np.quantile(nearness, 0.1), 1) ** 0.5
+            kernel = RBF(float(width * np.sqrt(Z.shape[1])))
+            return LocalRVMs(
+                Z[rows],
+                y[rows],
+                folds[rows],
+                weights if self.robust else np.ones(len(weights)),
+                kernel,
+                clusters,
+                candidates,
+            )
+
+        scouts = candidates_of(Z[few], SEARCH_CANDIDATES)
+        with progress.part(1, 3):
+            tried = list(product(self.clusters, WIDTHS))
+            errors = progress.each(lambda each: rmse(machines(few, scouts, each[1], each[0]).left_out()), tried)
+        count, width = tried[simplest_good(errors)]
+        with progress.part(2, 3):
+            final = machines(slice(None), candidates_of(Z), width, count)
+            self.predictor_ = final.fit(Projection(X.mean(axis=0), mixing @ scaling.matrix))
+            self.left_out_ = final.left_out()
+        self.settings_ = {"window": self.window_.length, "delay": self.window_.delay, "decay": self.window_.decay}
+        self.settings_ |= {"clusters": count, "sigma": final.kernel.sigma, "vectors": len(self.predictor_.centres)}
+
+    def _choose_window(self, X: Floats, y: Floats, folds: Ints, tags: int) -> Floats:
+        """Sets `window_`, and returns the matrix that turns X into the static and dynamic inputs."""
+
+        def mixing(window: Window) -> Floats:
+            matrix = np.zeros((X.shape[1], self.static + len(self.selected_)))
+            matrix[: self.static, : self.static] = np.eye(self.static)
+            matrix[self.static :, self.static :] = np.kron(
+                window.weights(self.taps)[:, None], np.eye(tags)[:, self.selected_]
+            )
+            return matrix
+
+        windows = [
+            Window(length, delay, decay)
+            for delay, length, decay in product((0, 2, 4, 8, 12), (1, 3, 6, 12, 24), (1.0, 0.8))
+            if delay + length <= self.taps and (length > 3 or decay == 1)
+        ]
+        errors = progress.each(lambda window: probe_error(X @ mixing(window), y, folds), windows)
+        self.window_ = windows[simplest_good(errors)]
+        return mixing(self.window_)
