@@ -25,6 +25,7 @@ from softassay_models.arrays import evenly, rmse
 from softassay_models.methods import METHODS
 from softassay_models.regressors import KTALSSVR, RVM
 from softassay_models.search import ChaosSwarm
+from softassay_models.track import Track
 from softassay_models.training import Options, train
 
 CANDIDATES = ChaosSwarm().budget
@@ -95,10 +96,15 @@ def predict(data):
             batches[0].assay_time_h[None, 200:201],
             each(lambda: peer.predict(X[200:201])),
         )
-        state = model.start()
-        model.absorb(state, batches[0].assay_time_h[None, :200], X[None, :200])
-        regression = each(lambda: model.heads[0].predictor.predict(row))
-        whole = each(lambda: model.advance(state.copy(), age, row[None]))
+        track = Track(model)
+        model.advance([track], batches[0].assay_time_h[None, :200], X[None, :200])
+        state = track.state
+
+        def next_frame():
+            track.state = state
+            return model.advance([track], age, row[None])
+
+        regression, whole = each(lambda: model.heads[0].predictor.predict(row)), each(next_frame)
         print(
             f"one row, {name}: the regression {peer_seconds / regression:.1f} times scikit-learn's speed; "
             f"with screening, interval and quality {peer_seconds / whole:.1f} times"

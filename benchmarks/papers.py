@@ -15,7 +15,8 @@ from joblib import Parallel, delayed
 
 from datasets import PENSIM, load, pensim_batches
 from softassay_models import evaluation
-from softassay_models.methods import METHODS, Method, fit_drvm, lagged, present
+from softassay_models.baselines import age_curve
+from softassay_models.methods import METHODS, Method, fit_drvm, lagged, on_present_values, present
 from softassay_models.regressors import KTALSSVR, MLSSVR
 from softassay_models.search import Fireworks, Grid
 from softassay_models.training import Options, for_model, train, trainer
@@ -23,8 +24,7 @@ from softassay_models.training import Options, for_model, train, trainer
 BUDGET = 160
 
 
-def method(regressor, **settings):
-    return Method("", present, lambda table, seed: regressor(random_state=seed, **settings).fit(*table.data))
+method = partial(on_present_values, "")
 
 
 def narrowed(batches, inputs, analytes, tags=None, targets=None):
@@ -66,7 +66,12 @@ def first(data, seed):
         ("KTA-CPSO-LSSVM", METHODS["kta-lssvr"], None),
     ):
         yield name, errors(*hold_out(*narrowed(batches, *PENSIM, tags, {"penicillin"}), chosen, seed, 1)[0][0])
-    yield "age curve", errors(batches[-1].assays[:, 0], evaluation.age_curve(batches[:-1])(batches[-1]).value[:, 0])
+    yield (
+        "age curve",
+        errors(
+            batches[-1].assays[:, 0], age_curve(batches[:-1])(batches[-1], batches[-1].assay_time_h, None).value[:, 0]
+        ),
+    )
 
 
 def second(data, seed):
@@ -142,7 +147,7 @@ def indpensim(data, seed):
     """The data folder's protocol, with default settings and so with batch age."""
     batches, inputs, analytes = load(data, "indpensim")
     for name in ("kta-lssvr", "mlssvr", "gra-kfcm-drvm"):
-        results = evaluation.cross_validate(batches, trainer(inputs, analytes, name, Options(seed)))
+        results = evaluation.at_assays(evaluation.fit_folds(batches, trainer(inputs, analytes, name, Options(seed))))
         yield name, {"RMSE": evaluation.pooled(results)[0].rmse}
 
 

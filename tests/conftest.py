@@ -15,7 +15,7 @@ def past():
 
 @pytest.fixture(scope="session")
 def model(past):
-    return train(past, INPUTS, ANALYTES)
+    return train(past, INPUTS, ANALYTES, "kta-lssvr")
 
 
 @pytest.fixture
@@ -30,3 +30,8 @@ def serve():
     yield start
     for running in started:
         running.kill()
+
+
+@pytest.fixture(scope="session")
+def auto(past):
+    return train(past, INPUTS, ANALYTES)

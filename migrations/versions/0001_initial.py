@@ -39,6 +39,20 @@ def upgrade() -> None:
         sa.UniqueConstraint("sha256", name=op.f("uq_tokens_sha256")),
     )
     op.create_table(
+        "trainings",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("order", sa.JSON(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("progress", sa.Double(), nullable=False),
+        sa.Column("left_out", sa.JSON(), nullable=False, comment="each stored batch that was not used, and why"),
+        sa.Column("version", sa.Integer(), nullable=True),
+        sa.Column("message", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("created_by", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_trainings")),
+    )
+    op.create_index(op.f("ix_trainings_status"), "trainings", ["status"], unique=False)
+    op.create_table(
         "uploads",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -88,7 +102,7 @@ def upgrade() -> None:
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("vessel_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
-        sa.Column("subject", sa.Text(), nullable=False, comment="the id of the assay, batch or sensor"),
+        sa.Column("subject", sa.Text(), nullable=False, comment="the id of the assay, addition, batch or sensor"),
         sa.Column("details", sa.JSON(), nullable=False),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
         sa.Column("created_by", sa.Text(), nullable=False),
@@ -146,12 +160,29 @@ def upgrade() -> None:
             nullable=False,
             comment="each output's analyte, and the analyte's unit when it was bound",
         ),
+        sa.Column("correction", sa.Boolean(), nullable=False, comment="whether assays correct its estimates"),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
         sa.ForeignKeyConstraint(["model_id"], ["models.id"], name=op.f("fk_sensors_model_id")),
         sa.ForeignKeyConstraint(["vessel_id"], ["vessels.id"], name=op.f("fk_sensors_vessel_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_sensors")),
     )
     op.create_index(op.f("ix_sensors_vessel_id"), "sensors", ["vessel_id"], unique=False)
+    op.create_table(
+        "additions",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("batch_id", sa.Text(), nullable=False),
+        sa.Column("time", sa.BigInteger(), nullable=False),
+        sa.Column("volume", sa.Double(), nullable=False, comment="litres; negative for a withdrawal"),
+        sa.Column("broth_volume", sa.Double(), nullable=False, comment="litres, before the addition"),
+        sa.Column("concentrations", sa.JSON(), nullable=False, comment="value and unit by analyte"),
+        sa.Column("note", sa.Text(), nullable=True),
+        sa.Column("status", sa.Text(), nullable=False, comment="valid or void"),
+        sa.Column("entered_at", sa.BigInteger(), nullable=False),
+        sa.Column("entered_by", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["batch_id"], ["batches.id"], name=op.f("fk_additions_batch_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_additions")),
+    )
+    op.create_index(op.f("ix_additions_batch_id"), "additions", ["batch_id"], unique=False)
     op.create_table(
         "assays",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -161,6 +192,8 @@ def upgrade() -> None:
         sa.Column("value", sa.Double(), nullable=False),
         sa.Column("unit", sa.Text(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False, comment="valid, replaced or void"),
+        sa.Column("held", sa.Boolean(), nullable=False, comment="a live sensor finds it implausible"),
+        sa.Column("accepted", sa.Boolean(), nullable=False, comment="a person vouched for it"),
         sa.Column("entered_at", sa.BigInteger(), nullable=False),
         sa.Column("entered_by", sa.Text(), nullable=False),
         sa.Column("replaces_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),

@@ -4,6 +4,7 @@ Streams are shaped (vessels, frames, ...). A stage keeps what it must remember i
 result is the same however the frames are cut into calls.
 """
 
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import numpy as np
@@ -47,26 +48,38 @@ def carry(stream: Floats, keep: Bools, before: Floats) -> Floats:
     """At each frame, the latest entry of `stream` where `keep` held; `before` until there is one."""
     if stream.shape[1] == 1:
         return np.where(keep, stream, before[:, None])
+    if keep.all():
+        return np.broadcast_to(stream, (*stream.shape[:2], before.shape[1]))
     latest = np.maximum.accumulate(np.where(keep, np.arange(keep.shape[1])[:, None], -1), axis=1)
-    held = np.take_along_axis(np.broadcast_to(stream, keep.shape), np.maximum(latest, 0), axis=1)
+    held = np.take_along_axis(stream, np.maximum(latest, 0), axis=1)
     return np.where(latest < 0, before[:, None], held)
 
 
-def recur(keep: Floats, add: Floats, before: Floats) -> Floats:
-    """y[t] = keep[t] y[t-1] + add[t], in log2(frames) passes. Overwrites `keep` and `add`."""
-    add[:, 0] += keep[:, 0] * before
-    shift = 1
-    while shift < add.shape[1]:
-        add[:, shift:] += keep[:, shift:] * add[:, :-shift]
-        keep[:, shift:] = keep[:, shift:] * keep[:, :-shift]
-        shift *= 2
-    return add
+def recur(lost: Floats, add: Floats, before: Floats) -> Floats:
+    """y[t] = exp(-lost[t]) y[t-1] + add[t], as a cumulative sum."""
+    if (frames := add.shape[1]) == 1:
+        return np.exp(-lost) * before[:, None] + add
+    total = np.cumsum(lost, axis=1)
+    if total[:, -1].max() > 500:  # exp would overflow
+        first = recur(lost[:, : frames // 2], add[:, : frames // 2], before)
+        return np.concatenate([first, recur(lost[:, frames // 2 :], add[:, frames // 2 :], first[:, -1])], axis=1)
+    growth = np.exp(total)
+    sums = np.cumsum(add * growth, axis=1)
+    sums += before[:, None]
+    sums /= growth
+    return sums
+
+
+def in_pieces(work: Callable[[Floats], Floats], Z: Floats, width: int) -> Floats:
+    """`work` on a few rows at a time, so that its (rows, width) matrices stay in the processor's cache."""
+    rows = max(16, (1 << 16) // width)
+    return work(Z) if len(Z) <= rows else np.concatenate([work(Z[at : at + rows]) for at in range(0, len(Z), rows)])
 
 
 def spread_of(X: Floats) -> Floats:
     """Each column's standard deviation; infinite for a constant column, so that dividing by it drops the column."""
     spread = X.std(axis=0)
-    return np.where(spread > 1e-12 * np.abs(X).max(axis=0), spread, np.inf)
+    return np.where(spread > 1e-10 * np.abs(X).max(axis=0), spread, np.inf)
 
 
 def evenly(count: int, most: int) -> Ints:

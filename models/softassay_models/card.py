@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-DEFAULT_METHOD = "kta-lssvr"
+METHOD_NAMES = ("auto", "kta-lssvr", "mlssvr", "gra-kfcm-drvm")
+DEFAULT_METHOD = "auto"
 
 
 @dataclass(frozen=True)

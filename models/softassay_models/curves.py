@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from softassay_models.arrays import Floats
+from softassay_models.arrays import Floats, Ints
 
 POINTS = 201
 
@@ -36,15 +37,24 @@ class AgeCurves:
             sd[:, column] = np.sqrt(np.average((curves - mean[:, column]) ** 2, axis=0, weights=weights))
         return cls(end_h, mean, sd)
 
-    def read(self, table: Floats, age_h: Floats) -> Floats:
-        """`table` (POINTS, columns) at ages (..., 1) or (..., columns); flat beyond its ends."""
-        place = np.clip(age_h / self.end_h, 0, 1) * (POINTS - 1)
-        below = np.minimum(place.astype(np.intp), POINTS - 2)
-        columns = np.arange(table.shape[1])
-        low = table[below, columns]
-        values: Floats = low + (place - below) * (table[below + 1, columns] - low)
-        return values
+    @cached_property
+    def grid(self) -> Floats:
+        return np.linspace(0, self.end_h, POINTS)
+
+    @cached_property
+    def _steps(self) -> Floats:
+        return np.diff(self.mean, axis=0, append=self.mean[-1:])
+
+    def _place(self, age_h: Floats) -> Floats:
+        place: Floats = np.minimum(age_h * ((POINTS - 1) / self.end_h), POINTS - 1)
+        return place
+
+    def nearest(self, age_h: Floats) -> Ints:
+        return (self._place(age_h) + 0.5).astype(np.intp)
 
     def at(self, age_h: Floats) -> Floats:
-        """The mean at ages (...,), shaped (..., columns)."""
-        return self.read(self.mean, age_h[..., None])
+        """The mean at ages (...,) from 0 up, shaped (..., columns); flat beyond its end."""
+        place = self._place(age_h)
+        below = place.astype(np.intp)
+        mean: Floats = self.mean[below] + (place - below)[..., None] * self._steps[below]
+        return mean

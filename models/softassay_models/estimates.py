@@ -37,8 +37,14 @@ class Estimates:
     @classmethod
     def blank(cls, shape: tuple[int, ...]) -> "Estimates":
         """Good estimates whose numbers are yet to be filled in."""
-        value, lower, upper, uncorrected = np.full((4, *shape), np.nan)
-        return cls(value, lower, upper, uncorrected, np.zeros(shape, np.int8), np.full(shape, "", object))
+        return cls.good(np.full(shape, np.nan))
+
+    @classmethod
+    def good(cls, value: Floats) -> "Estimates":
+        """Uncorrected, and with an interval of no width."""
+        reason = np.empty(value.shape, object)
+        reason.fill("")
+        return cls(value.copy(), value.copy(), value.copy(), value.copy(), np.zeros(value.shape, np.int8), reason)
 
     @classmethod
     def joined(cls, parts: list["Estimates"]) -> "Estimates":

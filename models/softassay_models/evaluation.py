@@ -8,18 +8,16 @@ import numpy as np
 from softassay_models import progress
 from softassay_models.arrays import Floats, rmse
 from softassay_models.batch import Batch
-from softassay_models.curves import AgeCurves
 from softassay_models.errors import DataError
 from softassay_models.estimates import Estimates
 from softassay_models.folds import BLOCKS, assign_folds
-from softassay_models.intervals import COVERAGE
+from softassay_models.residuals import COVERAGE
 
-Estimator = Callable[[Batch], Estimates]
-"""Gives estimates (samples, analytes) at a batch's sampling times."""
+Estimator = Callable[[Batch, Floats, float | None], Estimates]
+"""Gives a batch's estimates (ages, analytes) at some ages. With a lab delay, it may use the assays known by each."""
 Trainer = Callable[[Sequence[Batch]], Estimator]
 
 ONE_FOLD_EACH, FOLDS = 15, 5
-Z90 = 1.6448536269514722
 
 
 @dataclass(frozen=True)
@@ -70,14 +68,17 @@ def split(batches: Sequence[Batch]) -> list[tuple[list[Batch], list[Batch]]]:
     ]
 
 
-def cross_validate(batches: Sequence[Batch], trainer: Trainer) -> list[tuple[Batch, Estimates]]:
-    """Each batch with its estimates from a model that was trained without it."""
+def fit_folds(batches: Sequence[Batch], trainer: Trainer) -> list[tuple[Batch, Estimator]]:
+    """Each batch with an estimator that was trained without it."""
+    folds = split(batches)
+    estimators = progress.each(lambda fold: trainer(fold[0]), folds)
+    return [(batch, estimator) for (_, tests), estimator in zip(folds, estimators, strict=True) for batch in tests]
 
-    def run(fold: tuple[list[Batch], list[Batch]]) -> list[tuple[Batch, Estimates]]:
-        estimator = trainer(fold[0])
-        return [(batch, estimator(batch)) for batch in fold[1]]
 
-    return [result for results in progress.each(run, split(batches)) for result in results]
+def at_assays(
+    fitted: Sequence[tuple[Batch, Estimator]], lab_delay_h: float | None = None
+) -> list[tuple[Batch, Estimates]]:
+    return [(batch, estimator(batch, batch.assay_time_h, lab_delay_h)) for batch, estimator in fitted]
 
 
 def pooled(results: Sequence[tuple[Batch, Estimates]]) -> list[Score]:
@@ -85,19 +86,3 @@ def pooled(results: Sequence[tuple[Batch, Estimates]]) -> list[Score]:
     truth = np.concatenate([batch.assays for batch, _ in results])
     estimates = Estimates.joined([made for _, made in results])
     return [score(truth[:, analyte], estimates[:, analyte]) for analyte in range(truth.shape[1])]
-
-
-def age_curve(batches: Sequence[Batch]) -> Estimator:
-    """The baseline that every sensor must beat: the mean of past batches at the same age, with their band."""
-    if np.isnan(np.concatenate([batch.assays for batch in batches])).all(axis=0).any():
-        raise DataError("an analyte was assayed in one batch only, so nothing is left to train on without it")
-    curves = AgeCurves.fit([(batch.assay_time_h, batch.assays) for batch in batches])
-
-    def estimate(batch: Batch) -> Estimates:
-        made = Estimates.blank(batch.assays.shape)
-        made.value = made.uncorrected = curves.at(batch.assay_time_h)
-        half = Z90 * curves.read(curves.sd, batch.assay_time_h[:, None])
-        made.lower, made.upper = made.value - half, made.value + half
-        return made
-
-    return estimate

@@ -13,7 +13,7 @@ from softassay_models.arrays import Floats, previous, recur
 
 @dataclass(frozen=True)
 class History:
-    """Features are age (if `age`), then one block of `tags` columns each for: values, integrals, averages, lags."""
+    """Features are age (if `age`), then a block of `tags` columns for: latest values, integrals, averages, lags."""
 
     tags: int
     integrals: bool = False
@@ -34,9 +34,9 @@ class History:
             return 0
         return self.tags * (2 + len(self.averages_h) + (self.lags + 1 if self.lags else 0))
 
-    def advance(self, state: Floats, age: Floats, before: Floats, values: Floats) -> Floats:
+    def advance(self, state: Floats, age: Floats, before: Floats, values: Floats, latest: Floats) -> Floats:
         """Features (vessels, frames, columns). `before` is each frame's forerunner's age, NaN for the first."""
-        columns = [age[..., None], values] if self.age else [values]
+        columns = [age[..., None], latest] if self.age else [latest]
         if self.blocks == 1:
             return np.concatenate(columns, axis=2)
         count = len(self.averages_h)
@@ -53,8 +53,8 @@ class History:
         if self.integrals:
             columns.append(running)
         if count:
-            keep = np.exp(-elapsed / np.array(self.averages_h))[..., None]
-            smooth = recur(keep, (1 - keep) * mean[:, :, None], averages)
+            lost = (elapsed / np.array(self.averages_h))[..., None]
+            smooth = recur(lost, -np.expm1(-lost) * mean[:, :, None], averages)
             averages[:] = smooth[:, -1]
             columns.append(smooth.reshape(*age.shape, -1))
         if self.lags:

@@ -41,7 +41,7 @@ def _solve(A: Floats, b: Floats, definite: bool) -> Floats:
     return np.asarray(x)
 
 
-def _invert(A: Floats, definite: bool) -> Floats:
+def invert(A: Floats, definite: bool) -> Floats:
     if not definite:
         return _solve(A, np.eye(len(A)), definite)
     factor, info = lapack.dpotrf(A.T, overwrite_a=True)
@@ -62,7 +62,7 @@ class ExactSolver:
     def solve(self, kernel: Kernel, C: float) -> Solution:
         H = kernel(self.pairs)
         H.flat[:: len(H) + 1] += 1 / C
-        inverse = _invert(H, kernel.definite)
+        inverse = invert(H, kernel.definite)
         ones = inverse.sum(axis=1)
         bias = ones @ self.y / ones.sum()
         alpha = inverse @ (self.y - bias)

@@ -5,40 +5,27 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from softassay_models.arrays import Floats, Ints
-from softassay_models.batch import Batch
+from softassay_models.auto import fitting
+from softassay_models.batch import Batch, assay_spacing_h, step_h, usual_length_h
 from softassay_models.history import History
+from softassay_models.pipeline import Pipeline
 from softassay_models.regressors import GRAKFCMDRVM, KTALSSVR, MLSSVR
 from softassay_models.regressors.base import Regressor
+from softassay_models.table import Fit, Table
 
 LAGS = 24
 
 
 @dataclass(frozen=True)
-class Table:
-    """One analyte's assays, each with the features of the last frame at or before it."""
-
-    history: History
-    X: Floats
-    y: Floats
-    batch: Ints
-    age_h: Floats
-    complete: Floats
-    """The share of the frame's tags that had a value."""
-
-    @property
-    def data(self) -> tuple[Floats, Floats, Ints]:
-        return self.X, self.y, self.batch
-
-
-@dataclass(frozen=True)
 class Method:
+    """The integers are seeds."""
+
     name: str
     history: Callable[[Sequence[Batch]], History]
-    fit: Callable[[Table, int], Regressor]
-    """Given a seed."""
+    fit: Callable[[Table, int], Fit]
     selects: bool = False
     """Whether it chooses its inputs by grey relational analysis."""
+    extend: Callable[[Pipeline, Sequence[Batch], int], Pipeline] | None = None
 
 
 def present(batches: Sequence[Batch]) -> History:
@@ -47,29 +34,32 @@ def present(batches: Sequence[Batch]) -> History:
 
 def lagged(batches: Sequence[Batch]) -> History:
     """Lags as fine as the assays can tell apart, and no finer than the readings."""
-    step_h = np.median(np.concatenate([np.diff(batch.time_h, prepend=0) for batch in batches]))
-    between_h = np.median(np.concatenate([np.diff(batch.assay_time_h, prepend=0) for batch in batches]))
-    length_h = np.median([batch.time_h[-1] for batch in batches])
-    return History(
-        batches[0].values.shape[1], lags=LAGS, lag_h=float(max(step_h, min(between_h / 4, length_h / 100), 1e-3))
+    lag_h = max(step_h(batches), min(assay_spacing_h(batches) / 4, usual_length_h(batches) / 100), 1e-3)
+    return History(batches[0].values.shape[1], lags=LAGS, lag_h=lag_h)
+
+
+def _fit_of(regressor: Regressor, table: Table, **settings: float) -> Fit:
+    return Fit(regressor.predictor_, (table.y - regressor.left_out_)[:, None], regressor.settings_ | settings)
+
+
+def on_present_values(name: str, regressor: Callable[..., Regressor], **settings: object) -> Method:
+    return Method(
+        name, present, lambda table, seed: _fit_of(regressor(random_state=seed, **settings).fit(*table.data), table)
     )
 
 
-def fit_drvm(
-    table: Table, seed: int, clusters: Sequence[int] = GRAKFCMDRVM().clusters, robust: bool = True
-) -> Regressor:
-    regressor = GRAKFCMDRVM(table.history.blocks, int(table.history.age), False, clusters, robust, seed)
-    regressor.fit(*table.data, trust=np.maximum(table.complete, 0.1) ** 4)
-    if table.history.lags:
-        regressor.settings_["lag_h"] = table.history.lag_h
-    return regressor
+def fit_drvm(table: Table, seed: int, clusters: Sequence[int] = GRAKFCMDRVM().clusters, robust: bool = True) -> Fit:
+    history = table.pipeline.history
+    regressor = GRAKFCMDRVM(history.blocks, int(history.age), False, clusters, robust, seed)
+    return _fit_of(regressor.fit(*table.data, trust=np.maximum(table.complete, 0.1) ** 4), table, lag_h=history.lag_h)
 
 
 METHODS = {
     method.name: method
     for method in (
-        Method("kta-lssvr", present, lambda table, seed: KTALSSVR(random_state=seed).fit(*table.data)),
-        Method("mlssvr", present, lambda table, seed: MLSSVR(random_state=seed).fit(*table.data)),
+        Method("auto", fitting.history, fitting.fit, extend=fitting.with_rates),
+        on_present_values("kta-lssvr", KTALSSVR),
+        on_present_values("mlssvr", MLSSVR),
         Method("gra-kfcm-drvm", lagged, fit_drvm, selects=True),
     )
 }

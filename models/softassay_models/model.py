@@ -1,27 +1,33 @@
 """A trained soft sensor: frames in, estimates out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from softassay_models.arrays import Bools, Floats
-from softassay_models.batch import Batch
+from softassay_models.arrays import Bools, Floats, Ints
+from softassay_models.batch import Batch, last_at
 from softassay_models.card import Card
 from softassay_models.estimates import Estimates, Quality
-from softassay_models.intervals import Spread
-from softassay_models.pipeline import Pipeline, chunks
-from softassay_models.predictors import Predictor
-from softassay_models.screening import explain
+from softassay_models.head import Head
+from softassay_models.ledger import INSTANT_H, Addition, Ledger, balance
+from softassay_models.pipeline import Pipeline, Sensed, chunks
+from softassay_models.reasons import give_reasons
+from softassay_models.residuals import VALUE, Z90
+from softassay_models.track import Track
+
+# How much wider an interval is where an input is in doubt or the history has a gap.
+DOUBT_FACTOR = 1.2
+# The relative error of what an addition put in.
+ADDITION_SD = 0.05
 
 
-@dataclass(frozen=True)
-class Head:
-    """The part of a model that belongs to one analyte."""
-
-    predictor: Predictor
-    spread: Spread
-    signed: bool
-    """Whether the analyte can be negative, as no concentration can."""
+def _mix_in(addition: Addition, frame_h: Floats, at_h: Floats, estimates: Estimates) -> None:
+    """Apply an addition to the estimates for which it came after the frame but before the age asked for."""
+    between = (frame_h < addition.time_h + INSTANT_H) & (addition.effective_h <= at_h) & (at_h < addition.withdrawn_h)
+    for numbers in (estimates.value, estimates.lower, estimates.upper, estimates.uncorrected):
+        numbers[between] += addition.share * (np.array(addition.concentrations) - numbers[between])
 
 
 @dataclass(frozen=True)
@@ -30,52 +36,110 @@ class Model:
     pipeline: Pipeline
     heads: tuple[Head, ...]
 
-    def start(self, vessels: int = 1) -> Floats:
-        """The state (vessels, size) of batches that have had no frame."""
-        return self.pipeline.start(vessels)
+    @cached_property
+    def _floors(self) -> Floats:
+        return np.array([-np.inf if head.signed else 0.0 for head in self.heads])
 
-    def absorb(self, state: Floats, age: Floats, values: Floats) -> None:
-        """Update `state` as `advance` does, without the cost of estimating."""
-        self.pipeline.advance(state, age, values)
-
-    def advance(self, state: Floats, age: Floats, values: Floats, doubtful: Bools | None = None) -> Estimates:
-        """Estimates (vessels, frames, analytes) for the next frames of each vessel. Updates `state`.
+    def advance(self, tracks: Sequence[Track], age: Floats, values: Floats, doubtful: Bools | None = None) -> Estimates:
+        """Estimates (vessels, frames, analytes) for the next frames of each vessel's track.
 
         `age` is (vessels, frames), in hours and rising; `values` and `doubtful` are (vessels, frames, inputs).
         """
+        state = np.array([track.state for track in tracks])
         sensed = self.pipeline.advance(state, age, values)
-        features = sensed.features.reshape(age.size, -1)
-        estimates = Estimates.blank((*age.shape, len(self.heads)))
-        for index, head in enumerate(self.heads):
-            floor = -np.inf if head.signed else 0.0
-            value = np.maximum(head.predictor.predict(features), floor).reshape(age.shape)
-            half = head.spread.half_width(value)
-            estimates.value[..., index] = estimates.uncorrected[..., index] = value
-            estimates.lower[..., index], estimates.upper[..., index] = np.maximum(value - half, floor), value + half
-        explain(sensed.screened, doubtful, self.card.input_names, estimates)
-        if self.pipeline.history.blocks > 1 and (where := ~np.isnan(sensed.gap_end_h)).any():
-            estimates.lower_quality(where, Quality.UNCERTAIN, "part of this batch was not seen")
-        return estimates
+        for track, row in zip(tracks, state, strict=True):
+            track.state = row
+        return self._estimate(tracks, sensed, doubtful)
 
-    def predict(self, batch: Batch, at_h: Floats | None = None) -> Estimates:
-        """Estimates (frames, analytes) through a whole batch, or at ages `at_h`, each from the last frame by then."""
-        state, parts = self.start(), [Estimates.blank((0, len(self.heads)))]
-        for piece in chunks(len(batch.time_h)):
-            doubtful = None if batch.doubtful is None else batch.doubtful[None, piece]
-            parts.append(self.advance(state, batch.time_h[None, piece], batch.values[None, piece], doubtful)[0])
-        estimates = Estimates.joined(parts) if at_h is None else self._pick(parts, batch, at_h)
+    def skim(self, track: Track, age: Floats, values: Floats, doubtful: Bools | None, wanted: Ints) -> Estimates:
+        """As `advance` for one vessel, but at the cost of only the `wanted` frames, whose estimates it gives."""
+        parts = [Estimates.blank((0, len(self.heads)))]
+        needed = np.unique(np.concatenate([wanted, last_at(age, track.ledger.sampled_h)]))
+        for piece in chunks(len(age)):
+            sensed = self.pipeline.advance(track.state[None], age[None, piece], values[None, piece])
+            own = needed[(needed >= piece.start) & (needed < piece.stop)] - piece.start
+            if len(frames := np.union1d(own, [sensed.age.size - 1]) if track.ledger else own):
+                doubts = None if doubtful is None else doubtful[None, piece][:, frames]
+                parts.append(self._estimate([track], sensed[:, frames], doubts)[0, : len(own)])
+        return Estimates.joined(parts)[np.searchsorted(needed[needed >= 0], wanted)]
+
+    def predict(self, batch: Batch, at_h: Floats | None = None, ledger: Ledger | None = None) -> Estimates:
+        """Estimates (frames, analytes) through a whole batch, or at ages `at_h`, each from the last frame by then.
+
+        The batch's own assays are not used; to use them, pass `batch.ledger(lab_delay_h)`.
+        """
+        frames = np.arange(len(batch.time_h)) if at_h is None else batch.frame_at(at_h)
+        track = Track(self, batch.ledger() if ledger is None else ledger)
+        estimates = self.skim(track, batch.time_h, batch.values, batch.doubtful, frames[frames >= 0])
+        if at_h is not None:
+            estimates = Estimates.joined([estimates, Estimates.blank((1, len(self.heads)))])
+            estimates = estimates[np.where(frames < 0, -1, np.cumsum(frames >= 0) - 1)]
+            estimates.lower_quality(frames < 0, Quality.BAD, "there is no reading by this time")
+            stale = at_h - np.append(batch.time_h, np.inf)[frames] > self.pipeline.screen.gap_h
+            for addition in track.ledger.additions:
+                _mix_in(addition, np.append(batch.time_h, np.inf)[frames], at_h, estimates)
+            estimates.lower_quality(stale, Quality.UNCERTAIN, "the last reading is old")
         self.check_recipe(batch.recipe, estimates)
         return estimates
-
-    def _pick(self, parts: list[Estimates], batch: Batch, at_h: Floats) -> Estimates:
-        frames = batch.frame_at(at_h)
-        picked = Estimates.joined([*parts, Estimates.blank((1, len(self.heads)))])[frames]
-        picked.lower_quality(frames < 0, Quality.BAD, "there is no reading by this time")
-        stale = at_h - np.append(batch.time_h, np.inf)[frames] > self.pipeline.screen.gap_h
-        picked.lower_quality(stale, Quality.UNCERTAIN, "the last reading is old")
-        return picked
 
     def check_recipe(self, recipe: str | None, estimates: Estimates) -> None:
         """Make `estimates` bad if their batch follows a recipe that the model was not trained on."""
         if recipe and self.card.recipes and recipe not in self.card.recipes:
             estimates.lower_quality(..., Quality.BAD, f"the model was not trained on recipe {recipe}")
+
+    def views(self, sensed: Sensed) -> Floats:
+        """(vessels, frames, analytes, columns)"""
+        features, age = sensed.features.reshape(sensed.age.size, -1), sensed.age.ravel()
+        views = np.array([head.views(features, age) for head in self.heads])
+        return views.swapaxes(0, 1).reshape(*sensed.age.shape, len(self.heads), -1)
+
+    def _estimate(self, tracks: Sequence[Track], sensed: Sensed, doubtful: Bools | None) -> Estimates:
+        views = self.views(sensed)
+        half = np.empty(views.shape[:3])
+        for index, head in enumerate(self.heads):
+            half[..., index] = head.residuals.alone * np.sqrt(head.residuals.variance(views[..., index, :]))
+        made = Estimates.good(views[..., VALUE])
+        for index, track in enumerate(tracks):
+            if track.ledger:
+                self._apply_ledger(track, sensed.age[index], views[index], made[index], half[index])
+        found = sensed.screened
+        failed = found.missing | found.frozen
+        flags = failed | found.outside | found.discordant
+        doubt = (flags if doubtful is None else flags | doubtful).any(axis=2) | (sensed.gap_end_h >= 0) | sensed.overdue
+        if doubted := doubt.any():
+            lost = failed @ np.array([head.loss**2 for head in self.heads]).T
+            half = np.sqrt((half * np.where(doubt, DOUBT_FACTOR, 1)[..., None]) ** 2 + Z90**2 * lost)
+        floors = self._floors
+        made.value, made.uncorrected = np.maximum(made.value, floors), np.maximum(made.uncorrected, floors)
+        made.lower, made.upper = np.maximum(made.value - half, floors), made.value + half
+        if doubted:
+            give_reasons(sensed, doubtful, self.card.input_names, made)
+        return made
+
+    def _apply_ledger(self, track: Track, age: Floats, views: Floats, made: Estimates, half: Floats) -> None:
+        """Correct one vessel's estimates, and half their intervals, by its assays and additions."""
+        track.anchor(views)
+        turns = np.searchsorted(track.ledger.turns_h, age, side="right")
+        edges = [0, *(1 + np.flatnonzero(turns[1:] != turns[:-1])).tolist(), len(age)]
+        for part in map(slice, edges, edges[1:]):
+            known = track.known_at(int(turns[part.start]), float(age[part.start]))
+            for index, belief in enumerate(known.beliefs):
+                if belief.used:
+                    shift, variance = belief.error(views[part, index])
+                    made.value[part, index] += shift
+                    half[part, index] = np.minimum(half[part, index], belief.process.corrected * np.sqrt(variance))
+                    half[part, index] *= belief.stretch
+                for doubted in belief.held:
+                    reason = f"the assay at {doubted.assay.time_h:.1f} h is implausible and held; accept or void it"
+                    made.lower_quality((part, index), Quality.UNCERTAIN, reason)
+            if known.additions:
+                kept, added = balance(known.additions, age[part], len(self.heads))
+                made.value[part], made.uncorrected[part] = (
+                    made.value[part] * kept + added,
+                    made.uncorrected[part] * kept + added,
+                )
+                # What was added before the last assay is settled by it.
+                settled_h = np.array([belief.used[-1].assay.time_h if belief.used else -1 for belief in known.beliefs])
+                then_kept, then_added = balance(known.additions, settled_h, len(self.heads))
+                unsettled = added - then_added.diagonal() * kept / then_kept[:, 0]
+                half[part] = np.hypot(half[part] * kept, Z90 * ADDITION_SD * unsettled)

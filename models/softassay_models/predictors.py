@@ -1,6 +1,5 @@
 """Fitted regressions as plain arrays: what a model file holds and the service runs."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Literal
@@ -8,17 +7,10 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from softassay_models.arrays import Floats, spread_of
+from softassay_models.arrays import Floats, in_pieces, spread_of
+from softassay_models.auto.blend import Blend
 from softassay_models.clusters import Clusters
 from softassay_models.kernels import RBF, Centres, Kernel, Pairs
-
-# Rows times centres in one piece of a kernel matrix: small enough to stay in the processor's cache.
-PIECE = 1 << 16
-
-
-def in_pieces(work: Callable[[Floats], Floats], Z: Floats, width: int) -> Floats:
-    rows = max(16, PIECE // width)
-    return work(Z) if len(Z) <= rows else np.concatenate([work(Z[at : at + rows]) for at in range(0, len(Z), rows)])
 
 
 @dataclass(frozen=True)
@@ -94,4 +86,4 @@ class Mixture:
         return variance
 
 
-Predictor = Annotated[KernelExpansion | Mixture, Field(discriminator="kind")]
+Predictor = Annotated[KernelExpansion | Mixture | Blend, Field(discriminator="kind")]

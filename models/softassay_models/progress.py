@@ -1,7 +1,7 @@
 """How long jobs tell a watcher how far they are, without every estimator carrying a callback."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -19,6 +19,18 @@ def watching(watcher: Watcher | None) -> Iterator[None]:
         yield
     finally:
         _watcher.reset(token)
+
+
+def also(watcher: Watcher) -> AbstractContextManager[None]:
+    """As `watching`, but without displacing the watcher outside."""
+    outer = _watcher.get()
+
+    def both(share: float) -> None:
+        watcher(share)
+        if outer:
+            outer(share)
+
+    return watching(both)
 
 
 def report(share: float) -> None:

@@ -3,17 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
-from softassay_models.arrays import Bools, Floats, carry
-from softassay_models.batch import Batch
+from softassay_models.arrays import Bools, Floats, Ints, carry, evenly, recur
+from softassay_models.batch import Batch, step_h, usual_length_h
 from softassay_models.curves import AgeCurves
-from softassay_models.estimates import Estimates, Quality
 
-RANGE_MARGIN = 0.1
-# A stretch without frames counts as a gap from this share of a batch's length.
-GAP_SHARE = 0.02
+# Shares of a batch's length: a stretch without frames that counts as a gap, and the smoothing before a tag is judged.
+GAP_SHARE, SMOOTHING_SHARE = 0.02, 1 / 800
+# Shares of a tag's training range. Windows take values far outside it, because a pump's pulse is such a value.
+LATEST_MARGIN, WINDOW_MARGIN, LEAST_MARGIN = 0.1, 50.0, 0.03
+# Past batches count for this many points of the age grid either side.
+AGE_SLACK = 7
+FROZEN_FACTOR = 3.0
+SHRINKAGE = 0.02
 
 
 @dataclass(frozen=True)
@@ -22,63 +28,128 @@ class Screened:
 
     values: Floats
     missing: Bools
-    seen_h: Floats
-    """The age at which each tag last had a value; NaN if never."""
+    frozen: Bools
+    since_h: Floats
+    """When a missing tag last had a value, or a frozen one last moved; NaN if never."""
     outside: Bools
+    """Unlike past batches at this age."""
+    discordant: Bools
+    """Unlike what the other tags imply."""
+
+    def __getitem__(self, index: Any) -> "Screened":
+        return Screened(*(stream[index] for stream in vars(self).values()))
+
+
+def _smoothed(lost: Floats, values: Floats, before: Floats) -> Floats:
+    return recur(lost, -np.expm1(-lost) * values, np.where(np.isnan(before), values[:, 0], before))
+
+
+def _longest_flat_h(batch: Batch) -> Floats:
+    values, age = batch.values, batch.time_h[:, None]
+    moved = np.vstack([np.ones((1, values.shape[1]), bool), values[1:] != values[:-1]])
+    longest: Floats = (age - np.maximum.accumulate(np.where(moved, age, 0), axis=0)).max(axis=0)
+    return longest
 
 
 @dataclass(frozen=True)
 class Screen:
     curves: AgeCurves
-    lowest: Floats
-    highest: Floats
+    extent: Floats
+    """(2, tags): the training range."""
+    envelope: Floats
+    """(POINTS, 2 tags): the lowest, then the highest, smoothed values that are usual at each age."""
+    precision: Floats
+    """The inverse covariance of the tags' departures from their curves."""
+    discord: Floats
+    """How far each of departures @ precision may go."""
+    persistence: Floats
+    """How much of it is left a tenth of a batch later."""
+    flat_h: Floats
     gap_h: float
+    smoothing_h: float
 
     @classmethod
     def fit(cls, batches: Sequence[Batch]) -> "Screen":
-        curves = AgeCurves.fit([(batch.time_h, batch.values) for batch in batches])
-        values = np.concatenate([batch.values for batch in batches])
-        step_h = np.median(np.concatenate([np.diff(batch.time_h, prepend=0) for batch in batches]))
-        gap_h = float(max(GAP_SHARE * curves.end_h, 3 * step_h))
-        return cls(curves, np.nanmin(values, axis=0), np.nanmax(values, axis=0), gap_h)
+        curves, length_h = AgeCurves.fit([(batch.time_h, batch.values) for batch in batches]), usual_length_h(batches)
+        extent = np.array([end.reduce([end.reduce(batch.values) for batch in batches]) for end in (np.fmin, np.fmax)])
+        least = LEAST_MARGIN * np.ptp(extent, axis=0) + 1e-3 * np.abs(extent).max(axis=0) + 1e-12
+        smoothing_h, step, few = SMOOTHING_SHARE * length_h, step_h(batches), 1 + 4 / len(batches)
+        low, high, departures = curves.mean.copy(), curves.mean.copy(), []
+        for batch in batches:
+            typical = curves.at(batch.time_h)
+            filled = np.where(np.isnan(batch.values), typical, batch.values)[None]
+            lost = np.diff(batch.time_h, prepend=0)[None, :, None] / smoothing_h
+            smooth, points = _smoothed(lost, filled, filled[:, 0])[0], curves.nearest(batch.time_h)
+            np.minimum.at(low, points, smooth)
+            np.maximum.at(high, points, smooth)
+            departures.append((smooth - typical)[evenly(len(smooth), 500)])
+        low, high = minimum_filter1d(low, 2 * AGE_SLACK + 1, axis=0), maximum_filter1d(high, 2 * AGE_SLACK + 1, axis=0)
+        margin = np.maximum(0.2 * few * (high - low), least)
+        pooled = np.vstack(departures)
+        covariance = pooled.T @ pooled / len(pooled)
+        precision = np.linalg.inv(covariance + np.diag(SHRINKAGE * covariance.diagonal() + (0.03 * least) ** 2))
+        scores = [each @ precision for each in departures]
+        discord = np.maximum(
+            1.5 * few * np.quantile(np.abs(np.vstack(scores)), 0.999, axis=0), least * precision.diagonal()
+        )
+        lagged = sum((each * np.roll(each, len(each) // 10, axis=0))[len(each) // 10 :].sum(axis=0) for each in scores)
+        persistence = np.clip(lagged / (0.9 * np.square(np.vstack(scores)).sum(axis=0) + 1e-300), 0, 1)
+        gap_h = max(GAP_SHARE * length_h, 3 * step)
+        flat_h = FROZEN_FACTOR * np.max([_longest_flat_h(batch) for batch in batches], axis=0) + gap_h
+        envelope = np.hstack([low - margin, high + margin])
+        return cls(curves, extent, envelope, precision, discord, persistence, flat_h, gap_h, smoothing_h)
 
     @property
     def state_size(self) -> int:
-        return 2 * len(self.lowest)
+        return 5 * len(self.flat_h)
+
+    def _limits(self, share: float) -> tuple[Floats, Floats]:
+        margin = share * np.ptp(self.extent, axis=0) + 1e-3 * np.abs(self.extent[1])
+        return self.extent[0] - margin, self.extent[1] + margin
 
     @cached_property
-    def _limits(self) -> tuple[Floats, Floats]:
-        margin = RANGE_MARGIN * (self.highest - self.lowest) + 1e-3 * np.abs(self.highest)
-        return self.lowest - margin, self.highest + margin
+    def latest_limits(self) -> tuple[Floats, Floats]:
+        return self._limits(LATEST_MARGIN)
 
-    def advance(self, state: Floats, age: Floats, values: Floats) -> Screened:
-        tags = values.shape[2]
-        last, last_h = state[:, :tags], state[:, tags:]
+    @cached_property
+    def _window_limits(self) -> tuple[Floats, Floats]:
+        return self._limits(WINDOW_MARGIN)
+
+    def advance(self, state: Floats, age: Floats, elapsed_h: Floats, values: Floats) -> Screened:
+        """`elapsed_h` is the time since each frame's forerunner."""
+        tags, ages = values.shape[2], age[..., None]
+        last, seen, moved, smooth, score = (state[:, at : at + tags] for at in range(0, 5 * tags, tags))
         present = np.isfinite(values)
-        held, seen_h = carry(values, present, last), carry(age[..., None], present, last_h)
-        last[:], last_h[:] = held[:, -1], seen_h[:, -1]
-        low, high = self._limits
-        outside = (values < low) | (values > high)
-        if not present.all():
-            # A lost tag goes on as past batches did, keeping its distance from them.
-            offset = np.nan_to_num(held - self.curves.read(self.curves.mean, np.nan_to_num(seen_h)))
-            values = np.where(present, values, self.curves.at(age) + offset)
-        return Screened(values.clip(low, high), ~present, seen_h, outside)
+        held, seen_h = carry(values, present, last), carry(ages, present, seen)
+        moved_h = carry(ages, present & (held != np.concatenate([last[:, None], held[:, :-1]], axis=1)), moved)
+        frozen = present & (ages - moved_h > self.flat_h)
+        last[:], seen[:], moved[:] = held[:, -1], seen_h[:, -1], moved_h[:, -1]
 
+        usable, points, typical = present ^ frozen, self.curves.nearest(age), self.curves.at(age)
+        whole = usable.all()
+        values = np.minimum(np.maximum(values, self._window_limits[0]), self._window_limits[1])
+        if not whole:
+            values = np.where(usable, values, typical)
+        # A lost tag's own part is remembered from frames that had every tag, where it can be told from the others'.
+        own = carry((values - typical) @ self.precision, usable.all(axis=2)[..., None], score) if not whole else None
+        score[:] = (values[:, -1] - typical[:, -1]) @ self.precision if own is None else own[:, -1]
+        if own is not None:
+            values = typical + self._stand_in(values - typical, usable, np.nan_to_num(own) * self.persistence)
 
-def explain(screened: Screened, doubtful: Bools | None, names: Sequence[str], estimates: Estimates) -> None:
-    """Lower the quality of `estimates` (vessels, frames, analytes) by what screening found, naming the tags."""
-    for tag in np.flatnonzero(screened.missing.any(axis=(0, 1))).tolist():
-        where = screened.missing[..., tag]
-        ages, index = np.unique(screened.seen_h[where, tag], return_inverse=True)
-        texts = [f"{names[tag]} has no value" + ("" if np.isnan(age) else f" since {age:.1f} h") for age in ages]
-        estimates.lower_quality(where, Quality.UNCERTAIN, np.array(texts, object)[index, None])
-    for flags, text in (
-        (doubtful, "is marked uncertain by its source"),
-        (screened.outside, "is outside its training range"),
-    ):
-        if flags is not None:
-            for tag in np.flatnonzero(flags.any(axis=(0, 1))).tolist():
-                estimates.lower_quality(flags[..., tag], Quality.UNCERTAIN, f"{names[tag]} {text}")
-    if (blind := 2 * screened.missing.sum(axis=2) > len(names)).any():
-        estimates.lower_quality(blind, Quality.BAD, "most inputs have no value")
+        judged = _smoothed(elapsed_h[..., None] / self.smoothing_h, values, smooth)
+        smooth[:] = judged[:, -1]
+        envelope = self.envelope[points]
+        outside = usable & ((judged < envelope[..., :tags]) | (judged > envelope[..., tags:]))
+        discordant = usable & (np.abs((judged - typical) @ self.precision) > self.discord)
+        return Screened(values, ~present, frozen, np.where(frozen, moved_h, seen_h), outside, discordant)
+
+    def _stand_in(self, departures: Floats, usable: Bools, own: Floats) -> Floats:
+        """Lost tags depart from their curves as the other tags imply, plus what lasts of their own departure."""
+        tags = usable.shape[2]
+        flat, lacking = departures.reshape(-1, tags), np.flatnonzero(~usable.all(axis=2))
+        wanted = (own - departures @ self.precision).reshape(-1, tags)
+        patterns, which = np.unique(~usable.reshape(-1, tags)[lacking], axis=0, return_inverse=True)
+        for number, lost in enumerate(patterns):
+            cells: tuple[Ints, ...] = np.ix_(lacking[which == number], lost)
+            flat[cells] = np.linalg.solve(self.precision[np.ix_(lost, lost)], wanted[cells].T).T
+        return flat.reshape(departures.shape)

@@ -14,6 +14,8 @@ from softassay_models.tuning import attempt
 
 RESOLUTION = 0.5
 MOST_CUTS = 7
+# With fewer, the loss of one probe would leave the model blind.
+FEWEST_INPUTS = 3
 PROBE_ROWS, PROBE_RANK, PROBE_FOLDS = 1500, 80, 5
 # A simpler choice stands unless the other's error is lower by this share.
 MARGIN = 0.02
@@ -56,7 +58,8 @@ def select_inputs(problems: Sequence[tuple[Floats, Floats, Ints]], always: int =
     """
     grades = np.mean([grey_grades(X[:, always:], y) for X, y, _ in problems], axis=0)
     ranking = np.argsort(-grades, kind="stable")
-    cuts = np.unique(np.linspace(1, max(1, int(np.count_nonzero(grades))), MOST_CUTS).round().astype(int))
+    varying = max(1, int(np.count_nonzero(grades)))
+    cuts = np.unique(np.linspace(min(FEWEST_INPUTS, varying), varying, MOST_CUTS).round().astype(int))
     errors = [
         float(
             np.mean([probe_error(X[:, np.r_[:always, always + ranking[:cut]]], y, folds) for X, y, folds in problems])

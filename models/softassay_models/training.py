@@ -6,21 +6,30 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from softassay_models import progress
-from softassay_models.arrays import Ints, rmse
-from softassay_models.batch import Batch
+from softassay_models.arrays import Floats, Ints, evenly, rmse
+from softassay_models.batch import Batch, assay_spacing_h, usual_length_h
 from softassay_models.card import DEFAULT_METHOD, Card, Validation, Variable
+from softassay_models.curves import AgeCurves
 from softassay_models.errors import DataError
-from softassay_models.evaluation import Estimator, Trainer
-from softassay_models.folds import assign_folds
+from softassay_models.estimates import Estimates
+from softassay_models.evaluation import Trainer
+from softassay_models.folds import assign_folds, members
+from softassay_models.forecast import Outlook
+from softassay_models.head import Head, views_of
 from softassay_models.history import History
-from softassay_models.intervals import Spread
-from softassay_models.methods import METHODS, Method, Table, present
-from softassay_models.model import Head, Model
+from softassay_models.influence import losses
+from softassay_models.methods import METHODS, Method, present
+from softassay_models.model import Model
 from softassay_models.pipeline import Pipeline
 from softassay_models.regressors.base import one_thread
+from softassay_models.residuals import VALUE, Residuals
 from softassay_models.screening import Screen
 from softassay_models.selection import select_inputs
+from softassay_models.table import Table, is_signed
 
+MOST_WIDE_ROWS = 8000
+# In a run with very many assays, the error's drift is on the scale of this many of them, not of the whole run.
+ASSAYS_A_DRIFT = 60
 FEWEST_ASSAYS = 6
 
 
@@ -38,11 +47,15 @@ def label(pipeline: Pipeline, batches: Sequence[Batch], analytes: Sequence[Varia
     parts = []
     for number, batch in enumerate(batches):
         frames = batch.frame_at(batch.assay_time_h)
-        usable = (frames >= 0) & (batch.assay_time_h - batch.time_h[frames] <= pipeline.screen.gap_h)
         complete = np.isfinite(batch.values[frames]).mean(axis=1)
-        usable &= complete >= 0.5
-        features, index = pipeline.features(batch, frames[usable]), np.full(usable.sum(), number)
-        parts.append((features, batch.assays[usable], index, batch.assay_time_h[usable], complete[usable]))
+        usable = (
+            (frames >= 0) & (batch.assay_time_h - batch.time_h[frames] <= pipeline.screen.gap_h) & (complete >= 0.5)
+        )
+        rows = np.flatnonzero(usable)
+        if pipeline.rates:  # Its features are many, and its members use few rows.
+            rows = rows[evenly(len(rows), max(MOST_WIDE_ROWS // len(batches), 30))]
+        features, index = pipeline.features(batch, frames[rows]), np.full(len(rows), number)
+        parts.append((features, batch.unfed_assays()[rows], index, batch.assay_time_h[rows], complete[rows]))
     X, Y, *others = (np.concatenate(column) for column in zip(*parts, strict=True))
     tables = []
     for analyte, y in zip(analytes, Y.T, strict=True):
@@ -51,8 +64,8 @@ def label(pipeline: Pipeline, batches: Sequence[Batch], analytes: Sequence[Varia
                 f"{analyte.name} has {count} assays within the online data, and a model needs at least "
                 f"{FEWEST_ASSAYS}; add batches, or check that both files name the batches alike"
             )
-        rows = slice(None) if count == len(y) else np.isfinite(y)
-        tables.append(Table(pipeline.history, X[rows], y[rows], *(column[rows] for column in others)))
+        own = slice(None) if count == len(y) else np.isfinite(y)
+        tables.append(Table(pipeline, X[own], y[own], *(column[own] for column in others)))
     return tables
 
 
@@ -100,32 +113,63 @@ def train(
     if not any(len(batch.assay_time_h) for batch in batches):
         raise DataError("no batch has both online data and assays; check that both files name the batches alike")
     pipeline = _pipeline(batches, chosen.history(batches), options)
-    fitted = progress.each(lambda table: _fit_head(table, chosen, options.seed), label(pipeline, batches, analytes))
+    with one_thread():
+        pipeline = chosen.extend(pipeline, batches, options.seed) if chosen.extend else pipeline
+        tables = label(pipeline, batches, analytes)
+        fitted = progress.each(
+            lambda index: _fit_head(tables[index], batches, index, chosen, options.seed), range(len(tables))
+        )
     validation = {analyte.name: found for analyte, (_, found) in zip(analytes, fitted, strict=True)}
     names = tuple(batch.name for batch in batches)
     recipes = tuple(sorted({batch.recipe for batch in batches if batch.recipe}))
     card = Card(
         chosen.name, tuple(inputs), tuple(analytes), names, recipes, validation, options.seed, options.age, grades
     )
-    return Model(card, pipeline, tuple(head for head, _ in fitted))
+    return _with_losses(Model(card, pipeline, tuple(head for head, _ in fitted)), batches)
 
 
-def _fit_head(table: Table, method: Method, seed: int) -> tuple[Head, Validation]:
-    regressor, y = method.fit(table, seed), table.y
-    # An analyser's noise around zero does not make a concentration signed.
-    signed = bool(y.min() < -0.05 * np.abs(y).max())
-    value = np.maximum(y - regressor.left_out_, -np.inf if signed else 0)
-    head = Head(regressor.predictor_, Spread.fit(value, y - value, table.batch), signed)
-    return head, Validation(len(y), rmse(y - value), regressor.settings_)
+def _fit_head(
+    table: Table, batches: Sequence[Batch], analyte: int, method: Method, seed: int
+) -> tuple[Head, Validation]:
+    fit, length_h = method.fit(table, seed), usual_length_h(batches)
+    series = {
+        number: (table.age_h[rows], table.y[rows, None])
+        for rows in members(table.batch)
+        for number in table.batch[rows[:1]]
+    }
+    curve, floor = AgeCurves.fit(list(series.values())), -np.inf if table.signed else 0.0
+    views = views_of(fit.predictor, fit.left_out, table.age_h, curve, floor)
+    # One long run is validated in blocks, and each block then stands for a batch.
+    runs = table.batch if len(series) > 1 else assign_folds(None, len(table.y))
+    residuals = Residuals.fit(
+        views, table.y, runs, min(length_h, ASSAYS_A_DRIFT * assay_spacing_h(batches)) or length_h
+    )
+    signed = is_signed(np.concatenate([batch.assays[:, analyte] for batch in batches]))
+    outlook = Outlook.fit(
+        [(batch.assay_time_h, batch.assays[:, analyte]) for batch in batches], length_h, None if signed else 0.0
+    )
+    head = Head(fit.predictor, curve, residuals, outlook, table.signed, signed, np.zeros(table.pipeline.history.tags))
+    return head, Validation(len(table.y), rmse(table.y - views[:, VALUE]), fit.settings)
+
+
+def _with_losses(model: Model, batches: Sequence[Batch]) -> Model:
+    with one_thread():
+        changes = np.concatenate([losses(model, batches[index]) for index in evenly(len(batches), 8).tolist()], axis=1)
+    sizes = np.sqrt(np.mean(changes**2, axis=1)).T
+    return replace(model, heads=tuple(replace(head, loss=loss) for head, loss in zip(model.heads, sizes, strict=True)))
 
 
 def trainer(
     inputs: Sequence[Variable], analytes: Sequence[Variable], method: str | Method, options: Options
 ) -> Trainer:
     """`train` in the form that evaluation takes."""
+    return lambda batches: SensorEstimator(train(batches, inputs, analytes, method, options), inputs)
 
-    def fit(batches: Sequence[Batch]) -> Estimator:
-        model = train(batches, inputs, analytes, method, options)
-        return lambda batch: model.predict(for_model(batch, inputs, model), batch.assay_time_h)
 
-    return fit
+@dataclass(frozen=True)
+class SensorEstimator:
+    model: Model
+    inputs: Sequence[Variable]
+
+    def __call__(self, batch: Batch, at_h: Floats, lab_delay_h: float | None) -> Estimates:
+        return self.model.predict(for_model(batch, self.inputs, self.model), at_h, batch.ledger(lab_delay_h))

@@ -1,7 +1,6 @@
 """Lab results: placing each in its batch, and correcting one without losing the original."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -18,24 +17,32 @@ from softassay.units import conversion
 
 # The harvest sample is often drawn a little after the batch is marked as ended.
 AFTER_HARVEST = times.HOUR
-ERRORS_SHOWN = 20
+# An age with six digits, as spreadsheets keep it, still means the same sample.
+SAME_SAMPLE = 2 * times.SECOND
 
 Outcome = Literal["added", "unchanged", "corrected"]
 
 
 @dataclass(frozen=True)
-class Result:
-    """A lab result as it was given: a batch with an age or a time, or a vessel with a time."""
+class Place:
+    """A batch with an age or a time, or a vessel with a time."""
 
-    analyte: str
-    value: float
-    unit: str | None = None
     batch: str | None = None
     vessel: str | None = None
     time: int | None = None
     time_h: float | None = None
-    where: str = ""
-    """Its place in a file, for messages."""
+
+    def after_feed(self) -> "Place":
+        time_h = None if self.time_h is None else self.time_h + times.AFTER_FEED / times.HOUR
+        return Place(self.batch, self.vessel, self.time and self.time + times.AFTER_FEED, time_h)
+
+
+@dataclass(frozen=True)
+class Result:
+    place: Place
+    analyte: str
+    value: float
+    unit: str | None = None
 
 
 def listed(
@@ -55,26 +62,26 @@ def find(db: Connection, assay_id: int) -> Row[Any]:
     raise NotFound(f"there is no assay {assay_id}")
 
 
-def place(db: Connection, plant: Plant, result: Result) -> tuple[StoredBatch, int]:
+def place(db: Connection, plant: Plant, given: Place) -> tuple[StoredBatch, int]:
     """The batch that a sample was drawn from, and when. A timestamp outranks an age."""
-    if result.batch is not None:
-        batch = batches.find(db, result.batch)
-    elif result.vessel is not None and result.time is not None:
-        plant.vessel(result.vessel)
-        begun = vessels.c.name == result.vessel, tables.batches.c.started_at <= result.time
+    if given.batch is not None:
+        batch = batches.find(db, given.batch)
+    elif given.vessel is not None and given.time is not None:
+        plant.vessel(given.vessel)
+        begun = vessels.c.name == given.vessel, tables.batches.c.started_at <= given.time
         if not (found := batches.listed(db, *begun, limit=1)):
-            raise UserError(f"no batch was running in {result.vessel} at {times.show(result.time, plant.timezone)}")
+            raise UserError(f"no batch was running in {given.vessel} at {times.show(given.time, plant.timezone)}")
         batch = found[0]
     else:
         raise UserError("say where the sample is from: a batch with time or time_h, or a vessel with time")
-    if result.vessel is not None and batch.vessel not in (None, result.vessel):
-        raise UserError(f"batch {batch.name} is in {batch.vessel}, not in {result.vessel}")
+    if given.vessel is not None and batch.vessel not in (None, given.vessel):
+        raise UserError(f"batch {batch.name} is in {batch.vessel}, not in {given.vessel}")
     if batch.started_at is None:
         raise UserError(f"batch {batch.name} has not been inoculated; enter its start first")
-    if result.time is not None and batch.dated:
-        time = result.time
-    elif result.time_h is not None:
-        time = batch.started_at + round(max(-1e9, min(result.time_h, 1e9)) * times.HOUR)
+    if given.time is not None and batch.dated:
+        time = given.time
+    elif given.time_h is not None:
+        time = batch.started_at + round(max(-1e9, min(given.time_h, 1e9)) * times.HOUR)
     else:
         raise UserError("give the sample's age as time_h" + (", or its time" if batch.dated else ""))
     if not batch.started_at <= time <= min(batch.last + AFTER_HARVEST, batch.started_at + 100_000 * times.HOUR):
@@ -93,12 +100,11 @@ def enter(
     scale, offset = conversion(result.unit or unit, unit)
     if not math.isfinite(value := result.value * scale + offset):
         raise UserError(f"{result.value} is not a number that an assay can have")
-    batch, time = place(db, plant, result)
-    # An age with six digits, as spreadsheets keep it, still means the same sample.
+    batch, time = place(db, plant, result.place)
     same_sample = (
         assays.c.batch_id == batch.id,
         assays.c.analyte == analyte,
-        func.abs(assays.c.sampled_at - time) < 2000,
+        func.abs(assays.c.sampled_at - time) < SAME_SAMPLE,
     )
     known = listed(db, *same_sample)
     earlier = [row for row in known if math.isclose(row.value, value, rel_tol=1e-9)]
@@ -112,7 +118,7 @@ def enter(
                 f"{analyte} at {batch.age_h(time):.2f} h of batch {batch.name} is already {current.value:g} {unit}; "
                 f"give a reason to correct it to {value:g}"
             )
-        db.execute(update(assays).where(assays.c.id == current.id).values(status="replaced"))
+        db.execute(update(assays).where(assays.c.id == current.id).values(status="replaced", held=False))
     row = {
         "batch_id": batch.id,
         "analyte": analyte,
@@ -129,31 +135,20 @@ def enter(
     return assay_id, "corrected" if current else "added"
 
 
-def enter_all(
-    db: Connection,
-    plant: Plant,
-    results: Sequence[Result],
-    who: str,
-    reason: str | None = None,
-    upload_id: int | None = None,
-) -> Counter[Outcome]:
-    """Store all the results, or raise an error that lists every wrong one."""
-    outcomes: Counter[Outcome] = Counter()
-    problems: dict[str, None] = {}
-    for result in results:
-        try:
-            outcomes[enter(db, plant, result, who, reason, upload_id)[1]] += 1
-        except UserError as error:
-            problems[f"{result.where}: {error}"] = None
-    if problems:
-        more = [f"and {len(problems) - ERRORS_SHOWN} more"] if len(problems) > ERRORS_SHOWN else []
-        raise UserError("\n".join([*list(problems)[:ERRORS_SHOWN], *more, "nothing was stored"]))
-    return outcomes
+def _valid(db: Connection, assay_id: int) -> Row[Any]:
+    if (assay := find(db, assay_id)).status != "valid":
+        raise Conflict(f"assay {assay_id} is already {assay.status}")
+    return assay
 
 
 def void(db: Connection, assay_id: int, who: str, reason: str) -> None:
-    assay = find(db, assay_id)
-    if assay.status != "valid":
-        raise Conflict(f"assay {assay_id} is already {assay.status}")
-    db.execute(update(assays).where(assays.c.id == assay_id).values(status="void"))
+    assay = _valid(db, assay_id)
+    db.execute(update(assays).where(assays.c.id == assay_id).values(status="void", held=False))
     events.record(db, assay.vessel_id, "void", assay_id, who, reason=reason)
+
+
+def accept(db: Connection, assay_id: int, who: str) -> None:
+    """Vouch for an assay, however implausible a sensor finds it."""
+    if not (assay := _valid(db, assay_id)).accepted:
+        db.execute(update(assays).where(assays.c.id == assay_id).values(accepted=True, held=False))
+        events.record(db, assay.vessel_id, "accept", assay_id, who)

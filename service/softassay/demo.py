@@ -98,7 +98,8 @@ class Demo:
             layout.store(db)
             for batch, samples in zip(past, drawn, strict=True):
                 import_batch(db, batch, layout, None)
-                assays.enter_all(db, plant, _results(batch.name, samples, -1, float("inf")), WHO)
+                for result in _results(batch.name, samples, -1, float("inf")):
+                    assays.enter(db, plant, result, WHO)
             for model in trained:
                 stored = models.add(db, model.card.method, modelfile.dumps(model), WHO)
                 for vessel in AGES_H:
@@ -161,7 +162,7 @@ class Demo:
 
 def _results(batch: str, samples: lab.Samples, since_h: float, until_h: float) -> list[assays.Result]:
     return [
-        assays.Result(analyte, float(f"{value:.4g}"), batch=batch, time_h=time_h)
+        assays.Result(assays.Place(batch, time_h=time_h), analyte, float(f"{value:.4g}"))
         for time_h, reported_h, values in zip(samples.time_h.tolist(), samples.reported_h, samples.values, strict=True)
         if since_h < reported_h <= until_h
         for analyte, value in zip(pensim.ANALYTES, values, strict=True)

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from sqlalchemy import ColumnElement, Connection, Row, select
 
-from softassay import assays, models, sensors
+from softassay import additions, assays, models, sensors
 from softassay.batches import StoredBatch
 from softassay.errors import UserError
 from softassay.plant import Plant
 from softassay.store import tables
 from softassay.store.frames import Frames, Layout, Slot, last_layout, read_frames
 from softassay.store.tables import estimates
-from softassay.units import conversion
+from softassay.units import converted
 
 
 @dataclass(frozen=True)
@@ -86,8 +86,7 @@ class Pair:
 
     @property
     def value(self) -> float:
-        scale, offset = conversion(self.assay.unit, self.unit)
-        return float(self.assay.value * scale + offset)
+        return converted(self.assay.value, self.assay.unit, self.unit)
 
 
 def estimate_units(db: Connection, batch: StoredBatch) -> dict[tuple[int, str], str | None]:
@@ -108,6 +107,7 @@ def estimate_at(
 def comparison(db: Connection, plant: Plant, batch: StoredBatch) -> Sequence[Pair]:
     """Each valid assay beside each sensor's estimate at its sampling time, or alone where there was none."""
     deployed = sensors.listed(db, tables.sensors.c.vessel_id == batch.vessel_id)
+    feeds = [row.time for row in additions.listed(db, batch.id) if row.status == "valid"]
     pairs: list[Pair] = []
     for assay in assays.listed(db, tables.assays.c.batch_id == batch.id, tables.assays.c.status == "valid"):
         pairs += [
@@ -115,5 +115,7 @@ def comparison(db: Connection, plant: Plant, batch: StoredBatch) -> Sequence[Pai
             for sensor in deployed
             if assay.analyte in sensor.analytes
             and (estimate := estimate_at(db, plant, batch, sensor.id, assay.analyte, assay.sampled_at))
+            # A sample drawn just after a feed says nothing about the frame before it.
+            and not any(estimate.time <= feed < assay.sampled_at for feed in feeds)
         ] or [Pair(assay, None, None)]
     return pairs

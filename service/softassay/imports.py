@@ -28,8 +28,9 @@ def import_dataset(
     added = 0
     for batch in dataset.batches(inputs, dataset.analytes(None, {})):
         added += import_batch(db, replace(batch, recipe=batch.recipe or recipe), layout, dataset.starts.get(batch.name))
-    results = uploads.results_of(dataset.assays) if dataset.assays else []
-    return added, assays.enter_all(db, plant, results, who)
+    if dataset.additions:
+        uploads.enter_additions(db, plant, dataset.additions, who)
+    return added, uploads.enter_assays(db, plant, dataset.assays, who) if dataset.assays else Counter()
 
 
 def import_batch(db: Connection, batch: Batch, layout: Layout, start: int | None) -> bool:

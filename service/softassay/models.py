@@ -45,10 +45,14 @@ def find(db: Connection, name: str, version: int | None = None) -> Stored:
     return found[0]
 
 
-def add(db: Connection, name: str, content: bytes, who: str) -> Stored:
-    """Store a model file as the name's next version. The same file again changes nothing."""
+def check_name(name: str) -> None:
     if not re.fullmatch(r"\w[\w.-]{0,99}", name):
         raise UserError(f"{name!r} cannot name a model; use up to 100 letters, digits, dots, dashes and underscores")
+
+
+def add(db: Connection, name: str, content: bytes, who: str) -> Stored:
+    """Store a model file as the name's next version. The same file again changes nothing."""
+    check_name(name)
     card, sha256 = modelfile.loads(content).card, hashlib.sha256(content).hexdigest()
     if same := listed(db, models.c.name == name, models.c.sha256 == sha256):
         return same[0]

@@ -14,7 +14,8 @@ from softassay.times import HOUR, MINUTE, SECOND, parse_duration
 from softassay.units import conversion
 
 # Columns of the tidy files and of pushed rows, which no tag or analyte can be named after.
-RESERVED = frozenset({"batch", "vessel", "recipe", "time", "time_h", "uncertain"})
+LOG_COLUMNS = ("known_h", "withdrawn_h", "accepted_h")
+RESERVED = frozenset({"batch", "vessel", "recipe", "time", "time_h", "uncertain", "after_feed", *LOG_COLUMNS})
 
 
 def _not_reserved(name: str) -> str:

@@ -13,7 +13,7 @@ from softassay.plant import Plant
 from softassay.store import events, tables
 from softassay.store.frames import Layout
 from softassay.store.tables import sensors, vessels
-from softassay.units import UnknownUnit, conversion
+from softassay.units import UnknownUnit, conversion, linear
 from softassay_models.arrays import Floats, Ints
 from softassay_models.card import Card, Variable
 from softassay_models.estimates import Estimates
@@ -43,6 +43,7 @@ class Deployed:
     mode: Mode
     inputs: dict[str, Binding]
     outputs: dict[str, Binding]
+    correction: bool
     created_at: int
 
     @property
@@ -55,7 +56,7 @@ class Deployed:
 
 
 def _linear(pairs: Sequence[tuple[str | None, str | None]]) -> tuple[Floats, Floats]:
-    scale, offset = np.array([conversion(a, b) if a and b else (1.0, 0.0) for a, b in pairs]).T
+    scale, offset = np.array([linear(*pair) for pair in pairs]).T
     return scale, offset
 
 
@@ -147,6 +148,7 @@ def deploy(
     mode: Mode | None = None,
     bindings: Mapping[str, str] | None = None,
     confirm_units: bool = False,
+    correction: bool = True,
 ) -> Deployed:
     """Without a mode, the sensor is live unless that would displace another: promotion is for a person."""
     card, renamed = model.card, bindings or {}
@@ -161,30 +163,59 @@ def deploy(
     if (doubts := doubts + more_doubts) and not confirm_units:
         raise UserError(f"these units cannot be checked: {'; '.join(doubts)}. If they agree, confirm the units")
     vessel_id = db.execute(select(vessels.c.id).where(vessels.c.name == vessel)).scalar_one()
-    row = {"vessel_id": vessel_id, "model_id": model.id, "inputs": inputs, "outputs": outputs, "mode": "retired"}
+    row = {
+        "vessel_id": vessel_id,
+        "model_id": model.id,
+        "inputs": inputs,
+        "outputs": outputs,
+        "mode": "retired",
+        "correction": correction,
+    }
     new = find(
         db, db.execute(insert(sensors).values(created_at=times.now(), **row).returning(sensors.c.id)).scalar_one()
     )
     for other in active(db, vessel_id):
         if (other.model_id, other.inputs, other.outputs) == (new.model_id, new.inputs, new.outputs):
             raise Conflict(f"{model.name} version {model.version} already runs on {vessel} as sensor {other.id}")
-    return set_mode(db, new, mode or ("shadow" if _rivals(db, new) else "live"), who)
+    return set_mode(db, new, mode or ("shadow" if rivals(db, new) else "live"), who)
 
 
-def _rivals(db: Connection, sensor: Deployed) -> list[Deployed]:
+def rivals(db: Connection, sensor: Deployed) -> list[Deployed]:
     """The live sensors that estimate any of the same analytes on the vessel."""
     live = (other for other in active(db, sensor.vessel_id) if other.mode == "live" and other.id != sensor.id)
     return [other for other in live if set(other.analytes) & set(sensor.analytes)]
 
 
-def set_mode(db: Connection, sensor: Deployed, mode: Mode, who: str) -> Deployed:
+def set_mode(db: Connection, sensor: Deployed, mode: Mode, who: str, displaced_by: int | None = None) -> Deployed:
     """An analyte has one live sensor on a vessel, so going live moves its rivals into shadow."""
     if mode == "live":
-        for rival in _rivals(db, sensor):
-            set_mode(db, rival, "shadow", who)
+        for rival in rivals(db, sensor):
+            set_mode(db, rival, "shadow", who, sensor.id)
     if mode != sensor.mode:
         db.execute(update(sensors).where(sensors.c.id == sensor.id).values(mode=mode))
-        events.record(db, sensor.vessel_id, "sensor", sensor.id, who, old=sensor.mode, new=mode)
+        events.record(
+            db, sensor.vessel_id, "sensor", sensor.id, who, old=sensor.mode, new=mode, displaced_by=displaced_by
+        )
+    return find(db, sensor.id)
+
+
+def roll_back(db: Connection, sensor: Deployed, who: str) -> list[Deployed]:
+    """Make live again the sensors that this one displaced, and that still run in shadow."""
+    own = (tables.events.c.vessel_id == sensor.vessel_id) & (tables.events.c.kind == "sensor")
+    latest = {
+        int(row.subject): row.details
+        for row in db.execute(select(tables.events).where(own).order_by(tables.events.c.id))
+    }
+    displaced = [key for key, change in latest.items() if change["displaced_by"] == sensor.id]
+    if sensor.mode != "live" or not displaced:
+        raise Conflict(f"{sensor.model} version {sensor.version} displaced no running sensor on {sensor.vessel}")
+    return [set_mode(db, find(db, key), "live", who) for key in displaced]
+
+
+def set_correction(db: Connection, sensor: Deployed, on: bool, who: str) -> Deployed:
+    if on != sensor.correction:
+        db.execute(update(sensors).where(sensors.c.id == sensor.id).values(correction=on))
+        events.record(db, sensor.vessel_id, "correction", sensor.id, who, old=sensor.correction, new=on)
     return find(db, sensor.id)
 
 

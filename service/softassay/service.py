@@ -6,6 +6,7 @@ import signal
 import socket
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import uvicorn
@@ -18,6 +19,7 @@ from softassay.errors import UserError
 from softassay.home import Home
 from softassay.live.runtime import Runtime
 from softassay.plant import OpcUaSource
+from softassay.retraining.jobs import supervise
 from softassay.roles import Role
 from softassay.sources.opcua.collector import Collector
 
@@ -56,6 +58,7 @@ class Service:
     """The caller holds `home.owned()`."""
 
     def __init__(self, home: Home) -> None:
+        self.home = home
         self.runtime = runtime = Runtime(home.plant, home.database)
         self.collectors = [
             Collector(name, source, runtime, home.pki)
@@ -79,7 +82,12 @@ class Service:
         config = uvicorn.Config(
             create_app(self.context), log_config=None, access_log=False, timeout_graceful_shutdown=3
         )
-        jobs = [self.runtime.run, *(collector.run for collector in self.collectors), *beside]
+        jobs: list[Job] = [
+            self.runtime.run,
+            *(collector.run for collector in self.collectors),
+            partial(supervise, self.home),
+            *beside,
+        ]
         try:
             async with asyncio.TaskGroup() as group:
                 tasks = [group.create_task(job()) for job in jobs]

@@ -44,3 +44,13 @@ def conversion(source: str, target: str) -> tuple[float, float]:
     except PintError as error:
         raise UserError(f"{source} cannot be converted to {target}") from error
     return float(f"{one - zero:.12g}"), float(zero)
+
+
+def linear(source: str | None, target: str | None) -> tuple[float, float]:
+    """As `conversion`, except that a value without a unit is taken as it is."""
+    return conversion(source, target) if source and target else (1.0, 0.0)
+
+
+def converted(value: float, source: str | None, target: str | None) -> float:
+    scale, offset = linear(source, target)
+    return value * scale + offset

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from softassay_models.estimates import Quality
 from softassay_models.history import History
 from softassay_models.pipeline import Pipeline
+from softassay_models.track import Track
 
 FULL = History(13, integrals=True, averages_h=(2.0, 30.0), lags=4, lag_h=3.0)
 
@@ -34,13 +35,13 @@ def test_windows_are_in_hours_whatever_the_step():
     for step in (0.25, 0.01):
         age = np.arange(0, 40 + step / 2, step)[None]
         state, before = np.full((1, history.state_size), np.nan), np.append(np.nan, age[0, :-1])[None]
-        last = history.advance(state, age, before, age[..., None])[0, -1]
+        last = history.advance(state, age, before, age[..., None], age[..., None])[0, -1]
         np.testing.assert_allclose(last, [40, 40, 800, 38, 39.5, 38.5], atol=0.01)
 
 
 def test_vessels_advanced_together_get_what_each_gets_alone(model, past):
     age, values = np.stack([b.time_h[:90] for b in past]), np.stack([b.values[:90] for b in past])
-    together = model.advance(model.start(len(past)), age, values)
+    together = model.advance([Track(model) for _ in past], age, values)
     for index, batch in enumerate(past):
         np.testing.assert_allclose(together.value[index], model.predict(batch).value[:90], atol=1e-8)
 

@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -109,3 +110,30 @@ def test_replay_feeds_the_engine_with_or_without_a_running_service(data, tmp_pat
     model = modelfile.loads((data / "m").read_bytes())
     for batch, hours in (("B001", 400), ("B004", 400), ("X", 96)):
         assert len(assert_live_equals_predict(service, batch, model, tmp_path)) == 2 * (hours + 1)
+
+
+def test_the_report_stands_alone_keeps_names_as_text_and_admits_defeat(tmp_path):
+    # Batches that all follow one curve, with a tag that is only noise.
+    rng, name = np.random.default_rng(0), "<img src=x onerror=alert(1)>"
+    rows = pl.DataFrame({"batch": np.repeat([name, "b", "c"], 12), "time_h": np.tile(np.arange(12.0), 3)})
+    rows.with_columns(noise=rng.normal(size=36)).write_csv(tmp_path / "online.csv")
+    rows.with_columns(titer=pl.col("time_h") % 3).write_csv(tmp_path / "assays.csv")
+    ran = cli("evaluate", *files(tmp_path), "--target", "titer", "--lab-delay", "1h", "--report", tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "For titer, no model beats the plain baselines" in ran.err
+    assert all(text in page for text in ("no model beats", "<td>auto", "<td>age curve", "<td>PLS", "<td>last assay"))
+    assert "<img src=x" not in page
+    assert "\\u003cimg" not in page
+    assert "<script src" not in page
+
+
+def test_forecast_and_explain_work_on_files(data, tmp_path):
+    pl.read_csv(data / "online.csv").filter(pl.col("time_h") <= 100, batch="B001").write_csv(tmp_path / "young.csv")
+    given = data / "m", "--online", tmp_path / "young.csv"
+    truth = pl.read_csv(data / "truth.csv").filter(batch="B001")
+    end = cli("forecast", *given).table.filter(analyte="penicillin").row(-1, named=True)
+    assert end["lower"] < truth["penicillin"][-1] < end["upper"]
+    arrival = cli("forecast", *given, "--reach", "penicillin=0.9").table
+    assert arrival["expected_h"][0] == pytest.approx(truth.filter(pl.col("penicillin") > 0.9)["time_h"][0], abs=25)
+    moved = cli("explain", *given, "--age", "50h").table
+    assert (len(moved), moved["time_h"].unique().to_list()) == (2 * 13, [50])

@@ -9,7 +9,7 @@ from fastapi.responses import JSONResponse, RedirectResponse
 from fastapi_offline import FastAPIOffline
 from sqlalchemy.exc import OperationalError
 
-from softassay.api import assays, batches, history, models, predict, sensors, vessels
+from softassay.api import additions, assays, batches, history, insight, models, predict, sensors, trainings, vessels
 from softassay.api.context import Context, Ctx, requires
 from softassay.api.limits import BodyLimit
 from softassay.errors import Conflict, NotFound, UserError
@@ -47,7 +47,7 @@ def create_app(context: Context) -> FastAPI:
 
     api = APIRouter(prefix="/api/v1", dependencies=[Depends(requires(Role.VIEWER))])
     # A batch's name may hold slashes, so the routes below a batch come before the batch's own.
-    for feature in (predict, vessels, history, batches, assays, models, sensors):
+    for feature in (predict, vessels, history, insight, additions, batches, assays, models, sensors, trainings):
         api.include_router(feature.router)
     app.include_router(api)
 

@@ -27,6 +27,7 @@ class NewAssay(Body):
     vessel: Label | None = None
     time: datetime | None = Field(None, description="When the sample was drawn.")
     time_h: Number | None = None
+    after_feed: bool = Field(False, description="A sample at the time of an addition is otherwise from before it.")
     reason: Reason | None = Field(None, description="Needed to correct a sample's value.")
 
 
@@ -39,6 +40,8 @@ class Assay(BaseModel):
     value: float
     unit: str
     status: Literal["valid", "replaced", "void"]
+    held: bool = Field(description="Implausible: it moves nothing until it is accepted, or the next assay confirms it.")
+    accepted: bool
     entered: datetime | None
     entered_by: str
     replaces_id: int | None
@@ -61,11 +64,14 @@ def _shown(context: Context, row: Row[Any]) -> Assay:
 
 
 @router.get("/assays")
-async def list_assays(context: Ctx, paging: Paging, batch: Label | None = None) -> Page[Assay]:
+async def list_assays(
+    context: Ctx, paging: Paging, batch: Label | None = None, held: bool | None = None
+) -> Page[Assay]:
     """In the order of sampling, with those that were corrected or voided."""
 
     def read(db: Connection) -> list[Assay]:
         where = [] if batch is None else [tables.assays.c.batch_id == batches.find(db, batch).id]
+        where += [] if held is None else [tables.assays.c.held == held]
         return [_shown(context, row) for row in assays.listed(db, *where, **paging.window)]
 
     return paging.page(await context.read(read))
@@ -73,7 +79,8 @@ async def list_assays(context: Ctx, paging: Paging, batch: Label | None = None) 
 
 @router.post("/assays", status_code=201, responses={200: {"model": Assay, "description": "It was already stored."}})
 async def enter_assay(new: NewAssay, context: Ctx, caller: Analyst, response: Response) -> Assay:
-    result = assays.Result(new.analyte, new.value, new.unit, new.batch, new.vessel, context.typed(new.time), new.time_h)
+    place = assays.Place(new.batch, new.vessel, context.typed(new.time), new.time_h)
+    result = assays.Result(place.after_feed() if new.after_feed else place, new.analyte, new.value, new.unit)
     assay_id, outcome = await context.change(
         lambda db: assays.enter(db, context.plant, result, caller.name, new.reason)
     )
@@ -90,6 +97,12 @@ async def upload_assays(
     sheet = await asyncio.to_thread(read_sheet, file.filename or "the file", content, context.plant.timezone)
     outcomes = await context.change(lambda db: uploads.upload(db, context.plant, sheet, content, caller.name, reason))
     return Uploaded.model_validate(dict(outcomes))
+
+
+@router.post("/assays/{assay}/accept")
+async def accept_assay(assay: Id, context: Ctx, caller: Analyst) -> Assay:
+    await context.change(lambda db: assays.accept(db, assay, caller.name))
+    return _shown(context, await context.read(lambda db: assays.find(db, assay)))
 
 
 @router.post("/assays/{assay}/void")

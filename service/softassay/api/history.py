@@ -1,12 +1,11 @@
 """A batch's frames, estimates and comparison, as pages of JSON or as one CSV file."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, Literal, TypeVar
 
-import numpy as np
 from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
@@ -17,7 +16,7 @@ from softassay.api.common import Estimate, Label, OptionalId, Page, QualityName
 from softassay.api.context import Context, Ctx
 from softassay.batches import StoredBatch
 from softassay.exports import csv_lines
-from softassay_models.arrays import rmse
+from softassay.performance import Agreement, agreements
 from softassay_models.estimates import QUALITY_NAMES, Quality
 
 router = APIRouter(tags=["batches"])
@@ -73,15 +72,7 @@ class Compared(BaseModel):
     model: str | None = None
     version: int | None = None
     assay_id: int
-
-
-class Agreement(BaseModel):
-    analyte: str
-    sensor: int
-    assays: int
-    rmse: float
-    bias: float
-    coverage: float
+    held: bool
 
 
 class Comparison(BaseModel):
@@ -203,42 +194,23 @@ def _compared(context: Context, batch: StoredBatch, pair: history.Pair) -> Compa
         beside["error"] = None if made.value is None else made.value - pair.value
     time, time_h = context.shown(assay.sampled_at, batch.dated), batch.age_h(assay.sampled_at)
     return Compared(
-        analyte=assay.analyte, time=time, time_h=time_h, assay=pair.value, unit=pair.unit, assay_id=assay.id, **beside
+        analyte=assay.analyte,
+        time=time,
+        time_h=time_h,
+        assay=pair.value,
+        unit=pair.unit,
+        assay_id=assay.id,
+        held=assay.held,
+        **beside,
     )
-
-
-def agreements(items: Sequence[Compared]) -> list[Agreement]:
-    groups: dict[tuple[str, int], list[Compared]] = {}
-    for item in items:
-        if item.error is not None and item.sensor is not None:
-            groups.setdefault((item.analyte, item.sensor), []).append(item)
-    summary = []
-    for (analyte, sensor), group in sorted(groups.items()):
-        error, lower, assay, upper = np.array(
-            [(each.error, each.lower, each.assay, each.upper) for each in group], float
-        ).T
-        coverage = float(np.mean((lower <= assay) & (assay <= upper)))
-        summary.append(
-            Agreement(
-                analyte=analyte,
-                sensor=sensor,
-                assays=len(group),
-                rmse=rmse(error),
-                bias=error.mean(),
-                coverage=coverage,
-            )
-        )
-    return summary
 
 
 @router.get("/batches/{batch:path}/comparison", response_model=Comparison, responses=CSV)
 async def comparison(batch: Label, context: Ctx, format: Format = "json") -> Response | Comparison:
     """Each assay beside each sensor's estimate at its sampling time."""
     found = await context.read(lambda db: batches.find(db, batch))
-    items = [
-        _compared(context, found, pair)
-        for pair in await context.read(lambda db: history.comparison(db, context.plant, found))
-    ]
+    pairs = await context.read(lambda db: history.comparison(db, context.plant, found))
+    items = [_compared(context, found, pair) for pair in pairs]
     if format == "csv":
         return _csv([csv_lines([["batch", *Compared.model_fields], *([found.name, *_cells(item)] for item in items)])])
-    return Comparison(items=items, summary=agreements(items))
+    return Comparison(items=items, summary=agreements(pairs))

@@ -6,7 +6,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
-from softassay import models, sensors
+from softassay import models, performance, sensors
 from softassay.api.common import LARGEST_ID, Body, Id, Label, Page, Paging
 from softassay.api.context import Ctx, Engineer
 from softassay.sensors import Binding, Deployed, Mode
@@ -24,10 +24,17 @@ class NewSensor(Body):
         {}, description="The plant's name for each input or analyte that it spells otherwise."
     )
     confirm_units: bool = Field(False, description="Where a unit is unknown, model and plant use the same.")
+    correction: bool = Field(True, description="Whether assays correct its estimates.")
 
 
-class NewMode(Body):
-    mode: Mode
+class Change(Body):
+    mode: Mode | None = None
+    correction: bool | None = None
+
+
+class Performance(BaseModel):
+    analytes: list[performance.Standing] = Field(description="Error, bias, coverage and drift over the latest assays.")
+    against_live: list[performance.Contest] = Field(description="For a shadow: both sensors on the same assays.")
 
 
 class Sensor(BaseModel):
@@ -36,6 +43,7 @@ class Sensor(BaseModel):
     model: str
     version: int
     mode: Mode
+    correction: bool
     inputs: dict[str, Binding]
     outputs: dict[str, Binding]
 
@@ -57,15 +65,37 @@ async def deploy(new: NewSensor, context: Ctx, caller: Engineer) -> Sensor:
     def work(db: Connection) -> Deployed:
         model = models.find(db, new.model, new.version)
         return sensors.deploy(
-            db, context.plant, new.vessel, model, caller.name, new.mode, new.bindings, new.confirm_units
+            db, context.plant, new.vessel, model, caller.name, new.mode, new.bindings, new.confirm_units, new.correction
         )
 
     return _shown(await context.change(work))
 
 
 @router.patch("/sensors/{sensor}")
-async def set_mode(sensor: Id, new: NewMode, context: Ctx, caller: Engineer) -> Sensor:
-    """Going live moves any live sensor of the same analyte into shadow, so the same call rolls back."""
-    return _shown(
-        await context.change(lambda db: sensors.set_mode(db, sensors.find(db, sensor), new.mode, caller.name))
+async def change_sensor(sensor: Id, change: Change, context: Ctx, caller: Engineer) -> Sensor:
+    """Going live moves any live sensor of the same analyte into shadow, between one frame and the next."""
+
+    def work(db: Connection) -> Deployed:
+        found = sensors.find(db, sensor)
+        if change.correction is not None:
+            found = sensors.set_correction(db, found, change.correction, caller.name)
+        return sensors.set_mode(db, found, change.mode or found.mode, caller.name)
+
+    return _shown(await context.change(work))
+
+
+@router.post("/sensors/{sensor}/rollback")
+async def roll_back(sensor: Id, context: Ctx, caller: Engineer) -> list[Sensor]:
+    """Make live again the sensors that this one displaced."""
+    return [
+        _shown(each)
+        for each in await context.change(lambda db: sensors.roll_back(db, sensors.find(db, sensor), caller.name))
+    ]
+
+
+@router.get("/sensors/{sensor}/performance")
+async def get_performance(sensor: Id, context: Ctx) -> Performance:
+    standings, contests = await context.read(
+        lambda db: performance.standings(db, context.plant, sensors.find(db, sensor))
     )
+    return Performance(analytes=standings, against_live=contests)

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from softassay.cli import files, home, manage, simulated
+from softassay.cli import apply, home, learn, lifecycle, manage, simulated
 from softassay.cli.common import ListCommand, say
 from softassay.errors import UserError
 from softassay_models.errors import DataError, ModelFileError
@@ -21,14 +21,16 @@ for command in (
     home.init,
     home.serve,
     simulated.simulate,
-    files.train,
-    files.predict,
-    files.evaluate,
+    learn.train,
+    apply.predict,
+    learn.evaluate,
+    apply.forecast,
+    apply.explain,
     home.replay,
 ):
     app.command(cls=ListCommand)(command)
 app.command("import", cls=ListCommand)(home.import_batches)
-app.add_typer(manage.model, name="model")
+app.add_typer(lifecycle.model, name="model")
 app.add_typer(manage.token, name="token")
 app.add_typer(manage.opcua, name="opcua")
 

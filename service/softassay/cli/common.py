@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from softassay import times
 from softassay.errors import UserError
 from softassay_models import progress
 
@@ -19,6 +20,12 @@ Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port
 Online = Annotated[list[Path], typer.Option(help="Files of online readings: batch,time_h,<tag>...")]
 Assays = Annotated[list[Path], typer.Option(help="Files of lab results: batch,time_h,<analyte>...")]
 OptionalAssays = Annotated[list[Path] | None, typer.Option(help="Files of lab results: batch,time_h,<analyte>...")]
+Additions = Annotated[
+    list[Path] | None, typer.Option(help="Files of additions: batch,time_h,volume,broth_volume,<analyte>...")
+]
+LabDelay = Annotated[
+    str | None, typer.Option(help="Correct by assays, each known this long after sampling, such as 4h.")
+]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
 HERE = Path()
 
@@ -50,6 +57,10 @@ def who() -> str:
     return f"{getpass.getuser()} (command line)"
 
 
+def hours(duration: str | None) -> float | None:
+    return None if duration is None else times.parse_duration(duration) / times.HOUR
+
+
 def listed(words: Sequence[str] | None) -> list[str]:
     """Names given as several words, or with commas."""
     return [name.strip() for word in words or () for name in word.split(",") if name.strip()]
@@ -63,7 +74,13 @@ def pairs(words: Sequence[str] | None) -> dict[str, str]:
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    cells = [list(header), *([f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in row] for row in rows)]
+    cells = [
+        list(header),
+        *(
+            [f"{cell:.4g}" if isinstance(cell, float) else "-" if cell is None else str(cell) for cell in row]
+            for row in rows
+        ),
+    ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

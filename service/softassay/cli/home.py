@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from softassay import times
-from softassay.cli.common import HERE, HomeOption, Online, OptionalAssays, Port, say, start_logging, who
+from softassay.cli.common import HERE, Additions, HomeOption, Online, OptionalAssays, Port, say, start_logging, who
 from softassay.errors import Conflict, UserError
 from softassay.files import write_whole
 
@@ -41,6 +41,7 @@ def serve(folder: HomeOption = HERE, host: str = "127.0.0.1", port: Port = 8000)
 def import_batches(
     online: Online,
     assays: OptionalAssays = None,
+    additions: Additions = None,
     recipe: Annotated[str | None, typer.Option(help="For batches whose files name none.")] = None,
     folder: HomeOption = HERE,
 ) -> None:
@@ -50,7 +51,7 @@ def import_batches(
     from softassay.imports import import_dataset
 
     home = Home(folder)
-    dataset = Dataset.read(online, assays or (), home.plant.timezone)
+    dataset = Dataset.read(online, assays or (), additions or (), home.plant.timezone)
     with home.database.writing() as db:
         added, outcomes = import_dataset(db, home.plant, dataset, who(), recipe)
     known = len(dataset.names) - added

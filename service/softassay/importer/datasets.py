@@ -10,9 +10,12 @@ import numpy as np
 import polars as pl
 
 from softassay.errors import UserError
+from softassay.importer.feeds import additions_by_batch
 from softassay.importer.tidy import LINE, Sheet, read_bytes, read_sheet
+from softassay.plant import LOG_COLUMNS
 from softassay.times import HOUR
-from softassay.units import conversion
+from softassay.units import linear
+from softassay_models.arrays import Floats
 from softassay_models.batch import Batch
 from softassay_models.card import Variable
 
@@ -40,7 +43,7 @@ def merge(sheets: Sequence[Sheet], default_batch: str | None = None) -> Sheet:
         for name, unit in sheet.units.items():
             known = next((key for key in units if key.casefold() == name.casefold()), name)
             if (first := units.get(known)) and unit:
-                scale, offset = conversion(unit, first)
+                scale, offset = linear(unit, first)
                 rows = rows.with_columns(pl.col(name) * scale + offset)
             units[known] = first or unit
             rows = rows.rename({name: known})
@@ -56,21 +59,27 @@ def merge(sheets: Sequence[Sheet], default_batch: str | None = None) -> Sheet:
 
 @dataclass(frozen=True)
 class Dataset:
-    """Every row of both sheets has a batch and an age."""
+    """Every row of its sheets has a batch and an age."""
 
     online: Sheet
     assays: Sheet | None
+    additions: Sheet | None
     starts: dict[str, int]
     """Each inoculation time that the files give."""
 
     @classmethod
-    def read(cls, online: Sequence[Path], assays: Sequence[Path] = (), zone: tzinfo = UTC) -> "Dataset":
+    def read(
+        cls, online: Sequence[Path], assays: Sequence[Path] = (), additions: Sequence[Path] = (), zone: tzinfo = UTC
+    ) -> "Dataset":
         readings = merge([read_sheet(str(path), read_bytes(path), zone) for path in online])
         # Age zero is where the file's own ages put it, or else at the batch's first row.
         start = (pl.col("time") - (pl.col("time_h") * HOUR).round().cast(pl.Int64)).drop_nulls().first()
         found = readings.rows.group_by("batch").agg(start.fill_null(pl.col("time").min())).drop_nulls()
-        dataset = cls(readings, None, dict(found.iter_rows()))
-        return cls(dataset.aged(readings), dataset.read_beside(assays, zone) if assays else None, dataset.starts)
+        if not len(readings.rows):
+            raise UserError(f"{readings.name} has no rows of data")
+        dataset = cls(readings, None, None, dict(found.iter_rows()))
+        results, feeds = (dataset.read_beside(paths, zone) if paths else None for paths in (assays, additions))
+        return cls(dataset.aged(readings), results, feeds, dataset.starts)
 
     def read_beside(self, paths: Sequence[Path], zone: tzinfo = UTC) -> Sheet:
         """Files whose rows belong to the online files' batches."""
@@ -114,8 +123,18 @@ class Dataset:
             return []
         return _variables(self.assays, list(self.assays.units) if names is None else names, units, "the assay files")
 
-    def batches(self, inputs: Sequence[Variable], analytes: Sequence[Variable] = ()) -> list[Batch]:
-        """In natural order, with columns in the variables' order and units. Rows before inoculation are left out."""
+    def strays(self) -> str:
+        """Some of the batches that have assays or additions but no online data."""
+        named = {name for sheet in (self.assays, self.additions) if sheet for name in sheet.rows["batch"]}
+        return ", ".join(sorted(named - set(self.names))[:10])
+
+    def batches(
+        self, inputs: Sequence[Variable], analytes: Sequence[Variable] = (), as_it_went: bool = False
+    ) -> list[Batch]:
+        """In natural order, with columns in the variables' order and units. Rows before inoculation are left out.
+
+        Only `as_it_went` are withdrawn assays and additions kept.
+        """
         tags = _columns(self.online, inputs, "the online files")
         flagged = pl.col("uncertain").str.to_lowercase().str.split(";")
         doubts = [flagged.list.contains(v.name.lower()).fill_null(False).alias(f"?{i}") for i, v in enumerate(inputs)]
@@ -123,23 +142,41 @@ class Dataset:
         if rows.select("batch", "time_h").is_duplicated().any():
             rows = rows.group_by("batch", "time_h").agg(pl.all().drop_nulls().last())
         online = rows.sort("time_h").partition_by("batch", as_dict=True)
-        samples = pl.DataFrame(
-            schema={"batch": pl.String, "time_h": pl.Float64} | {str(i): pl.Float64 for i in range(len(analytes))}
+        assays, additions = (
+            sheet and (sheet if as_it_went else sheet.standing()) for sheet in (self.assays, self.additions)
         )
-        if self.assays and analytes:
-            samples = self.assays.rows.select("batch", "time_h", *_columns(self.assays, analytes, "the assay files"))
-            samples = samples.filter(pl.any_horizontal(pl.exclude("batch", "time_h").is_not_null()))
-        assayed = samples.sort("time_h", maintain_order=True).partition_by("batch", as_dict=True)
+        samples = _samples(assays, analytes) if assays and analytes else {}
+        feeds = additions_by_batch(additions, analytes) if additions else {}
         batches = []
         for name in self.names:
-            frames, drawn = online.get((name,), rows.clear()), assayed.get((name,), samples.clear())
+            frames, drawn = online.get((name,), rows.clear()), samples.get(name, np.empty((0, 4 + len(analytes))))
             values, doubtful = frames[:, 3 : 3 + len(inputs)].to_numpy(), frames[:, 3 + len(inputs) :].to_numpy()
-            results = drawn[:, 2:].to_numpy() if analytes else np.empty((0, 0))
             recipe = next(iter(frames["recipe"].drop_nulls()), None)
+            ages = frames["time_h"].to_numpy()
             batches.append(
-                Batch(name, frames["time_h"].to_numpy(), values, drawn["time_h"].to_numpy(), results, recipe, doubtful)
+                Batch(
+                    name, ages, values, drawn[:, 0], drawn[:, 4:], recipe, doubtful, feeds.get(name, ()), drawn[:, 1:4]
+                )
             )
         return batches
+
+
+def _samples(sheet: Sheet, analytes: Sequence[Variable]) -> dict[str, Floats]:
+    """By batch: age, the three log columns, then the analytes. The files need have only one of these."""
+    have = {name.casefold() for name in sheet.units}
+    if absent := [each.name for each in analytes if each.name.casefold() not in have]:
+        if len(absent) == len(analytes):
+            spelled(absent[0], sheet.units, "the assay files")
+        blank = sheet.rows.with_columns(pl.lit(None, pl.Float64).alias(name) for name in absent)
+        sheet = Sheet(sheet.name, blank, sheet.units | dict.fromkeys(absent))
+    results = _columns(sheet, analytes, "the assay files")
+    rows = sheet.rows.filter(pl.any_horizontal(each.is_not_null() for each in results)).sort(
+        "time_h", maintain_order=True
+    )
+    parts = rows.select("batch", "time_h", *LOG_COLUMNS, *results).partition_by(
+        "batch", as_dict=True, include_key=False
+    )
+    return {name: part.to_numpy() for (name,), part in parts.items()}
 
 
 def _variables(sheet: Sheet, names: Sequence[str], units: Mapping[str, str], what: str) -> list[Variable]:
@@ -154,7 +191,7 @@ def _columns(sheet: Sheet, variables: Sequence[Variable], what: str) -> list[pl.
         name = spelled(variable.name, sheet.units, what)
         unit = sheet.units[name]
         try:
-            scale, offset = conversion(unit, variable.unit) if unit and variable.unit else (1.0, 0.0)
+            scale, offset = linear(unit, variable.unit)
         except UserError as error:
             raise UserError(f"{sheet.name}, column {name}: {error}") from None
         columns.append((pl.col(name) * scale + offset).alias(str(index)))

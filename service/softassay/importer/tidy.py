@@ -10,9 +10,10 @@ import polars as pl
 
 from softassay import times
 from softassay.errors import UserError
-from softassay.plant import RESERVED
+from softassay.plant import LOG_COLUMNS, RESERVED
 
 MISSING = ["", "na", "n/a", "nan", "null", "#n/a", "#div/0!"]
+FLAGS = {"1": 1, "yes": 1, "true": 1, "x": 1, "0": 0, "no": 0, "false": 0}
 TEXT_COLUMNS = ("batch", "vessel", "recipe", "uncertain")
 LINE = "\0line"
 
@@ -25,6 +26,10 @@ class Sheet:
     rows: pl.DataFrame
     units: dict[str, str | None]
     """By value column."""
+
+    def standing(self) -> "Sheet":
+        """Without the rows that an export marks as withdrawn."""
+        return Sheet(self.name, self.rows.filter(pl.col("withdrawn_h").is_null()), self.units)
 
 
 def read_bytes(path: Path) -> bytes:
@@ -53,6 +58,8 @@ def read_sheet(name: str, content: bytes, zone: tzinfo) -> Sheet:
             raise UserError(f"{name}: there are two columns named {label}; rename one")
         if label in TEXT_COLUMNS:
             columns[label] = values
+        elif label == "after_feed":
+            columns[label] = _flags(name, label, values, columns[LINE])
         elif label == "time":
             columns[label] = _times(name, values, columns[LINE], zone)
         else:
@@ -60,12 +67,19 @@ def read_sheet(name: str, content: bytes, zone: tzinfo) -> Sheet:
             units |= {} if label in RESERVED else {label: unit}
     if not {"time", "time_h"} & columns.keys():
         raise UserError(f"{name} has no time_h or time column; its columns are {', '.join(list(columns)[1:])}")
-    kinds = dict.fromkeys(TEXT_COLUMNS, pl.String()) | {"time": pl.Int64(), "time_h": pl.Float64()}
+    kinds = (
+        dict.fromkeys(TEXT_COLUMNS, pl.String())
+        | {"time": pl.Int64()}
+        | dict.fromkeys(("time_h", *LOG_COLUMNS), pl.Float64())
+    )
     rows = pl.DataFrame(columns).with_columns(
         pl.lit(None, kind).alias(key) for key, kind in kinds.items() if key not in columns
     )
     if len(untimed := rows.filter(pl.col("time").is_null() & pl.col("time_h").is_null())):
         raise UserError(f"{name}, line {untimed[LINE][0]}: the row has no time")
+    if "after_feed" in columns:
+        later = pl.col("after_feed") * times.AFTER_FEED
+        rows = rows.with_columns(pl.col("time") + later, pl.col("time_h") + later / times.HOUR).drop("after_feed")
     return Sheet(name, rows, units)
 
 
@@ -82,8 +96,6 @@ def _cells(name: str, content: bytes) -> pl.DataFrame:
         ) from None
     cells = cells.select(pl.all().str.strip_chars().replace("", None)).with_row_index(LINE, 1)
     cells = cells.filter(pl.any_horizontal(pl.exclude(LINE).is_not_null()))
-    if len(cells) < 2:
-        raise UserError(f"{name} has no rows of data")
     return cells
 
 
@@ -94,6 +106,14 @@ def _numbers(name: str, label: str, cells: pl.Series, lines: pl.Series) -> pl.Se
         row = wrong.arg_true()[0]
         raise UserError(f"{name}, line {lines[row]}, column {label}: {cells[row]!r} is not a number such as 1.25")
     return numbers
+
+
+def _flags(name: str, label: str, cells: pl.Series, lines: pl.Series) -> pl.Series:
+    flags = cells.str.to_lowercase().fill_null("0").replace_strict(FLAGS, default=None, return_dtype=pl.Int64)
+    if flags.has_nulls():
+        row = flags.is_null().arg_true()[0]
+        raise UserError(f"{name}, line {lines[row]}, column {label}: {cells[row]!r} is neither yes nor no")
+    return flags
 
 
 def _times(name: str, cells: pl.Series, lines: pl.Series, zone: tzinfo) -> pl.Series:

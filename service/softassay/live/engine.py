@@ -14,6 +14,7 @@ from softassay.live.sensor import Run, Sensor, ages
 from softassay.store.frames import Frames, Layout
 from softassay_models.arrays import Floats, Ints
 from softassay_models.estimates import Estimates, Quality
+from softassay_models.ledger import Ledger
 
 CHECKPOINT_FRAMES = 100
 RECENT_FRAMES = 64
@@ -28,11 +29,14 @@ class VesselState:
     framer: Framer
     lifecycle: Lifecycle
     sensors: list[Sensor] = field(default_factory=list)
+    ledgers: dict[tuple[str, int], Ledger] = field(default_factory=dict)
+    """By batch and sensor."""
     runs: list[Run] = field(default_factory=list)
     events: list[int] = field(default_factory=list)
     """Taken in, and waiting for the first frame that they affect."""
     journal: dict[int, int] = field(default_factory=dict)
     """The pushes that the framer has been given, and each one's newest time."""
+    held: frozenset[int] | None = None
     recent: list[Frames] = field(default_factory=list)
     forgotten: int | None = None
     """The newest frame that is no longer in `recent`."""
@@ -62,6 +66,8 @@ class Advance:
     memory: dict[str, Any]
     estimated: list[Estimated] = field(default_factory=list)
     checkpoints: list[dict[str, Any]] = field(default_factory=list)
+    held: tuple[str, frozenset[int]] | None = None
+    """A batch and its assays that wait for review, where that may have changed."""
     journal: list[int] = field(default_factory=list)
     """Pushes whose readings are now all in frames."""
 
@@ -89,6 +95,10 @@ def advance(watermarks: Iterable[tuple[VesselState, int]]) -> list[Advance]:
         _estimate(jobs)
     for step in advances:
         step.estimated.sort(key=lambda made: made.time[0])
+        if runs := step.vessel.runs:
+            held = frozenset(key for run in runs if run.track and run.sensor.live for key in run.track.held)
+            if held != step.vessel.held:
+                step.vessel.held, step.held = held, (runs[0].batch_id, held)
         step.checkpoints = [
             {"sensor_id": run.sensor.id, "batch_id": run.batch_id, "time": run.time, "state": run.checkpoint()}
             for run in step.vessel.runs
@@ -133,7 +143,9 @@ def _follow(vessel: VesselState, before: int | None, closed: list[Frame]) -> tup
 
 def _begin(vessel: VesselState, batch: BatchState, just_closed: Frames) -> None:
     """Start the sensors on a batch, whose inoculation may lie some frames back."""
-    vessel.runs = [Run(sensor, batch.id, vessel.layout) for sensor in vessel.sensors]
+    vessel.runs = [
+        Run(each, batch.id, vessel.layout, vessel.ledgers.get((batch.id, each.id))) for each in vessel.sensors
+    ]
     for run in vessel.runs:
         run.catch_up(Frames.joined([*vessel.recent, just_closed]), batch)
     if vessel.runs and vessel.forgotten is not None and vessel.forgotten >= (batch.started_at or 0):
@@ -164,13 +176,9 @@ def _run_model(jobs: list[_Job]) -> Estimates:
     model = working[0][0]
     taken = [job.run.take(job.frames, job.batch, wiring) for job, (_, wiring) in zip(jobs, working, strict=True)]
     age, values, doubtful = (np.stack(arrays) for arrays in zip(*taken, strict=True))
-    state = np.stack([job.run.state for job in jobs])
     try:
-        estimates = model.advance(state, age, values, doubtful)
+        return model.advance([job.run.track for job in jobs if job.run.track], age, values, doubtful)
     except Exception as error:  # One sensor's failure must not stop the others.
         estimates = Estimates.blank((*age.shape, len(model.heads)))
         estimates.lower_quality(..., Quality.BAD, f"the model failed: {error!r}")
         return estimates
-    for job, row in zip(jobs, state, strict=True):
-        job.run.state = row
-    return estimates

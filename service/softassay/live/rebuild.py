@@ -6,6 +6,7 @@ from sqlalchemy import Connection, or_, select
 
 from softassay import sensors
 from softassay.errors import UserError
+from softassay.ledgers import ledger_of
 from softassay.live.engine import VesselState
 from softassay.live.framing import NEVER, Framer
 from softassay.live.lifecycle import BatchState, Lifecycle
@@ -14,7 +15,9 @@ from softassay.models import ModelCache
 from softassay.plant import Plant, PushSource
 from softassay.store.frames import Layout, read_frames
 from softassay.store.tables import batches, checkpoints, events, vessels
+from softassay_models.card import Variable
 from softassay_models.errors import ModelFileError
+from softassay_models.ledger import Ledger
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class Rebuilt:
     upcoming: list[BatchState]
     free_since: int
     sensors: list[Sensor]
+    ledgers: dict[tuple[str, int], Ledger]
     runs: list[Run]
     events: list[int]
 
@@ -31,6 +35,7 @@ class Rebuilt:
         lifecycle = vessel.lifecycle
         lifecycle.batch, lifecycle.upcoming, lifecycle.free_since = self.batch, self.upcoming, self.free_since
         vessel.sensors, vessel.runs, vessel.events = self.sensors, self.runs, self.events
+        vessel.ledgers, vessel.held = self.ledgers, None
         if self.batch:
             for run in self.runs:
                 for frames in vessel.recent:
@@ -68,17 +73,29 @@ def rebuild(
     upcoming = [BatchState(*row) for row in db.execute(query.where(~begun).order_by(batches.c.opened_at))]
     batch = past[0] if past else None
     free_since = (past[1].ended_at if len(past) > 1 else None) or NEVER
-    loaded = [_load(db, vessel, deployed, models) for deployed in sensors.active(db, vessel.id)]
+    deployed = sensors.active(db, vessel.id)
+    loaded = [_load(db, vessel, each, models) for each in deployed]
+    ledgers = {
+        (each.id, sensor.id): _ledger(db, each.id, each.started_at, sensor)
+        for each in (*past[:1], *upcoming)
+        for sensor in deployed
+        if each.started_at is not None
+    }
     runs = []
     if batch and batch.started_at is not None and batch.running_at(until):
-        runs = [Run(sensor, batch.id, vessel.layout) for sensor in loaded]
+        runs = [Run(sensor, batch.id, vessel.layout, ledgers[batch.id, sensor.id]) for sensor in loaded]
         if from_checkpoint and not waiting:
             _restore(db, runs)
         first = min((batch.started_at if run.time is None else run.time + 1 for run in runs), default=until + 1)
         for frames in read_frames(db, vessel.id, vessel.layout, first, until):
             for run in runs:
                 run.catch_up(frames, batch)
-    return Rebuilt(batch, upcoming, free_since, loaded, runs, waiting)
+    return Rebuilt(batch, upcoming, free_since, loaded, ledgers, runs, waiting)
+
+
+def _ledger(db: Connection, batch_id: str, start: int, sensor: sensors.Deployed) -> Ledger:
+    ledger = ledger_of(db, batch_id, start, [Variable(each.name, each.model_unit) for each in sensor.outputs.values()])
+    return ledger if sensor.correction else Ledger((), ledger.additions)
 
 
 def _restore(db: Connection, runs: list[Run]) -> None:

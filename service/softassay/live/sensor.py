@@ -1,6 +1,7 @@
 """A model bound to a vessel's tags, and its state in one batch."""
 
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,7 +11,9 @@ from softassay.store.frames import Frames, Layout
 from softassay.times import HOUR
 from softassay_models.arrays import Bools, Floats
 from softassay_models.estimates import Quality
+from softassay_models.ledger import Ledger
 from softassay_models.model import Model
+from softassay_models.track import Track
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,22 +29,16 @@ class Sensor:
     """Why there is no working model."""
 
 
-@dataclass(eq=False)
 class Run:
-    sensor: Sensor
-    batch_id: str
-    layout: Layout
-    state: Floats = field(init=False)
-    origin: Floats = field(init=False)
-    """The totalisers at inoculation."""
-    time: int | None = None
-    """The last frame taken in."""
-    unsaved: int = 0
-    """Frames since the last checkpoint."""
-
-    def __post_init__(self) -> None:
-        self.state = self.sensor.working[0].start()[0] if self.sensor.working else np.empty(0)
-        self.origin = np.full(len(self.layout.totals), np.nan)
+    def __init__(self, sensor: Sensor, batch_id: str, layout: Layout, ledger: Ledger | None = None) -> None:
+        self.sensor, self.batch_id, self.layout = sensor, batch_id, layout
+        self.track = Track(sensor.working[0], ledger) if sensor.working else None
+        self.origin: Floats = np.full(len(layout.totals), np.nan)
+        """The totalisers at inoculation."""
+        self.time: int | None = None
+        """The last frame taken in."""
+        self.unsaved = 0
+        """Frames since the last checkpoint."""
 
     def take(self, frames: Frames, batch: BatchState, wiring: Wiring) -> tuple[Floats, Floats, Bools]:
         """Count `frames` as taken in, and return their ages, inputs and doubts as the model wants them."""
@@ -53,19 +50,21 @@ class Run:
     def catch_up(self, frames: Frames, batch: BatchState) -> None:
         """Take in, without estimating, those of `frames` that are in the batch and new."""
         new = frames[frames.time >= max(batch.started_at or 0, (self.time or 0) + 1)]
-        if len(new) and self.sensor.working:
+        if len(new) and self.sensor.working and self.track:
             model, wiring = self.sensor.working
-            age, values, _ = self.take(new, batch, wiring)
-            model.absorb(self.state[None], age[None], values[None])
+            model.skim(self.track, *self.take(new, batch, wiring), wanted=np.empty(0, np.intp))
 
     def checkpoint(self) -> bytes:
         self.unsaved = 0
-        return np.concatenate([self.origin, self.state]).astype("<f8").tobytes()
+        return np.concatenate([self.origin, self.track.save() if self.track else []]).astype("<f8").tobytes()
 
     def restore(self, time: int, checkpoint: bytes) -> None:
-        if len(checkpoint) == 8 * (len(self.origin) + len(self.state)):
-            self.origin, self.state = np.split(np.frombuffer(checkpoint, "<f8").copy(), [len(self.origin)])
-            self.time = time
+        """A checkpoint that does not fit is passed over: the frames give the same state."""
+        if self.track:
+            with suppress(ValueError):
+                origin, saved = np.split(np.frombuffer(checkpoint, "<f8").copy(), [len(self.origin)])
+                self.track.load(saved)
+                self.origin, self.time = origin, time
 
 
 def ages(frames: Frames, batch: BatchState) -> Floats:

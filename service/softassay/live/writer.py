@@ -14,7 +14,7 @@ from softassay.health import Trouble
 from softassay.live.engine import Advance, Estimated
 from softassay.live.lifecycle import BatchState
 from softassay.store.database import Database
-from softassay.store.tables import batches, checkpoints, estimates, events, frames, gaps, journal, vessels
+from softassay.store.tables import assays, batches, checkpoints, estimates, events, frames, gaps, journal, vessels
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ class Writer:
         for step in advances:
             if self.waiting_frames + len(step.frames) > MOST_WAITING_FRAMES:
                 self.dropped_frames += len(step.frames)
-                if not (step.batch_changes or step.events or step.journal):
+                if not (step.batch_changes or step.events or step.journal or step.held):
                     continue
             self._waiting.append(step)
             self.waiting_frames += len(step.frames)
@@ -73,6 +73,9 @@ def store(db: Connection, advances: Sequence[Advance]) -> None:
     for step in advances:
         for old, new in step.batch_changes:
             _store_batch(db, step.vessel.id, old, new)
+        if step.held:
+            own = (assays.c.batch_id == step.held[0]) & (assays.c.status == "valid") & ~assays.c.accepted
+            db.execute(update(assays).where(own).values(held=assays.c.id.in_(step.held[1])))
         if step.events:
             waiting = events.c.id.in_(step.events) & events.c.first_frame.is_(None)
             db.execute(update(events).where(waiting).values(first_frame=int(step.frames.time[0])))

@@ -14,7 +14,7 @@ from sqlalchemy import Connection, insert, select
 from softassay.errors import UserError
 from softassay.plant import Vessel
 from softassay.store.tables import frames, layouts
-from softassay.units import conversion
+from softassay.units import linear
 from softassay_models.arrays import Floats, Ints
 from softassay_models.estimates import Quality
 
@@ -97,7 +97,7 @@ class Frames:
             source = old.names.index(slot.name)
             unit = old.slots[source].unit
             try:
-                scale, offset = conversion(unit, slot.unit) if unit and slot.unit else (1.0, 0.0)
+                scale, offset = linear(unit, slot.unit)
             except UserError:
                 continue
             values[:, column], statuses[:, column] = self.values[:, source] * scale + offset, self.statuses[:, source]

@@ -117,7 +117,22 @@ sensors = Table(
     _required("mode", Text, comment="live, shadow or retired"),
     _required("inputs", JSON, comment="each input's tag, and the tag's unit when it was bound"),
     _required("outputs", JSON, comment="each output's analyte, and the analyte's unit when it was bound"),
+    _required("correction", Boolean, comment="whether assays correct its estimates"),
     _required("created_at", BigInteger),
+)
+
+trainings = Table(
+    "trainings",
+    metadata,
+    _id(),
+    _required("order", JSON),
+    _required("status", Text, index=True),
+    _required("progress", Double),
+    _required("left_out", JSON, comment="each stored batch that was not used, and why"),
+    Column("version", Integer),
+    Column("message", Text),
+    _required("created_at", BigInteger),
+    _required("created_by", Text),
 )
 
 estimates = Table(
@@ -168,6 +183,8 @@ assays = Table(
     _required("value", Double),
     _required("unit", Text),
     _required("status", Text, comment="valid, replaced or void"),
+    _required("held", Boolean, default=False, comment="a live sensor finds it implausible"),
+    _required("accepted", Boolean, default=False, comment="a person vouched for it"),
     _required("entered_at", BigInteger),
     _required("entered_by", Text),
     _link("replaces_id", "assays", nullable=True),
@@ -176,13 +193,28 @@ assays = Table(
     Index(None, "batch_id", "analyte", "sampled_at"),
 )
 
+additions = Table(
+    "additions",
+    metadata,
+    _id(),
+    _link("batch_id", "batches", index=True),
+    _required("time", BigInteger),
+    _required("volume", Double, comment="litres; negative for a withdrawal"),
+    _required("broth_volume", Double, comment="litres, before the addition"),
+    _required("concentrations", JSON, comment="value and unit by analyte"),
+    Column("note", Text),
+    _required("status", Text, comment="valid or void"),
+    _required("entered_at", BigInteger),
+    _required("entered_by", Text),
+)
+
 events = Table(
     "events",
     metadata,
     _id(),
     _link("vessel_id", "vessels"),
     _required("kind", Text),
-    _required("subject", Text, comment="the id of the assay, batch or sensor"),
+    _required("subject", Text, comment="the id of the assay, addition, batch or sensor"),
     _required("details", JSON),
     _required("created_at", BigInteger),
     _required("created_by", Text),

@@ -1,0 +1,75 @@
+"""Additions: what was put into or taken out of the broth by hand, which no tag shows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Connection, Row, insert, select, update
+
+from softassay import assays, times
+from softassay.batches import StoredBatch
+from softassay.errors import Conflict, NotFound, UserError
+from softassay.plant import Plant
+from softassay.store import events
+from softassay.store.tables import additions
+from softassay.units import conversion
+from softassay.volumes import broth_before
+
+
+@dataclass(frozen=True)
+class Given:
+    place: assays.Place
+    volume: float
+    """Litres; negative for a withdrawal."""
+    broth_volume: float | None = None
+    concentrations: Mapping[str, tuple[float, str | None]] = field(default_factory=dict)
+    note: str | None = None
+
+
+def listed(db: Connection, batch_id: str) -> Sequence[Row[Any]]:
+    return db.execute(
+        select(additions).where(additions.c.batch_id == batch_id).order_by(additions.c.time, additions.c.id)
+    ).all()
+
+
+def enter(db: Connection, plant: Plant, given: Given, who: str) -> assays.Outcome:
+    """The same addition again changes nothing, even after it was voided."""
+    batch, time = assays.place(db, plant, given.place)
+    concentrations = {}
+    for name, (value, given_unit) in given.concentrations.items():
+        unit = plant.analytes[analyte := plant.analyte(name)].unit
+        if value < 0:
+            raise UserError(f"the concentration of {analyte} cannot be negative")
+        concentrations[analyte] = [value * conversion(given_unit or unit, unit)[0], unit]
+    known = listed(db, batch.id)
+    for row in known:
+        same = (row.volume, row.concentrations) == (given.volume, concentrations) and given.broth_volume in (
+            None,
+            row.broth_volume,
+        )
+        if same and abs(row.time - time) < assays.SAME_SAMPLE:
+            return "unchanged"
+    earlier = [row.broth_volume + row.volume for row in known if row.status == "valid" and row.time <= time]
+    broth = broth_before(given.volume, given.broth_volume, earlier[-1] if earlier else None)
+    new = {
+        "time": time,
+        "volume": given.volume,
+        "broth_volume": broth,
+        "concentrations": concentrations,
+        "note": given.note,
+    }
+    new |= {"batch_id": batch.id, "status": "valid", "entered_at": times.now(), "entered_by": who}
+    key = db.execute(insert(additions).values(new).returning(additions.c.id)).scalar_one()
+    if batch.vessel:
+        events.record(db, batch.vessel_id, "addition", key, who)
+    return "added"
+
+
+def void(db: Connection, batch: StoredBatch, key: int, who: str, reason: str) -> None:
+    row = next((row for row in listed(db, batch.id) if row.id == key), None)
+    if row is None:
+        raise NotFound(f"batch {batch.name} has no addition {key}")
+    if row.status != "valid":
+        raise Conflict(f"addition {key} is already void")
+    db.execute(update(additions).where(additions.c.id == key).values(status="void"))
+    events.record(db, batch.vessel_id, "addition voided", key, who, reason=reason)

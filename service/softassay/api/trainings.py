@@ -1,0 +1,67 @@
+"""Retraining from the database."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+from sqlalchemy import Row, select
+
+from softassay.api.common import Body, Id, Label, Page, Paging, Reason
+from softassay.api.context import Context, Ctx, Engineer
+from softassay.retraining import jobs
+from softassay.retraining.material import Order
+from softassay.store.tables import trainings
+
+router = APIRouter(tags=["models"])
+
+
+class NewTraining(Body):
+    """Whatever is left out is as in the name's newest version."""
+
+    name: Label
+    method: Label | None = None
+    analytes: list[Label] | None = None
+    inputs: list[Label] | None = None
+    recipe: Label | None = None
+    leave_out: dict[Label, Reason] = Field({}, description="Batches, each with its reason.")
+
+
+class Training(BaseModel):
+    id: int
+    order: NewTraining
+    status: Literal["queued", "running", "foreground", "done", "failed"] = Field(
+        description="Foreground: on a command line."
+    )
+    progress: float
+    left_out: dict[str, str] = Field(description="Every stored batch that is not used, and why.")
+    version: int | None
+    message: str | None
+    created: datetime | None
+    created_by: str
+
+
+def _shown(context: Context, row: Row[Any]) -> Training:
+    return Training.model_validate(row._asdict() | {"created": context.shown(row.created_at)})
+
+
+@router.post("/trainings", status_code=202)
+async def order_training(new: NewTraining, context: Ctx, caller: Engineer) -> Training:
+    """The new version runs in shadow wherever an earlier one is live."""
+    order = Order(**new.model_dump())
+    return _shown(
+        context,
+        await context.change(lambda db: jobs.find(db, jobs.order_training(db, context.plant, order, caller.name))),
+    )
+
+
+@router.get("/trainings")
+async def list_trainings(context: Ctx, paging: Paging) -> Page[Training]:
+    """Newest first."""
+    query = select(trainings).order_by(trainings.c.id.desc()).limit(paging.limit + 1).offset(paging.cursor)
+    return paging.page([_shown(context, row) for row in await context.read(lambda db: db.execute(query).all())])
+
+
+@router.get("/trainings/{training}")
+async def get_training(training: Id, context: Ctx) -> Training:
+    return _shown(context, await context.read(lambda db: jobs.find(db, training)))

@@ -1,0 +1,158 @@
+"""model retrain, status, promote, rollback, retire and correction: a sensor's life after deployment."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from softassay.cli.common import HERE, HomeOption, ListCommand, listed, print_table, progress_bar, say, who
+from softassay.cli.manage import model, opened
+from softassay.errors import NotFound, UserError
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
+    from softassay.sensors import Deployed
+
+__all__ = ["model"]
+
+Vessels = Annotated[list[str] | None, typer.Option("--vessel", help="Default: all that it runs on.")]
+Version = Annotated[int | None, typer.Option(help="Default: the newest that is deployed.")]
+
+
+class Switch(StrEnum):
+    ON = "on"
+    OFF = "off"
+
+
+@contextmanager
+def _sensors_of(
+    folder: Path, name: str, vessels: list[str] | None, version: int | None = None, mode: str | None = None
+) -> "Iterator[tuple[Connection, list[Deployed]]]":
+    """The model's sensors of that version, or of the newest one, or in that mode. Shows what became of them."""
+    from softassay import sensors
+
+    with opened(folder) as (db, plant):
+        wanted = [vessel for vessel in listed(vessels) if plant.vessel(vessel)] or list(plant.vessels)
+        found = [
+            each
+            for each in sensors.listed(db)
+            if each.model == name and each.vessel in wanted and each.mode != "retired"
+        ]
+        version = version or max((each.version for each in found), default=None)
+        if not (found := [each for each in found if (each.mode == mode if mode else each.version == version)]):
+            raise NotFound(f"no such sensor of {name!r} is running; see: softassay model list")
+        yield db, found
+        now = [
+            each
+            for each in sensors.listed(db)
+            if each.vessel in {sensor.vessel for sensor in found} and each.mode == "live"
+        ]
+    for sensor in now:
+        say(
+            f"Live on {sensor.vessel}: {sensor.model} version {sensor.version}"
+            + ", uncorrected" * (not sensor.correction)
+        )
+
+
+@model.command(cls=ListCommand)
+def promote(name: str, version: Version = None, vessels: Vessels = None, folder: HomeOption = HERE) -> None:
+    """Make a version live. The one that it displaces goes on in shadow."""
+    from softassay import sensors
+
+    with _sensors_of(folder, name, vessels, version) as (db, found):
+        for sensor in found:
+            sensors.set_mode(db, sensor, "live", who())
+
+
+@model.command(cls=ListCommand)
+def rollback(name: str, vessels: Vessels = None, folder: HomeOption = HERE) -> None:
+    """Give the place of a live model back to the sensors that it displaced."""
+    from softassay import sensors
+
+    with _sensors_of(folder, name, vessels, mode="live") as (db, found):
+        for sensor in found:
+            sensors.roll_back(db, sensor, who())
+
+
+@model.command(cls=ListCommand)
+def retire(name: str, version: int, vessels: Vessels = None, folder: HomeOption = HERE) -> None:
+    """Stop running a version. Its stored estimates stay."""
+    from softassay import sensors
+
+    with _sensors_of(folder, name, vessels, version) as (db, found):
+        for sensor in found:
+            sensors.set_mode(db, sensor, "retired", who())
+
+
+@model.command(cls=ListCommand)
+def correction(
+    name: str, switch: Switch, version: Version = None, vessels: Vessels = None, folder: HomeOption = HERE
+) -> None:
+    """Turn lab correction on or off."""
+    from softassay import sensors
+
+    with _sensors_of(folder, name, vessels, version) as (db, found):
+        for sensor in found:
+            sensors.set_correction(db, sensor, switch is Switch.ON, who())
+
+
+@model.command()
+def status(folder: HomeOption = HERE) -> None:
+    """Show each sensor's error against its latest assays, drift notices, and how shadows compare."""
+    from softassay import performance, sensors
+    from softassay.home import Home
+
+    home, rows, notices = Home(folder), [], []
+    with home.database.reading() as db:
+        for sensor in (each for each in sensors.listed(db) if each.mode != "retired"):
+            standings, contests = performance.standings(db, home.plant, sensor)
+            versus = {c.shadow.analyte: f"{c.verdict} ({c.shadow.rmse:.3g} to {c.live.rmse:.3g})" for c in contests}
+            figures = {each.agreement.analyte: each.agreement for each in standings}
+            for analyte in sensor.analytes:
+                own = figures.get(analyte)
+                numbers = [own.assays, own.rmse, own.bias, own.coverage] if own else [0, None, None, None]
+                rows.append(
+                    [sensor.vessel, sensor.model, sensor.version, sensor.mode, analyte, *numbers, versus.get(analyte)]
+                )
+            notices += [
+                f"Drift on {sensor.vessel}, {sensor.model} {sensor.version}: {s.drift}" for s in standings if s.drift
+            ]
+    print_table(
+        ["vessel", "model", "version", "mode", "analyte", "assays", "rmse", "bias", "coverage", "against live"], rows
+    )
+    for notice in notices:
+        say(notice)
+
+
+@model.command(cls=ListCommand)
+def retrain(
+    name: str,
+    method: str | None = None,
+    targets: Annotated[list[str] | None, typer.Option("--target", help="Needed for a new name.")] = None,
+    inputs: list[str] | None = None,
+    recipe: Annotated[str | None, typer.Option(help="Only batches of this recipe.")] = None,
+    leave_out: Annotated[list[str] | None, typer.Option(help="BATCH=REASON")] = None,
+    folder: HomeOption = HERE,
+) -> None:
+    """Train the next version on the stored batches, and run it in shadow. Defaults are the newest version's."""
+    from softassay.home import Home
+    from softassay.retraining import jobs
+    from softassay.retraining.material import Order
+
+    reasons = {batch: reason.strip() for batch, _, reason in (each.partition("=") for each in leave_out or ())}
+    if not all(reasons.values()):
+        raise UserError('a batch is left out with its reason, as in --leave-out "B7=contaminated"')
+    home, order = Home(folder), Order(name, method, listed(targets) or None, listed(inputs) or None, recipe, reasons)
+    with home.database.writing() as db:
+        key = jobs.order_training(db, home.plant, order, who(), status="foreground")
+    with progress_bar(f"Training {name}"):
+        jobs.do_training(home, key)
+    with home.database.reading() as db:
+        job = jobs.find(db, key)
+    for batch, reason in job.left_out.items():
+        say(f"Left out {batch}: {reason}")
+    say(f"Stored {name} version {job.version}; {job.message or 'no earlier version is live, so it runs nowhere yet'}.")

@@ -1,0 +1,1 @@
+"""The result of `evaluate`, as figures and as a page."""

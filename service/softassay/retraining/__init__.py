@@ -1,0 +1,1 @@
+"""Training from the database, as a job in a process of its own."""
