@@ -42,7 +42,8 @@ class Residuals:
     @cached_property
     def _static(self) -> Floats:
         """Each column's weight as a lasting part of the error."""
-        return np.concatenate([[0], self.sizes[7:9], np.full(len(self.units) - MEMBERS, self.sizes[9])]) / self.units
+        weights: Floats = np.r_[0, self.sizes[7:9], np.full(len(self.units) - MEMBERS, self.sizes[9])] / self.units
+        return weights
 
     @cached_property
     def _squares(self) -> tuple[Floats, Floats]:

@@ -131,7 +131,11 @@ class Screen:
         if not whole:
             values = np.where(usable, values, typical)
         # A lost tag's own part is remembered from frames that had every tag, where it can be told from the others'.
-        own = carry((values - typical) @ self.precision, usable.all(axis=2)[..., None], score) if not whole else None
+        own = (
+            carry((values - typical) @ self.precision, np.asarray(usable.all(axis=2, keepdims=True)), score)
+            if not whole
+            else None
+        )
         score[:] = (values[:, -1] - typical[:, -1]) @ self.precision if own is None else own[:, -1]
         if own is not None:
             values = typical + self._stand_in(values - typical, usable, np.nan_to_num(own) * self.persistence)

@@ -118,7 +118,7 @@ class Demo:
         for row, values in enumerate(batch.run.tags[: AGES_H[name] * times.HOUR // STEP + 1].tolist()):
             time = batch.start + row * STEP
             readings += [(time, tag, value, GOOD, time) for tag, value in enumerate(values)]
-        vessel.framer.pending += readings
+        vessel.framer.receive(readings)
         while advances := engine.advance([(vessel, readings[-1][0] + 1)]):
             writer.store(db, advances)
 

@@ -16,6 +16,7 @@ from softassay.simulator.server import PlantServer, Recording
 from softassay.simulator.site import vessel_toml
 from softassay.sources.opcua.certificates import ensure_identity
 from softassay_models.arrays import rmse
+from softassay_models.card import METHOD_NAMES
 from support import ANALYTES_TOML, T0, assert_live_equals_predict, cli, free_port, wait_for
 
 
@@ -102,7 +103,8 @@ def test_the_demo_goes_live_ends_cleanly_and_resumes(tmp_path, serve):
         wait_for(lambda demo=demo, started=started: demo.age("F4") > started + 2)
         vessels = demo.get("/vessels")["items"]
         assert len({vessel["batch"]["time_h"] for vessel in vessels}) == 4
-        assert all(each["value"] is not None for vessel in vessels for each in vessel["estimates"])
+        assert [each["quality"] for vessel in vessels for each in vessel["estimates"]] == ["good"] * 12
+        assert sorted({each["model"] for each in demo.get("/sensors")["items"]}) == sorted(METHOD_NAMES)
         assert demo.get("/batches/F1-001/comparison")["summary"]
         ages.append([frame["time_h"] for frame in demo.get("/batches/F4-001/frames")["items"]])
         assert demo.stop(signal.SIGINT) == 0

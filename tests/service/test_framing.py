@@ -15,7 +15,7 @@ def framer(*readings, **tag):
 
 
 def add(made, *readings):
-    made.pending += [(time, 0, value, BAD if value is None else GOOD, time) for time, value in readings]
+    made.receive((time, 0, value, BAD if value is None else GOOD, time) for time, value in readings)
 
 
 def closed(made, until):
@@ -54,6 +54,15 @@ def test_an_outage_has_no_frames():
     made.lose_link(20)
     add(made, (10**12 + 5, 2.0))
     assert closed(made, 10**12 + 11) == {10: 1, 20: 1, 10**12 + 10: 2}
+
+
+@pytest.mark.parametrize("rejoined", [20, 15])
+def test_a_steady_tag_survives_a_reconnection_at_which_the_clock_has_not_moved_on(rejoined):
+    made = framer((5, 1.0))
+    assert closed(made, 21) == {10: 1, 20: 1}
+    made.lose_link(20)
+    add(made, (rejoined, 1.0))
+    assert closed(made, 41) == {30: 1, 40: 1}
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """Readings to frames. A frame stamped t covers the step that ends at t."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -92,9 +92,16 @@ class Framer:
         self.signals: dict[str, Signal] = {}
         self.pending: list[Reading] = []
         self.linked = False
+        self._lost_at = NEVER
+
+    def receive(self, readings: Iterable[Reading]) -> None:
+        """What arrives after the link was lost takes effect after the loss, even if the source's clock stood still."""
+        lost_at = self._lost_at
+        self.pending += [each if each[0] >= lost_at else (lost_at, *each[1:]) for each in readings]
 
     def lose_link(self, at: int) -> None:
         """Nothing is known after `at`, until the next reading."""
+        self._lost_at = at + 1
         self.pending.append((at + 1, LINK_LOST, None, BAD, at + 1))
 
     def close(self, until: int, most: int) -> list[Frame]:

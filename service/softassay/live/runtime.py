@@ -50,7 +50,7 @@ class Runtime:
     # What a source calls.
 
     def receive(self, vessel: str, readings: Iterable[Reading]) -> None:
-        self._vessels[vessel].framer.pending.extend(readings)
+        self._vessels[vessel].framer.receive(readings)
 
     def close_frames(self, vessels: Sequence[str], until: int) -> bool:
         """All readings before `until` have been received. Returns whether any frame closed."""
