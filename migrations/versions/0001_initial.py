@@ -191,7 +191,9 @@ def upgrade() -> None:
         sa.Column("sampled_at", sa.BigInteger(), nullable=False),
         sa.Column("value", sa.Double(), nullable=False),
         sa.Column("unit", sa.Text(), nullable=False),
-        sa.Column("status", sa.Text(), nullable=False, comment="valid, replaced or void"),
+        sa.Column("bound", sa.Text(), nullable=True, comment="< or >, where the value is a limit of the range"),
+        sa.Column("replicates", sa.JSON(), nullable=False, comment="value and flag of each measurement"),
+        sa.Column("status", sa.Text(), nullable=False, comment="valid, undecided, replaced or void"),
         sa.Column("held", sa.Boolean(), nullable=False, comment="a live sensor finds it implausible"),
         sa.Column("accepted", sa.Boolean(), nullable=False, comment="a person vouched for it"),
         sa.Column("entered_at", sa.BigInteger(), nullable=False),
@@ -233,4 +235,13 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["sensor_id"], ["sensors.id"], name=op.f("fk_estimates_sensor_id")),
         sa.PrimaryKeyConstraint("sensor_id", "time", "analyte", name=op.f("pk_estimates")),
         sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "samples",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("batch_id", sa.Text(), nullable=False),
+        sa.Column("sampled_at", sa.BigInteger(), nullable=False),
+        sa.Column("entered_by", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["batch_id"], ["batches.id"], name=op.f("fk_samples_batch_id")),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_samples")),
     )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, Row, func, insert, select, update
@@ -11,14 +11,19 @@ from softassay import batches, times
 from softassay.batches import StoredBatch
 from softassay.errors import Conflict, NotFound, UserError
 from softassay.plant import Plant
+from softassay.replicates import Replicate, combine
 from softassay.store import events, tables
 from softassay.store.tables import assays, vessels
-from softassay.units import conversion
+from softassay.units import concentration
 
 # The harvest sample is often drawn a little after the batch is marked as ended.
 AFTER_HARVEST = times.HOUR
 # An age with six digits, as spreadsheets keep it, still means the same sample.
 SAME_SAMPLE = 2 * times.SECOND
+
+STANDING = ("valid", "undecided")
+# The assays that a model may learn from or be judged by.
+EXACT = (assays.c.status == "valid") & assays.c.bound.is_(None)
 
 Outcome = Literal["added", "unchanged", "corrected"]
 
@@ -41,8 +46,7 @@ class Place:
 class Result:
     place: Place
     analyte: str
-    value: float
-    unit: str | None = None
+    replicates: Sequence[Replicate]
 
 
 def listed(
@@ -97,9 +101,14 @@ def enter(
     """Store one result. The same one again changes nothing; another value for its sample is a correction."""
     analyte = plant.analyte(result.analyte)
     unit = plant.analytes[analyte].unit
-    scale, offset = conversion(result.unit or unit, unit)
-    if not math.isfinite(value := result.value * scale + offset):
-        raise UserError(f"{result.value} is not a number that an assay can have")
+    molar_mass = plant.analytes[analyte].molar_mass
+    replicates = [
+        replace(each, value=concentration(each.value, each.unit or unit, unit, molar_mass))
+        for each in result.replicates
+    ]
+    combined = combine(replicates)
+    if not math.isfinite(value := combined.value):
+        raise UserError(f"{value} is not a number that an assay can have")
     batch, time = place(db, plant, result.place)
     same_sample = (
         assays.c.batch_id == batch.id,
@@ -107,13 +116,14 @@ def enter(
         func.abs(assays.c.sampled_at - time) < SAME_SAMPLE,
     )
     known = listed(db, *same_sample)
-    earlier = [row for row in known if math.isclose(row.value, value, rel_tol=1e-9)]
-    current = next((row for row in known if row.status == "valid"), None)
+    earlier = [row for row in known if math.isclose(row.value, value, rel_tol=1e-9) and row.bound == combined.bound]
+    earlier = [row for row in earlier if (row.status != "undecided" or not combined.decided)]
+    current = next((row for row in known if row.status in STANDING), None)
     # An old file uploaded again does not undo what was corrected or voided since.
     if earlier and (current in earlier or not reason):
         return (current or earlier[-1]).id, "unchanged"
     if current:
-        if not reason:
+        if not reason and current.status == "valid":
             raise Conflict(
                 f"{analyte} at {batch.age_h(time):.2f} h of batch {batch.name} is already {current.value:g} {unit}; "
                 f"give a reason to correct it to {value:g}"
@@ -125,8 +135,9 @@ def enter(
         "sampled_at": time,
         "value": value,
         "unit": unit,
-        "status": "valid",
+        "status": "valid" if combined.decided else "undecided",
     }
+    row |= {"bound": combined.bound, "replicates": [[each.value, each.flag] for each in replicates]}
     row |= {"entered_at": times.now(), "entered_by": who, "upload_id": upload_id}
     row |= {"replaces_id": current.id, "reason": reason} if current else {}
     assay_id: int = db.execute(insert(assays).values(row).returning(assays.c.id)).scalar_one()
@@ -136,7 +147,7 @@ def enter(
 
 
 def _valid(db: Connection, assay_id: int) -> Row[Any]:
-    if (assay := find(db, assay_id)).status != "valid":
+    if (assay := find(db, assay_id)).status not in STANDING:
         raise Conflict(f"assay {assay_id} is already {assay.status}")
     return assay
 

@@ -19,6 +19,7 @@ from softassay.live import engine, writer
 from softassay.live.framing import GOOD, Reading
 from softassay.live.lifecycle import AGE, ID, INOCULATED
 from softassay.live.rebuild import resume
+from softassay.replicates import Replicate
 from softassay.roles import Role
 from softassay.service import Service
 from softassay.simulator import lab, pensim
@@ -162,7 +163,7 @@ class Demo:
 
 def _results(batch: str, samples: lab.Samples, since_h: float, until_h: float) -> list[assays.Result]:
     return [
-        assays.Result(assays.Place(batch, time_h=time_h), analyte, float(f"{value:.4g}"))
+        assays.Result(assays.Place(batch, time_h=time_h), analyte, [Replicate(float(f"{value:.4g}"))])
         for time_h, reported_h, values in zip(samples.time_h.tolist(), samples.reported_h, samples.values, strict=True)
         if since_h < reported_h <= until_h
         for analyte, value in zip(pensim.ANALYTES, values, strict=True)

@@ -1,15 +1,15 @@
 """Past batches from files into the store."""
 
 import uuid
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 from sqlalchemy import Connection, insert
 
-from softassay import assays, batches, uploads
+from softassay import batches, uploads
 from softassay.errors import Conflict, UserError
 from softassay.importer.datasets import Dataset
+from softassay.importer.mapping import Mapping
 from softassay.plant import Plant
 from softassay.store import tables
 from softassay.store.frames import Frames, Layout, Slot, last_layout, read_frames
@@ -20,17 +20,21 @@ from softassay_models.estimates import Quality
 
 def import_dataset(
     db: Connection, plant: Plant, dataset: Dataset, who: str, recipe: str | None = None
-) -> tuple[int, Counter[assays.Outcome]]:
+) -> tuple[int, uploads.Receipt]:
     """Returns how many batches were new, and what became of the assays. The same files again change nothing."""
     inputs = dataset.inputs(None, {})
     layout = Layout(tuple(Slot(variable.name, variable.unit, "level") for variable in inputs))
     layout.store(db)
     added = 0
-    for batch in dataset.batches(inputs, dataset.analytes(None, {})):
+    for batch in dataset.batches(inputs):
         added += import_batch(db, replace(batch, recipe=batch.recipe or recipe), layout, dataset.starts.get(batch.name))
     if dataset.additions:
         uploads.enter_additions(db, plant, dataset.additions, who)
-    return added, uploads.enter_assays(db, plant, dataset.assays, who) if dataset.assays else Counter()
+    if not dataset.assays:
+        return added, uploads.Receipt()
+    # The rows are placed already, so no sample is traced again.
+    placed = [replace(table, analyser=False) for table in dataset.lab_tables]
+    return added, uploads.enter_assays(db, plant, placed, Mapping(), who).check()
 
 
 def import_batch(db: Connection, batch: Batch, layout: Layout, start: int | None) -> bool:

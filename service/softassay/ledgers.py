@@ -2,16 +2,22 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
-from sqlalchemy import Connection, Text, cast, select
+from sqlalchemy import Connection, Row, Text, cast, select
 
 from softassay import additions, assays, times
+from softassay.replicates import Replicate, combine
 from softassay.store import tables
 from softassay.store.tables import events
 from softassay.units import converted
 from softassay.volumes import share
 from softassay_models.card import Variable
 from softassay_models.ledger import Addition, Assay, Ledger
+
+
+def _was_decided(assay: Row[Any]) -> bool:
+    return combine([Replicate(value, None, flag) for value, flag in assay.replicates]).decided
 
 
 def ledger_of(
@@ -50,7 +56,7 @@ def ledger_of(
             key=row.id,
         )
         for row in rows
-        if row.analyte in index and (as_it_went or row.status == "valid")
+        if row.analyte in index and row.bound is None and (row.status == "valid" or (as_it_went and _was_decided(row)))
     ]
     feeds = [
         Addition(

@@ -52,8 +52,8 @@ class Contest:
 
 
 def _judged(pair: Pair) -> bool:
-    """A held assay may be a typing error, and judges nothing."""
-    return pair.estimate is not None and pair.estimate.value is not None and not pair.assay.held
+    """A held assay may be a typing error and a bound is no value, so neither judges anything."""
+    return pair.estimate is not None and pair.estimate.value is not None and not (pair.assay.held or pair.assay.bound)
 
 
 def _errors(pairs: Sequence[Pair], column: str = "value") -> Floats:

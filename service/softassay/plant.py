@@ -2,13 +2,14 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from softassay.errors import NotFound, UserError
+from softassay.importer.mapping import Mapping, key_of
 from softassay.sources.opcua.addresses import Address
 from softassay.times import HOUR, MINUTE, SECOND, parse_duration
 from softassay.units import conversion
@@ -48,6 +49,10 @@ class Section(BaseModel):
 
 class Analyte(Section):
     unit: str
+    aliases: list[str] = []
+    """Its names in files."""
+    molar_mass: Annotated[float, Field(gt=0)] | None = None
+    """In g/mol."""
 
 
 class BaseSource(Section):
@@ -75,6 +80,7 @@ class OpcUaSource(BaseSource):
 class Tag(Section):
     node: Node | None = None
     unit: str | None = None
+    aliases: list[str] = []
     kind: Literal["level", "rate", "total"] = "level"
     rollover: Annotated[float, Field(gt=0)] | None = None
     """The count at which a totaliser starts again from zero."""
@@ -132,6 +138,16 @@ class Plant(Section):
     analytes: dict[Column, Analyte] = {}
     sources: dict[Name, Annotated[OpcUaSource | PushSource, Field(discriminator="kind")]] = {}
     vessels: dict[Name, Vessel] = {}
+    files: Mapping = Mapping()
+
+    def mapping(self, given: Mapping | None = None) -> Mapping:
+        """How to read files: by `given`, then by [files], then by the plant's zone and aliases."""
+        named: list[tuple[str, Analyte | Tag]] = [
+            tag for vessel in self.vessels.values() for tag in vessel.tags.items()
+        ]
+        named += self.analytes.items()
+        own = Mapping(timezone=self.timezone, columns={alias: name for name, each in named for alias in each.aliases})
+        return (given or Mapping()).over(self.files.over(own))
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
@@ -159,7 +175,7 @@ class Plant(Section):
     def analyte(self, name: str) -> str:
         """The plant's spelling of an analyte."""
         for known in self.analytes:
-            if known.casefold() == name.casefold():
+            if key_of(known) == key_of(name):
                 return known
         raise UserError(f"plant.toml has no analyte {name!r} (analytes: {', '.join(self.analytes) or 'none'})")
 
@@ -170,19 +186,33 @@ def _describe(error: Any) -> str:
         path = path[:2] + path[3:]
     place = ".".join(str(part) for part in path if part != "[key]")
     if error["type"] == "extra_forbidden":
-        return f"{place}: there is no such key; check its spelling against docs/plant.md"
+        return f"{place}: there is no such key; check its spelling against the manual"
     message = str(error["msg"]).removeprefix("Value error, ")
     if error["type"] != "value_error" and not isinstance(error["input"], dict):
         message += f", not {error['input']!r}"
     return f"{place}: {message}" if place else message
 
 
-def load_plant(path: Path) -> Plant:
+M = TypeVar("M", bound=BaseModel)
+
+
+def from_toml(kind: type[M], name: object, content: bytes) -> M:
     try:
-        return Plant.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-    except FileNotFoundError:
-        raise UserError(f"{path} does not exist; write one with: softassay init --home {path.parent}") from None
+        return kind.model_validate(tomllib.loads(content.decode("utf-8-sig")))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise UserError(f"{path} is not valid TOML in UTF-8: {error}") from None
+        raise UserError(f"{name} is not valid TOML in UTF-8: {error}") from None
     except ValidationError as error:
-        raise UserError("\n".join(f"{path}: {_describe(each)}" for each in error.errors())) from None
+        raise UserError("\n".join(f"{name}: {_describe(each)}" for each in error.errors())) from None
+
+
+def load_plant(path: Path) -> Plant:
+    if not path.exists():
+        raise UserError(f"{path} does not exist; write one with: softassay init --home {path.parent}")
+    return from_toml(Plant, path, path.read_bytes())
+
+
+def load_mapping(path: Path | None) -> Mapping:
+    """A plant.toml serves too."""
+    if path is None:
+        return Mapping()
+    return load_plant(path).mapping() if path.name == "plant.toml" else from_toml(Mapping, path, path.read_bytes())

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from softassay.exports import as_text
-from softassay.importer.datasets import Dataset, spelled
-from softassay.importer.tidy import Sheet
+from softassay.importer.datasets import Dataset
+from softassay.importer.sheets import Sheet, spelled
 from softassay_models.batch import Batch
 from softassay_models.estimates import QUALITY_NAMES
 from softassay_models.influence import contributions

@@ -1,5 +1,6 @@
 """Units of measure."""
 
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -7,6 +8,9 @@ from softassay.errors import UserError
 
 # Each is a dimension of its own, so that none converts into another or into a percentage.
 _OWN_DIMENSIONS = ("pH", "OD", "cell", "vvm")
+# As instruments write them. To pint, "C" is a coulomb and "lpm" nothing.
+SPELLINGS = {"c": "degC", "°c": "degC", "℃": "degC", "lpm": "L/min", "slpm": "L/min", "sl/h": "L/h", "ph": "pH"}
+SPELLINGS |= dict.fromkeys(("%sat", "%do", "vol.%", "vol%"), "percent")
 
 
 class UnknownUnit(UserError):
@@ -25,7 +29,7 @@ def _registry() -> Any:
 
 def _parse(unit: str) -> Any:
     try:
-        return _registry().parse_expression(unit)
+        return _registry().parse_expression(SPELLINGS.get(unit.casefold().replace(" ", ""), unit))
     except Exception as error:  # pint's parser raises anything from AssertionError to TokenError
         raise UnknownUnit(f"the unit {unit!r} is not known") from error
 
@@ -44,6 +48,16 @@ def conversion(source: str, target: str) -> tuple[float, float]:
     except PintError as error:
         raise UserError(f"{source} cannot be converted to {target}") from error
     return float(f"{one - zero:.12g}"), float(zero)
+
+
+def concentration(value: float, source: str, target: str, molar_mass: float | None) -> float:
+    """As `converted`, and between amounts and masses where the molar mass, in g/mol, is known."""
+    for through, factor in (
+        () if molar_mass is None else ((("mol/L", "g/L"), molar_mass), (("g/L", "mol/L"), 1 / molar_mass))
+    ):
+        with suppress(UserError):
+            return converted(converted(value, source, through[0]) * factor, through[1], target)
+    return converted(value, source, target)
 
 
 def linear(source: str | None, target: str | None) -> tuple[float, float]:

@@ -1,78 +1,152 @@
-"""Files of assays and of additions: stored whole, or not at all."""
+"""Files of assays and of additions: previewed, then stored whole or not at all."""
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
+import polars as pl
 from sqlalchemy import Connection, insert, select
 
-from softassay import additions, assays, times
+from softassay import additions, assays, samples, times
 from softassay.errors import UserError
 from softassay.importer.feeds import feeds_of
-from softassay.importer.tidy import LINE, Sheet
+from softassay.importer.grids import LINE
+from softassay.importer.mapping import Mapping, key_of
+from softassay.importer.numbers import UNREADABLE
+from softassay.importer.samples import traced, untraced
+from softassay.importer.sheets import Sheet
+from softassay.importer.tables import Table
 from softassay.plant import Plant
+from softassay.replicates import Replicate
 from softassay.store.tables import uploads
 
 MOST_RESULTS = 20_000
 ERRORS_SHOWN = 20
 
-Outcomes = Counter[assays.Outcome]
+
+@dataclass
+class Line:
+    """What became, or would become, of one result."""
+
+    line: int
+    column: str
+    sample: str | None = None
+    batch: str | None = None
+    time_h: float | None = None
+    value: float | None = None
+    unit: str | None = None
+    bound: str | None = None
+    status: str | None = None
+    outcome: assays.Outcome | None = None
+    error: str | None = None
 
 
-def _all_or_nothing(steps: Iterable[tuple[int, Callable[[], assays.Outcome]]]) -> Outcomes:
-    """Take each line's step, or raise an error that lists every wrong line and so undoes the transaction."""
-    outcomes: Outcomes = Counter()
-    problems: dict[str, None] = {}
-    for line, step in steps:
-        try:
-            outcomes[step()] += 1
-        except UserError as error:
-            problems[f"line {line}: {error}"] = None
-    if problems:
-        more = [f"and {len(problems) - ERRORS_SHOWN} more"] if len(problems) > ERRORS_SHOWN else []
-        raise UserError("\n".join([*list(problems)[:ERRORS_SHOWN], *more, "nothing was stored"]))
-    return outcomes
+@dataclass
+class Receipt:
+    lines: list[Line] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def outcomes(self) -> Counter[str]:
+        return Counter(each.outcome for each in self.lines if each.outcome)
+
+    def check(self) -> "Receipt":
+        """Raise an error that lists every wrong line, and so undoes the transaction."""
+        wrong: dict[tuple[int, str], str] = {}
+        for each in self.lines:
+            if each.error:
+                wrong.setdefault((each.line, each.error), f"line {each.line}: {each.error} (column {each.column})")
+        if wrong:
+            more = [f"and {len(wrong) - ERRORS_SHOWN} more"] if len(wrong) > ERRORS_SHOWN else []
+            raise UserError("\n".join([*list(wrong.values())[:ERRORS_SHOWN], *more, "nothing was stored"]))
+        return self
 
 
 def _place(row: dict[str, Any]) -> assays.Place:
     return assays.Place(row["batch"], row["vessel"], row["time"], row["time_h"])
 
 
-def enter_assays(
-    db: Connection, plant: Plant, sheet: Sheet, who: str, reason: str | None = None, upload_id: int | None = None
-) -> Outcomes:
-    def enter(row: dict[str, Any], name: str) -> assays.Outcome:
-        return assays.enter(
-            db, plant, assays.Result(_place(row), name, row[name], sheet.units[name]), who, reason, upload_id
-        )[1]
-
-    rows = sheet.standing().rows.iter_rows(named=True)
-    return _all_or_nothing(
-        (row[LINE], partial(enter, row, name)) for row in rows for name in sheet.units if row[name] is not None
+def _results(db: Connection, plant: Plant, tables: Sequence[Table], mapping: Mapping, receipt: Receipt) -> pl.DataFrame:
+    """The values of the plant's analytes, each traced to its sample."""
+    ids = {sample for table in tables for sample in table.rows["sample"].drop_nulls()}
+    if sum(len(table.rows) for table in tables) > MOST_RESULTS:
+        raise UserError(f"{tables[0].name} has more than {MOST_RESULTS} rows; upload it in parts")
+    logged = samples.logged(db, ids)
+    rows = pl.concat(
+        traced(table, mapping, logged).long().with_columns(pl.col("batch").fill_null(pl.lit(table.sheet, pl.String)))
+        for table in tables
     )
+    analytes, names = set(map(key_of, plant.analytes)), rows["name"].unique(maintain_order=True).drop_nulls().to_list()
+    if others := [name for name in names if key_of(name) not in analytes]:
+        if others == names:
+            raise UserError(
+                f"{tables[0].name} has no analyte of plant.toml among {', '.join(names[:20])}; give them aliases"
+            )
+        receipt.notes.append(f"left out, as plant.toml has no such analytes: {', '.join(others)}")
+    if bare := sorted(set(rows.filter(pl.col("unit").is_null())["name"].drop_nulls()) - set(others)):
+        receipt.notes.append(f"without a unit, and so read in that of plant.toml: {', '.join(bare)}")
+    usable = pl.col("value").is_not_null() | (pl.col("flag") == UNREADABLE)
+    if not len(rows := rows.filter(~pl.col("name").is_in(others), pl.col("withdrawn_h").is_null(), usable)):
+        raise UserError(f"{tables[0].name} holds no results")
+    return rows
 
 
-def enter_additions(db: Connection, plant: Plant, sheet: Sheet, who: str) -> Outcomes:
-    def steps() -> Iterator[tuple[int, Callable[[], assays.Outcome]]]:
-        for feed in feeds_of(sheet.standing()):
-            given = additions.Given(_place(feed.row), feed.volume, feed.broth_volume, feed.concentrations)
-            yield feed.row[LINE], partial(additions.enter, db, plant, given, who)
+def enter_assays(
+    db: Connection,
+    plant: Plant,
+    tables: Sequence[Table],
+    mapping: Mapping,
+    who: str,
+    reason: str | None = None,
+    upload_id: int | None = None,
+) -> Receipt:
+    """Rows for the same sample and analyte are its replicates. The caller checks the receipt."""
+    receipt = Receipt(notes=[note for table in tables for note in table.notes])
+    groups: dict[object, list[dict[str, Any]]] = {}
+    for row in _results(db, plant, tables, mapping, receipt).iter_rows(named=True):
+        groups.setdefault(
+            (_place(row), key_of(row["name"]), row["sample"] if row["time"] is row["time_h"] else None), []
+        ).append(row)
+    for rows in groups.values():
+        first = next((row for row in rows if row["flag"] == UNREADABLE), rows[0])
+        receipt.lines.append(line := Line(first[LINE], first["name"], first["sample"]))
+        try:
+            if first["flag"] == UNREADABLE:
+                raise UserError("the cell is not a number; correct or empty it")
+            if first["time"] is None and first["time_h"] is None:
+                raise untraced(first["sample"])
+            readings = [Replicate(row["value"], row["unit"], row["flag"]) for row in rows]
+            key, line.outcome = assays.enter(
+                db, plant, assays.Result(_place(first), first["name"], readings), who, reason, upload_id
+            )
+        except UserError as error:
+            line.error = str(error)
+        else:
+            stored = assays.find(db, key)
+            line.batch, line.time_h = stored.batch, (stored.sampled_at - stored.started_at) / times.HOUR
+            line.value, line.unit, line.bound, line.status = stored.value, stored.unit, stored.bound, stored.status
+    return receipt
 
+
+def enter_additions(db: Connection, plant: Plant, sheet: Sheet, who: str) -> Receipt:
     if len(sheet.rows) > MOST_RESULTS:
-        raise UserError(f"{sheet.name} holds {len(sheet.rows)} additions; an upload takes up to {MOST_RESULTS}")
-    return _all_or_nothing(steps())
+        raise UserError(f"{sheet.name} has more than {MOST_RESULTS} rows; upload it in parts")
+    receipt = Receipt()
+    for feed in feeds_of(sheet.standing()):
+        receipt.lines.append(line := Line(feed.row[LINE], "volume"))
+        try:
+            line.outcome = additions.enter(
+                db, plant, additions.Given(_place(feed.row), feed.volume, feed.broth_volume, feed.concentrations), who
+            )
+        except UserError as error:
+            line.error = str(error)
+    return receipt.check()
 
 
-def upload(db: Connection, plant: Plant, sheet: Sheet, content: bytes, who: str, reason: str | None) -> Outcomes:
-    """A lab's file. Its original is kept with its checksum."""
-    count = sum(sheet.rows[name].count() for name in sheet.units)
-    if not 0 < count <= MOST_RESULTS:
-        raise UserError(f"{sheet.name} holds {count} results; an upload takes 1 to {MOST_RESULTS}")
+def keep_original(db: Connection, name: str, content: bytes, who: str) -> int:
     sha256 = hashlib.sha256(content).hexdigest()
-    upload_id = db.scalar(select(uploads.c.id).where(uploads.c.sha256 == sha256))
-    if upload_id is None:
-        row = {"name": sheet.name, "sha256": sha256, "content": content, "created_at": times.now(), "created_by": who}
-        upload_id = db.scalar(insert(uploads).values(row).returning(uploads.c.id))
-    return enter_assays(db, plant, sheet, who, reason, upload_id)
+    row = {"name": name, "sha256": sha256, "content": content, "created_at": times.now(), "created_by": who}
+    known: int | None = db.scalar(select(uploads.c.id).where(uploads.c.sha256 == sha256))
+    return known or int(db.execute(insert(uploads).values(row).returning(uploads.c.id)).scalar_one())

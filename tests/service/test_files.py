@@ -67,7 +67,7 @@ def test_evaluate_shows_the_age_curve_beside_the_method(data):
     [
         (lambda text: text.replace("aeration", "air"), "no column 'aeration'"),
         (lambda text: text.replace("B001,2.0,", "B001,two,"), "line 3, column time_h: 'two'"),
-        (lambda text: text.replace("time_h", "age"), "no time_h or time column"),
+        (lambda text: text.replace("time_h", "when"), "no time_h or time column"),
         (lambda text: text.replace("power", "FEED"), "two columns"),
         (lambda text: "", "is not a table"),
     ],

@@ -1,6 +1,5 @@
 """Additions, and a batch's assays and additions as the files that `predict` takes."""
 
-import asyncio
 import math
 from datetime import datetime
 from typing import Literal
@@ -10,12 +9,12 @@ from pydantic import Field
 from sqlalchemy import Connection
 
 from softassay import additions, assays, batches, uploads
-from softassay.api.assays import Uploaded, Why
+from softassay.api.assays import Uploaded, Why, read_upload
 from softassay.api.common import Body, Id, Label, Number, Page, Reason
 from softassay.api.context import Context, Ctx, Operator
-from softassay.api.history import CSV, Format
+from softassay.api.history import CSV
 from softassay.exports import csv_lines
-from softassay.importer.tidy import read_sheet
+from softassay.importer.sheets import merged, widened
 from softassay.ledgers import ledger_of
 from softassay_models.card import Variable
 from softassay_models.ledger import Entry, Ledger
@@ -66,7 +65,9 @@ def _ages(entry: Entry, *ends_h: float) -> list[float | None]:
 
 
 @router.get("/batches/{batch:path}/additions", response_model=Page[Addition], responses=CSV)
-async def list_additions(batch: Label, context: Ctx, format: Format = "json") -> Response | Page[Addition]:
+async def list_additions(
+    batch: Label, context: Ctx, format: Literal["json", "csv"] = "json"
+) -> Response | Page[Addition]:
     """The CSV is for `softassay predict --additions`."""
 
     def lines(db: Connection) -> str:
@@ -125,7 +126,6 @@ async def void_addition(batch: Label, addition: Id, why: Why, context: Ctx, call
 @router.post("/additions/uploads")
 async def upload_additions(file: UploadFile, context: Ctx, caller: Operator) -> Uploaded:
     """All of the file is stored, or none of it."""
-    sheet = await asyncio.to_thread(read_sheet, file.filename or "the file", await file.read(), context.plant.timezone)
-    return Uploaded.model_validate(
-        dict(await context.change(lambda db: uploads.enter_additions(db, context.plant, sheet, caller.name)))
-    )
+    tables, _, _ = await read_upload(file, context, None)
+    sheet = merged([widened(table, holding=False) for table in tables], holding=False)
+    return Uploaded.of(await context.change(lambda db: uploads.enter_additions(db, context.plant, sheet, caller.name)))

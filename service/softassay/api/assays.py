@@ -3,15 +3,20 @@
 import asyncio
 from datetime import datetime
 from typing import Annotated, Any, Literal
+from urllib.parse import quote
 
-from fastapi import APIRouter, Form, Response, UploadFile
+from fastapi import APIRouter, Form, Query, Response, UploadFile
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection, Row
+from sqlalchemy import Connection, Row, select
 
-from softassay import assays, batches, times, uploads
+from softassay import assays, batches, samples, times, uploads
 from softassay.api.common import Body, Id, Label, Number, Page, Paging, Reason
 from softassay.api.context import Analyst, Context, Ctx
-from softassay.importer.tidy import read_sheet
+from softassay.errors import NotFound
+from softassay.importer.mapping import Mapping
+from softassay.importer.tables import Table, read_tables
+from softassay.plant import from_toml
+from softassay.replicates import Replicate
 from softassay.store import tables
 
 router = APIRouter(tags=["assays"])
@@ -22,6 +27,7 @@ class NewAssay(Body):
 
     analyte: Label
     value: Number
+    bound: Literal["<", ">"] | None = None
     unit: Label | None = Field(None, description="The analyte's unit in plant.toml, if left out.")
     batch: Label | None = None
     vessel: Label | None = None
@@ -39,7 +45,12 @@ class Assay(BaseModel):
     time_h: float
     value: float
     unit: str
-    status: Literal["valid", "replaced", "void"]
+    bound: Literal["<", ">"] | None
+    replicates: list[tuple[float, str | None]]
+    status: Literal["valid", "undecided", "replaced", "void"] = Field(
+        description="Undecided: its replicates disagree; enter the value to use."
+    )
+    upload_id: int | None
     held: bool = Field(description="Implausible: it moves nothing until it is accepted, or the next assay confirms it.")
     accepted: bool
     entered: datetime | None
@@ -56,6 +67,23 @@ class Uploaded(BaseModel):
     added: int = 0
     corrected: int = 0
     unchanged: int = 0
+    stored: bool
+    notes: list[str] = Field(description="What was assumed or left out.")
+    results: list[uploads.Line]
+
+    @classmethod
+    def of(cls, receipt: uploads.Receipt, stored: bool = True) -> "Uploaded":
+        return cls(stored=stored, notes=receipt.notes, results=receipt.lines, **receipt.outcomes)
+
+
+class NewSample(Body):
+    """Without `time` or `time_h`, it is drawn now."""
+
+    id: Label
+    batch: Label | None = None
+    vessel: Label | None = None
+    time: datetime | None = None
+    time_h: Number | None = None
 
 
 def _shown(context: Context, row: Row[Any]) -> Assay:
@@ -80,7 +108,9 @@ async def list_assays(
 @router.post("/assays", status_code=201, responses={200: {"model": Assay, "description": "It was already stored."}})
 async def enter_assay(new: NewAssay, context: Ctx, caller: Analyst, response: Response) -> Assay:
     place = assays.Place(new.batch, new.vessel, context.typed(new.time), new.time_h)
-    result = assays.Result(place.after_feed() if new.after_feed else place, new.analyte, new.value, new.unit)
+    result = assays.Result(
+        place.after_feed() if new.after_feed else place, new.analyte, [Replicate(new.value, new.unit, new.bound)]
+    )
     assay_id, outcome = await context.change(
         lambda db: assays.enter(db, context.plant, result, caller.name, new.reason)
     )
@@ -88,15 +118,67 @@ async def enter_assay(new: NewAssay, context: Ctx, caller: Analyst, response: Re
     return _shown(context, await context.read(lambda db: assays.find(db, assay_id)))
 
 
+async def read_upload(file: UploadFile, context: Context, mapping: str | None) -> tuple[list[Table], Mapping, bytes]:
+    content, how = await file.read(), context.plant.mapping(from_toml(Mapping, "mapping", (mapping or "").encode()))
+    return await asyncio.to_thread(read_tables, file.filename or "the file", content, how), how, content
+
+
 @router.post("/assays/uploads")
 async def upload_assays(
-    file: UploadFile, context: Ctx, caller: Analyst, reason: Annotated[Reason | None, Form()] = None
+    file: UploadFile,
+    context: Ctx,
+    caller: Analyst,
+    reason: Annotated[Reason | None, Form(description="Lets the file correct known samples.")] = None,
+    mapping: Annotated[str | None, Form(description="TOML that says what the file cannot.")] = None,
+    preview: Annotated[bool, Query(description="Store nothing, and show what would become of each result.")] = False,
 ) -> Uploaded:
-    """All of the file is stored, or none of it. `reason` lets it correct known samples."""
-    content = await file.read()
-    sheet = await asyncio.to_thread(read_sheet, file.filename or "the file", content, context.plant.timezone)
-    outcomes = await context.change(lambda db: uploads.upload(db, context.plant, sheet, content, caller.name, reason))
-    return Uploaded.model_validate(dict(outcomes))
+    """All of the file is stored, with its original, or none of it."""
+    found, how, content = await read_upload(file, context, mapping)
+
+    def enter(db: Connection) -> uploads.Receipt:
+        with db.begin_nested() as attempt:
+            original = uploads.keep_original(db, file.filename or "", content, caller.name)
+            receipt = uploads.enter_assays(db, context.plant, found, how, caller.name, reason, original)
+            if preview:
+                attempt.rollback()
+        return receipt if preview else receipt.check()
+
+    return Uploaded.of(await context.change(enter), stored=not preview)
+
+
+@router.get("/assays/uploads/{upload}", response_class=Response)
+async def download_original(upload: Id, context: Ctx) -> Response:
+    """The file as it was uploaded. Its ETag is its SHA-256."""
+    row = await context.read(lambda db: db.execute(select(tables.uploads).where(tables.uploads.c.id == upload)).first())
+    if row is None:
+        raise NotFound(f"there is no upload {upload}")
+    headers = {
+        "ETag": f'"{row.sha256}"',
+        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(row.name, safe='')}",
+    }
+    return Response(row.content, media_type="application/octet-stream", headers=headers)
+
+
+@router.post("/samples", status_code=201)
+async def log_sample(new: NewSample, context: Ctx, caller: Analyst) -> NewSample:
+    """Log a sample as it is drawn. A file's rows with this id then belong to its batch and time."""
+
+    def log(db: Connection) -> NewSample:
+        time, vessel = context.typed(new.time), new.vessel or (new.batch and batches.find(db, new.batch).vessel)
+        if time is None and new.time_h is None and vessel:
+            time = batches.vessel_now(db, context.plant, vessel)
+        batch, time = samples.log(
+            db, context.plant, new.id, assays.Place(new.batch, new.vessel, time, new.time_h), caller.name
+        )
+        return NewSample(
+            id=new.id,
+            batch=batch.name,
+            vessel=batch.vessel,
+            time=context.shown(time, batch.dated),
+            time_h=batch.age_h(time),
+        )
+
+    return await context.change(log)
 
 
 @router.post("/assays/{assay}/accept")

@@ -1,9 +1,11 @@
 """A batch's frames, estimates and comparison, as pages of JSON or as one CSV file."""
 
+import asyncio
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
 from typing import Annotated, Any, Literal, TypeVar
 
 from fastapi import APIRouter, Depends, Query, Response
@@ -15,15 +17,18 @@ from softassay import batches, history
 from softassay.api.common import Estimate, Label, OptionalId, Page, QualityName
 from softassay.api.context import Context, Ctx
 from softassay.batches import StoredBatch
-from softassay.exports import csv_lines
+from softassay.exports import csv_lines, workbook
 from softassay.performance import Agreement, agreements
 from softassay_models.estimates import QUALITY_NAMES, Quality
 
 router = APIRouter(tags=["batches"])
 
 M = TypeVar("M", bound=BaseModel)
-CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {}}}}
-Format = Annotated[Literal["json", "csv"], Query(description="CSV holds all that follows the cursor, not one page.")]
+XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {}, XLSX: {}}}}
+Format = Annotated[
+    Literal["json", "csv", "xlsx"], Query(description="A file holds all that follows the cursor, not one page.")
+]
 
 
 @dataclass
@@ -73,6 +78,7 @@ class Compared(BaseModel):
     version: int | None = None
     assay_id: int
     held: bool
+    bound: str | None
 
 
 class Comparison(BaseModel):
@@ -80,12 +86,17 @@ class Comparison(BaseModel):
     summary: list[Agreement]
 
 
-def _csv(lines: Iterator[str] | list[str]) -> Response:
-    return StreamingResponse(lines, media_type="text/csv")
+Rows = Iterable[Sequence[object]]
+
+
+async def _file(pages: Iterable[Rows], format: str) -> Response:
+    if format == "csv":
+        return StreamingResponse(map(csv_lines, pages), media_type="text/csv")
+    return Response(await asyncio.to_thread(workbook, chain.from_iterable(pages)), media_type=XLSX)
 
 
 def _cells(item: BaseModel) -> list[object]:
-    return [value.isoformat() if isinstance(value, datetime) else value for value in vars(item).values()]
+    return list(vars(item).values())
 
 
 def _follow(context: Context, page: Page[M], read: Callable[[Connection, int | None], Page[M]]) -> Iterator[list[M]]:
@@ -124,11 +135,11 @@ async def frames(batch: Label, context: Ctx, reading: Reading, sensor: OptionalI
 
     first = await context.read(lambda db: read(db, reading.cursor))
 
-    def lines() -> Iterator[str]:
+    def lines() -> Iterator[Rows]:
         tags = [f"{name} [{unit}]" if unit else name for name, unit in first.units.items()]
-        yield csv_lines([["batch", "time", "time_h", *tags, "uncertain", "recipe"]])
+        yield ([["batch", "time", "time_h", *tags, "uncertain", "recipe"]])
         for items in _follow(context, first, read):
-            yield csv_lines(
+            yield (
                 [
                     found.name,
                     *_cells(item)[:2],
@@ -139,7 +150,7 @@ async def frames(batch: Label, context: Ctx, reading: Reading, sensor: OptionalI
                 for item in items
             )
 
-    return _csv(lines()) if reading.format == "csv" else first
+    return first if reading.format == "json" else await _file(lines(), reading.format)
 
 
 def _numbers(row: Row[Any]) -> dict[str, Any]:
@@ -173,12 +184,12 @@ async def estimates(
 
     first = await context.read(lambda db: read(db, reading.cursor))
 
-    def lines() -> Iterator[str]:
-        yield csv_lines([["batch", *StoredEstimate.model_fields]])
+    def lines() -> Iterator[Rows]:
+        yield ([["batch", *StoredEstimate.model_fields]])
         for items in _follow(context, first, read):
-            yield csv_lines([found.name, *_cells(item)] for item in items)
+            yield ([found.name, *_cells(item)] for item in items)
 
-    return _csv(lines()) if reading.format == "csv" else first
+    return first if reading.format == "json" else await _file(lines(), reading.format)
 
 
 def _compared(context: Context, batch: StoredBatch, pair: history.Pair) -> Compared:
@@ -191,7 +202,7 @@ def _compared(context: Context, batch: StoredBatch, pair: history.Pair) -> Compa
             "model": sensor.model,
             "version": sensor.version,
         }
-        beside["error"] = None if made.value is None else made.value - pair.value
+        beside["error"] = None if made.value is None or assay.bound else made.value - pair.value
     time, time_h = context.shown(assay.sampled_at, batch.dated), batch.age_h(assay.sampled_at)
     return Compared(
         analyte=assay.analyte,
@@ -201,6 +212,7 @@ def _compared(context: Context, batch: StoredBatch, pair: history.Pair) -> Compa
         unit=pair.unit,
         assay_id=assay.id,
         held=assay.held,
+        bound=assay.bound,
         **beside,
     )
 
@@ -211,6 +223,8 @@ async def comparison(batch: Label, context: Ctx, format: Format = "json") -> Res
     found = await context.read(lambda db: batches.find(db, batch))
     pairs = await context.read(lambda db: history.comparison(db, context.plant, found))
     items = [_compared(context, found, pair) for pair in pairs]
-    if format == "csv":
-        return _csv([csv_lines([["batch", *Compared.model_fields], *([found.name, *_cells(item)] for item in items)])])
+    if format != "json":
+        return await _file(
+            [[["batch", *Compared.model_fields], *([found.name, *_cells(item)] for item in items)]], format
+        )
     return Comparison(items=items, summary=agreements(pairs))

@@ -26,6 +26,7 @@ for command in (
     learn.evaluate,
     apply.forecast,
     apply.explain,
+    apply.convert,
     home.replay,
 ):
     app.command(cls=ListCommand)(command)

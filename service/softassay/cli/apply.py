@@ -1,4 +1,4 @@
-"""predict, forecast and explain: a model file on files of readings."""
+"""predict, forecast, explain and convert: files in, CSV out."""
 
 import math
 import sys
@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from softassay.cli.common import Additions, LabDelay, Online, OptionalAssays, hours, pairs, say
+from softassay.cli.common import (
+    Additions,
+    LabDelay,
+    MappingFile,
+    Online,
+    OptionalAssays,
+    hours,
+    pairs,
+    read_dataset,
+    say,
+)
 from softassay.errors import UserError
 from softassay.exports import csv_lines
 
@@ -19,22 +29,24 @@ ModelFile = Annotated[Path, typer.Argument(metavar="MODEL")]
 
 
 def _open(
+    mapping: Path | None,
     model_file: Path,
     online: list[Path],
     assays: list[Path] | None = None,
     additions: list[Path] | None = None,
     lab_delay: str | None = None,
 ) -> "tuple[Predictions, Dataset]":
-    from softassay.importer.datasets import Dataset
-    from softassay.importer.tidy import read_bytes
+    from softassay.importer.folders import read_bytes
+    from softassay.plant import load_mapping
     from softassay.predictions import Predictions
     from softassay_models import modelfile
 
     if lab_delay and not assays:
         raise UserError("--lab-delay says when assays become known; give them with --assays")
-    model, dataset = modelfile.loads(read_bytes(model_file)), Dataset.read(online, assays or (), additions or ())
-    if strays := dataset.strays():
-        say(f"warning: there is no online data for {strays}, so their assays and additions are left out")
+    model, dataset = (
+        modelfile.loads(read_bytes(model_file)),
+        read_dataset(online, assays, additions, load_mapping(mapping)),
+    )
     return Predictions.of(model, dataset, hours(lab_delay) or 0.0), dataset
 
 
@@ -45,9 +57,10 @@ def predict(
     assays: OptionalAssays = None,
     lab_delay: LabDelay = None,
     additions: Additions = None,
+    mapping: MappingFile = None,
 ) -> None:
     """Print estimates for every online row as CSV."""
-    predictions, dataset = _open(model_file, online, assays, additions, lab_delay)
+    predictions, dataset = _open(mapping, model_file, online, assays, additions, lab_delay)
     sys.stdout.buffer.write(
         predictions.estimates(dataset.read_beside([at]) if at else dataset.online).write_csv().encode()
     )
@@ -60,20 +73,35 @@ def forecast(
     assays: OptionalAssays = None,
     lab_delay: LabDelay = None,
     additions: Additions = None,
+    mapping: MappingFile = None,
 ) -> None:
     """Print each batch's forecast from its last row to the usual end, as CSV."""
     try:
         targets = {name: float(value) for name, value in pairs(reach).items()}
     except ValueError as error:
         raise UserError(f"--reach takes ANALYTE=NUMBER: {error}") from None
-    sys.stdout.write(csv_lines(_open(model_file, online, assays, additions, lab_delay)[0].forecasts(targets)))
+    sys.stdout.write(csv_lines(_open(mapping, model_file, online, assays, additions, lab_delay)[0].forecasts(targets)))
 
 
 def explain(
     model_file: ModelFile,
     online: Online,
     age: Annotated[str | None, typer.Option(help="Such as 120h. Default: each batch's last row.")] = None,
+    mapping: MappingFile = None,
 ) -> None:
     """Print how far each tag moved an estimate, as CSV."""
     time_h = hours(age)
-    sys.stdout.write(csv_lines(_open(model_file, online)[0].explanations(math.inf if time_h is None else time_h)))
+    sys.stdout.write(
+        csv_lines(_open(mapping, model_file, online)[0].explanations(math.inf if time_h is None else time_h))
+    )
+
+
+def convert(files: Annotated[list[Path], typer.Argument(metavar="FILE...")], mapping: MappingFile = None) -> None:
+    """Show what the importer understands of files or folders, as tidy CSV."""
+    from softassay.importer import convert as importer
+    from softassay.plant import load_mapping
+
+    rows, notes = importer.convert(files, load_mapping(mapping))
+    for note in notes:
+        say(f"note: {note}")
+    sys.stdout.buffer.write(importer.as_csv(rows))

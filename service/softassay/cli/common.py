@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer.core import TyperCommand
@@ -15,9 +15,13 @@ from softassay import times
 from softassay.errors import UserError
 from softassay_models import progress
 
+if TYPE_CHECKING:
+    from softassay.importer.datasets import Dataset
+    from softassay.importer.mapping import Mapping
+
 HomeOption = Annotated[Path, typer.Option("--home", envvar="SOFTASSAY_HOME", help="The folder with plant.toml.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")]
-Online = Annotated[list[Path], typer.Option(help="Files of online readings: batch,time_h,<tag>...")]
+Online = Annotated[list[Path], typer.Option(help="Files or folders of online readings: batch,time_h,<tag>...")]
 Assays = Annotated[list[Path], typer.Option(help="Files of lab results: batch,time_h,<analyte>...")]
 OptionalAssays = Annotated[list[Path] | None, typer.Option(help="Files of lab results: batch,time_h,<analyte>...")]
 Additions = Annotated[
@@ -25,6 +29,9 @@ Additions = Annotated[
 ]
 LabDelay = Annotated[
     str | None, typer.Option(help="Correct by assays, each known this long after sampling, such as 4h.")
+]
+MappingFile = Annotated[
+    Path | None, typer.Option("--mapping", help="TOML that says what the files cannot, or a plant.toml.")
 ]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
 HERE = Path()
@@ -55,6 +62,19 @@ def say(message: str) -> None:
 
 def who() -> str:
     return f"{getpass.getuser()} (command line)"
+
+
+def read_dataset(
+    online: Sequence[Path], assays: Sequence[Path] | None, additions: Sequence[Path] | None, mapping: "Mapping"
+) -> "Dataset":
+    from softassay.importer.datasets import Dataset
+
+    dataset = Dataset.read(online, assays or (), additions or (), mapping)
+    for note in dataset.notes:
+        say(f"note: {note}")
+    if strays := dataset.strays():
+        say(f"warning: there is no online data for {strays}")
+    return dataset
 
 
 def hours(duration: str | None) -> float | None:

@@ -9,7 +9,19 @@ from typing import Annotated
 import typer
 
 from softassay import times
-from softassay.cli.common import HERE, Additions, HomeOption, Online, OptionalAssays, Port, say, start_logging, who
+from softassay.cli.common import (
+    HERE,
+    Additions,
+    HomeOption,
+    MappingFile,
+    Online,
+    OptionalAssays,
+    Port,
+    read_dataset,
+    say,
+    start_logging,
+    who,
+)
 from softassay.errors import Conflict, UserError
 from softassay.files import write_whole
 
@@ -43,18 +55,21 @@ def import_batches(
     assays: OptionalAssays = None,
     additions: Additions = None,
     recipe: Annotated[str | None, typer.Option(help="For batches whose files name none.")] = None,
+    mapping: MappingFile = None,
     folder: HomeOption = HERE,
 ) -> None:
     """Load past batches into the database."""
     from softassay.home import Home
-    from softassay.importer.datasets import Dataset
     from softassay.imports import import_dataset
+    from softassay.plant import load_mapping
 
     home = Home(folder)
-    dataset = Dataset.read(online, assays or (), additions or (), home.plant.timezone)
+    dataset = read_dataset(online, assays, additions, home.plant.mapping(load_mapping(mapping)))
     with home.database.writing() as db:
-        added, outcomes = import_dataset(db, home.plant, dataset, who(), recipe)
-    known = len(dataset.names) - added
+        added, receipt = import_dataset(db, home.plant, dataset, who(), recipe)
+    for note in set(receipt.notes) - set(dataset.notes):
+        say(f"note: {note}")
+    known, outcomes = len(dataset.names) - added, receipt.outcomes
     say(f"Imported {added} batches ({known} known) and {outcomes['added']} assays ({outcomes['unchanged']} known).")
 
 
@@ -63,12 +78,13 @@ def replay(
     vessel: Annotated[str, typer.Option(help="A vessel with a push source.")],
     batch: Annotated[str | None, typer.Option(help="Only this batch of the files.")] = None,
     start: Annotated[str | None, typer.Option(help="The first inoculation, as 2026-03-14T09:30.")] = None,
+    mapping: MappingFile = None,
     folder: HomeOption = HERE,
 ) -> None:
     """Feed recorded batches through the live engine, and store their frames and estimates."""
     from softassay.home import Home, HomeInUse
-    from softassay.importer.datasets import Dataset
     from softassay.live.runtime import Runtime
+    from softassay.plant import load_mapping
     from softassay.sources import replay as source
     from softassay_models.card import Variable
 
@@ -78,7 +94,7 @@ def replay(
         begin = None if start is None else times.from_typed(datetime.fromisoformat(start), plant.timezone)
     except ValueError as error:
         raise UserError(f"--start: {error}") from None
-    dataset = Dataset.read(online, zone=plant.timezone)
+    dataset = read_dataset(online, None, None, plant.mapping(load_mapping(mapping)))
     tags = [Variable(name, tag.unit) for name, tag in plant.vessel(vessel).tags.items()]
     recorded = [each for each in dataset.batches(tags) if batch in (None, each.name)]
     if not recorded:

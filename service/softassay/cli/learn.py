@@ -10,6 +10,7 @@ from softassay.cli.common import (
     Additions,
     Assays,
     LabDelay,
+    MappingFile,
     Online,
     Seed,
     hours,
@@ -17,6 +18,7 @@ from softassay.cli.common import (
     pairs,
     print_table,
     progress_bar,
+    read_dataset,
     say,
 )
 from softassay.files import write_whole
@@ -35,6 +37,7 @@ Units = Annotated[list[str] | None, typer.Option(help="Units that the headers do
 
 
 def _load(
+    mapping: Path | None,
     online: list[Path],
     assays: list[Path],
     additions: list[Path] | None,
@@ -42,16 +45,15 @@ def _load(
     inputs: list[str] | None,
     units: list[str] | None,
 ) -> "tuple[list[Batch], list[Variable], list[Variable]]":
-    from softassay.importer.datasets import Dataset, spelled
+    from softassay.importer.sheets import spelled
+    from softassay.plant import load_mapping
 
-    dataset, given = Dataset.read(online, assays, additions or ()), pairs(units)
+    dataset, given = read_dataset(online, assays, additions, load_mapping(mapping)), pairs(units)
     analytes = dataset.analytes(listed(targets), given)
     for name in given:
         spelled(name, [*dataset.online.units, *(dataset.assays.units if dataset.assays else ())], "the files")
     chosen = [name for name in listed(inputs) if name.casefold() != "time_h"] if inputs else None
     tags = dataset.inputs(chosen, given, without=listed(targets))
-    if strays := dataset.strays():
-        say(f"warning: there is no online data for {strays}, so their assays and additions are left out")
     return dataset.batches(tags, analytes), tags, analytes
 
 
@@ -67,11 +69,12 @@ def train(
     age: Age = True,
     select: Select = False,
     seed: Seed = 0,
+    mapping: MappingFile = None,
 ) -> None:
     """Train a model on past batches."""
     from softassay_models import modelfile, training
 
-    batches, tags, analytes = _load(online, assays, additions, targets, inputs, units)
+    batches, tags, analytes = _load(mapping, online, assays, additions, targets, inputs, units)
     with progress_bar(f"Training {method}"):
         model = training.train(batches, tags, analytes, method, training.Options(seed, age, select))
     write_whole(out, modelfile.dumps(model))
@@ -97,13 +100,14 @@ def evaluate(
     age: Age = True,
     select: Select = False,
     seed: Seed = 0,
+    mapping: MappingFile = None,
 ) -> None:
     """Score methods on left-out batches, beside plain baselines."""
     from softassay.report.study import Study
     from softassay_models.training import Options
 
     delay_h, names = hours(lab_delay), list(dict.fromkeys(listed(methods))) or [DEFAULT_METHOD]
-    batches, tags, analytes = _load(online, assays, additions, targets, inputs, units)
+    batches, tags, analytes = _load(mapping, online, assays, additions, targets, inputs, units)
     with progress_bar("Evaluating"):
         study = Study.run(batches, tags, analytes, names, Options(seed, age, select), delay_h)
     rows = [row for index in range(len(analytes)) for row in study.rows(index)]

@@ -1,23 +1,93 @@
 """Online and assay files joined into batches on one clock."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import UTC, tzinfo
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from softassay import times
 from softassay.errors import UserError
 from softassay.importer.feeds import additions_by_batch
-from softassay.importer.tidy import LINE, Sheet, read_bytes, read_sheet
+from softassay.importer.folders import expand, listed_starts, name_beside, name_online, read_paths
+from softassay.importer.grids import LINE
+from softassay.importer.mapping import Mapping as FileMapping
+from softassay.importer.mapping import ask, key_of
+from softassay.importer.samples import traced, untraced
+from softassay.importer.sheets import Sheet, merged, spelled, widened
+from softassay.importer.tables import Table
 from softassay.plant import LOG_COLUMNS
-from softassay.times import HOUR
 from softassay.units import linear
 from softassay_models.arrays import Floats
 from softassay_models.batch import Batch
 from softassay_models.card import Variable
+
+# Files may disagree on a batch's start by this much before it is worth a note.
+SAME_START = 5 * times.MINUTE
+
+
+def _spans(rows: pl.DataFrame) -> pl.DataFrame:
+    time = pl.col("time")
+    return rows.group_by("batch", maintain_order=True).agg(pl.col("vessel").first(), first=time.min(), last=time.max())
+
+
+def _read_beside(paths: Sequence[Path], mapping: FileMapping, spans: pl.DataFrame) -> list[Table]:
+    tables = []
+    for path, table in read_paths(paths, mapping):
+        table = traced(table, mapping)
+        if len(lost := table.rows.filter(pl.col("time").is_null() & pl.col("time_h").is_null())):
+            raise UserError(f"{table.name}, line {lost[LINE][0]}: {untraced(lost['sample'][0])}")
+        tables.append(name_beside(path, table, spans))
+    return tables
+
+
+def _starts(
+    online: Sequence[Table],
+    lab: Sequence[Table],
+    listed: dict[str, tuple[int, Path]],
+    mapping: FileMapping,
+    notes: list[str],
+) -> dict[str, int]:
+    """By the mapping, a list of starts, the lab's ages, the online files' ages, or else the batch's first row."""
+    rows = pl.concat(table.rows.select("batch", "time") for table in online)
+    starts: dict[str, int] = dict(rows.group_by("batch").agg(pl.col("time").min()).drop_nulls().rows())
+    implied = (pl.col("time") - (pl.col("time_h") * times.HOUR).round().cast(pl.Int64)).drop_nulls().first()
+    told: dict[str, list[int]] = {}
+    for table in (*lab, *online):
+        for batch, start in table.rows.group_by("batch").agg(implied).drop_nulls().rows():
+            told.setdefault(batch, []).append(start)
+    given = {name: times.from_typed(start, mapping.timezone) for name, start in mapping.starts.items()}
+    for batch, own in sorted(told.items()):
+        if batch not in {*given, *listed} and max(own) - min(own) > SAME_START:
+            line = f'starts = {{ "{batch}" = {times.to_datetime(own[0], mapping.timezone):%Y-%m-%dT%H:%M:%S} }}'
+            raise ask(
+                f"the files of batch {batch} count their ages from different times, so its start is not known", line
+            )
+    notes += [
+        f"batch starts are from {file}" for file in {file for name, (_, file) in listed.items() if name not in given}
+    ]
+    return (
+        starts
+        | {batch: own[0] for batch, own in told.items()}
+        | {name: start for name, (start, _) in listed.items()}
+        | given
+    )
+
+
+def _aged(tables: Sequence[Table], starts: dict[str, int], holding: bool) -> Sheet:
+    sheets = []
+    for sheet in (widened(table, holding) for table in tables):
+        start = pl.col("batch").replace_strict(starts, default=None, return_dtype=pl.Int64)
+        # polars divides by a constant through its reciprocal, which turns 3 h into 3.0000000000000004 h.
+        age = sheet.rows.select(pl.col("time") - start).to_series().to_numpy() / times.HOUR
+        rows = sheet.rows.with_columns(time_h=pl.lit(pl.Series(age, nan_to_null=True)).fill_null(pl.col("time_h")))
+        if len(lost := rows.filter(pl.col("time_h").is_null())):
+            problem = f"{sheet.name}, line {lost[LINE][0]}: the start of batch {lost['batch'][0]} is not known"
+            raise ask(problem, f'starts = {{ "{lost["batch"][0]}" = 2026-03-14T09:30:00 }}')
+        sheets.append(sheet.with_rows(rows))
+    return merged(sheets, holding)
 
 
 def natural(name: str) -> list[tuple[int, str]]:
@@ -25,83 +95,45 @@ def natural(name: str) -> list[tuple[int, str]]:
     return [(int(digits or -1), rest) for digits, rest in re.findall(r"(\d*)(\D*)", name)]
 
 
-def spelled(wanted: str, names: Iterable[str], what: str) -> str:
-    """The one of `names` that `wanted` means, in any letter case."""
-    names = list(names)
-    for name in names:
-        if name.casefold() == wanted.casefold():
-            return name
-    raise UserError(f"{what} have no column {wanted!r}; they have {', '.join(names) or 'none'}")
-
-
-def merge(sheets: Sequence[Sheet], default_batch: str | None = None) -> Sheet:
-    """Several files as one, in the first one's spellings and units."""
-    units: dict[str, str | None] = {}
-    parts = []
-    for sheet in sheets:
-        rows = sheet.rows
-        for name, unit in sheet.units.items():
-            known = next((key for key in units if key.casefold() == name.casefold()), name)
-            if (first := units.get(known)) and unit:
-                scale, offset = linear(unit, first)
-                rows = rows.with_columns(pl.col(name) * scale + offset)
-            units[known] = first or unit
-            rows = rows.rename({name: known})
-        if rows["batch"].is_null().all():
-            rows = rows.with_columns(batch=pl.lit(default_batch or Path(sheet.name).stem))
-        elif rows["batch"].has_nulls():
-            raise UserError(
-                f"{sheet.name}, line {rows.filter(pl.col('batch').is_null())[LINE][0]}: the row has no batch"
-            )
-        parts.append(rows)
-    return Sheet(", ".join(sheet.name for sheet in sheets), pl.concat(parts, how="diagonal"), units)
-
-
 @dataclass(frozen=True)
 class Dataset:
     """Every row of its sheets has a batch and an age."""
 
     online: Sheet
-    assays: Sheet | None
-    additions: Sheet | None
     starts: dict[str, int]
     """Each inoculation time that the files give."""
+    mapping: FileMapping
+    notes: list[str]
+    """What was assumed or left out."""
+    assays: Sheet | None = None
+    additions: Sheet | None = None
+    lab_tables: Sequence[Table] = ()
 
     @classmethod
     def read(
-        cls, online: Sequence[Path], assays: Sequence[Path] = (), additions: Sequence[Path] = (), zone: tzinfo = UTC
+        cls,
+        online: Sequence[Path],
+        assays: Sequence[Path] = (),
+        additions: Sequence[Path] = (),
+        mapping: FileMapping | None = None,
     ) -> "Dataset":
-        readings = merge([read_sheet(str(path), read_bytes(path), zone) for path in online])
-        # Age zero is where the file's own ages put it, or else at the batch's first row.
-        start = (pl.col("time") - (pl.col("time_h") * HOUR).round().cast(pl.Int64)).drop_nulls().first()
-        found = readings.rows.group_by("batch").agg(start.fill_null(pl.col("time").min())).drop_nulls()
-        if not len(readings.rows):
-            raise UserError(f"{readings.name} has no rows of data")
-        dataset = cls(readings, None, None, dict(found.iter_rows()))
-        results, feeds = (dataset.read_beside(paths, zone) if paths else None for paths in (assays, additions))
-        return cls(dataset.aged(readings), results, feeds, dataset.starts)
+        """Each path is a file or a folder."""
+        mapping, lab_files = mapping or FileMapping(), expand(assays, lab=True)
+        files = [file for file in expand(online, lab=False) if file in online or file not in (*lab_files, *additions)]
+        tables = name_online(read_paths(files, mapping))
+        if not any(len(table.rows) for table in tables):
+            raise UserError(f"{', '.join(map(str, online))} has no rows of data")
+        spans = _spans(pl.concat(table.rows.select("batch", "vessel", "time") for table in tables))
+        lab = _read_beside(lab_files, mapping, spans)
+        notes = [note for table in (*tables, *lab) for note in table.notes]
+        starts = _starts(tables, lab, listed_starts(files, mapping), mapping, notes)
+        dataset = cls(_aged(tables, starts, holding=True), starts, mapping, notes, lab_tables=lab)
+        feeds = dataset.read_beside(additions) if additions else None
+        return replace(dataset, assays=_aged(lab, starts, holding=False) if lab else None, additions=feeds)
 
-    def read_beside(self, paths: Sequence[Path], zone: tzinfo = UTC) -> Sheet:
+    def read_beside(self, paths: Sequence[Path]) -> Sheet:
         """Files whose rows belong to the online files' batches."""
-        names = self.names
-        sheet = merge(
-            [read_sheet(str(path), read_bytes(path), zone) for path in paths], names[0] if len(names) == 1 else None
-        )
-        folded = {name.casefold(): name for name in names}
-        spelling = {name: folded.get(name.casefold(), name) for name in set(sheet.rows["batch"]) - set(names)}
-        return self.aged(Sheet(sheet.name, sheet.rows.with_columns(pl.col("batch").replace(spelling)), sheet.units))
-
-    def aged(self, sheet: Sheet) -> Sheet:
-        start = pl.col("batch").replace_strict(self.starts, default=None, return_dtype=pl.Int64)
-        # polars divides by a constant through its reciprocal, which turns 3 h into 3.0000000000000004 h.
-        age = sheet.rows.select(pl.col("time") - start).to_series().to_numpy() / HOUR
-        rows = sheet.rows.with_columns(time_h=pl.lit(pl.Series(age, nan_to_null=True)).fill_null(pl.col("time_h")))
-        if len(lost := rows.filter(pl.col("time_h").is_null())):
-            raise UserError(
-                f"{sheet.name}, line {lost[LINE][0]}: the online files give no timestamps for batch "
-                f"{lost['batch'][0]}, so this time has no age; use time_h in both or time in both"
-            )
-        return Sheet(sheet.name, rows, sheet.units)
+        return _aged(_read_beside(paths, self.mapping, _spans(self.online.rows)), self.starts, holding=False)
 
     @property
     def names(self) -> list[str]:
@@ -163,12 +195,12 @@ class Dataset:
 
 def _samples(sheet: Sheet, analytes: Sequence[Variable]) -> dict[str, Floats]:
     """By batch: age, the three log columns, then the analytes. The files need have only one of these."""
-    have = {name.casefold() for name in sheet.units}
-    if absent := [each.name for each in analytes if each.name.casefold() not in have]:
+    have = set(map(key_of, sheet.units))
+    if absent := [each.name for each in analytes if key_of(each.name) not in have]:
         if len(absent) == len(analytes):
             spelled(absent[0], sheet.units, "the assay files")
         blank = sheet.rows.with_columns(pl.lit(None, pl.Float64).alias(name) for name in absent)
-        sheet = Sheet(sheet.name, blank, sheet.units | dict.fromkeys(absent))
+        sheet = Sheet(sheet.name, blank, sheet.units | dict.fromkeys(absent), sheet.problems)
     results = _columns(sheet, analytes, "the assay files")
     rows = sheet.rows.filter(pl.any_horizontal(each.is_not_null() for each in results)).sort(
         "time_h", maintain_order=True
@@ -189,10 +221,12 @@ def _columns(sheet: Sheet, variables: Sequence[Variable], what: str) -> list[pl.
     columns = []
     for index, variable in enumerate(variables):
         name = spelled(variable.name, sheet.units, what)
+        if name in sheet.problems:
+            raise UserError(sheet.problems[name])
         unit = sheet.units[name]
         try:
             scale, offset = linear(unit, variable.unit)
         except UserError as error:
             raise UserError(f"{sheet.name}, column {name}: {error}") from None
-        columns.append((pl.col(name) * scale + offset).alias(str(index)))
+        columns.append((pl.nth(sheet.rows.get_column_index(name)) * scale + offset).alias(str(index)))
     return columns

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from softassay.errors import UserError
-from softassay.importer.tidy import LINE, Sheet
+from softassay.importer.grids import LINE
+from softassay.importer.mapping import key_of
+from softassay.importer.sheets import Sheet
 from softassay.units import converted
 from softassay.volumes import broth_before, share
 from softassay_models.card import Variable
 from softassay_models.ledger import Addition
 
-VOLUMES = ("volume", "broth_volume")
+VOLUMES = ("volume", "brothvolume")
 
 
 @dataclass(frozen=True)
@@ -24,8 +26,10 @@ class Feed:
 
 def feeds_of(sheet: Sheet) -> Iterator[Feed]:
     """In the order of time, with volumes in litres."""
-    spelled = {name.casefold(): name for name in sheet.units}
-    analytes = [name for name in sheet.units if name.casefold() not in VOLUMES]
+    for problem in sheet.problems.values():
+        raise UserError(problem)
+    spelled = {key_of(name): name for name in sheet.units}
+    analytes = [name for name in sheet.units if key_of(name) not in VOLUMES]
     for row in sheet.rows.sort("time", "time_h", maintain_order=True).iter_rows(named=True):
         volume, broth = (
             None

@@ -79,7 +79,7 @@ def make_plan(db: Connection, plant: Plant, order: Order) -> Plan:
         found = {
             name: slots.get(plant_names.get(name, name).casefold()) or slots.get(name.casefold()) for name in needed
         }
-        own = tables.assays.c.batch_id == batch.id, tables.assays.c.status == "valid", ~tables.assays.c.held
+        own = tables.assays.c.batch_id == batch.id, assays.EXACT, ~tables.assays.c.held
         problems = (
             (batch.name in left_out, left_out.get(batch.name, "")),
             (batch.started_at is None or batch.ended_at is None, "it has not run to its end"),

@@ -182,7 +182,9 @@ assays = Table(
     _required("sampled_at", BigInteger),
     _required("value", Double),
     _required("unit", Text),
-    _required("status", Text, comment="valid, replaced or void"),
+    Column("bound", Text, comment="< or >, where the value is a limit of the range"),
+    _required("replicates", JSON, comment="value and flag of each measurement"),
+    _required("status", Text, comment="valid, undecided, replaced or void"),
     _required("held", Boolean, default=False, comment="a live sensor finds it implausible"),
     _required("accepted", Boolean, default=False, comment="a person vouched for it"),
     _required("entered_at", BigInteger),
@@ -191,6 +193,15 @@ assays = Table(
     Column("reason", Text),
     _link("upload_id", "uploads", nullable=True),
     Index(None, "batch_id", "analyte", "sampled_at"),
+)
+
+samples = Table(
+    "samples",
+    metadata,
+    Column("name", Text, primary_key=True),
+    _link("batch_id", "batches"),
+    _required("sampled_at", BigInteger),
+    _required("entered_by", Text),
 )
 
 additions = Table(

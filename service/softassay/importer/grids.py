@@ -1,0 +1,112 @@
+"""A file's bytes as grids of text cells: one for each sheet of a workbook or section of a log."""
+
+import csv
+import io
+import re
+import zipfile
+from dataclasses import dataclass, replace
+
+import charset_normalizer
+import fastexcel
+import polars as pl
+
+from softassay.errors import UserError
+from softassay.importer.mapping import Mapping, ask
+
+LINE = "\0line"
+MOST_BYTES, MOST_UNPACKED_BYTES, MOST_ROWS, MOST_COLUMNS = 2**30, 2**29, 20_000_000, 2000
+HEAD_BYTES = 2**18
+CEDEX_HEADER = "record\tanalysis time\tsample id\t\tsample type\t\ttest\tdilution\tunit\trange\tvalue"
+
+
+@dataclass(frozen=True)
+class Grid:
+    sheet: str | None
+    cells: pl.DataFrame
+    """LINE, then a column of text for each of the file's."""
+    on_change: bool = False
+    """An empty cell means no change, as in a DASware log."""
+
+
+def read_grids(name: str, content: bytes, mapping: Mapping) -> list[Grid]:
+    if len(content) > MOST_BYTES:
+        raise UserError(f"{name} is larger than {MOST_BYTES >> 20} MiB; split it")
+    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return _workbook(name, content)
+    # "°C" in Latin-1 is also a character in GBK, so GBK is a candidate only where there is a Chinese word.
+    legacy = "gb18030" if re.search(rb"[\x81-\xfe]{4}", content[:HEAD_BYTES]) else "cp1252"
+    encodings = [mapping.encoding] if mapping.encoding else ["utf_8", "utf_16", legacy]
+    text = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=1).best()
+    if text is None:
+        raise ask(f"{name} is neither a workbook nor text in a usual encoding", 'encoding = "shift_jis"')
+    content = text.output().removeprefix(b"\xef\xbb\xbf")
+    if b"\n" not in content[:HEAD_BYTES]:
+        content = content.replace(b"\r", b"\n")
+    if b"#ARC-FILE#" in content[:100]:  # A Cedex Bio archive has a record about itself in place of a header.
+        content = CEDEX_HEADER.encode() + content[content.find(b"\n") :]
+    if not re.match(rb'\s*"?\[\w+\]"?\s*\n', content):
+        return [_delimited(name, content, 1)]
+    marks = list(re.finditer(rb'(?m)^"?\[([^\]\n]+)\]"?\r?$', content))
+    ends = [*(mark.start() for mark in marks[1:]), len(content)]
+    sections = [
+        (mark, content[mark.end() : end]) for mark, end in zip(marks, ends, strict=True) if b"data" in mark[1].lower()
+    ]
+    return [
+        replace(_delimited(name, body, 1 + content.count(b"\n", 0, mark.end())), on_change=True)
+        for mark, body in sections
+        if body.strip()
+    ]
+
+
+def _checked(name: str, rows: int, columns: int) -> None:
+    if rows > MOST_ROWS or columns > MOST_COLUMNS:
+        raise UserError(f"{name} has more than {MOST_ROWS:,} rows or {MOST_COLUMNS:,} columns; split it")
+
+
+def _delimited(name: str, content: bytes, first_line: int) -> Grid:
+    lines = [line for line in content[:HEAD_BYTES].decode(errors="ignore").splitlines()[:300] if line.strip()]
+    bare = [re.sub(r'"[^"]*"', "", line) for line in lines]
+    # Commas also stand in numbers and dates, so any other separator that most lines have comes first.
+    separator = next((mark for mark in "\t;|" if 2 * sum(mark in line for line in bare) > len(bare)), ",")
+    try:
+        width = max((len(next(csv.reader([line], delimiter=separator))) for line in lines), default=1)
+        _checked(name, 0, width)
+        heading = separator.join(map(str, range(width))).encode() + b"\n"
+        cells = pl.read_csv(
+            heading + content, infer_schema=False, separator=separator, row_index_name=LINE, row_index_offset=first_line
+        )
+    except (csv.Error, pl.exceptions.PolarsError):
+        raise UserError(
+            f"{name} is not a table: a quotation mark is left open, or a late row has extra fields"
+        ) from None
+    _checked(name, len(cells), width)
+    return Grid(None, cells)
+
+
+def _workbook(name: str, content: bytes) -> list[Grid]:
+    try:
+        if content.startswith(b"PK"):
+            with zipfile.ZipFile(io.BytesIO(content)) as archive:
+                if sum(entry.file_size for entry in archive.infolist()) > MOST_UNPACKED_BYTES:
+                    raise UserError(f"{name} unpacks to more than {MOST_UNPACKED_BYTES >> 20} MiB; save it as CSV")
+        book, grids = fastexcel.read_excel(content), []
+        for title in book.sheet_names:
+            sheet = book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
+            _checked(name, sheet.height, sheet.width)
+            if sheet.height and sheet.visible == "visible":
+                texts, numbers = (
+                    sheet.to_polars(),
+                    book.load_sheet(title, header_row=None, skip_rows=0, dtypes="float").to_polars(),
+                )
+                # As text, a number comes rounded to nine decimals.
+                exact = [
+                    pl.when(text.cast(pl.Float64, strict=False) != number)
+                    .then(number.cast(pl.String))
+                    .otherwise(text)
+                    .alias(str(index))
+                    for index, (text, number) in enumerate(zip(texts, numbers, strict=True))
+                ]
+                grids.append(Grid(title, pl.select(exact).with_row_index(LINE, 1)))
+    except (zipfile.BadZipFile, fastexcel.FastExcelError):
+        raise UserError(f"{name} is a damaged or locked workbook; open it and save it again") from None
+    return grids

@@ -1,0 +1,149 @@
+"""Finding a grid's header, and what each column is."""
+
+import re
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from softassay.errors import UserError
+from softassay.importer.mapping import Mapping, ask, key_of
+from softassay.plant import LOG_COLUMNS
+
+HEAD_ROWS = 60
+# Matched against a name's key.
+ROLES = {
+    "batch": r"(batch|run|lot)(id|name|no|nr|number)?|experiment|charge|批次|批号|批次号",
+    "vessel": r"(vessel|(bio)?reactor|ferment[eo]r|tank)(id|name|no)?|pioreactorunit|罐号|发酵罐|反应器",
+    "sample": r"(sample|well)(id|name|no)|sample|probe|样品(编号|号)?",
+    "sample_type": r"sampletype",
+    "recipe": r"recipe|配方",
+    "uncertain": r"uncertain",
+    "after_feed": r"afterfeed",
+    "name": r"(tag|parameter|variable|analyte|signal|item)(name|id)?|name|chemistry|test|位号|参数|项目",
+    "value": r"value|result|concentration|数值|值|结果",
+    "unit": r"units?|uom|单位",
+    "status": r"status|quality|状态|质量",
+    "range": r"range",
+    "dilution": r"dilution",
+    **{name: key_of(name) for name in LOG_COLUMNS},
+    "time": (
+        r"(sampl(e|ing)|analysis|(local)?completion|process|elapsed|batch|culture|run|fermentation|incubation|pdat|f|local|utc)?"
+        r"(date|time|datetime|timestamp|age|duration|hours?|days?|minutes?)(h|hrs?|hours?|d|days?|min|s|utc|localtime)?"
+        r"|t|ts|eft|datum|zeit|uhrzeit|(取样|采样|发酵|培养)?(时间|日期|日期时间|周期)|罐龄"
+    ),
+}
+LONG_ROLES = ("name", "value", "unit", "status", "range", "dilution")
+NUMERIC = re.compile(r"[<>]?\s*[-+]?[.,]?\d[\d.,:/\-+ eETZ]*([AP]M)?")
+WITH_UNIT = re.compile(r"(.*?\S)\s*(?:\[([^\[\]]*)\]|\(([^()]*)\))")
+WITH_POWER = re.compile(r"(.+?) \(x10\^(\d+)\) (\S+)")
+WITH_VESSEL = re.compile(r"((?:bioreactor|reactor|vessel|unit|ferment[eo]r) ?(\d+))\s*[-.:]\s*(.+)", re.IGNORECASE)
+QUALIFIERS = {"value", "pv", "setpoint", "sp", "output", "out", "mode"}
+
+
+@dataclass(frozen=True)
+class Column:
+    source: str
+    """Its name in the grid."""
+    name: str
+    unit: str | None = None
+    role: str | None = None
+    vessel: str | None = None
+
+
+def _role(name: str) -> str | None:
+    return next((role for role, pattern in ROLES.items() if re.fullmatch(pattern, key_of(name))), None)
+
+
+def _column(source: str, heading: str, mapping: Mapping) -> Column:
+    column = Column(source, heading)
+    if match := WITH_UNIT.fullmatch(heading):
+        column = Column(source, match[1], (match[2] or match[3] or "").strip() or None)
+    if match := WITH_POWER.fullmatch(heading):
+        column = Column(source, match[1], f"1e{match[2]} {match[3]}")
+    if match := WITH_VESSEL.fullmatch(column.name):
+        # A controller numbers each channel after its vessel too, as in "Unit 2.pH2.PV".
+        name = re.sub(rf" ?{match[2]}(?=\.|$)", "", match[3], count=1) if f"{match[1]}." in heading else match[3]
+        column = replace(column, name=name, vessel=match[1])
+    return renamed(column, mapping, heading)
+
+
+def renamed(column: Column, mapping: Mapping, *others: str) -> Column:
+    names = {key_of(theirs): ours for theirs, ours in mapping.columns.items()}
+    name = next((names[key_of(each)] for each in (*others, column.name) if key_of(each) in names), column.name)
+    unit = column.unit or next(
+        (unit for key, unit in mapping.units.items() if key_of(key) in map(key_of, (name, column.name))), None
+    )
+    return replace(column, name=name, unit=unit, role=_role(name))
+
+
+def split_header(
+    name: str, cells: pl.DataFrame, mapping: Mapping, need: str = "time"
+) -> tuple[list[Column], pl.DataFrame]:
+    """The named columns and the rows of data. Titles above the header and notes below it are passed over."""
+    sources = cells.columns[1:]
+    head = [
+        [unicodedata.normalize("NFKC", cell or "").strip() for cell in row[1:]] for row in cells.head(HEAD_ROWS).rows()
+    ]
+    widest = max((sum(map(bool, row)) for row in head), default=0)
+    worded = [
+        index
+        for index, row in enumerate(head)
+        if (filled := sum(map(bool, row))) >= max(2, 0.6 * widest)
+        and sum(bool(NUMERIC.fullmatch(cell)) for cell in row) <= 0.2 * filled
+    ]
+    if not worded:
+        raise UserError(f"{name} is not a table with a header: no early row names its columns")
+    for index in worded:
+        columns = [_column(source, cell, mapping) for source, cell in zip(sources, head[index], strict=True)]
+        if anchors := [at for at, column in enumerate(columns) if column.role == need]:
+            break
+    else:
+        first = [cell for cell in head[worded[0]] if cell]
+        raise ask(
+            f"{name} has no time_h or time column among {', '.join(first[:12])}",
+            f'columns = {{ "{first[0]}" = "time" }}',
+        )
+    first_row = next((row for row in range(index + 1, len(head)) if _is_data(head[row], anchors)), len(head))
+    for row in head[index + 1 : first_row]:
+        columns = _with_subheader(columns, row, mapping)
+    return _distinct(name, [each for each in columns if each.name], cells[first_row:]), cells[first_row:]
+
+
+def _is_data(row: list[str], anchors: list[int]) -> bool:
+    numbers = sum(bool(NUMERIC.fullmatch(cell)) for cell in row)
+    return bool(re.search(r"\d", row[anchors[0]])) or (numbers > 0 and 2 * numbers >= sum(map(bool, row)))
+
+
+def _with_subheader(columns: list[Column], row: list[str], mapping: Mapping) -> list[Column]:
+    """A row under the header tells repeated names apart, or gives units."""
+    if 2 * sum(cell.casefold() in QUALIFIERS for cell in row) > sum(map(bool, row)):
+        return [
+            renamed(replace(column, name=f"{column.name} {cell}"), mapping)
+            if column.name and cell.casefold() in QUALIFIERS - {"value", "pv"}
+            else column
+            for column, cell in zip(columns, row, strict=True)
+        ]
+    return [
+        replace(column, unit=column.unit or re.sub(r"^[(\[](.*)[)\]]$", r"\1", cell) or None)
+        for column, cell in zip(columns, row, strict=True)
+    ]
+
+
+def _distinct(name: str, columns: list[Column], body: pl.DataFrame) -> list[Column]:
+    if not {"name", "value"} <= {column.role for column in columns}:
+        columns = [replace(column, role=None) if column.role in LONG_ROLES else column for column in columns]
+    counts = Counter((column.vessel, column.name.casefold()) for column in columns if column.role is None)
+    columns = [
+        replace(each, name=f"{each.name} ({each.unit})")
+        if counts[each.vessel, each.name.casefold()] > 1 and each.unit
+        else each
+        for each in columns
+    ]
+    kept: dict[object, Column] = {}
+    for column in columns:
+        first = kept.setdefault(column.source if column.role else (column.vessel, column.name.casefold()), column)
+        if not body[first.source].equals(body[column.source]):
+            raise UserError(f"{name}: there are two columns named {column.name}, with different values; rename one")
+    return list(kept.values())

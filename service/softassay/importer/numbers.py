@@ -1,0 +1,88 @@
+"""Cells as numbers, however they are spelled."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from softassay.importer.mapping import Mapping, ask
+
+MISSING = [
+    "",
+    "-",
+    "--",
+    "—",
+    "/",
+    "na",
+    "n/a",
+    "n.a.",
+    "nd",
+    "n.d.",
+    "nan",
+    "null",
+    "none",
+    "error",
+    "#n/a",
+    "#div/0!",
+    "#value!",
+    "#ref!",
+    "#num!",
+]
+UNREADABLE = "unreadable"
+LARGEST = 1e30
+_GROUPED = r"^[-+]?[1-9]\d{0,2}(%s\d{3})+$"
+_PARTS = r"^(?P<bound>[<>≤≥]?)=?\s*(?P<number>[-+]?[\d.,][\d.,' ]*(?:[eE][-+]?\d+)?)\s*(?P<unit>[^\d\s.,:/\-].*)?$"
+
+
+def _odd_cells(cells: pl.Series) -> pl.Series:
+    return cells.filter(cells.cast(pl.Float64, strict=False).is_null() & cells.is_not_null())
+
+
+def decimal_mark(name: str, columns: Sequence[pl.Series], mapping: Mapping) -> str:
+    """One table has one mark, so any cell that can be read only one way settles it for all."""
+    if mapping.decimal or not (suspects := [odd for cells in columns if len(odd := _odd_cells(cells))]):
+        return mapping.decimal or "."
+    parts = (
+        pl.concat(suspects).str.normalize("NFKC").str.strip_chars().str.extract_groups(_PARTS).struct.field("number")
+    )
+    commas = parts.filter(parts.str.contains(",", literal=True)).str.strip_chars()
+    if not len(commas) or commas.str.contains(r",.*[.,]").any():
+        return "."
+    if not commas.str.contains(_GROUPED % ",").all():
+        return ","
+    if any(
+        (cells.str.contains(r"^\s*[-+]?\d*\.\d+\s*$") & ~cells.str.contains(_GROUPED % r"\.")).any()
+        for cells in columns
+    ):
+        return "."
+    raise ask(
+        f"{name}: the comma in {commas[0]} may be a decimal mark or may group thousands", 'decimal = ","  # or "."'
+    )
+
+
+def read_numbers(cells: pl.Series, mark: str) -> tuple[pl.Series, pl.Series | None, str | None]:
+    """Values; flags (<, > or UNREADABLE) if there are any; and the unit, where every number is followed by the same."""
+    values = cells.cast(pl.Float64, strict=False)
+    flags, unit = None, None
+    if mark == "," or values.null_count() > cells.null_count():
+        text = cells.str.normalize("NFKC").str.strip_chars().str.replace("−", "-", literal=True)
+        parts = text.str.extract_groups(_PARTS).struct.unnest()
+        digits = parts["number"].str.replace_all(r"[' ]", "")
+        if mark == ",":
+            grouped = digits.str.contains(",", literal=True) | digits.str.contains(_GROUPED % r"\.")
+            digits = (
+                digits.str.replace_all(".", "", literal=True)
+                .zip_with(grouped.fill_null(False), digits)
+                .str.replace(",", ".")
+            )
+        values = digits.str.replace_all(",", "").cast(pl.Float64, strict=False)
+        suffixes = parts["unit"].filter(values.is_not_null())
+        unit = suffixes[0] if len(suffixes) > 1 and suffixes.n_unique() == 1 else None
+        values = values if unit else values.set(parts["unit"].is_not_null(), None)
+        unreadable = values.is_null() & ~text.str.to_lowercase().is_in(MISSING)
+        bound = parts["bound"].replace({"≤": "<", "≥": ">", "": None})
+        flags = pl.select(pl.when(unreadable).then(pl.lit(UNREADABLE)).otherwise(bound)).to_series()
+    values = values.fill_nan(None)
+    if (huge := values.abs() > LARGEST).any():
+        flags = pl.select(pl.when(huge).then(pl.lit(UNREADABLE)).otherwise(flags)).to_series()
+        values = values.set(huge, None)
+    return values, flags if flags is not None and flags.count() else None, unit

@@ -1,0 +1,50 @@
+"""An analyser's results: when and where their samples were drawn."""
+
+from collections.abc import Mapping as Lookup
+from dataclasses import replace
+
+import polars as pl
+
+from softassay.errors import UserError
+from softassay.importer.mapping import Mapping, ask
+from softassay.importer.tables import Table
+
+Logged = Lookup[str, tuple[str, float]]
+"""The batch and age of each sample id that was logged as it was drawn."""
+
+
+def traced(table: Table, mapping: Mapping, logged: Logged | None = None) -> Table:
+    """With each row placed by its logged sample or by the pattern of its id. An analyser's other rows get no time."""
+    rows, found = table.rows, {"batch": pl.lit(None, pl.String), "time_h": pl.lit(None, pl.Float64)}
+    if mapping.sample_pattern:
+        groups = rows["sample"].str.extract_groups(mapping.sample_pattern).struct.unnest()
+        rows = rows.with_columns(
+            pl.lit(cells).fill_null(pl.col("vessel")) for cells in groups if cells.name == "vessel"
+        )
+        for cells in groups:
+            if cells.name == "batch":
+                found["batch"] = pl.lit(cells)
+            elif cells.name != "vessel":
+                found["time_h"] = pl.lit(cells.cast(pl.Float64, strict=False) * (24 if cells.name == "day" else 1))
+    for index, key in enumerate(found if logged else ()):
+        known = {sample: place[index] for sample, place in (logged or {}).items()}
+        found[key] = pl.coalesce(pl.col("sample").replace_strict(known, default=None), found[key])
+    trusted = mapping.trust_analyser or not table.analyser
+    own = {
+        key: pl.col(key) if trusted or (key == "batch" and mapping.batch) else pl.lit(None)
+        for key in ("batch", "time", "time_h")
+    }
+    placed = rows.with_columns(
+        batch=pl.coalesce(found["batch"], own["batch"]),
+        time=pl.when(found["time_h"].is_null()).then(own["time"]).cast(pl.Int64),
+        time_h=pl.coalesce(found["time_h"], own["time_h"]),
+    )
+    return replace(table, rows=placed)
+
+
+def untraced(sample: str | None) -> UserError:
+    return ask(
+        f"the analyser tells when it measured {sample}, not when and where it was drawn, and no such sample is logged",
+        r"sample_pattern = '(?P<batch>\w+)-(?P<time_h>\d+)h'  # if its id tells",
+        "trust_analyser = true  # if samples are measured as they are drawn",
+    )

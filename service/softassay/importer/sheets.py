@@ -1,0 +1,134 @@
+"""Tables in wide form, and several of them as one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from softassay.errors import UserError
+from softassay.importer.grids import LINE
+from softassay.importer.mapping import key_of
+from softassay.importer.numbers import UNREADABLE
+from softassay.importer.tables import PLACE, Table, flag_of
+from softassay.units import linear
+
+# A file's last value holds for this many of its usual steps, where other files go on.
+HOLD_STEPS = 3
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """`rows` has the PLACE columns and one for each of `units`. A bound is no value here."""
+
+    name: str
+    rows: pl.DataFrame
+    units: dict[str, str | None]
+    problems: dict[str, str] = field(default_factory=dict)
+    """By column. They matter only if the column is used."""
+
+    def standing(self) -> "Sheet":
+        """Without the rows that an export marks as withdrawn."""
+        return self.with_rows(self.rows.filter(pl.col("withdrawn_h").is_null()))
+
+    def with_rows(self, rows: pl.DataFrame) -> "Sheet":
+        return Sheet(self.name, rows, self.units, self.problems)
+
+
+def _problem(table: Table, name: str, line: int) -> str:
+    return f"{table.name}, line {line}, column {name}: the cell is not a number; correct or empty it"
+
+
+def widened(table: Table, holding: bool) -> Sheet:
+    """With `holding`, the values of a long table stand until they change or go bad, as a tag's do."""
+    if table.units is None:
+        return _pivoted(table, holding)
+    rows, problems = table.rows, {}
+    for name in table.units:
+        if (flags := rows.get_column(flag_of(name), default=None)) is not None:
+            if len(lines := rows[LINE].filter(flags == UNREADABLE)):
+                problems[name] = _problem(table, name, lines[0])
+            rows = rows.with_columns(rows[name].set(flags.is_not_null(), None)).drop(flag_of(name))
+    if holding and table.on_change:
+        rows = rows.with_columns(pl.exclude(PLACE).forward_fill())
+    return Sheet(table.name, rows, table.units, problems)
+
+
+def _pivoted(table: Table, holding: bool) -> Sheet:
+    rows = table.rows.filter(pl.col("name").is_not_null())
+    wrong = rows.filter(pl.col("flag") == UNREADABLE).unique("name", keep="first", maintain_order=True)
+    problems = {name: _problem(table, name, line) for name, line in wrong.select("name", LINE).rows()}
+    units: dict[str, str | None] = {}
+    for name, unit in rows.select("name", "unit").unique(maintain_order=True).rows():
+        units[name] = units.get(name) or unit
+        if (scaling := linear(unit, units[name])) != (1, 0):
+            own = (pl.col("name") == name) & (pl.col("unit") == unit)
+            rows = rows.with_columns(
+                value=pl.when(own).then(pl.col("value") * scaling[0] + scaling[1]).otherwise("value")
+            )
+    if taken := units.keys() & PLACE.keys():
+        raise UserError(f"{table.name}: {taken.pop()} is the name of a standard column; rename it in a mapping")
+    rows = rows.with_columns(
+        value=pl.when(~pl.col("flag").is_in(["<", ">"]).fill_null(False)).then("value").fill_null(float("nan"))
+    )
+    keys = ["batch", "vessel", "time", "time_h"] if holding else [LINE]
+    wide = rows.pivot("name", index=keys, values="value", aggregate_function="last")
+    doubted = pl.col("name").filter(pl.col("flag") == "uncertain").str.join(";").replace("", None).alias("uncertain")
+    others = rows.group_by(keys).agg(
+        *(pl.col(key).first() for key in PLACE if key not in (*keys, "uncertain")), doubted
+    )
+    wide = wide.join(others, on=keys, nulls_equal=True).sort("time", "time_h", LINE)
+    values = pl.exclude(PLACE)
+    if holding:
+        wide = wide.with_columns(values.forward_fill().over("batch", "vessel"))
+    return Sheet(table.name, wide.select(*PLACE, values.fill_nan(None)), units, problems)
+
+
+def merged(sheets: Sequence[Sheet], holding: bool) -> Sheet:
+    """In the first sheet's spellings and units. With `holding`, files on different clocks fill each other in."""
+    units: dict[str, str | None] = {}
+    spellings: dict[str, str] = {}
+    problems, parts = {}, []
+    for sheet in sheets:
+        names = {name: spellings.setdefault(name.casefold(), name) for name in sheet.units}
+        scaled = []
+        for name, unit in sheet.units.items():
+            units[names[name]] = units.get(names[name]) or unit
+            try:
+                scale, offset = linear(unit, units[names[name]])
+            except UserError as error:
+                scale, offset, problems[names[name]] = 1, 0, f"{sheet.name}, column {name}: {error}"
+            scaled.append((sheet.rows[name] * scale + offset).alias(names[name]))
+        problems |= {names[name]: problem for name, problem in sheet.problems.items()}
+        parts.append(sheet.rows.select(*PLACE).hstack(scaled))
+    rows = pl.concat(_on_one_clock(parts) if holding and len(parts) > 1 else parts, how="diagonal")
+    return Sheet(", ".join(dict.fromkeys(sheet.name for sheet in sheets)), rows, units, problems)
+
+
+def _on_one_clock(parts: list[pl.DataFrame]) -> list[pl.DataFrame]:
+    """Rows already have batches and ages."""
+    by_batch: dict[object, list[pl.DataFrame]] = {}
+    for part in parts:
+        for batch, rows in part.partition_by("batch", as_dict=True).items():
+            by_batch.setdefault(batch, []).append(rows)
+    joined = []
+    for own in by_batch.values():
+        rows = pl.concat(own, how="diagonal")
+        if len({frozenset(part.columns) for part in own}) > 1:
+            rows = rows.sort("time_h", maintain_order=True)
+            for part in own:
+                steps = part["time_h"].sort().diff().fill_null(0)
+                # A file that logs on change holds a value for as long as its longest pause.
+                hold_h = max(HOLD_STEPS * float(steps.to_numpy().mean()), float(steps.to_numpy().max()), 1e-9)
+                values = part.select("time_h", pl.exclude(PLACE)).sort("time_h")
+                held = rows.select("time_h").join_asof(values, on="time_h", tolerance=hold_h).drop("time_h")
+                rows = rows.with_columns(rows[cells.name].fill_null(cells) for cells in held)
+        joined.append(rows)
+    return joined
+
+
+def spelled(wanted: str, names: Sequence[str] | dict[str, str | None], what: str) -> str:
+    """The one of `names` that `wanted` means, in any letter case and with any punctuation."""
+    for same in (str.casefold, key_of):
+        if found := [name for name in names if same(name) == same(wanted)]:
+            return found[0]
+    raise UserError(f"{what} have no column {wanted!r}; they have {', '.join(names) or 'none'}")

@@ -1,0 +1,230 @@
+"""What the importer understands of a file: its rows with their batch and time, and their values."""
+
+import re
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from softassay import times
+from softassay.errors import UserError
+from softassay.importer.clocks import read_clock
+from softassay.importer.grids import LINE, Grid, read_grids
+from softassay.importer.headers import Column, renamed, split_header
+from softassay.importer.mapping import Mapping, key_of
+from softassay.importer.numbers import decimal_mark, read_numbers
+from softassay.plant import LOG_COLUMNS
+
+LABELS = ("batch", "vessel", "sample", "recipe", "uncertain")
+PLACE = (
+    {LINE: pl.UInt32(), "time": pl.Int64()}
+    | dict.fromkeys(LABELS, pl.String())
+    | dict.fromkeys(("time_h", *LOG_COLUMNS), pl.Float64())
+)
+YES = {"1": 1, "yes": 1, "true": 1, "x": 1, "after": 1, "0": 0, "no": 0, "false": 0, "before": 0}
+CONTROL = r"(?i)^(qc|ctl|ctrl|cal|std|blank|standard|control|calibrat\w*|quality control)(\b|_|\d)"
+SUMMARY = r"(?i)^\s*(total|sum|mean|average|合计|平均)\s*:?\s*$"
+ANALYSER_TIME = r"analysis|completion"
+
+
+def flag_of(name: str) -> str:
+    """The column that holds the flags of the value column `name`, if it has any."""
+    return f"\0flag {name}"
+
+
+@dataclass(frozen=True)
+class Table:
+    """`rows` has the PLACE columns, then either a column for each of `units`, or name, value, unit and flag."""
+
+    name: str
+    sheet: str | None
+    rows: pl.DataFrame
+    units: dict[str, str | None] | None
+    analyser: bool = False
+    """Its times are when it measured, and its batches may be its own runs."""
+    notes: list[str] = field(default_factory=list)
+    on_change: bool = False
+
+    def long(self) -> pl.DataFrame:
+        """A row for each value."""
+        if self.units is None:
+            return self.rows
+        parts = [
+            self.rows.select(
+                *PLACE,
+                name=pl.lit(name),
+                value=pl.nth(self.rows.get_column_index(name)),
+                unit=pl.lit(unit, pl.String),
+                flag=self.rows.get_column(flag_of(name), default=None),
+            ).cast({"flag": pl.String})
+            for name, unit in self.units.items()
+        ]
+        nothing = pl.DataFrame(
+            schema=PLACE | {"name": pl.String(), "value": pl.Float64(), "unit": pl.String(), "flag": pl.String()}
+        )
+        rows = pl.concat([nothing, *parts]).filter(pl.col("value").is_not_null() | pl.col("flag").is_not_null())
+        return rows.sort(LINE, maintain_order=True)
+
+
+def read_tables(name: str, content: bytes, mapping: Mapping) -> list[Table]:
+    """A table for each sheet, section or vessel. A workbook's sheets that are no tables of times are passed over."""
+    grids, tables, refusals = read_grids(name, content, mapping), [], []
+    for grid in grids:
+        where = f"{name}, sheet {grid.sheet}" if grid.sheet and len(grids) > 1 else name
+        try:
+            columns, body = split_header(where, grid.cells, mapping)
+        except UserError as error:
+            refusals.append(error)
+            continue
+        for vessel in dict.fromkeys(column.vessel for column in columns if column.vessel) or [None]:
+            own = [column for column in columns if column.vessel in (None, vessel)]
+            tables.append(
+                _table(where, grid if len(grids) > 1 else replace(grid, sheet=None), own, body, vessel, mapping)
+            )
+    if not tables:
+        raise refusals[0] if refusals else UserError(f"{name} is not a table: it is empty")
+    tables[0].notes.extend(f"passed over: {str(error).partition('. Say so')[0]}" for error in refusals)
+    return tables
+
+
+def _text(cells: pl.Series) -> pl.Series:
+    """Labels repeat, so each distinct one is tidied once. An apostrophe that kept a formula as text is dropped."""
+    distinct = cells.unique().drop_nulls()
+    tidy = distinct.str.strip_chars().str.replace(r"^'([=+\-@])", "$1").replace("", None)
+    return (
+        cells if tidy.equals(distinct) else cells.replace_strict(distinct, tidy, default=None, return_dtype=pl.String)
+    )
+
+
+def _table(
+    name: str, grid: Grid, columns: list[Column], body: pl.DataFrame, vessel: str | None, mapping: Mapping
+) -> Table:
+    roles = {column.role: column for column in reversed(columns) if column.role}
+    timed = [column for column in columns if column.role == "time"]
+    body, notes = _data_rows(name, body, columns, roles), []
+    measures = [roles["value"]] if "value" in roles else [column for column in columns if column.role is None]
+    mark = decimal_mark(
+        name, [body[column.source] for column in (*measures, *(c for c in timed if "value" not in roles))], mapping
+    )
+    clock = read_clock(name, timed, body, mark, mapping)
+    place: dict[str, pl.Series | None] = {LINE: body[LINE], "time": clock.time, "time_h": clock.time_h}
+    place |= {role: _text(body[roles[role].source]) for role in LABELS if role in roles}
+    place |= {role: read_numbers(body[roles[role].source], mark)[0] for role in LOG_COLUMNS if role in roles}
+    rows = pl.DataFrame({key: cells for key, cells in place.items() if cells is not None})
+    rows = rows.select(
+        pl.nth(rows.get_column_index(key)) if key in rows.columns else pl.lit(None, kind).alias(key)
+        for key, kind in PLACE.items()
+    )
+    if "after_feed" in roles:
+        rows = _after_feed(name, rows, body[roles["after_feed"].source])
+    units: dict[str, str | None] | None = None
+    if "value" in roles:
+        rows = rows.hstack(_long_values(body, roles, mark, mapping))
+    else:
+        rows, units, words = _wide_values(rows, body, measures, mark)
+        notes += [f"{name}: left out as text: {', '.join(words)}"] if words else []
+    analyser = "sample" in roles and ("sample_type" in roles or bool(re.search(ANALYSER_TIME, key_of(clock.source))))
+    table = Table(
+        name,
+        grid.sheet,
+        _placed(name, rows, vessel, mapping),
+        units,
+        analyser,
+        notes + ([clock.note] if clock.note else []),
+    )
+    return _without_controls(replace(table, on_change=grid.on_change), body, roles)
+
+
+def _data_rows(name: str, body: pl.DataFrame, columns: list[Column], roles: dict[str, Column]) -> pl.DataFrame:
+    """Without empty rows, repeats of the header, and a last row that sums up or closes the table."""
+    clock = roles["time"]
+    if body[clock.source].has_nulls() or body[clock.source].str.contains(r"^\D*$").any():
+        filled = pl.sum_horizontal((pl.col(each.source).str.strip_chars() != "").fill_null(False) for each in columns)
+        untimed = pl.col(clock.source).str.contains(r"^\D*$").fill_null(True)
+        heading = pl.col(clock.source).str.strip_chars().str.starts_with(clock.name).fill_null(False)
+        body = body.filter(~untimed | ((filled > 1) & ~heading))
+    while len(body) and any(re.match(SUMMARY, cell or "") for cell in body.row(-1)[1:3]):
+        body = body[:-1]
+    return body
+
+
+def _after_feed(name: str, rows: pl.DataFrame, cells: pl.Series) -> pl.DataFrame:
+    flags = _text(cells).str.to_lowercase().fill_null("0").replace_strict(YES, default=None, return_dtype=pl.Int64)
+    if flags.has_nulls():
+        row = flags.is_null().arg_true()[0]
+        raise UserError(f"{name}, line {rows[LINE][row]}, column after_feed: {cells[row]!r} is neither yes nor no")
+    return rows.with_columns(
+        pl.col("time") + flags * times.AFTER_FEED, pl.col("time_h") + flags * (times.AFTER_FEED / times.HOUR)
+    )
+
+
+def _wide_values(
+    rows: pl.DataFrame, body: pl.DataFrame, measures: list[Column], mark: str
+) -> tuple[pl.DataFrame, dict[str, str | None], list[str]]:
+    """Also gives the names of the columns that hold words, not numbers."""
+    added, units, words = [], {}, []
+    for column in measures:
+        values, flags, unit = read_numbers(body[column.source], mark)
+        if flags is not None and not values.count():
+            words.append(column.name)
+            continue
+        units[column.name] = column.unit or unit
+        added += [values.alias(column.name), *([] if flags is None else [flags.alias(flag_of(column.name))])]
+    return rows.hstack(added), units, words
+
+
+def _long_values(body: pl.DataFrame, roles: dict[str, Column], mark: str, mapping: Mapping) -> pl.DataFrame:
+    def cells(role: str) -> pl.Expr:
+        return pl.lit(_text(body[roles[role].source])) if role in roles else pl.lit(None, pl.String)
+
+    names = _text(body[roles["name"].source])
+    known = {name: renamed(Column("", name), mapping) for name in names.unique().drop_nulls()}
+    values, flags, unit_in_cells = read_numbers(body[roles["value"].source], mark)
+    value, flag = pl.lit(values), pl.lit(flags, pl.String)
+    unit = pl.coalesce(cells("unit"), pl.lit(roles["value"].unit or unit_in_cells, pl.String))
+    if given := {name: column.unit for name, column in known.items() if column.unit}:
+        unit = unit.fill_null(names.replace_strict(given, default=None))
+    if "status" in roles:
+        statuses = body[roles["status"].source]
+        if odd := {each: verdict for each in statuses.unique().drop_nulls() if (verdict := _severity(each))}:
+            doubt = pl.lit(statuses.replace_strict(odd, default=None, return_dtype=pl.String))
+            value, flag = pl.when(doubt.ne_missing("bad")).then(value), pl.coalesce(doubt, flag)
+    if "range" in roles:
+        flag = pl.coalesce(flag, cells("range").str.extract("^([<>])"))
+    if "dilution" in roles:
+        flag = pl.coalesce(flag, "diluted " + cells("dilution"))
+    if changed := {name: column.name or None for name, column in known.items() if column.name != name}:
+        names = names.replace(changed)
+    return pl.select(name=names, value=value, unit=unit, flag=flag)
+
+
+def _severity(status: str) -> str | None:
+    """None for a good status: by its word, or as OPC's classic quality of 192 and up, or OPC UA's code 0."""
+    word = status.strip().casefold()
+    if word.isdigit():
+        code = int(word)
+        return None if code == 0 or 192 <= code < 256 else "uncertain" if 64 <= code < 128 or code >> 30 == 1 else "bad"
+    if re.match(r"good|ok|valid|normal|complete|true|好|正常|$", word):
+        return None
+    return "bad" if re.match(r"bad|err|fail|invalid|false|comm|i/o|坏|故障", word) else "uncertain"
+
+
+def _placed(name: str, rows: pl.DataFrame, vessel: str | None, mapping: Mapping) -> pl.DataFrame:
+    if len(untimed := rows.filter(pl.col("time").is_null() & pl.col("time_h").is_null())):
+        raise UserError(f"{name}, line {untimed[LINE][0]}: the row has no time")
+    given = {"batch": mapping.batch, "vessel": mapping.vessel or vessel}
+    return rows.with_columns(pl.lit(value).alias(key) for key, value in given.items() if value)
+
+
+def _without_controls(table: Table, body: pl.DataFrame, roles: dict[str, Column]) -> Table:
+    marks = [
+        body[roles[role].source].str.strip_chars().str.contains(CONTROL)
+        for role in ("sample", "sample_type")
+        if role in roles
+    ]
+    if not marks or not (control := pl.select(pl.any_horizontal(marks).fill_null(False)).to_series()).any():
+        return table
+    return replace(
+        table,
+        rows=table.rows.filter(~control),
+        notes=[*table.notes, f"{table.name}: {control.sum()} rows of controls left out"],
+    )
