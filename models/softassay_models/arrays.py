@@ -41,6 +41,8 @@ Bools = Annotated[NDArray[np.bool_], _BY_NAME]
 
 def previous(stream: Floats, before: Floats) -> Floats:
     """`stream` one frame late, with `before` in the first place."""
+    if stream.shape[1] == 1:
+        return before[:, None].copy()
     return np.concatenate([before[:, None], stream[:, :-1]], axis=1)
 
 

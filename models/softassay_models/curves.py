@@ -56,5 +56,5 @@ class AgeCurves:
         """The mean at ages (...,) from 0 up, shaped (..., columns); flat beyond its end."""
         place = self._place(age_h)
         below = place.astype(np.intp)
-        mean: Floats = self.mean[below] + (place - below)[..., None] * self._steps[below]
+        mean: Floats = self.mean.take(below, axis=0) + (place - below)[..., None] * self._steps.take(below, axis=0)
         return mean

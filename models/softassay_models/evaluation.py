@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from softassay_models import progress
-from softassay_models.arrays import Floats, rmse
+from softassay_models.arrays import Bools, Floats, rmse
 from softassay_models.batch import Batch
 from softassay_models.errors import DataError
 from softassay_models.estimates import Estimates
@@ -47,8 +47,9 @@ def score(truth: Floats, estimates: Estimates) -> Score:
     )
 
 
-def _with_samples(batch: Batch, keep: np.ndarray) -> Batch:
-    return replace(batch, assay_time_h=batch.assay_time_h[keep], assays=batch.assays[keep])
+def with_samples(batch: Batch, keep: Bools) -> Batch:
+    log_h = None if batch.log_h is None else batch.log_h[keep]
+    return replace(batch, assay_time_h=batch.assay_time_h[keep], assays=batch.assays[keep], log_h=log_h)
 
 
 def split(batches: Sequence[Batch]) -> list[tuple[list[Batch], list[Batch]]]:
@@ -58,7 +59,7 @@ def split(batches: Sequence[Batch]) -> list[tuple[list[Batch], list[Batch]]]:
             raise DataError(f"one batch with {samples} samples is too little to evaluate on; add batches")
         blocks = assign_folds(None, samples)
         return [
-            ([_with_samples(batches[0], blocks != block)], [_with_samples(batches[0], blocks == block)])
+            ([with_samples(batches[0], blocks != block)], [with_samples(batches[0], blocks == block)])
             for block in range(BLOCKS)
         ]
     folds = len(batches) if len(batches) <= ONE_FOLD_EACH else FOLDS

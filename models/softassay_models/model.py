@@ -103,12 +103,13 @@ class Model:
             if track.ledger:
                 self._apply_ledger(track, sensed.age[index], views[index], made[index], half[index])
         found = sensed.screened
-        failed = found.missing | found.frozen
-        flags = failed | found.outside | found.discordant
-        doubt = (flags if doubtful is None else flags | doubtful).any(axis=2) | (sensed.gap_end_h >= 0) | sensed.overdue
-        if doubted := doubt.any():
-            lost = failed @ np.array([head.loss**2 for head in self.heads]).T
-            half = np.sqrt((half * np.where(doubt, DOUBT_FACTOR, 1)[..., None]) ** 2 + Z90**2 * lost)
+        suspect = found.flagged if doubtful is None else found.flagged | doubtful
+        late = (sensed.gap_end_h >= 0) | sensed.overdue
+        if doubted := np.count_nonzero(suspect) or np.count_nonzero(late):
+            lost = (found.missing | found.frozen) @ np.array([head.loss**2 for head in self.heads]).T
+            half = np.sqrt(
+                (half * np.where(suspect.any(axis=2) | late, DOUBT_FACTOR, 1)[..., None]) ** 2 + Z90**2 * lost
+            )
         floors = self._floors
         made.value, made.uncorrected = np.maximum(made.value, floors), np.maximum(made.uncorrected, floors)
         made.lower, made.upper = np.maximum(made.value - half, floors), made.value + half

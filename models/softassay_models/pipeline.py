@@ -23,7 +23,7 @@ def chunks(frames: int) -> Iterator[slice]:
     return (slice(at, at + CHUNK_FRAMES) for at in range(0, frames, CHUNK_FRAMES))
 
 
-@dataclass(frozen=True)
+@dataclass
 class Sensed:
     """Streams (vessels, frames, ...)."""
 

@@ -19,13 +19,16 @@ class Projection:
 
     centre: Floats
     matrix: Floats
+    limits: Floats | None = None
+    """(2, inputs): the lowest and highest z."""
 
     @classmethod
     def standardising(cls, X: Floats, weights: Floats | float = 1.0) -> "Projection":
         return cls(X.mean(axis=0), np.diag(weights / spread_of(X)))
 
     def __call__(self, X: Floats) -> Floats:
-        return (X - self.centre) @ self.matrix
+        Z = (X - self.centre) @ self.matrix
+        return Z if self.limits is None else np.minimum(np.maximum(Z, self.limits[0]), self.limits[1])
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
-from softassay_models.arrays import Bools, Floats, Ints, carry, evenly, recur
+from softassay_models.arrays import Bools, Floats, Ints, carry, evenly, previous, recur
 from softassay_models.batch import Batch, step_h, usual_length_h
 from softassay_models.curves import AgeCurves
 
@@ -22,7 +22,7 @@ FROZEN_FACTOR = 3.0
 SHRINKAGE = 0.02
 
 
-@dataclass(frozen=True)
+@dataclass
 class Screened:
     """Streams (vessels, frames, tags)."""
 
@@ -35,9 +35,16 @@ class Screened:
     """Unlike past batches at this age."""
     discordant: Bools
     """Unlike what the other tags imply."""
+    flagged: Bools
+    """Any of these."""
 
     def __getitem__(self, index: Any) -> "Screened":
         return Screened(*(stream[index] for stream in vars(self).values()))
+
+
+def _all(flags: Bools) -> bool:
+    """As `flags.all()`, in a fifth of the time for one frame."""
+    return bool(np.count_nonzero(flags) == flags.size)
 
 
 def _smoothed(lost: Floats, values: Floats, before: Floats) -> Floats:
@@ -118,34 +125,32 @@ class Screen:
     def advance(self, state: Floats, age: Floats, elapsed_h: Floats, values: Floats) -> Screened:
         """`elapsed_h` is the time since each frame's forerunner."""
         tags, ages = values.shape[2], age[..., None]
-        last, seen, moved, smooth, score = (state[:, at : at + tags] for at in range(0, 5 * tags, tags))
+        last, seen, moved, smooth, score = state.reshape(len(state), 5, tags).swapaxes(0, 1)
         present = np.isfinite(values)
-        held, seen_h = carry(values, present, last), carry(ages, present, seen)
-        moved_h = carry(ages, present & (held != np.concatenate([last[:, None], held[:, :-1]], axis=1)), moved)
+        held, seen_h = (values, ages) if _all(present) else (carry(values, present, last), carry(ages, present, seen))
+        moved_h = carry(ages, present & (held != previous(held, last)), moved)
         frozen = present & (ages - moved_h > self.flat_h)
         last[:], seen[:], moved[:] = held[:, -1], seen_h[:, -1], moved_h[:, -1]
 
-        usable, points, typical = present ^ frozen, self.curves.nearest(age), self.curves.at(age)
-        whole = usable.all()
+        usable, typical, since_h = present ^ frozen, self.curves.at(age), moved_h
         values = np.minimum(np.maximum(values, self._window_limits[0]), self._window_limits[1])
-        if not whole:
-            values = np.where(usable, values, typical)
-        # A lost tag's own part is remembered from frames that had every tag, where it can be told from the others'.
-        own = (
-            carry((values - typical) @ self.precision, np.asarray(usable.all(axis=2, keepdims=True)), score)
-            if not whole
-            else None
-        )
-        score[:] = (values[:, -1] - typical[:, -1]) @ self.precision if own is None else own[:, -1]
-        if own is not None:
-            values = typical + self._stand_in(values - typical, usable, np.nan_to_num(own) * self.persistence)
+        if _all(usable):
+            score[:] = (values[:, -1] - typical[:, -1]) @ self.precision
+        else:
+            departures, since_h = np.where(usable, values - typical, 0), np.where(frozen, moved_h, seen_h)
+            # A lost tag's own part is remembered from frames that had every tag, where it can be told from the others'.
+            own = carry(departures @ self.precision, np.asarray(usable.all(axis=2, keepdims=True)), score)
+            score[:] = own[:, -1]
+            values = np.where(
+                usable, values, typical + self._stand_in(departures, usable, np.nan_to_num(own) * self.persistence)
+            )
 
         judged = _smoothed(elapsed_h[..., None] / self.smoothing_h, values, smooth)
         smooth[:] = judged[:, -1]
-        envelope = self.envelope[points]
+        envelope = self.envelope.take(self.curves.nearest(age), axis=0)
         outside = usable & ((judged < envelope[..., :tags]) | (judged > envelope[..., tags:]))
         discordant = usable & (np.abs((judged - typical) @ self.precision) > self.discord)
-        return Screened(values, ~present, frozen, np.where(frozen, moved_h, seen_h), outside, discordant)
+        return Screened(values, ~present, frozen, since_h, outside, discordant, outside | discordant | ~usable)
 
     def _stand_in(self, departures: Floats, usable: Bools, own: Floats) -> Floats:
         """Lost tags depart from their curves as the other tags imply, plus what lasts of their own departure."""

@@ -19,6 +19,7 @@ FEWEST_INPUTS = 3
 PROBE_ROWS, PROBE_RANK, PROBE_FOLDS = 1500, 80, 5
 # A simpler choice stands unless the other's error is lower by this share.
 MARGIN = 0.02
+CUT_MARGIN = 0.1
 
 
 def _unit_range(X: Floats) -> Floats:
@@ -41,7 +42,7 @@ def probe_error(X: Floats, y: Floats, folds: Ints) -> float:
     rows = thinned(folds, PROBE_ROWS)
     X, y = X[rows], y[rows]
     solver = LowRankSolver(Projection.standardising(X)(X), y, folds[rows] % PROBE_FOLDS, PROBE_RANK)
-    settings = product(np.sqrt(X.shape[1]) * np.array([0.7, 2.0]), (3.0, 100.0))
+    settings = product(np.sqrt(X.shape[1]) * np.array([0.8, 2.5]), (10.0, 300.0))
     fits = (attempt(solver, RBF(sigma), C) for sigma, C in settings)
     return min((fit.error for fit in fits if fit), default=np.inf) / (float(y.std()) or 1.0)
 
@@ -66,4 +67,6 @@ def select_inputs(problems: Sequence[tuple[Floats, Floats, Ints]], always: int =
         )
         for cut in cuts
     ]
-    return grades, np.sort(ranking[: cuts[simplest_good(errors)]])
+    # The lowest of several noisy errors flatters its cut, so inputs go only where that clearly helps.
+    widest = np.flatnonzero(np.array(errors) <= (1 + CUT_MARGIN) * min(errors))[-1]
+    return grades, np.sort(ranking[: cuts[widest]])

@@ -11,6 +11,7 @@ _OWN_DIMENSIONS = ("pH", "OD", "cell", "vvm")
 # As instruments write them. To pint, "C" is a coulomb and "lpm" nothing.
 SPELLINGS = {"c": "degC", "°c": "degC", "℃": "degC", "lpm": "L/min", "slpm": "L/min", "sl/h": "L/h", "ph": "pH"}
 SPELLINGS |= dict.fromkeys(("%sat", "%do", "vol.%", "vol%"), "percent")
+SPELLINGS |= {unit.casefold(): unit for unit in ("g/L", "mg/L", "mmol/L", "mL", "L/h", "mL/h", "rpm")}
 
 
 class UnknownUnit(UserError):

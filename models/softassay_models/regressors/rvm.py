@@ -20,6 +20,7 @@ from softassay_models.selection import probe_error, select_inputs, simplest_good
 
 # In units of the root of the number of inputs, smoothest first.
 WIDTHS = (4.0, 2.0, 1.0, 0.5)
+OUTLYING = 0.002
 SEARCH_ROWS, SEARCH_CANDIDATES, FOLDS = 1500, 200, 5
 
 
@@ -110,7 +111,9 @@ class GRAKFCMDRVM(_Machines):
             mixing = self._choose_window(X[few], y[few], folds[few], tags)
         dynamic = X @ mixing
         scaling = Projection.standardising(dynamic)
-        Z = scaling(dynamic)
+        # Wide basis functions have large weights of opposite sign, which go far wrong outside the data.
+        limits = np.quantile(Z := scaling(dynamic), [OUTLYING, 1 - OUTLYING], axis=0)
+        Z = Z.clip(*limits)
 
         def machines(rows: Ints | slice, candidates: Floats, width: float, count: int) -> LocalRVMs:
             clusters = Clusters.fit(Z[rows], count, trust[rows], self.random_state)
@@ -134,7 +137,7 @@ class GRAKFCMDRVM(_Machines):
         count, width = tried[simplest_good(errors)]
         with progress.part(2, 3):
             final = machines(slice(None), candidates_of(Z), width, count)
-            self.predictor_ = final.fit(Projection(X.mean(axis=0), mixing @ scaling.matrix))
+            self.predictor_ = final.fit(Projection(X.mean(axis=0), mixing @ scaling.matrix, limits))
             self.left_out_ = final.left_out()
         self.settings_ = {"window": self.window_.length, "delay": self.window_.delay, "decay": self.window_.decay}
         self.settings_ |= {"clusters": count, "sigma": final.kernel.sigma, "vectors": len(self.predictor_.centres)}

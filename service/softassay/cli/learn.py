@@ -104,12 +104,16 @@ def evaluate(
 ) -> None:
     """Score methods on left-out batches, beside plain baselines."""
     from softassay.report.study import Study
+    from softassay_models.evaluation import with_samples
     from softassay_models.training import Options
 
     delay_h, names = hours(lab_delay), list(dict.fromkeys(listed(methods))) or [DEFAULT_METHOD]
     batches, tags, analytes = _load(mapping, online, assays, additions, targets, inputs, units)
+    judged = [with_samples(batch, batch.frame_at(batch.assay_time_h) >= 0) for batch in batches]
+    if early := sum(len(batch.assays) for batch in batches) - sum(len(batch.assays) for batch in judged):
+        say(f"note: {early} samples from before their batch's first reading are left out")
     with progress_bar("Evaluating"):
-        study = Study.run(batches, tags, analytes, names, Options(seed, age, select), delay_h)
+        study = Study.run(judged, tags, analytes, names, Options(seed, age, select), delay_h)
     rows = [row for index in range(len(analytes)) for row in study.rows(index)]
     if as_json:
         print(json.dumps({"batches": len(batches), "lab_delay_h": delay_h, "scores": rows}, indent=2))

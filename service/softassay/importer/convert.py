@@ -38,7 +38,8 @@ def convert(paths: Sequence[Path], mapping: Mapping) -> tuple[pl.DataFrame, list
     local = pl.col("time").cast(pl.Datetime("ms"))
     if mapping.timezone.key != "UTC":
         local = local.dt.replace_time_zone("UTC").dt.convert_time_zone(mapping.timezone.key)
-    risky = [name for name in TEXTS if any((text or "").startswith(FORMULA) for text in rows[name].unique())]
+    distinct = rows.select(pl.col(name).unique().implode() for name in TEXTS if rows[name].count()).to_dict()
+    risky = [name for name, texts in distinct.items() if any((text or "").startswith(FORMULA) for text in texts[0])]
     escaped = (pl.col(name).str.replace(r"^([=+\-@\t\r])", "'$1") for name in risky)
     return rows.with_columns(local, *escaped), list(dict.fromkeys(notes))
 

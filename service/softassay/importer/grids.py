@@ -26,6 +26,8 @@ class Grid:
     """LINE, then a column of text for each of the file's."""
     on_change: bool = False
     """An empty cell means no change, as in a DASware log."""
+    commas: bool = True
+    """False where no cell can hold a comma, which saves looking at each."""
 
 
 def read_grids(name: str, content: bytes, mapping: Mapping) -> list[Grid]:
@@ -33,13 +35,7 @@ def read_grids(name: str, content: bytes, mapping: Mapping) -> list[Grid]:
         raise UserError(f"{name} is larger than {MOST_BYTES >> 20} MiB; split it")
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return _workbook(name, content)
-    # "°C" in Latin-1 is also a character in GBK, so GBK is a candidate only where there is a Chinese word.
-    legacy = "gb18030" if re.search(rb"[\x81-\xfe]{4}", content[:HEAD_BYTES]) else "cp1252"
-    encodings = [mapping.encoding] if mapping.encoding else ["utf_8", "utf_16", legacy]
-    text = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=1).best()
-    if text is None:
-        raise ask(f"{name} is neither a workbook nor text in a usual encoding", 'encoding = "shift_jis"')
-    content = text.output().removeprefix(b"\xef\xbb\xbf")
+    content = content if content.isascii() and b"\0" not in content[:100] else _as_utf8(name, content, mapping)
     if b"\n" not in content[:HEAD_BYTES]:
         content = content.replace(b"\r", b"\n")
     if b"#ARC-FILE#" in content[:100]:  # A Cedex Bio archive has a record about itself in place of a header.
@@ -58,6 +54,15 @@ def read_grids(name: str, content: bytes, mapping: Mapping) -> list[Grid]:
     ]
 
 
+def _as_utf8(name: str, content: bytes, mapping: Mapping) -> bytes:
+    # "°C" in Latin-1 is also a character in GBK, so GBK is a candidate only where there is a Chinese word.
+    legacy = "gb18030" if re.search(rb"[\x81-\xfe]{4}", content[:HEAD_BYTES]) else "cp1252"
+    encodings = [mapping.encoding] if mapping.encoding else ["utf_8", "utf_16", legacy]
+    if (text := charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=1).best()) is None:
+        raise ask(f"{name} is neither a workbook nor text in a usual encoding", 'encoding = "shift_jis"')
+    return text.output().removeprefix(b"\xef\xbb\xbf")
+
+
 def _checked(name: str, rows: int, columns: int) -> None:
     if rows > MOST_ROWS or columns > MOST_COLUMNS:
         raise UserError(f"{name} has more than {MOST_ROWS:,} rows or {MOST_COLUMNS:,} columns; split it")
@@ -69,18 +74,20 @@ def _delimited(name: str, content: bytes, first_line: int) -> Grid:
     # Commas also stand in numbers and dates, so any other separator that most lines have comes first.
     separator = next((mark for mark in "\t;|" if 2 * sum(mark in line for line in bare) > len(bare)), ",")
     try:
-        width = max((len(next(csv.reader([line], delimiter=separator))) for line in lines), default=1)
-        _checked(name, 0, width)
-        heading = separator.join(map(str, range(width))).encode() + b"\n"
-        cells = pl.read_csv(
-            heading + content, infer_schema=False, separator=separator, row_index_name=LINE, row_index_offset=first_line
+        widths = [len(next(csv.reader([line], delimiter=separator))) for line in lines] or [1]
+        _checked(name, 0, width := max(widths))
+        # polars takes the number of columns from the first line, so a short one gets a full one above it.
+        if widths[0] < width or content[:1] in b"\r\n":
+            content, first_line = separator.encode() * (width - 1) + b" \n" + content, first_line - 1
+        cells = pl.read_csv(content, has_header=False, infer_schema=False, separator=separator).with_row_index(
+            LINE, first_line
         )
     except (csv.Error, pl.exceptions.PolarsError):
         raise UserError(
             f"{name} is not a table: a quotation mark is left open, or a late row has extra fields"
         ) from None
     _checked(name, len(cells), width)
-    return Grid(None, cells)
+    return Grid(None, cells, commas=(b'"' if separator == "," else b",") in content)
 
 
 def _workbook(name: str, content: bytes) -> list[Grid]:

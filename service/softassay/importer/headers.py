@@ -59,7 +59,7 @@ def _role(name: str) -> str | None:
 def _column(source: str, heading: str, mapping: Mapping) -> Column:
     column = Column(source, heading)
     if match := WITH_UNIT.fullmatch(heading):
-        column = Column(source, match[1], (match[2] or match[3] or "").strip() or None)
+        column = Column(source, match[1], (match[2] or match[3] or "").strip(" -") or None)
     if match := WITH_POWER.fullmatch(heading):
         column = Column(source, match[1], f"1e{match[2]} {match[3]}")
     if match := WITH_VESSEL.fullmatch(column.name):
@@ -126,7 +126,7 @@ def _with_subheader(columns: list[Column], row: list[str], mapping: Mapping) -> 
             for column, cell in zip(columns, row, strict=True)
         ]
     return [
-        replace(column, unit=column.unit or re.sub(r"^[(\[](.*)[)\]]$", r"\1", cell) or None)
+        replace(column, unit=column.unit or re.sub(r"^[(\[](.*)[)\]]$", r"\1", cell).strip("-") or None)
         for column, cell in zip(columns, row, strict=True)
     ]
 
@@ -144,6 +144,6 @@ def _distinct(name: str, columns: list[Column], body: pl.DataFrame) -> list[Colu
     kept: dict[object, Column] = {}
     for column in columns:
         first = kept.setdefault(column.source if column.role else (column.vessel, column.name.casefold()), column)
-        if not body[first.source].equals(body[column.source]):
+        if first is not column and not body[first.source].equals(body[column.source]):
             raise UserError(f"{name}: there are two columns named {column.name}, with different values; rename one")
     return list(kept.values())

@@ -33,13 +33,9 @@ _GROUPED = r"^[-+]?[1-9]\d{0,2}(%s\d{3})+$"
 _PARTS = r"^(?P<bound>[<>≤≥]?)=?\s*(?P<number>[-+]?[\d.,][\d.,' ]*(?:[eE][-+]?\d+)?)\s*(?P<unit>[^\d\s.,:/\-].*)?$"
 
 
-def _odd_cells(cells: pl.Series) -> pl.Series:
-    return cells.filter(cells.cast(pl.Float64, strict=False).is_null() & cells.is_not_null())
-
-
 def decimal_mark(name: str, columns: Sequence[pl.Series], mapping: Mapping) -> str:
     """One table has one mark, so any cell that can be read only one way settles it for all."""
-    if mapping.decimal or not (suspects := [odd for cells in columns if len(odd := _odd_cells(cells))]):
+    if mapping.decimal or not (suspects := [cells for cells in columns if cells.str.contains(",", literal=True).any()]):
         return mapping.decimal or "."
     parts = (
         pl.concat(suspects).str.normalize("NFKC").str.strip_chars().str.extract_groups(_PARTS).struct.field("number")

@@ -104,6 +104,14 @@ def merged(sheets: Sequence[Sheet], holding: bool) -> Sheet:
     return Sheet(", ".join(dict.fromkeys(sheet.name for sheet in sheets)), rows, units, problems)
 
 
+def _first_age(parts: list[pl.DataFrame]) -> float:
+    """The age from which at least half of the parts' tags have begun."""
+    begun: dict[str, float] = {}
+    for part in sorted(parts, key=lambda part: -float(part["time_h"].to_numpy().min())):
+        begun |= dict.fromkeys(set(part.columns) - PLACE.keys(), float(part["time_h"].to_numpy().min()))
+    return sorted(begun.values())[(len(begun) - 1) // 2]
+
+
 def _on_one_clock(parts: list[pl.DataFrame]) -> list[pl.DataFrame]:
     """Rows already have batches and ages."""
     by_batch: dict[object, list[pl.DataFrame]] = {}
@@ -114,7 +122,7 @@ def _on_one_clock(parts: list[pl.DataFrame]) -> list[pl.DataFrame]:
     for own in by_batch.values():
         rows = pl.concat(own, how="diagonal")
         if len({frozenset(part.columns) for part in own}) > 1:
-            rows = rows.sort("time_h", maintain_order=True)
+            rows = rows.filter(pl.col("time_h") >= _first_age(own)).sort("time_h", maintain_order=True)
             for part in own:
                 steps = part["time_h"].sort().diff().fill_null(0)
                 # A file that logs on change holds a value for as long as its longest pause.

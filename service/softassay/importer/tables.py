@@ -1,6 +1,7 @@
 """What the importer understands of a file: its rows with their batch and time, and their values."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 import polars as pl
@@ -102,10 +103,11 @@ def _table(
     timed = [column for column in columns if column.role == "time"]
     body, notes = _data_rows(name, body, columns, roles), []
     measures = [roles["value"]] if "value" in roles else [column for column in columns if column.role is None]
-    mark = decimal_mark(
-        name, [body[column.source] for column in (*measures, *(c for c in timed if "value" not in roles))], mapping
-    )
-    clock = read_clock(name, timed, body, mark, mapping)
+    numeric = [body[column.source] for column in (*measures, *timed)] if grid.commas else []
+    mark = decimal_mark(name, numeric, mapping)
+    with ThreadPoolExecutor(1) as beside:  # polars reads one column on one core
+        values = beside.submit(_long_values, body, roles, mark, mapping) if "value" in roles else None
+        clock = read_clock(name, timed, body, mark, mapping)
     place: dict[str, pl.Series | None] = {LINE: body[LINE], "time": clock.time, "time_h": clock.time_h}
     place |= {role: _text(body[roles[role].source]) for role in LABELS if role in roles}
     place |= {role: read_numbers(body[roles[role].source], mark)[0] for role in LOG_COLUMNS if role in roles}
@@ -117,8 +119,8 @@ def _table(
     if "after_feed" in roles:
         rows = _after_feed(name, rows, body[roles["after_feed"].source])
     units: dict[str, str | None] | None = None
-    if "value" in roles:
-        rows = rows.hstack(_long_values(body, roles, mark, mapping))
+    if values:
+        rows = rows.hstack(values.result())
     else:
         rows, units, words = _wide_values(rows, body, measures, mark)
         notes += [f"{name}: left out as text: {', '.join(words)}"] if words else []
@@ -137,7 +139,9 @@ def _table(
 def _data_rows(name: str, body: pl.DataFrame, columns: list[Column], roles: dict[str, Column]) -> pl.DataFrame:
     """Without empty rows, repeats of the header, and a last row that sums up or closes the table."""
     clock = roles["time"]
-    if body[clock.source].has_nulls() or body[clock.source].str.contains(r"^\D*$").any():
+    # Cells that are all as long as the first are times like it.
+    lengths = body[clock.source].str.len_bytes()
+    if lengths.has_nulls() or lengths.min() != lengths.max():
         filled = pl.sum_horizontal((pl.col(each.source).str.strip_chars() != "").fill_null(False) for each in columns)
         untimed = pl.col(clock.source).str.contains(r"^\D*$").fill_null(True)
         heading = pl.col(clock.source).str.strip_chars().str.starts_with(clock.name).fill_null(False)
@@ -176,8 +180,8 @@ def _long_values(body: pl.DataFrame, roles: dict[str, Column], mark: str, mappin
     def cells(role: str) -> pl.Expr:
         return pl.lit(_text(body[roles[role].source])) if role in roles else pl.lit(None, pl.String)
 
-    names = _text(body[roles["name"].source])
-    known = {name: renamed(Column("", name), mapping) for name in names.unique().drop_nulls()}
+    names = body[roles["name"].source]
+    known = {name: renamed(Column("", name.strip()), mapping) for name in names.unique().drop_nulls()}
     values, flags, unit_in_cells = read_numbers(body[roles["value"].source], mark)
     value, flag = pl.lit(values), pl.lit(flags, pl.String)
     unit = pl.coalesce(cells("unit"), pl.lit(roles["value"].unit or unit_in_cells, pl.String))
