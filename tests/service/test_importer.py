@@ -104,6 +104,11 @@ def test_ages_in_any_unit(heading, cell):
     assert read(f"{heading},x\n{cell},1\n{cell},2\n", "time_h")[0] == (pytest.approx(36),)
 
 
+@pytest.mark.parametrize(("clock", "cell"), [("time_h", "1"), ("Date", "2025-01-01 10:00")])
+def test_tags_named_like_a_time_or_a_standard_column_stay_tags(clock, cell):
+    assert read(f"T,{clock},TS,Status\n37,{cell},4,1\n", "name", "value") == [("T", 37), ("TS", 4), ("Status", 1)]
+
+
 def test_repeated_names_are_told_apart_by_the_row_below():
     text = "PDatTime;pH;pH;pH\n;Setpoint;Value;Output\n;pH;pH;%\n;;;\n17.11.2021 10:03;7;7,25;8,33E-02\n"
     assert read(text, "name", "value", "unit") == [

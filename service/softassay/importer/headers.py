@@ -16,7 +16,7 @@ HEAD_ROWS = 60
 ROLES = {
     "batch": r"(batch|run|lot)(id|name|no|nr|number)?|experiment|charge|批次|批号|批次号",
     "vessel": r"(vessel|(bio)?reactor|ferment[eo]r|tank)(id|name|no)?|pioreactorunit|罐号|发酵罐|反应器",
-    "sample": r"(sample|well)(id|name|no)|sample|probe|样品(编号|号)?",
+    "sample": r"(sample|well)(id|name|no)|sample|样品(编号|号)?",
     "sample_type": r"sampletype",
     "recipe": r"recipe|配方",
     "uncertain": r"uncertain",
@@ -132,6 +132,11 @@ def _with_subheader(columns: list[Column], row: list[str], mapping: Mapping) -> 
 
 
 def _distinct(name: str, columns: list[Column], body: pl.DataFrame) -> list[Column]:
+    # Beside a time column, T is a temperature and TS total solids; t is an age unless time_h is there.
+    clocks = [column.name for column in columns if column.role == "time"]
+    others = {"T", "TS", *(("t", "ts") if "time_h" in clocks else ())} if len(clocks) > 1 else set()
+    if set(clocks) - others:
+        columns = [replace(column, role=None) if column.name in others else column for column in columns]
     if not {"name", "value"} <= {column.role for column in columns}:
         columns = [replace(column, role=None) if column.role in LONG_ROLES else column for column in columns]
     counts = Counter((column.vessel, column.name.casefold()) for column in columns if column.role is None)

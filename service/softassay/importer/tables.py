@@ -125,6 +125,7 @@ def _table(
         rows, units, words = _wide_values(rows, body, measures, mark)
         notes += [f"{name}: left out as text: {', '.join(words)}"] if words else []
     analyser = "sample" in roles and ("sample_type" in roles or bool(re.search(ANALYSER_TIME, key_of(clock.source))))
+    analyser &= clock.time_h is None
     table = Table(
         name,
         grid.sheet,
