@@ -58,6 +58,21 @@ def _longest_flat_h(batch: Batch) -> Floats:
     return longest
 
 
+def _fit_discord(departures: Sequence[Floats], least: Floats) -> tuple[Floats, Floats]:
+    """The precision matrix, and limits set by how far each batch strays from what the other batches imply."""
+
+    def inverse(covariance: Floats) -> Floats:
+        return np.linalg.inv(covariance + np.diag(SHRINKAGE * covariance.diagonal() + (0.03 * least) ** 2))
+
+    count, own = len(departures), np.array([each.T @ each / len(each) for each in departures])
+    precision, total, strays = inverse(own.mean(axis=0)), own.sum(axis=0), []
+    for each, part in zip(departures, own, strict=True):
+        others = inverse((total - part) / (count - 1)) if count > 1 else precision
+        strays.append(np.abs(each @ others) / others.diagonal())
+    usual = np.quantile(np.vstack(strays), 0.999, axis=0)
+    return precision, np.maximum(1.5 * (1 + 8 / count) * usual, least) * precision.diagonal()
+
+
 @dataclass(frozen=True)
 class Screen:
     curves: AgeCurves
@@ -80,7 +95,7 @@ class Screen:
         curves, length_h = AgeCurves.fit([(batch.time_h, batch.values) for batch in batches]), usual_length_h(batches)
         extent = np.array([end.reduce([end.reduce(batch.values) for batch in batches]) for end in (np.fmin, np.fmax)])
         least = LEAST_MARGIN * np.ptp(extent, axis=0) + 1e-3 * np.abs(extent).max(axis=0) + 1e-12
-        smoothing_h, step, few = SMOOTHING_SHARE * length_h, step_h(batches), 1 + 4 / len(batches)
+        smoothing_h, step = SMOOTHING_SHARE * length_h, step_h(batches)
         low, high, departures = curves.mean.copy(), curves.mean.copy(), []
         for batch in batches:
             typical = curves.at(batch.time_h)
@@ -91,14 +106,9 @@ class Screen:
             np.maximum.at(high, points, smooth)
             departures.append((smooth - typical)[evenly(len(smooth), 500)])
         low, high = minimum_filter1d(low, 2 * AGE_SLACK + 1, axis=0), maximum_filter1d(high, 2 * AGE_SLACK + 1, axis=0)
-        margin = np.maximum(0.2 * few * (high - low), least)
-        pooled = np.vstack(departures)
-        covariance = pooled.T @ pooled / len(pooled)
-        precision = np.linalg.inv(covariance + np.diag(SHRINKAGE * covariance.diagonal() + (0.03 * least) ** 2))
+        margin = np.maximum((0.15 + 1.5 / len(batches)) * (high - low), least)
+        precision, discord = _fit_discord(departures, least)
         scores = [each @ precision for each in departures]
-        discord = np.maximum(
-            1.5 * few * np.quantile(np.abs(np.vstack(scores)), 0.999, axis=0), least * precision.diagonal()
-        )
         lagged = sum((each * np.roll(each, len(each) // 10, axis=0))[len(each) // 10 :].sum(axis=0) for each in scores)
         persistence = np.clip(lagged / (0.9 * np.square(np.vstack(scores)).sum(axis=0) + 1e-300), 0, 1)
         gap_h = max(GAP_SHARE * length_h, 3 * step)
