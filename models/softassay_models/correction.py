@@ -15,6 +15,7 @@ REMEMBERED = 16
 USUAL_ASSAYS = 4
 # An assay is held from this many standard deviations off, or from fewer if it is also off by a large factor.
 FAR_SD, SLIP_SD, SLIP_FACTOR = 10.0, 4.0, 6.0
+LEAST_ERRORS = 3.0
 
 
 @dataclass(frozen=True)
@@ -71,11 +72,14 @@ class Belief:
 
     def _believes(self, new: Evidence) -> bool:
         miss, sd = self._miss(new)
+        # Near zero any factor is large and any interval narrow, so a miss that is small outright is never held.
+        if new.accepted or abs(miss) < LEAST_ERRORS * self.process.error:
+            return True
         small, large = sorted((abs(new.assay.value), abs(new.assay.value - new.kept * miss)))
         if large > SLIP_FACTOR * small:
-            return new.accepted or abs(miss) < SLIP_SD * sd
+            return abs(miss) < SLIP_SD * sd
         # A batch's first assay contradicts nothing of its own: batches do start unlike all before them.
-        return new.accepted or not self.used or abs(miss) < FAR_SD * sd
+        return not self.used or abs(miss) < FAR_SD * sd
 
     def _using(self, new: Evidence) -> "Belief":
         held = tuple(each for each in self.held if each is not new)

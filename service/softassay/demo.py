@@ -101,10 +101,11 @@ class Demo:
                 import_batch(db, batch, layout, None)
                 for result in _results(batch.name, samples, -1, float("inf")):
                     assays.enter(db, plant, result, WHO)
-            for model in trained:
-                stored = models.add(db, model.card.method, modelfile.dumps(model), WHO)
-                for vessel in AGES_H:
-                    sensors.deploy(db, plant, vessel, stored, WHO)
+            stored = [models.add(db, model.card.method, modelfile.dumps(model), WHO) for model in trained]
+            # Each vessel shows another method live, and runs the others in shadow.
+            for first, vessel in enumerate(AGES_H):
+                for version in (*stored[first:], *stored[:first]):
+                    sensors.deploy(db, plant, vessel, version, WHO)
             for vessel in AGES_H:
                 self._run_up(db, vessel)
 

@@ -104,7 +104,7 @@ def test_the_demo_goes_live_ends_cleanly_and_resumes(tmp_path, serve):
         vessels = demo.get("/vessels")["items"]
         assert len({vessel["batch"]["time_h"] for vessel in vessels}) == 4
         assert [each["quality"] for vessel in vessels for each in vessel["estimates"]] == ["good"] * 12
-        assert sorted({each["model"] for each in demo.get("/sensors")["items"]}) == sorted(METHOD_NAMES)
+        assert tuple(vessel["estimates"][0]["model"] for vessel in vessels) == METHOD_NAMES
         assert demo.get("/batches/F1-001/comparison")["summary"]
         ages.append([frame["time_h"] for frame in demo.get("/batches/F4-001/frames")["items"]])
         assert demo.stop(signal.SIGINT) == 0

@@ -235,6 +235,13 @@ def test_assays_find_their_batch_by_vessel_and_time(tmp_path):
     assert data.assays.rows.select("batch", "time_h", "y").rows() == [("B", 2, 7)]
 
 
+def test_files_without_rows_and_names_like_patterns_do_no_harm(tmp_path):
+    for name, text in (("a", "batch,time_h,^x$\nA,0,1\nB,0,2\n"), ("b", "batch,time_h,y\n"), ("lab", "time,z\n")):
+        (tmp_path / f"{name}.csv").write_text(text)
+    data = Dataset.read([tmp_path / "a.csv", tmp_path / "b.csv"], [tmp_path / "lab.csv"])
+    assert [each.values.tolist() for each in data.batches(data.inputs(None, {}))] == [[[1]], [[2]]]
+
+
 def test_a_typing_error_matters_only_in_a_column_that_is_used(tmp_path):
     (tmp_path / "f.csv").write_text("time_h,a,b,Remarks\n0,1,2,checked\n1,1,2..5,\n")
     data = Dataset.read([tmp_path / "f.csv"])

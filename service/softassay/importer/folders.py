@@ -96,7 +96,7 @@ def name_beside(path: Path, table: Table, online: pl.DataFrame) -> Table:
         (names[place.casefold()] for place in places if place.casefold() in names),
         online["batch"][0] if len(names) == 1 else None,
     )
-    if table.rows["batch"].is_null().all() and named is None:
+    if len(table.rows) and table.rows["batch"].is_null().all() and named is None:
         by_time = [
             pl.when(
                 pl.col("time").is_between(first, last)

@@ -75,7 +75,8 @@ def renamed(column: Column, mapping: Mapping, *others: str) -> Column:
     unit = column.unit or next(
         (unit for key, unit in mapping.units.items() if key_of(key) in map(key_of, (name, column.name))), None
     )
-    return replace(column, name=name, unit=unit, role=_role(name))
+    # polars would take "*" and "^...$" for patterns of columns.
+    return replace(column, name=name.lstrip("^*"), unit=unit, role=_role(name))
 
 
 def split_header(

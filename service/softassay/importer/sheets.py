@@ -100,7 +100,9 @@ def merged(sheets: Sequence[Sheet], holding: bool) -> Sheet:
             scaled.append((sheet.rows[name] * scale + offset).alias(names[name]))
         problems |= {names[name]: problem for name, problem in sheet.problems.items()}
         parts.append(sheet.rows.select(*PLACE).hstack(scaled))
-    rows = pl.concat(_on_one_clock(parts) if holding and len(parts) > 1 else parts, how="diagonal")
+    if holding and len(parts) > 1:
+        parts = [*(part.clear() for part in parts), *_on_one_clock(parts)]
+    rows = pl.concat(parts, how="diagonal")
     return Sheet(", ".join(dict.fromkeys(sheet.name for sheet in sheets)), rows, units, problems)
 
 

@@ -38,7 +38,6 @@ class Database:
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
-        self.vessel_ids: dict[str, int] = {}
 
     @classmethod
     def open(cls, url: str, vessel_names: Sequence[str]) -> "Database":
@@ -49,8 +48,6 @@ class Database:
                 known = set(db.scalars(select(vessels.c.name)))
                 if new := [{"name": name} for name in vessel_names if name not in known]:
                     db.execute(insert(vessels), new)
-                named = select(vessels.c.name, vessels.c.id).where(vessels.c.name.is_not(None))
-                database.vessel_ids = {row.name: row.id for row in db.execute(named)}
         except CommandError as error:
             raise UserError(f"the database is from a later release ({error}); upgrade softassay") from error
         except DatabaseError as error:

@@ -180,7 +180,12 @@ class Collector:
     def _read(self, handle: int, data: ua.DataValue, joined_at: int, readings: dict[str, list[Reading]]) -> None:
         item, now = self.items[handle - 1], self.clock.now or joined_at
         code = data.StatusCode.value if data.StatusCode else 0
-        self.overflows += code & OVERFLOW == OVERFLOW
+        if code & OVERFLOW == OVERFLOW:
+            self.overflows += 1
+            if self.overflows == 1:
+                log.warning(
+                    "source %s: the server dropped samples of %s; raise the source's queue", self.name, item.node
+                )
         # The two top bits are the severity: 00 good, 01 uncertain, 1x bad.
         status, problem = min(code >> 30, BAD), None
         raw = data.Value.Value if data.Value else None
