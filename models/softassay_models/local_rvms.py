@@ -6,7 +6,7 @@ from softassay_models.arrays import Floats, Ints
 from softassay_models.clusters import Clusters
 from softassay_models.folds import members
 from softassay_models.kernels import RBF, Centres, Pairs
-from softassay_models.lssvr import CHUNK_ROWS, choose_landmarks
+from softassay_models.lssvr import choose_landmarks, in_chunks
 from softassay_models.predictors import Mixture, Projection
 from softassay_models.rvm import fit_sparse
 
@@ -24,7 +24,7 @@ class LocalRVMs:
         count, size, centres = len(clusters.centres), len(candidates) + 2, Centres(candidates)
         self.grams, self.rows = np.zeros((len(self.folds), count, size, size)), np.zeros((len(self.folds), count))
         for fold, rows in enumerate(self.folds):
-            for chunk in np.array_split(rows, -(-len(rows) // CHUNK_ROWS)):
+            for chunk in in_chunks(rows):
                 design = np.column_stack([kernel(Pairs(Z[chunk], centres)), np.ones(len(chunk)), y[chunk] - self.level])
                 shares = clusters.shares(Z[chunk])
                 shares *= weights[chunk, None] / shares.max(axis=1, keepdims=True)

@@ -41,15 +41,18 @@ def _solve(A: Floats, b: Floats, definite: bool) -> Floats:
     return np.asarray(x)
 
 
-def invert(A: Floats, definite: bool) -> Floats:
-    if not definite:
-        return _solve(A, np.eye(len(A)), definite)
+def invert_definite(A: Floats) -> tuple[Floats, float]:
+    """A⁻¹ and half of log |A|, from one Cholesky factor. Overwrites A."""
     factor, info = lapack.dpotrf(A.T, overwrite_a=True)
     if info:
         raise LinAlgError("the system is singular or nearly so")
+    half_log_determinant = float(np.log(factor.diagonal()).sum())
     upper = lapack.dpotri(factor, overwrite_c=True)[0]
-    inverse: Floats = upper + np.triu(upper, 1).T
-    return inverse
+    return upper + np.triu(upper, 1).T, half_log_determinant
+
+
+def in_chunks(rows: Ints) -> list[Ints]:
+    return np.array_split(rows, -(-len(rows) // CHUNK_ROWS))
 
 
 class ExactSolver:
@@ -62,7 +65,7 @@ class ExactSolver:
     def solve(self, kernel: Kernel, C: float) -> Solution:
         H = kernel(self.pairs)
         H.flat[:: len(H) + 1] += 1 / C
-        inverse = invert(H, kernel.definite)
+        inverse = invert_definite(H)[0] if kernel.definite else _solve(H, np.eye(len(H)), definite=False)
         ones = inverse.sum(axis=1)
         bias = ones @ self.y / ones.sum()
         alpha = inverse @ (self.y - bias)
@@ -104,7 +107,7 @@ class LowRankSolver:
         self.X, self.y = X, y
         self.landmarks = choose_landmarks(X, rank)
         self.inner = Pairs(self.landmarks, self.landmarks)
-        self.folds = [np.array_split(rows, -(-len(rows) // CHUNK_ROWS)) for rows in members(folds)]
+        self.folds = [in_chunks(rows) for rows in members(folds)]
         self.cache: dict[int, Pairs] = {}
 
     def _pairs(self, rows: Ints) -> Pairs:

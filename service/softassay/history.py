@@ -12,7 +12,7 @@ from softassay.batches import StoredBatch
 from softassay.errors import UserError
 from softassay.plant import Plant
 from softassay.store import tables
-from softassay.store.frames import Frames, Layout, Slot, last_layout, read_frames
+from softassay.store.frames import PAGE_FRAMES, Frames, Layout, Slot, last_layout, read_frames
 from softassay.store.tables import estimates
 from softassay.units import converted
 
@@ -26,7 +26,7 @@ class BatchFrames:
 
 
 def batch_frames(
-    db: Connection, batch: StoredBatch, after: int | None = None, sensor_id: int | None = None, page: int = 8192
+    db: Connection, batch: StoredBatch, after: int | None = None, sensor_id: int | None = None, page: int = PAGE_FRAMES
 ) -> BatchFrames:
     """With `sensor_id`, in the names and units of that sensor's model."""
     layout = last_layout(db, batch.vessel_id, batch.last)

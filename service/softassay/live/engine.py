@@ -146,8 +146,9 @@ def _begin(vessel: VesselState, batch: BatchState, just_closed: Frames) -> None:
     vessel.runs = [
         Run(each, batch.id, vessel.layout, vessel.ledgers.get((batch.id, each.id))) for each in vessel.sensors
     ]
+    earlier = Frames.joined([*vessel.recent, just_closed])
     for run in vessel.runs:
-        run.catch_up(Frames.joined([*vessel.recent, just_closed]), batch)
+        run.catch_up(earlier, batch)
     if vessel.runs and vessel.forgotten is not None and vessel.forgotten >= (batch.started_at or 0):
         vessel.needs_rebuild = True
 

@@ -5,6 +5,7 @@ import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from asyncua import Client, ua
@@ -43,13 +44,17 @@ class Session:
             raise UserError(f"the server has no namespace {uri}")
         return ua.NodeId.from_string(f"ns={self.namespaces.index(uri)};{address.identifier}")
 
+    @cached_property
+    def _bound(self) -> dict[str, str]:
+        return dict(json.loads(self.bindings.read_bytes())) if self.bindings.exists() else {}
+
     def _bound_uri(self, index: int) -> str:
-        bound: dict[str, str] = json.loads(self.bindings.read_bytes()) if self.bindings.exists() else {}
+        bound = self._bound
         if str(index) not in bound:
             if index >= len(self.namespaces):
                 raise UserError(f"the server has no namespace {index}")
+            write_whole(self.bindings, json.dumps(bound | {str(index): self.namespaces[index]}, indent=2).encode())
             bound[str(index)] = self.namespaces[index]
-            write_whole(self.bindings, json.dumps(bound, indent=2).encode())
         return bound[str(index)]
 
 
