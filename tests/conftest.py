@@ -23,8 +23,8 @@ def serve():
     """Starts real service processes, and ends them after the test."""
     started = []
 
-    def start(home, *arguments):
-        started.append(Running(home, *arguments))
+    def start(home, *arguments, **environment):
+        started.append(Running(home, *arguments, **environment))
         return started[-1]
 
     yield start

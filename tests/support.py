@@ -18,7 +18,9 @@ import numpy as np
 import polars as pl
 
 from softassay.cli import main
+from softassay.files import write_whole
 from softassay.simulator import lab, pensim
+from softassay.sources.opcua.certificates import Pin
 from softassay_models import modelfile
 from softassay_models.batch import Batch
 from softassay_models.card import Variable
@@ -28,6 +30,11 @@ INPUTS = [Variable(*item) for item in pensim.TAGS.items()]
 ANALYTES = [Variable(*item) for item in pensim.ANALYTES.items()]
 T0 = datetime(2024, 3, 1, tzinfo=UTC)
 ANALYTES_TOML = "[analytes]\n" + "".join(f'{each.name} = {{ unit = "{each.unit}" }}\n' for each in ANALYTES)
+
+
+def refusal(response, status):
+    assert response.status_code == status, response.text
+    return response.json()["detail"]
 
 
 def pensim_batches(count, seed=0, every_h=12, noise=0.02, **options):
@@ -90,19 +97,39 @@ def cli(*arguments):
             return Ran(stop.code or 0, out.buffer.getvalue().decode(), err.getvalue())
 
 
+class Simulator:
+    """`softassay simulate --serve` in a process of its own, trusted by `home`, whose plant.toml it writes."""
+
+    def __init__(self, home, speed):
+        self.home, self.command = home, ["simulate", "--serve", "--home", home, "--port", free_port(), "--speed", speed]
+        self.start()
+        pin = Pin(home / "pki", "simulator")
+        write_whole(pin.trusted, (home / "pki" / "simulator.der").read_bytes())
+
+    def start(self):
+        self.home.mkdir(exist_ok=True)
+        with (self.home / "plant.toml").open("w") as plant:
+            self.process = subprocess.Popen([sys.executable, "-m", "softassay", *map(str, self.command)], stdout=plant)
+        wait_for(lambda: "[vessels.F4.tags]" in (self.home / "plant.toml").read_text(), 90)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+
 class Running:
-    def __init__(self, home, command="serve", *arguments):
+    def __init__(self, home, command="serve", *arguments, **environment):
         self.home, self.log = home, home.parent / f"{home.name}.log"
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
                 [sys.executable, "-m", "softassay", command, "--home", home, "--port", "0", *arguments],
                 stderr=log,
-                env=os.environ | {"SOFTASSAY_TOKEN": TOKEN},
+                env=os.environ | {"SOFTASSAY_TOKEN": TOKEN} | environment,
             )
 
         def address():
             assert self.process.poll() is None, self.log.read_text()
-            return re.search(r"http://127.0.0.1:\d+", self.log.read_text())
+            return re.search(r"https?://127.0.0.1:\d+", self.log.read_text())
 
         self.url = wait_for(address, 120)[0]
         headers = {"Authorization": f"Bearer {TOKEN}"}

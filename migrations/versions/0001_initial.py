@@ -9,10 +9,55 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "alarms",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("vessel", sa.Text(), nullable=True),
+        sa.Column("analyte", sa.Text(), nullable=True),
+        sa.Column("message", sa.Text(), nullable=False),
+        sa.Column("raised_at", sa.BigInteger(), nullable=False),
+        sa.Column("cleared_at", sa.BigInteger(), nullable=True),
+        sa.Column("acknowledged_at", sa.BigInteger(), nullable=True),
+        sa.Column("shelved_until", sa.BigInteger(), nullable=True),
+        sa.Column("answered_by", sa.Text(), nullable=True, comment="who acknowledged or shelved it"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_alarms")),
+    )
+    op.create_index(op.f("ix_alarms_answered_by"), "alarms", ["answered_by"], unique=False)
+    op.create_index(op.f("ix_alarms_cleared_at"), "alarms", ["cleared_at"], unique=False)
+    op.create_index(op.f("ix_alarms_raised_at"), "alarms", ["raised_at"], unique=False)
+    op.create_index(op.f("ix_alarms_shelved_until"), "alarms", ["shelved_until"], unique=False)
+    op.create_table(
+        "audit",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("time", sa.BigInteger(), nullable=False),
+        sa.Column("who", sa.Text(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("old", sa.JSON(), nullable=True),
+        sa.Column("new", sa.JSON(), nullable=True),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_audit")),
+        comment="triggers refuse to update or delete a row",
+    )
+    op.create_table(
         "layouts",
         sa.Column("id", sa.BigInteger(), autoincrement=False, nullable=False, comment="a hash of tags"),
         sa.Column("tags", sa.JSON(), nullable=False, comment="name, unit and kind of each value in a frame"),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_layouts")),
+    )
+    op.create_table(
+        "limits",
+        sa.Column("vessel", sa.Text(), nullable=False, comment="empty for every vessel that has no row of its own"),
+        sa.Column("analyte", sa.Text(), nullable=False),
+        sa.Column("unit", sa.Text(), nullable=False),
+        sa.Column("low", sa.Double(), nullable=True),
+        sa.Column("high", sa.Double(), nullable=True),
+        sa.Column("widest", sa.Double(), nullable=True),
+        sa.Column("dead_band", sa.Double(), nullable=False),
+        sa.Column("delay_s", sa.Double(), nullable=False),
+        sa.Column("from_h", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("vessel", "analyte", name=op.f("pk_limits")),
     )
     op.create_table(
         "models",
@@ -63,6 +108,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_uploads")),
     )
     op.create_index(op.f("ix_uploads_sha256"), "uploads", ["sha256"], unique=False)
+    op.create_table(
+        "users",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False, comment="the name without regard to case"),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("password", sa.Text(), nullable=True, comment="an Argon2id hash"),
+        sa.Column("disabled", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_users")),
+        sa.UniqueConstraint("key", name=op.f("uq_users_key")),
+    )
     op.create_table(
         "vessels",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -146,6 +202,23 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_table(
+        "links",
+        sa.Column("sha256", sa.Text(), nullable=False),
+        sa.Column("purpose", sa.Text(), nullable=False),
+        sa.Column("user_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("expires_at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_links_user_id")),
+        sa.PrimaryKeyConstraint("sha256", name=op.f("pk_links")),
+    )
+    op.create_table(
+        "logins",
+        sa.Column("sha256", sa.Text(), nullable=False),
+        sa.Column("user_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_logins_user_id")),
+        sa.PrimaryKeyConstraint("sha256", name=op.f("pk_logins")),
+    )
+    op.create_table(
         "sensors",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("vessel_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -167,6 +240,23 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_sensors")),
     )
     op.create_index(op.f("ix_sensors_vessel_id"), "sensors", ["vessel_id"], unique=False)
+    op.create_table(
+        "tiles",
+        sa.Column("vessel_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("last", sa.BigInteger(), nullable=False),
+        sa.Column("first", sa.BigInteger(), nullable=False),
+        sa.Column("layout_id", sa.BigInteger(), nullable=False),
+        sa.Column(
+            "content",
+            sa.LargeBinary(),
+            nullable=False,
+            comment="rows of little-endian doubles: a time, then the layout's values",
+        ),
+        sa.ForeignKeyConstraint(["layout_id"], ["layouts.id"], name=op.f("fk_tiles_layout_id")),
+        sa.ForeignKeyConstraint(["vessel_id"], ["vessels.id"], name=op.f("fk_tiles_vessel_id")),
+        sa.PrimaryKeyConstraint("vessel_id", "last", name=op.f("pk_tiles")),
+        comment="disposable: frames and live estimates from first to last, thinned for drawing",
+    )
     op.create_table(
         "additions",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -209,6 +299,7 @@ def upgrade() -> None:
     op.create_index(
         op.f("ix_assays_batch_id_analyte_sampled_at"), "assays", ["batch_id", "analyte", "sampled_at"], unique=False
     )
+    op.create_index(op.f("ix_assays_held"), "assays", ["held"], unique=False)
     op.create_table(
         "checkpoints",
         sa.Column("sensor_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -237,11 +328,39 @@ def upgrade() -> None:
         sqlite_with_rowid=False,
     )
     op.create_table(
+        "notes",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("batch_id", sa.Text(), nullable=False),
+        sa.Column("time", sa.BigInteger(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("entered_at", sa.BigInteger(), nullable=False),
+        sa.Column("entered_by", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["batch_id"], ["batches.id"], name=op.f("fk_notes_batch_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_notes")),
+    )
+    op.create_index(op.f("ix_notes_batch_id"), "notes", ["batch_id"], unique=False)
+    op.create_table(
         "samples",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("batch_id", sa.Text(), nullable=False),
         sa.Column("sampled_at", sa.BigInteger(), nullable=False),
+        sa.Column("entered_at", sa.BigInteger(), nullable=False),
         sa.Column("entered_by", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(["batch_id"], ["batches.id"], name=op.f("fk_samples_batch_id")),
         sa.PrimaryKeyConstraint("name", name=op.f("pk_samples")),
     )
+    op.create_index(op.f("ix_samples_entered_at"), "samples", ["entered_at"], unique=False)
+    _make_audit_append_only()
+
+
+def _make_audit_append_only() -> None:
+    refusal = "the audit trail cannot be changed"
+    if op.get_bind().dialect.name == "sqlite":
+        for change in ("UPDATE", "DELETE"):
+            action = f"BEGIN SELECT RAISE(ABORT, '{refusal}'); END"
+            op.execute(f"CREATE TRIGGER audit_no_{change.lower()} BEFORE {change} ON audit {action}")
+    else:
+        action = f"$$ BEGIN RAISE EXCEPTION '{refusal}'; END $$"
+        op.execute(f"CREATE FUNCTION refuse_audit_change() RETURNS trigger LANGUAGE plpgsql AS {action}")
+        changes = "BEFORE UPDATE OR DELETE OR TRUNCATE ON audit"
+        op.execute(f"CREATE TRIGGER audit_append_only {changes} EXECUTE FUNCTION refuse_audit_change()")

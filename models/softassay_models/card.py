@@ -20,6 +20,10 @@ class Validation:
     rmse: float
     settings: dict[str, int | float | str] = field(default_factory=dict)
     """What tuning chose."""
+    age_rmse: float | None = None
+    """Of a guess from batch age alone. None for a single batch."""
+    points: list[list[float]] = field(default_factory=list)
+    """Some of the assays, each with its estimate."""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from softassay_models.curves import AgeCurves
 from softassay_models.errors import DataError
 from softassay_models.estimates import Estimates
 from softassay_models.evaluation import Trainer
-from softassay_models.folds import assign_folds, members
+from softassay_models.folds import MOST_FOLDS, assign_folds, members
 from softassay_models.forecast import Outlook
 from softassay_models.head import Head, views_of
 from softassay_models.history import History
@@ -31,6 +31,7 @@ MOST_WIDE_ROWS = 8000
 # In a run with very many assays, the error's drift is on the scale of this many of them, not of the whole run.
 ASSAYS_A_DRIFT = 60
 FEWEST_ASSAYS = 6
+POINTS_KEPT = 100
 
 
 @dataclass(frozen=True)
@@ -149,7 +150,19 @@ def _fit_head(
         [(batch.assay_time_h, batch.assays[:, analyte]) for batch in batches], length_h, None if signed else 0.0
     )
     head = Head(fit.predictor, curve, residuals, outlook, table.signed, signed, np.zeros(table.pipeline.history.tags))
-    return head, Validation(len(table.y), rmse(table.y - views[:, VALUE]), fit.settings)
+    points = np.column_stack([table.y, views[:, VALUE]])[evenly(len(table.y), POINTS_KEPT)].tolist()
+    age_rmse = _age_error(list(series.values()))
+    return head, Validation(len(table.y), rmse(table.y - views[:, VALUE]), fit.settings, age_rmse, points)
+
+
+def _age_error(series: Sequence[tuple[Floats, Floats]]) -> float | None:
+    if (folds := min(len(series), MOST_FOLDS)) < 2:
+        return None
+    errors = []
+    for fold in range(folds):
+        curve = AgeCurves.fit([each for index, each in enumerate(series) if index % folds != fold])
+        errors += [curve.at(ages) - values for ages, values in series[fold::folds]]
+    return rmse(np.concatenate(errors))
 
 
 def _with_losses(model: Model, batches: Sequence[Batch]) -> Model:

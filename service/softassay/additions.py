@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, insert, select, update
 
-from softassay import assays, times
+from softassay import assays, audit, times
 from softassay.batches import StoredBatch
 from softassay.errors import Conflict, NotFound, UserError
 from softassay.plant import Plant
@@ -62,7 +62,14 @@ def enter(db: Connection, plant: Plant, given: Given, who: str) -> assays.Outcom
     key = db.execute(insert(additions).values(new).returning(additions.c.id)).scalar_one()
     if batch.vessel:
         events.record(db, batch.vessel_id, "addition", key, who)
+    amounts = {name: f"{value:g} {unit}" for name, (value, unit) in concentrations.items()}
+    volumes = {"volume": f"{given.volume:g} L", "broth volume": f"{broth:g} L"}
+    audit.record(db, who, "addition entered", _subject(batch, time), new=volumes | amounts, reason=given.note)
     return "added"
+
+
+def _subject(batch: StoredBatch, time: int) -> str:
+    return f"addition at {batch.age_h(time):.2f} h of batch {batch.name}"
 
 
 def void(db: Connection, batch: StoredBatch, key: int, who: str, reason: str) -> None:
@@ -72,4 +79,5 @@ def void(db: Connection, batch: StoredBatch, key: int, who: str, reason: str) ->
     if row.status != "valid":
         raise Conflict(f"addition {key} is already void")
     db.execute(update(additions).where(additions.c.id == key).values(status="void"))
-    events.record(db, batch.vessel_id, "addition voided", key, who, reason=reason)
+    events.record(db, batch.vessel_id, "addition voided", key, who)
+    audit.record(db, who, "addition voided", _subject(batch, row.time), {"status": "valid"}, {"status": "void"}, reason)

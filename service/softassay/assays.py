@@ -1,13 +1,13 @@
 """Lab results: placing each in its batch, and correcting one without losing the original."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, Row, func, insert, select, update
 
-from softassay import batches, times
+from softassay import audit, batches, times
 from softassay.batches import StoredBatch
 from softassay.errors import Conflict, NotFound, UserError
 from softassay.plant import Plant
@@ -50,14 +50,15 @@ class Result:
 
 
 def listed(
-    db: Connection, *where: ColumnElement[bool], limit: int | None = None, offset: int = 0
+    db: Connection, *where: ColumnElement[bool], limit: int | None = None, offset: int = 0, last_entered: bool = False
 ) -> Sequence[Row[Any]]:
-    """Assays with their batch's name, start and whether it is dated, in the order of sampling."""
+    """Assays with their batch's name, start and whether it is dated, in the order of sampling unless `last_entered`."""
     batch = tables.batches.c
     query = select(assays, batch.name.label("batch"), batch.started_at, batch.dated, batch.vessel_id).join(
         tables.batches
     )
-    return db.execute(query.where(*where).order_by(assays.c.sampled_at, assays.c.id).limit(limit).offset(offset)).all()
+    order = [assays.c.id.desc()] if last_entered else [assays.c.sampled_at.asc(), assays.c.id.asc()]
+    return db.execute(query.where(*where).order_by(*order).limit(limit).offset(offset)).all()
 
 
 def find(db: Connection, assay_id: int) -> Row[Any]:
@@ -143,7 +144,25 @@ def enter(
     assay_id: int = db.execute(insert(assays).values(row).returning(assays.c.id)).scalar_one()
     if batch.vessel:
         events.record(db, batch.vessel_id, "assay", assay_id, who)
+    subject, old = _subject(analyte, batch.name, batch.age_h(time)), current and _values(current._asdict())
+    action = "assay corrected" if current else "assay entered"
+    audit.record(
+        db, who, action, subject, old, _values(row) | ({"upload": upload_id} if upload_id else {}), current and reason
+    )
     return assay_id, "corrected" if current else "added"
+
+
+def _subject(analyte: str, batch: str, age_h: float) -> str:
+    return f"{analyte} at {age_h:.2f} h of batch {batch}"
+
+
+def _values(row: Mapping[str, Any]) -> dict[str, object]:
+    return {"value": f"{row['bound'] or ''}{row['value']:.12g} {row['unit']}", "status": row["status"]}
+
+
+def _audit(db: Connection, assay: Row[Any], who: str, action: str, reason: str | None, **new: object) -> None:
+    subject = _subject(assay.analyte, assay.batch, (assay.sampled_at - assay.started_at) / times.HOUR)
+    audit.record(db, who, action, subject, _values(assay._asdict()), _values(assay._asdict()) | new, reason)
 
 
 def _valid(db: Connection, assay_id: int) -> Row[Any]:
@@ -155,7 +174,8 @@ def _valid(db: Connection, assay_id: int) -> Row[Any]:
 def void(db: Connection, assay_id: int, who: str, reason: str) -> None:
     assay = _valid(db, assay_id)
     db.execute(update(assays).where(assays.c.id == assay_id).values(status="void", held=False))
-    events.record(db, assay.vessel_id, "void", assay_id, who, reason=reason)
+    events.record(db, assay.vessel_id, "void", assay_id, who)
+    _audit(db, assay, who, "assay voided", reason, status="void")
 
 
 def accept(db: Connection, assay_id: int, who: str) -> None:
@@ -163,3 +183,31 @@ def accept(db: Connection, assay_id: int, who: str) -> None:
     if not (assay := _valid(db, assay_id)).accepted:
         db.execute(update(assays).where(assays.c.id == assay_id).values(accepted=True, held=False))
         events.record(db, assay.vessel_id, "accept", assay_id, who)
+        _audit(db, assay, who, "assay accepted", None, status="accepted")
+
+
+Latest = dict[str, tuple[dict[str, Any], ...]]
+"""By batch id."""
+
+
+class LatestAssays:
+    """The last assay of each analyte in each running batch. It is read again only after a change."""
+
+    def __init__(self) -> None:
+        self._seen: object = None
+        self._latest: Latest = {}
+
+    def read(self, db: Connection) -> tuple[int, Latest]:
+        """With the audit trail's revision."""
+        revision = audit.revision(db)
+        if (seen := (revision, db.scalars(select(assays.c.id).where(assays.c.held)).all())) != self._seen:
+            other, running = assays.alias(), select(tables.batches.c.id).where(tables.batches.c.ended_at.is_(None))
+            same = other.c.batch_id == assays.c.batch_id, other.c.analyte == assays.c.analyte, other.c.status == "valid"
+            later = select(other.c.id).where(*same, other.c.sampled_at > assays.c.sampled_at).exists()
+            latest: Latest = {}
+            for row in listed(db, assays.c.batch_id.in_(running), assays.c.status == "valid", ~later):
+                shown = {key: getattr(row, key) for key in ("analyte", "value", "unit", "bound", "held")}
+                shown["time_h"] = (row.sampled_at - row.started_at) / times.HOUR
+                latest[row.batch_id] = *latest.get(row.batch_id, ()), shown
+            self._seen, self._latest = seen, latest
+        return revision, self._latest

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, func, insert, select, update
 
-from softassay import times
+from softassay import audit, times
 from softassay.errors import Conflict, NotFound, UserError
 from softassay.plant import Plant
 from softassay.store import events
@@ -56,7 +56,7 @@ def find(db: Connection, name: str) -> StoredBatch:
 
 def vessel_now(db: Connection, plant: Plant, vessel: str) -> int:
     """The present on the vessel's clock, which is ours unless its source's is trusted."""
-    if plant.source_of(vessel).trust_clock:
+    if vessel in plant.vessels and plant.source_of(vessel).trust_clock:
         last_frame = db.scalar(select(vessels.c.last_frame).where(vessels.c.name == vessel))
         return times.now() if last_frame is None else int(last_frame)
     return times.now()
@@ -96,7 +96,9 @@ def start(
     batch = StoredBatch(uuid.uuid4().hex, name, None, vessel_id, vessel, recipe, at, at, end, True, True)
     _check_period(db, plant, batch)
     db.execute(insert(batches).values({column.name: getattr(batch, column.name) for column in batches.c}))
-    events.record(db, vessel_id, "batch", batch.id, who, new={"started_at": at, "ended_at": end, "recipe": recipe})
+    events.record(db, vessel_id, "batch", batch.id, who)
+    new = {"vessel": vessel, "started_at": at, "ended_at": end, "recipe": recipe}
+    audit.record(db, who, "batch started", f"batch {name}", new=_readable(plant, new))
     return batch
 
 
@@ -114,5 +116,15 @@ def edit(db: Connection, plant: Plant, batch: StoredBatch, who: str, reason: str
     if changed != batch:
         _check_period(db, plant, changed)
         db.execute(update(batches).where(batches.c.id == batch.id).values(new))
-        events.record(db, batch.vessel_id, "batch", batch.id, who, old=old, new=new, reason=reason)
+        events.record(db, batch.vessel_id, "batch", batch.id, who)
+        action = "batch ended" if old == {"ended_at": None} else "batch corrected"
+        now = {key: new[key] for key in old}
+        audit.record(db, who, action, f"batch {batch.name}", _readable(plant, old), _readable(plant, now), reason)
     return changed
+
+
+def _readable(plant: Plant, values: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key.removesuffix("_at"): value and times.show(value, plant.timezone) if key.endswith("_at") else value
+        for key, value in values.items()
+    }

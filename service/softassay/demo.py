@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, func, select
 
-from softassay import assays, batches, models, sensors, times, tokens
+from softassay import assays, batches, models, sensors, times
 from softassay.errors import Conflict, NotFound, UserError
 from softassay.files import write_whole
 from softassay.home import Home
@@ -19,8 +19,9 @@ from softassay.live import engine, writer
 from softassay.live.framing import GOOD, Reading
 from softassay.live.lifecycle import AGE, ID, INOCULATED
 from softassay.live.rebuild import resume
+from softassay.people import tokens, users
+from softassay.people.roles import Role
 from softassay.replicates import Replicate
-from softassay.roles import Role
 from softassay.service import Service
 from softassay.simulator import lab, pensim
 from softassay.simulator.site import AGES_H, BATCH_H, STEP, Site, plant_toml
@@ -75,11 +76,14 @@ class Demo:
         vessel = next(iter(AGES_H))
         return self.site.batch(vessel, self.site.number_at(vessel, self._last_frame or 0)).name
 
-    def new_token(self) -> str:
+    def new_keys(self) -> tuple[str, str]:
+        """A link that signs in, and an API token. Those of the last start stop working."""
         with self.home.database.writing() as db:
             with suppress(NotFound):
-                tokens.revoke(db, WHO)
-            return tokens.create(db, WHO, Role.ADMINISTRATOR)
+                tokens.revoke(db, WHO, WHO)
+            user = users.named(db, WHO) or users.add(db, WHO, Role.ADMINISTRATOR, WHO)
+            users.change(db, user, WHO, Role.ADMINISTRATOR, disabled=False)
+            return users.new_link(db, "enter", user.id), tokens.create(db, WHO, Role.ADMINISTRATOR, WHO)
 
     def prepare(self) -> None:
         """Past batches, models trained on them, and the running batches up to now: all stored, or none."""

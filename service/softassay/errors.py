@@ -11,3 +11,15 @@ class NotFound(UserError):
 
 class Conflict(UserError):
     """The request is well formed but contradicts what is stored."""
+
+
+class TooMany(UserError):
+    """A limit on rate or number is reached; the same request will work later."""
+
+
+class NotSignedIn(UserError):
+    """The caller is not known."""
+
+
+class Forbidden(UserError):
+    """The caller is known, and may not do this."""

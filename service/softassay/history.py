@@ -15,6 +15,7 @@ from softassay.store import tables
 from softassay.store.frames import PAGE_FRAMES, Frames, Layout, Slot, last_layout, read_frames
 from softassay.store.tables import estimates
 from softassay.units import converted
+from softassay_models.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,15 @@ class BatchFrames:
     pages: Iterator[Frames]
 
 
+def origin_of(db: Connection, batch: StoredBatch, layout: Layout, before: int) -> Floats:
+    """Each totaliser's first value in the batch, or NaN if it has had none by then."""
+    origin = np.full(len(layout.totals), np.nan)
+    pages = read_frames(db, batch.vessel_id, layout, batch.started_at or 0, before - 1, page=64)
+    while np.isnan(origin).any() and (frames := next(pages, None)):
+        frames.counted_from(origin, layout)
+    return origin
+
+
 def batch_frames(
     db: Connection, batch: StoredBatch, after: int | None = None, sensor_id: int | None = None, page: int = PAGE_FRAMES
 ) -> BatchFrames:
@@ -32,12 +42,8 @@ def batch_frames(
     layout = last_layout(db, batch.vessel_id, batch.last)
     if batch.started_at is None or not layout.slots:
         return BatchFrames(layout, iter(()))
-    origin = np.full(len(layout.totals), np.nan)
     first = batch.started_at if after is None else max(after + 1, batch.started_at)
-    for frames in read_frames(db, batch.vessel_id, layout, batch.started_at, first - 1, page=64):
-        frames.counted_from(origin, layout)
-        if not np.isnan(origin).any():
-            break
+    origin = origin_of(db, batch, layout, first)
     pages = (
         part.counted_from(origin, layout) for part in read_frames(db, batch.vessel_id, layout, first, batch.last, page)
     )

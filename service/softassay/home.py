@@ -21,6 +21,8 @@ class Environment(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="SOFTASSAY_", env_ignore_empty=True)
 
     token: SecretStr | None = Field(default=None, min_length=1)
+    notify: SecretStr | None = None
+    """Apprise addresses, separated by spaces."""
 
 
 class HomeInUse(Conflict):

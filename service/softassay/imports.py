@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from sqlalchemy import Connection, insert
 
-from softassay import batches, uploads
+from softassay import audit, batches, uploads
 from softassay.errors import Conflict, UserError
 from softassay.importer.datasets import Dataset
 from softassay.importer.mapping import Mapping
@@ -14,6 +14,7 @@ from softassay.plant import Plant
 from softassay.store import tables
 from softassay.store.frames import Frames, Layout, Slot, last_layout, read_frames
 from softassay.times import HOUR
+from softassay.trends.tiles import tile_all
 from softassay_models.batch import Batch
 from softassay_models.estimates import Quality
 
@@ -27,7 +28,9 @@ def import_dataset(
     layout.store(db)
     added = 0
     for batch in dataset.batches(inputs):
-        added += import_batch(db, replace(batch, recipe=batch.recipe or recipe), layout, dataset.starts.get(batch.name))
+        if import_batch(db, replace(batch, recipe=batch.recipe or recipe), layout, dataset.starts.get(batch.name)):
+            added += 1
+            audit.record(db, who, "batch imported", f"batch {batch.name}", new={"rows": len(batch.time_h)})
     if dataset.additions:
         uploads.enter_additions(db, plant, dataset.additions, who)
     if not dataset.assays:
@@ -53,6 +56,7 @@ def import_batch(db: Connection, batch: Batch, layout: Layout, start: int | None
     period = {"opened_at": start or 0, "started_at": start or 0, "ended_at": int(time[-1]), "start_known": True}
     db.execute(insert(tables.batches).values(id=uuid.uuid4().hex, **row, **period))
     db.execute(insert(tables.frames), frames.rows(carrier, layout))
+    tile_all(db, carrier)
     return True
 
 

@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, Connection, func, insert, select
 
-from softassay import times
+from softassay import audit, times
 from softassay.errors import NotFound, UserError
 from softassay.store.tables import models
 from softassay_models import modelfile
@@ -59,6 +59,7 @@ def add(db: Connection, name: str, content: bytes, who: str) -> Stored:
     version = 1 + (db.scalar(select(func.max(models.c.version)).where(models.c.name == name)) or 0)
     row = {"name": name, "version": version, "sha256": sha256, "card": asdict(card), "content": content}
     db.execute(insert(models).values(created_at=times.now(), created_by=who, **row))
+    audit.record(db, who, "model stored", f"{name} version {version}", new={"method": card.method, "sha256": sha256})
     return find(db, name, version)
 
 

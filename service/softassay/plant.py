@@ -132,6 +132,12 @@ class Vessel(Section):
     tags: Annotated[dict[Column, Tag], Field(min_length=1, max_length=1000)]
 
 
+class Alarms(Section):
+    source_delay: Duration = 5 * SECOND
+    quality_delay: Duration = MINUTE
+    """On the vessel's clock."""
+
+
 class Plant(Section):
     timezone: ZoneInfo = ZoneInfo("UTC")
     step: Annotated[Duration, Field(ge=100, le=24 * HOUR)] = 10 * SECOND
@@ -139,6 +145,7 @@ class Plant(Section):
     sources: dict[Name, Annotated[OpcUaSource | PushSource, Field(discriminator="kind")]] = {}
     vessels: dict[Name, Vessel] = {}
     files: Mapping = Mapping()
+    alarms: Alarms = Alarms()
 
     def mapping(self, given: Mapping | None = None) -> Mapping:
         """How to read files: by `given`, then by [files], then by the plant's zone and aliases."""
@@ -168,6 +175,9 @@ class Plant(Section):
         if name not in self.vessels:
             raise NotFound(f"plant.toml has no vessel {name!r} (vessels: {', '.join(self.vessels) or 'none'})")
         return self.vessels[name]
+
+    def vessels_of(self, source: str) -> list[str]:
+        return [name for name, vessel in self.vessels.items() if vessel.source == source]
 
     def source_of(self, vessel: str) -> OpcUaSource | PushSource:
         return self.sources[self.vessel(vessel).source]

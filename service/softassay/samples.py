@@ -1,13 +1,15 @@
 """Samples logged as they are drawn, so that an analyser's results find their way back by id."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from typing import Any
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, Row, func, insert, select
 
-from softassay import assays, times
+from softassay import assays, audit, times
 from softassay.batches import StoredBatch
 from softassay.errors import Conflict
 from softassay.plant import Plant
+from softassay.store.tables import assays as results
 from softassay.store.tables import batches, samples
 
 
@@ -15,10 +17,30 @@ def log(db: Connection, plant: Plant, name: str, place: assays.Place, who: str) 
     batch, time = assays.place(db, plant, place)
     known = db.execute(select(samples).where(samples.c.name == name)).first()
     if known is None:
-        db.execute(insert(samples).values(name=name, batch_id=batch.id, sampled_at=time, entered_by=who))
+        db.execute(
+            insert(samples).values(
+                name=name, batch_id=batch.id, sampled_at=time, entered_at=times.now(), entered_by=who
+            )
+        )
+        audit.record(
+            db, who, "sample logged", f"sample {name}", new={"batch": batch.name, "time_h": round(batch.age_h(time), 4)}
+        )
     elif (known.batch_id, known.sampled_at) != (batch.id, time):
         raise Conflict(f"a sample {name!r} is already logged; give this one another id")
     return batch, time
+
+
+def listed(db: Connection, limit: int, offset: int) -> Sequence[Row[Any]]:
+    """Last entered first, with their batch and how many results each has."""
+    own = (
+        results.c.batch_id == samples.c.batch_id,
+        func.abs(results.c.sampled_at - samples.c.sampled_at) < assays.SAME_SAMPLE,
+    )
+    count = select(func.count()).where(*own, results.c.status.in_(assays.STANDING)).scalar_subquery()
+    query = select(
+        samples, batches.c.name.label("batch"), batches.c.started_at, batches.c.dated, count.label("results")
+    )
+    return db.execute(query.join(batches).order_by(samples.c.entered_at.desc()).limit(limit).offset(offset)).all()
 
 
 def logged(db: Connection, names: Collection[str]) -> dict[str, tuple[str, float]]:

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from sqlalchemy import ColumnElement, Connection, insert, select, update
 
-from softassay import models, times
+from softassay import audit, models, times
 from softassay.errors import Conflict, NotFound, UserError
 from softassay.plant import Plant
 from softassay.store import events, tables
@@ -49,6 +49,9 @@ class Deployed:
     @property
     def analytes(self) -> list[str]:
         return [binding.name for binding in self.outputs.values()]
+
+    def __str__(self) -> str:
+        return f"{self.model} version {self.version} on {self.vessel}"
 
     def unit_of(self, analyte: str) -> str | None:
         """A sensor keeps the unit that it was deployed with, so its stored estimates never change meaning."""
@@ -177,6 +180,8 @@ def deploy(
     for other in active(db, vessel_id):
         if (other.model_id, other.inputs, other.outputs) == (new.model_id, new.inputs, new.outputs):
             raise Conflict(f"{model.name} version {model.version} already runs on {vessel} as sensor {other.id}")
+    bound = {key: each.name for key, each in (new.inputs | new.outputs).items() if key != each.name}
+    audit.record(db, who, "sensor deployed", str(new), new={"bindings": bound, "units confirmed": doubts})
     return set_mode(db, new, mode or ("shadow" if rivals(db, new) else "live"), who)
 
 
@@ -186,20 +191,21 @@ def rivals(db: Connection, sensor: Deployed) -> list[Deployed]:
     return [other for other in live if set(other.analytes) & set(sensor.analytes)]
 
 
-def set_mode(db: Connection, sensor: Deployed, mode: Mode, who: str, displaced_by: int | None = None) -> Deployed:
+def set_mode(
+    db: Connection, sensor: Deployed, mode: Mode, who: str, reason: str | None = None, displaced_by: int | None = None
+) -> Deployed:
     """An analyte has one live sensor on a vessel, so going live moves its rivals into shadow."""
     if mode == "live":
         for rival in rivals(db, sensor):
-            set_mode(db, rival, "shadow", who, sensor.id)
+            set_mode(db, rival, "shadow", who, f"displaced by {sensor}", sensor.id)
     if mode != sensor.mode:
         db.execute(update(sensors).where(sensors.c.id == sensor.id).values(mode=mode))
-        events.record(
-            db, sensor.vessel_id, "sensor", sensor.id, who, old=sensor.mode, new=mode, displaced_by=displaced_by
-        )
+        events.record(db, sensor.vessel_id, "sensor", sensor.id, who, displaced_by=displaced_by)
+        audit.record(db, who, "sensor changed", str(sensor), {"mode": sensor.mode}, {"mode": mode}, reason)
     return find(db, sensor.id)
 
 
-def roll_back(db: Connection, sensor: Deployed, who: str) -> list[Deployed]:
+def roll_back(db: Connection, sensor: Deployed, who: str, reason: str | None = None) -> list[Deployed]:
     """Make live again the sensors that this one displaced, and that still run in shadow."""
     own = (tables.events.c.vessel_id == sensor.vessel_id) & (tables.events.c.kind == "sensor")
     latest = {
@@ -209,13 +215,16 @@ def roll_back(db: Connection, sensor: Deployed, who: str) -> list[Deployed]:
     displaced = [key for key, change in latest.items() if change["displaced_by"] == sensor.id]
     if sensor.mode != "live" or not displaced:
         raise Conflict(f"{sensor.model} version {sensor.version} displaced no running sensor on {sensor.vessel}")
-    return [set_mode(db, find(db, key), "live", who) for key in displaced]
+    return [set_mode(db, find(db, key), "live", who, reason or "rolled back") for key in displaced]
 
 
-def set_correction(db: Connection, sensor: Deployed, on: bool, who: str) -> Deployed:
+def set_correction(db: Connection, sensor: Deployed, on: bool, who: str, reason: str | None = None) -> Deployed:
     if on != sensor.correction:
         db.execute(update(sensors).where(sensors.c.id == sensor.id).values(correction=on))
-        events.record(db, sensor.vessel_id, "correction", sensor.id, who, old=sensor.correction, new=on)
+        events.record(db, sensor.vessel_id, "correction", sensor.id, who)
+        audit.record(
+            db, who, "sensor changed", str(sensor), {"correction": sensor.correction}, {"correction": on}, reason
+        )
     return find(db, sensor.id)
 
 

@@ -12,16 +12,20 @@ from typing import Any
 import uvicorn
 from threadpoolctl import threadpool_limits
 
-from softassay import tokens
+from softassay.alarms.monitor import Monitor
+from softassay.alarms.notify import Recipient
+from softassay.alarms.records import Alarm
 from softassay.api.app import create_app
 from softassay.api.context import Context
 from softassay.errors import UserError
 from softassay.home import Home
 from softassay.live.runtime import Runtime
+from softassay.people import tokens
+from softassay.people.roles import Caller, Role
 from softassay.plant import OpcUaSource
 from softassay.retraining.jobs import supervise
-from softassay.roles import Role
 from softassay.sources.opcua.collector import Collector
+from softassay.trends.tiles import keep_tiled
 
 log = logging.getLogger(__name__)
 
@@ -65,34 +69,48 @@ class Service:
             for name, source in home.plant.sources.items()
             if isinstance(source, OpcUaSource)
         ]
-        token = home.environment.token
-        fixed = (
-            {tokens.digest(token.get_secret_value()): tokens.Caller("SOFTASSAY_TOKEN", Role.ADMINISTRATOR)}
-            if token
-            else {}
-        )
-        self.context = Context(
-            home.plant, home.database, runtime.board, runtime.models, runtime.settle, runtime.problems, fixed
-        )
+        self.monitor = Monitor(home.plant, home.database, runtime.board, runtime.owned)
+        token, notify = home.environment.token, home.environment.notify
+        addresses = notify.get_secret_value().split() if notify else []
+        self.recipients = [Recipient(number, url, home.plant) for number, url in enumerate(addresses, 1)]
+        administrator = Caller("SOFTASSAY_TOKEN (token)", Role.ADMINISTRATOR)
+        fixed = {tokens.digest(token.get_secret_value()): administrator} if token else {}
+        self.context = Context(runtime, self.monitor, fixed)
+
+    def _announce(self, alarm: Alarm) -> None:
+        for recipient in self.recipients:
+            recipient.put(alarm)
 
     async def run(self, listener: socket.socket, beside: Sequence[Job] = ()) -> None:
         """Until SIGINT or SIGTERM. Every closed frame is stored before it returns."""
         # Idle BLAS threads spin, and the engine's matrices are too small to gain from them.
         threadpool_limits(1, "blas")
         config = uvicorn.Config(
-            create_app(self.context), log_config=None, access_log=False, timeout_graceful_shutdown=3
+            create_app(self.context),
+            log_config=None,
+            access_log=False,
+            timeout_graceful_shutdown=3,
+            server_header=False,
+            ws="none",
+            headers=[("X-Content-Type-Options", "nosniff")],
         )
+        server, home = _Server(config), self.home
+        self.context.closing = lambda: server.should_exit
         jobs: list[Job] = [
             self.runtime.run,
             *(collector.run for collector in self.collectors),
-            partial(supervise, self.home),
+            partial(self.monitor.run, self._announce),
+            *(recipient.run for recipient in self.recipients),
+            partial(keep_tiled, home.database, self.runtime.board, home.plant.step),
+            partial(supervise, home),
             *beside,
         ]
         try:
             async with asyncio.TaskGroup() as group:
                 tasks = [group.create_task(job()) for job in jobs]
-                await _Server(config).serve([listener])
+                await server.serve([listener])
                 for task in tasks:
                     task.cancel()
         finally:
             await self.runtime.writer.flush()
+            await self.monitor.save()

@@ -2,7 +2,6 @@ import shutil
 import signal
 from datetime import timedelta
 
-import httpx
 import pytest
 
 from softassay.simulator.pensim import TAGS
@@ -19,6 +18,7 @@ from support import (
     pensim_batches,
     push_plant,
     pushed_rows,
+    refusal,
 )
 
 
@@ -37,21 +37,8 @@ def service(tmp_path_factory, model, unseen):
     running.kill()
 
 
-def refusal(response, status):
-    assert response.status_code == status, response.text
-    return response.json()["detail"]
-
-
 def upload(service, text, **form):
     return service.http.post("/assays/uploads", files={"file": ("lab.csv", text)}, data=form)
-
-
-def test_every_route_needs_a_token(service):
-    with httpx.Client(base_url=service.url, trust_env=False) as stranger:
-        paths = stranger.get("/openapi.json").json()["paths"]
-        statuses = {path: stranger.request(method, path).status_code for path in paths for method in paths[path]}
-        assert {path for path, status in statuses.items() if status != 401} == {"/healthz", "/readyz"}
-        assert "://" not in stranger.get("/docs").text
 
 
 def test_a_token_works_at_once_and_only_within_its_role(service):

@@ -12,7 +12,7 @@ from softassay import additions, assays, batches, uploads
 from softassay.api.assays import Uploaded, Why, read_upload
 from softassay.api.common import Body, Id, Label, Number, Page, Reason
 from softassay.api.context import Context, Ctx, Operator
-from softassay.api.history import CSV
+from softassay.api.downloads import CSV
 from softassay.exports import csv_lines
 from softassay.importer.sheets import merged, widened
 from softassay.ledgers import ledger_of

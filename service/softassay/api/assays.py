@@ -22,6 +22,9 @@ from softassay.store import tables
 router = APIRouter(tags=["assays"])
 
 
+Status = Literal["valid", "undecided", "replaced", "void"]
+
+
 class NewAssay(Body):
     """Placed by `batch` with `time_h` or `time`, or by `vessel` with `time`."""
 
@@ -47,9 +50,7 @@ class Assay(BaseModel):
     unit: str
     bound: Literal["<", ">"] | None
     replicates: list[tuple[float, str | None]]
-    status: Literal["valid", "undecided", "replaced", "void"] = Field(
-        description="Undecided: its replicates disagree; enter the value to use."
-    )
+    status: Status = Field(description="Undecided: its replicates disagree; enter the value to use.")
     upload_id: int | None
     held: bool = Field(description="Implausible: it moves nothing until it is accepted, or the next assay confirms it.")
     accepted: bool
@@ -86,21 +87,41 @@ class NewSample(Body):
     time_h: Number | None = None
 
 
+class Sample(BaseModel):
+    id: str
+    batch: str
+    time: datetime | None
+    time_h: float
+    results: int
+    entered_by: str
+
+
+def _when(context: Context, row: Row[Any]) -> dict[str, object]:
+    return {"time": context.shown(row.sampled_at, row.dated), "time_h": (row.sampled_at - row.started_at) / times.HOUR}
+
+
 def _shown(context: Context, row: Row[Any]) -> Assay:
-    when = {"time": context.shown(row.sampled_at, row.dated), "time_h": (row.sampled_at - row.started_at) / times.HOUR}
-    return Assay.model_validate(row._asdict() | when | {"entered": context.shown(row.entered_at)})
+    return Assay.model_validate(row._asdict() | _when(context, row) | {"entered": context.shown(row.entered_at)})
 
 
 @router.get("/assays")
 async def list_assays(
-    context: Ctx, paging: Paging, batch: Label | None = None, held: bool | None = None
+    context: Ctx,
+    paging: Paging,
+    batch: Label | None = None,
+    held: bool | None = None,
+    status: Status | None = None,
+    order: Literal["sampled", "last-entered"] = "sampled",
 ) -> Page[Assay]:
-    """In the order of sampling, with those that were corrected or voided."""
+    """With those that were corrected or voided."""
 
     def read(db: Connection) -> list[Assay]:
         where = [] if batch is None else [tables.assays.c.batch_id == batches.find(db, batch).id]
         where += [] if held is None else [tables.assays.c.held == held]
-        return [_shown(context, row) for row in assays.listed(db, *where, **paging.window)]
+        where += [] if status is None else [tables.assays.c.status == status]
+        return [
+            _shown(context, row) for row in assays.listed(db, *where, **paging.window, last_entered=order != "sampled")
+        ]
 
     return paging.page(await context.read(read))
 
@@ -157,6 +178,13 @@ async def download_original(upload: Id, context: Ctx) -> Response:
         "Content-Disposition": f"attachment; filename*=UTF-8''{quote(row.name, safe='')}",
     }
     return Response(row.content, media_type="application/octet-stream", headers=headers)
+
+
+@router.get("/samples")
+async def list_samples(context: Ctx, paging: Paging) -> Page[Sample]:
+    """Last entered first."""
+    rows = await context.read(lambda db: samples.listed(db, **paging.window))
+    return paging.page([Sample.model_validate(row._asdict() | _when(context, row) | {"id": row.name}) for row in rows])
 
 
 @router.post("/samples", status_code=201)

@@ -1,34 +1,24 @@
 """A batch's frames, estimates and comparison, as pages of JSON or as one CSV file."""
 
-import asyncio
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import chain
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Response
-from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection, Row
 
 from softassay import batches, history
 from softassay.api.common import Estimate, Label, OptionalId, Page, QualityName
 from softassay.api.context import Context, Ctx
+from softassay.api.downloads import CSV, Format, Rows, cells, download, follow
 from softassay.batches import StoredBatch
-from softassay.exports import csv_lines, workbook
 from softassay.performance import Agreement, agreements
 from softassay_models.estimates import QUALITY_NAMES, Quality
 
 router = APIRouter(tags=["batches"])
-
-M = TypeVar("M", bound=BaseModel)
-XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
-CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {}, XLSX: {}}}}
-Format = Annotated[
-    Literal["json", "csv", "xlsx"], Query(description="A file holds all that follows the cursor, not one page.")
-]
 
 
 @dataclass
@@ -86,28 +76,6 @@ class Comparison(BaseModel):
     summary: list[Agreement]
 
 
-Rows = Iterable[Sequence[object]]
-
-
-async def _file(pages: Iterable[Rows], format: str) -> Response:
-    if format == "csv":
-        return StreamingResponse(map(csv_lines, pages), media_type="text/csv")
-    return Response(await asyncio.to_thread(workbook, chain.from_iterable(pages)), media_type=XLSX)
-
-
-def _cells(item: BaseModel) -> list[object]:
-    return list(vars(item).values())
-
-
-def _follow(context: Context, page: Page[M], read: Callable[[Connection, int | None], Page[M]]) -> Iterator[list[M]]:
-    """`page` and all after it, each read in a short transaction of its own."""
-    yield page.items
-    while page.next is not None:
-        with context.database.reading() as db:
-            page = read(db, page.next)
-        yield page.items
-
-
 @router.get("/batches/{batch:path}/frames", response_model=FramePage, responses=CSV)
 async def frames(batch: Label, context: Ctx, reading: Reading, sensor: OptionalId = None) -> Response | FramePage:
     """With `sensor`, in the names and units of its model. `softassay predict` on the CSV gives the stored estimates."""
@@ -138,11 +106,11 @@ async def frames(batch: Label, context: Ctx, reading: Reading, sensor: OptionalI
     def lines() -> Iterator[Rows]:
         tags = [f"{name} [{unit}]" if unit else name for name, unit in first.units.items()]
         yield ([["batch", "time", "time_h", *tags, "uncertain", "recipe"]])
-        for items in _follow(context, first, read):
+        for items in follow(context, first, read):
             yield (
                 [
                     found.name,
-                    *_cells(item)[:2],
+                    *cells(item)[:2],
                     *map(item.values.get, first.units),
                     ";".join(item.uncertain),
                     found.recipe,
@@ -150,7 +118,7 @@ async def frames(batch: Label, context: Ctx, reading: Reading, sensor: OptionalI
                 for item in items
             )
 
-    return first if reading.format == "json" else await _file(lines(), reading.format)
+    return first if reading.format == "json" else await download(lines(), reading.format)
 
 
 def _numbers(row: Row[Any]) -> dict[str, Any]:
@@ -186,10 +154,10 @@ async def estimates(
 
     def lines() -> Iterator[Rows]:
         yield ([["batch", *StoredEstimate.model_fields]])
-        for items in _follow(context, first, read):
-            yield ([found.name, *_cells(item)] for item in items)
+        for items in follow(context, first, read):
+            yield ([found.name, *cells(item)] for item in items)
 
-    return first if reading.format == "json" else await _file(lines(), reading.format)
+    return first if reading.format == "json" else await download(lines(), reading.format)
 
 
 def _compared(context: Context, batch: StoredBatch, pair: history.Pair) -> Compared:
@@ -224,7 +192,7 @@ async def comparison(batch: Label, context: Ctx, format: Format = "json") -> Res
     pairs = await context.read(lambda db: history.comparison(db, context.plant, found))
     items = [_compared(context, found, pair) for pair in pairs]
     if format != "json":
-        return await _file(
-            [[["batch", *Compared.model_fields], *([found.name, *_cells(item)] for item in items)]], format
+        return await download(
+            [[["batch", *Compared.model_fields], *([found.name, *cells(item)] for item in items)]], format
         )
     return Comparison(items=items, summary=agreements(pairs))

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
 from softassay.api.common import MOST_ROWS, Body, Estimate, Number, OptionalId
-from softassay.api.context import Ctx
+from softassay.api.context import Ctx, Viewer
 from softassay.errors import NotFound, UserError
 from softassay_models.batch import Batch
 from softassay_models.estimates import QUALITY_NAMES
@@ -35,7 +35,7 @@ class Prediction(BaseModel):
 
 
 @router.post("/models/{name}/predict", response_model=Prediction)
-async def predict(name: str, body: Rows, context: Ctx, version: OptionalId = None) -> Response:
+async def predict(name: str, body: Rows, context: Ctx, _: Viewer, version: OptionalId = None) -> Response:
     """Without `version`: the newest that is live on a vessel, or else the newest."""
     key = name, version
     found = (await context.versions.get()).get(key) or (await context.versions.get(afresh=True)).get(key)

@@ -7,7 +7,8 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 from softassay import models, performance, sensors
-from softassay.api.common import LARGEST_ID, Body, Id, Label, Page, Paging
+from softassay.api.assays import Why
+from softassay.api.common import LARGEST_ID, Body, Id, Label, Page, Paging, Reason
 from softassay.api.context import Ctx, Engineer
 from softassay.sensors import Binding, Deployed, Mode
 from softassay.store import tables
@@ -30,6 +31,7 @@ class NewSensor(Body):
 class Change(Body):
     mode: Mode | None = None
     correction: bool | None = None
+    reason: Reason | None = None
 
 
 class Performance(BaseModel):
@@ -78,18 +80,20 @@ async def change_sensor(sensor: Id, change: Change, context: Ctx, caller: Engine
     def work(db: Connection) -> Deployed:
         found = sensors.find(db, sensor)
         if change.correction is not None:
-            found = sensors.set_correction(db, found, change.correction, caller.name)
-        return sensors.set_mode(db, found, change.mode or found.mode, caller.name)
+            found = sensors.set_correction(db, found, change.correction, caller.name, change.reason)
+        return sensors.set_mode(db, found, change.mode or found.mode, caller.name, change.reason)
 
     return _shown(await context.change(work))
 
 
 @router.post("/sensors/{sensor}/rollback")
-async def roll_back(sensor: Id, context: Ctx, caller: Engineer) -> list[Sensor]:
+async def roll_back(sensor: Id, context: Ctx, caller: Engineer, why: Why | None = None) -> list[Sensor]:
     """Make live again the sensors that this one displaced."""
     return [
         _shown(each)
-        for each in await context.change(lambda db: sensors.roll_back(db, sensors.find(db, sensor), caller.name))
+        for each in await context.change(
+            lambda db: sensors.roll_back(db, sensors.find(db, sensor), caller.name, why.reason if why else None)
+        )
     ]
 
 

@@ -10,7 +10,7 @@ from sqlalchemy import Row, select
 from softassay.api.common import Body, Id, Label, Page, Paging, Reason
 from softassay.api.context import Context, Ctx, Engineer
 from softassay.retraining import jobs
-from softassay.retraining.material import Order
+from softassay.retraining.material import Order, make_plan
 from softassay.store.tables import trainings
 
 router = APIRouter(tags=["models"])
@@ -25,6 +25,14 @@ class NewTraining(Body):
     inputs: list[Label] | None = None
     recipe: Label | None = None
     leave_out: dict[Label, Reason] = Field({}, description="Batches, each with its reason.")
+
+
+class Preview(BaseModel):
+    method: str
+    analytes: list[str]
+    inputs: list[str]
+    batches: list[str]
+    left_out: dict[str, str]
 
 
 class Training(BaseModel):
@@ -52,6 +60,19 @@ async def order_training(new: NewTraining, context: Ctx, caller: Engineer) -> Tr
     return _shown(
         context,
         await context.change(lambda db: jobs.find(db, jobs.order_training(db, context.plant, order, caller.name))),
+    )
+
+
+@router.post("/trainings/preview")
+async def preview_training(new: NewTraining, context: Ctx, _: Engineer) -> Preview:
+    """What an order would train on. Nothing is stored."""
+    plan = await context.read(lambda db: make_plan(db, context.plant, Order(**new.model_dump())))
+    return Preview(
+        method=plan.method,
+        analytes=[each.name for each in plan.analytes],
+        inputs=[each.name for each in plan.inputs],
+        batches=[batch.name for batch in plan.chosen],
+        left_out=plan.left_out,
     )
 
 

@@ -3,14 +3,14 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
+from pydantic_core import to_json
 
 from softassay import times
 from softassay.api.common import MOST_ROWS, Body, Estimate, Label, Number, Page, Paging
 from softassay.api.context import Context, Ctx, Operator
-from softassay.live.board import Posting
-from softassay.live.writer import estimate_rows
+from softassay.assays import Latest
 from softassay.sources import push
 from softassay_models.estimates import QUALITY_NAMES
 
@@ -31,6 +31,15 @@ class RunningBatch(BaseModel):
     time_h: float | None
 
 
+class LatestAssay(BaseModel):
+    analyte: str
+    time_h: float
+    value: float
+    unit: str
+    bound: str | None
+    held: bool
+
+
 class VesselNow(BaseModel):
     name: str
     source: str
@@ -38,50 +47,42 @@ class VesselNow(BaseModel):
     time: datetime | None = Field(description="The last frame.")
     batch: RunningBatch | None
     estimates: list[LiveEstimate] = Field(description="From the live sensors, between inoculation and harvest.")
+    assays: list[LatestAssay] = Field(description="The batch's last of each analyte.")
 
 
-def _estimates(posting: Posting, problem: str | None) -> list[LiveEstimate]:
-    latest = {
-        (row["sensor_id"], row["analyte"]): row | {"time_h": row["age_h"], "quality": QUALITY_NAMES[row["quality"]]}
-        for made in ([] if problem else posting.latest)
-        for row in estimate_rows(made, slice(-1, None))
-    }
-    nothing: dict[str, Any] = dict.fromkeys(("time_h", "value", "lower", "upper"))
-    nothing |= {"quality": "bad", "reason": problem or "waiting for the next frame"}
-    return [
-        LiveEstimate.model_validate(
-            latest.get((sensor.id, analyte), nothing)
-            | {"analyte": analyte, "unit": unit, "sensor": sensor.id, "model": sensor.name, "version": sensor.version}
-        )
-        for sensor in posting.sensors
-        if sensor.live
-        for analyte, unit in sensor.analytes.items()
+def vessel_now(context: Context, name: str, assays: Latest) -> dict[str, Any]:
+    """As VesselNow."""
+    source, posting = context.plant.vessel(name).source, context.board[name]
+    batch = posting.current
+    estimates = [
+        shown._asdict()
+        | {"unit": shown.sensor.analytes[shown.analyte], "quality": QUALITY_NAMES[shown.quality]}
+        | {"sensor": shown.sensor.id, "model": shown.sensor.name, "version": shown.sensor.version}
+        for shown in posting.estimates()
     ]
+    return {
+        "name": name,
+        "source": source,
+        "problem": posting.link_problem,
+        "time": context.shown(posting.time),
+        "batch": batch
+        and {"id": batch.id, "name": batch.name, "recipe": batch.recipe}
+        | {"start": context.shown(batch.started_at), "time_h": posting.age_h},
+        "estimates": estimates,
+        "assays": assays.get(batch.id, ()) if batch else (),
+    }
 
 
-def _vessel(context: Context, name: str) -> VesselNow:
-    source = context.plant.vessel(name).source
-    posting = context.board[name]
-    batch, problem, time = posting.batch, posting.link_problem, posting.time
-    shown = VesselNow(name=name, source=source, problem=problem, time=context.shown(time), batch=None, estimates=[])
-    if batch and not batch.over_at((time or 0) + 1):
-        running = time is not None and batch.running_at(time)
-        age_h = ((time or 0) - (batch.started_at or 0)) / times.HOUR if running else None
-        start = context.shown(batch.started_at)
-        shown.batch = RunningBatch(id=batch.id, name=batch.name, recipe=batch.recipe, start=start, time_h=age_h)
-        shown.estimates = _estimates(posting, problem) if running else []
-    return shown
+@router.get("/vessels", response_model=Page[VesselNow])
+async def list_vessels(request: Request, paging: Paging) -> Response:
+    page = paging.page(list((await request.app.state.overview.vessels()).values())[paging.cursor :])
+    content = b'{"items":[%b],"next":%b}' % (b",".join(page.items), to_json(page.next))
+    return Response(content, media_type="application/json")
 
 
-@router.get("/vessels")
-async def list_vessels(context: Ctx, paging: Paging) -> Page[VesselNow]:
-    names = list(context.plant.vessels)[paging.cursor :][: paging.limit + 1]
-    return paging.page([_vessel(context, name) for name in names])
-
-
-@router.get("/vessels/{vessel}")
-async def get_vessel(vessel: str, context: Ctx) -> VesselNow:
-    return _vessel(context, vessel)
+@router.get("/vessels/{vessel}", response_model=VesselNow)
+async def get_vessel(vessel: str, context: Ctx) -> dict[str, Any]:
+    return vessel_now(context, vessel, (await context.lab.get())[1])
 
 
 class PushedRow(BaseModel):

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from softassay.cli import apply, home, learn, lifecycle, manage, simulated
+from softassay.cli import apply, home, learn, lifecycle, manage, people, simulated
 from softassay.cli.common import ListCommand, say
 from softassay.errors import UserError
 from softassay_models.errors import DataError, ModelFileError
@@ -32,7 +32,8 @@ for command in (
     app.command(cls=ListCommand)(command)
 app.command("import", cls=ListCommand)(home.import_batches)
 app.add_typer(lifecycle.model, name="model")
-app.add_typer(manage.token, name="token")
+app.add_typer(people.user, name="user")
+app.add_typer(people.token, name="token")
 app.add_typer(manage.opcua, name="opcua")
 
 

@@ -32,13 +32,13 @@ def init(folder: HomeOption = HERE) -> None:
     if path.exists():
         raise Conflict(f"{path} already exists; edit it, or name another --home")
     write_whole(path, files("softassay").joinpath("plant.example.toml").read_bytes())
-    say(f"Wrote {path}. Describe your plant in it, then run:")
-    say(f"  softassay token create NAME --role engineer --home {folder}\n  softassay serve --home {folder}")
+    say(f"Wrote {path}. Describe your plant in it, then run: softassay serve --home {folder}")
 
 
 def serve(folder: HomeOption = HERE, host: str = "127.0.0.1", port: Port = 8000) -> None:
     """Run the service from plant.toml."""
     from softassay.home import Home
+    from softassay.people import users
     from softassay.service import Service, address_of, listen
 
     start_logging()
@@ -46,7 +46,11 @@ def serve(folder: HomeOption = HERE, host: str = "127.0.0.1", port: Port = 8000)
     vessels = len(home.plant.vessels)
     with home.owned(), listen(host, port) as listener:
         service = Service(home)
+        with home.database.writing() as db:
+            link = users.welcome(db)
         say(f"Serving {vessels} vessel{'s' * (vessels != 1)} at {address_of(listener)}")
+        if link:
+            say(f"To become its first administrator, open this one-time link: {address_of(listener)}/{link}")
         asyncio.run(service.run(listener))
 
 

@@ -1,4 +1,4 @@
-"""model, token and opcua: looking after a home. A running service picks the changes up by itself."""
+"""model and opcua: looking after a home. A running service picks the changes up by itself."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +9,6 @@ import typer
 
 from softassay.cli.common import HERE, HomeOption, ListCommand, listed, pairs, print_table, say, who
 from softassay.errors import NotFound
-from softassay.roles import Role
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
     from softassay.plant import Plant
 
 model = typer.Typer(help="Store models and run them on vessels.", no_args_is_help=True)
-token = typer.Typer(help="Make and revoke API tokens.", no_args_is_help=True)
 opcua = typer.Typer(help="Commission OPC UA sources.", no_args_is_help=True)
 
 
@@ -82,35 +80,6 @@ def deploy(
         ]
     for sensor in deployed:
         say(f"Sensor {sensor.id}: {sensor.model} version {sensor.version} on {sensor.vessel}, {sensor.mode}.")
-
-
-@token.command("create")
-def create_token(name: str, role: Role = Role.VIEWER, folder: HomeOption = HERE) -> None:
-    """Print a new token. It cannot be shown again."""
-    from softassay import tokens
-
-    with opened(folder) as (db, _):
-        secret = tokens.create(db, name, role)
-    print(secret)
-
-
-@token.command("list")
-def list_tokens(folder: HomeOption = HERE) -> None:
-    """Show the tokens' names and roles."""
-    from softassay import tokens
-
-    with opened(folder) as (db, _):
-        print_table(["name", "role"], [[caller.name, caller.role] for caller in tokens.callers(db).values()])
-
-
-@token.command()
-def revoke(name: str, folder: HomeOption = HERE) -> None:
-    """Stop a token from working."""
-    from softassay import tokens
-
-    with opened(folder) as (db, _):
-        tokens.revoke(db, name)
-    say(f"Revoked {name}.")
 
 
 @opcua.command()

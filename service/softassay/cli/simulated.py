@@ -1,6 +1,9 @@
 """demo and simulate."""
 
 import asyncio
+import sys
+import threading
+import webbrowser
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -18,6 +21,7 @@ def demo(
     folder: Annotated[Path, typer.Option("--home", help="Where the demo keeps its work.")] = Path("softassay-demo"),
     port: Port = 8000,
     speed: Speed = 720,
+    browser: Annotated[bool, typer.Option(help="From a terminal, open the console.")] = True,
 ) -> None:
     """Run a simulated plant and the service, live."""
     from softassay.demo import Demo
@@ -29,13 +33,16 @@ def demo(
             say("Simulating past batches and training on them; a later start reuses this work.")
             with progress_bar("Preparing"):
                 plant.prepare()
-        address, token = address_of(listener), plant.new_token()
+        address, (link, token) = address_of(listener), plant.new_keys()
 
         def announce() -> None:
             say(f"\nThe demo plant is live at {address}, {speed:g} times faster than real time. Ctrl-C ends it.\n")
-            say(f"  Token (press Authorize at {address}/docs): {token}\n")
+            say(f"  Console (this link signs you in): {address}/{link}\n")
+            say(f"  API token: {token}\n")
             for path in ("vessels", f"batches/{plant.first_batch}/comparison"):
                 say(f"  curl -H 'Authorization: Bearer {token}' {address}/api/v1/{path}")
+            if browser and sys.stderr.isatty():
+                threading.Thread(target=webbrowser.open, args=[f"{address}/{link}"], daemon=True).start()
 
         asyncio.run(plant.run(listener, speed, announce))
 

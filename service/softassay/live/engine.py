@@ -44,7 +44,7 @@ class VesselState:
     needs_rebuild: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Estimated:
     sensor: Sensor
     time: Ints

@@ -11,7 +11,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from softassay.health import Trouble
 from softassay.live import engine
-from softassay.live.board import Board, Posting
+from softassay.live.board import Board, Link, Posting
 from softassay.live.engine import VesselState
 from softassay.live.framing import Reading
 from softassay.live.rebuild import Rebuilt, rebuild, resume
@@ -44,6 +44,9 @@ class Runtime:
             name: Posting(vessel.lifecycle.batch, vessel.framer.last_frame, tuple(vessel.sensors))
             for name, vessel in self._vessels.items()
         }
+        self.links = {name: Link() for name in plant.sources}
+        self.owned = set(plant.sources)
+        """The sources that this process runs."""
         self._pushes = PushFeed(plant, self._vessels)
         self._turn = asyncio.Lock()
 

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -27,6 +28,15 @@ class Sensor:
     working: tuple[Model, Wiring] | None
     fault: str = ""
     """Why there is no working model."""
+
+    @cached_property
+    def errors(self) -> dict[str, float]:
+        """Each analyte's RMSE on batches left out in training."""
+        if self.working is None:
+            return {}
+        card, scales = self.working[0].card, self.working[1].into_plant[0].tolist()
+        own = zip(self.analytes, card.analyte_names, scales, strict=True)
+        return {analyte: card.validation[name].rmse * scale for analyte, name, scale in own}
 
 
 class Run:

@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, insert, select, update
 from sqlalchemy.exc import SQLAlchemyError
 
-from softassay import models, sensors, times
+from softassay import audit, models, sensors, times
 from softassay.errors import NotFound, UserError
 from softassay.home import Home
 from softassay.plant import Plant
@@ -32,6 +32,13 @@ def order_training(db: Connection, plant: Plant, order: Order, who: str, status:
     key: int = db.execute(
         insert(trainings).values(created_at=times.now(), **row).returning(trainings.c.id)
     ).scalar_one()
+    audit.record(
+        db,
+        who,
+        "training ordered",
+        order.name,
+        new={"method": plan.method, "batches": len(plan.chosen), "left out": order.leave_out},
+    )
     return key
 
 

@@ -185,7 +185,7 @@ assays = Table(
     Column("bound", Text, comment="< or >, where the value is a limit of the range"),
     _required("replicates", JSON, comment="value and flag of each measurement"),
     _required("status", Text, comment="valid, undecided, replaced or void"),
-    _required("held", Boolean, default=False, comment="a live sensor finds it implausible"),
+    _required("held", Boolean, default=False, index=True, comment="a live sensor finds it implausible"),
     _required("accepted", Boolean, default=False, comment="a person vouched for it"),
     _required("entered_at", BigInteger),
     _required("entered_by", Text),
@@ -201,6 +201,7 @@ samples = Table(
     Column("name", Text, primary_key=True),
     _link("batch_id", "batches"),
     _required("sampled_at", BigInteger),
+    _required("entered_at", BigInteger, index=True),
     _required("entered_by", Text),
 )
 
@@ -252,4 +253,98 @@ tokens = Table(
     _required("role", Text),
     _required("sha256", Text, unique=True),
     _required("created_at", BigInteger),
+)
+
+users = Table(
+    "users",
+    metadata,
+    _id(),
+    _required("name", Text),
+    _required("key", Text, unique=True, comment="the name without regard to case"),
+    _required("role", Text),
+    Column("password", Text, comment="an Argon2id hash"),
+    _required("disabled", Boolean),
+)
+
+logins = Table(
+    "logins",
+    metadata,
+    Column("sha256", Text, primary_key=True),
+    _link("user_id", "users"),
+    _required("created_at", BigInteger),
+)
+
+links = Table(
+    "links",
+    metadata,
+    Column("sha256", Text, primary_key=True),
+    _required("purpose", Text),
+    _link("user_id", "users", nullable=True),
+    _required("expires_at", BigInteger),
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    _id(),
+    _required("time", BigInteger),
+    _required("who", Text),
+    _required("action", Text),
+    _required("subject", Text),
+    Column("old", JSON),
+    Column("new", JSON),
+    Column("reason", Text),
+    comment="triggers refuse to update or delete a row",
+)
+
+notes = Table(
+    "notes",
+    metadata,
+    _id(),
+    _link("batch_id", "batches", index=True),
+    _required("time", BigInteger),
+    _required("text", Text),
+    _required("entered_at", BigInteger),
+    _required("entered_by", Text),
+)
+
+limits = Table(
+    "limits",
+    metadata,
+    Column("vessel", Text, primary_key=True, comment="empty for every vessel that has no row of its own"),
+    Column("analyte", Text, primary_key=True),
+    _required("unit", Text),
+    Column("low", Double),
+    Column("high", Double),
+    Column("widest", Double),
+    _required("dead_band", Double),
+    _required("delay_s", Double),
+    _required("from_h", Double),
+)
+
+alarms = Table(
+    "alarms",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("kind", Text),
+    _required("source", Text),
+    Column("vessel", Text),
+    Column("analyte", Text),
+    _required("message", Text),
+    _required("raised_at", BigInteger, index=True),
+    Column("cleared_at", BigInteger, index=True),
+    Column("acknowledged_at", BigInteger),
+    Column("shelved_until", BigInteger, index=True),
+    Column("answered_by", Text, index=True, comment="who acknowledged or shelved it"),
+)
+
+tiles = Table(
+    "tiles",
+    metadata,
+    _link("vessel_id", "vessels", primary_key=True),
+    Column("last", BigInteger, primary_key=True),
+    _required("first", BigInteger),
+    _link("layout_id", "layouts"),
+    _required("content", LargeBinary, comment="rows of little-endian doubles: a time, then the layout's values"),
+    comment="disposable: frames and live estimates from first to last, thinned for drawing",
 )

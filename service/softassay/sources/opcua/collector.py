@@ -39,11 +39,11 @@ REFUSALS = (
 class Collector:
     def __init__(self, name: str, source: OpcUaSource, runtime: Runtime, pki: Path) -> None:
         self.name, self.source, self.runtime, self.pki = name, source, runtime, pki
-        self.vessels = [key for key, vessel in runtime.plant.vessels.items() if vessel.source == name]
+        self.vessels = runtime.plant.vessels_of(name)
         self.items = items_of(runtime.plant, name)
         self.clock = ServerClock(source.trust_clock, source.sampling)
         self.trouble = Trouble(log, f"source {name}")
-        self.overflows = 0
+        self.link = runtime.links[name]
         self.silence_s = SILENCE_S + 2 * source.sampling / times.SECOND
         self._ticked_at = 0.0
         self._joined_at: int | None = None
@@ -152,7 +152,10 @@ class Collector:
                 item.node,
                 problem or "good again",
             )
-            item.problem = problem
+            item.problem = self.link.nodes[item.node] = problem or ""
+            if not problem:
+                item.problem = None
+                del self.link.nodes[item.node]
 
     def _receive(self, message: ua.PublishResult) -> None:
         """Called for each message from the server. It only appends to memory; frames close in a later turn."""
@@ -181,8 +184,8 @@ class Collector:
         item, now = self.items[handle - 1], self.clock.now or joined_at
         code = data.StatusCode.value if data.StatusCode else 0
         if code & OVERFLOW == OVERFLOW:
-            self.overflows += 1
-            if self.overflows == 1:
+            self.link.overflows += 1
+            if self.link.overflows == 1:
                 log.warning(
                     "source %s: the server dropped samples of %s; raise the source's queue", self.name, item.node
                 )
@@ -211,6 +214,7 @@ class Collector:
     def _close_frames(self) -> None:
         if self._joined_at is not None and self.clock.now is not None:
             self.trouble.clear()
+            self.link.skew = self.clock.skew
             self.runtime.link_alive(self.vessels, self.silence_s, f"source {self.name} has gone silent")
             if self.runtime.close_frames(self.vessels, self.clock.now - self.source.grace):
                 asyncio.get_running_loop().call_soon(self._close_frames)

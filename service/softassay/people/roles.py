@@ -1,5 +1,6 @@
 """Who may do what."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 
 
@@ -15,3 +16,12 @@ class Role(StrEnum):
         if needed in (self, Role.VIEWER) or self is Role.ADMINISTRATOR:
             return True
         return self is Role.ENGINEER and needed is not Role.ADMINISTRATOR
+
+
+@dataclass(frozen=True)
+class Caller:
+    name: str
+    role: Role
+    user_id: int | None = None
+    """None for an API token."""
+    expires_at: int | None = None

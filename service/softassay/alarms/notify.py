@@ -1,0 +1,59 @@
+"""Sending alarms out through Apprise."""
+
+import asyncio
+import logging
+from collections import deque
+
+from softassay import times
+from softassay.alarms.records import ACTIONS, Alarm
+from softassay.errors import UserError
+from softassay.health import Trouble
+from softassay.plant import Plant
+
+log = logging.getLogger(__name__)
+
+MOST_WAITING, MOST_IN_A_MESSAGE = 1000, 20
+RETRY_S = 30.0
+
+
+class Recipient:
+    """Alarms that come together go out as one message, and wait while the recipient cannot be reached."""
+
+    def __init__(self, number: int, url: str, plant: Plant) -> None:
+        try:
+            import apprise
+        except ImportError:
+            raise UserError('SOFTASSAY_NOTIFY needs Apprise; in the clone, run: pip install ".[notify]"') from None
+        self._apprise, self.zone = apprise.Apprise(), plant.timezone
+        # The address holds a secret, so messages give only its number.
+        if not self._apprise.add(url):
+            raise UserError(f"Apprise does not understand address {number} of SOFTASSAY_NOTIFY")
+        self.trouble = Trouble(log, f"sending alarms to address {number} of SOFTASSAY_NOTIFY")
+        self._waiting: deque[Alarm] = deque(maxlen=MOST_WAITING)
+        self._work = asyncio.Event()
+
+    def put(self, alarm: Alarm) -> None:
+        self._waiting.append(alarm)
+        self._work.set()
+
+    async def run(self) -> None:
+        while await self._work.wait():
+            self._work.clear()
+            taken = list(self._waiting)
+            if await asyncio.to_thread(self._send, taken):
+                self.trouble.clear()
+                sent = set(taken)
+                self._waiting = deque((alarm for alarm in self._waiting if alarm not in sent), MOST_WAITING)
+            else:
+                self.trouble.report("it cannot be reached or refuses; trying again")
+                await asyncio.sleep(RETRY_S)
+                self._work.set()
+
+    def _send(self, alarms: list[Alarm]) -> bool:
+        lines = [
+            f"{times.show(alarm.raised_at, self.zone)}: {alarm.message}. {ACTIONS[alarm.kind]}"
+            for alarm in alarms[:MOST_IN_A_MESSAGE]
+        ]
+        lines += [f"and {more} more"] if (more := len(alarms) - len(lines)) else []
+        title = f"softassay: {len(alarms)} alarm{'s' * (len(alarms) > 1)}"
+        return not alarms or bool(self._apprise.notify("\n".join(lines), title, "warning", body_format="text"))

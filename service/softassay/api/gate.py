@@ -1,0 +1,65 @@
+"""Who is calling. Every request passes here before its body is read, and all but a few paths need a known caller."""
+
+from starlette.requests import cookie_parser
+from starlette.responses import RedirectResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from softassay import times
+from softassay.api.context import Context
+from softassay.api.refusals import refusal
+from softassay.errors import Forbidden, NotSignedIn, UserError
+from softassay.people.roles import Caller
+from softassay.people.tokens import digest
+
+COOKIE = "softassay"
+OWN_PAGE = b"x-requested-with"
+OPEN = frozenset({"/", "/healthz", "/readyz", "/api/v1/session", "/api/v1/session/link"})
+STATIC = "/static/"
+SAFE_METHODS = frozenset({"GET", "HEAD"})
+
+
+def credential(scope: Scope) -> tuple[str | None, bool]:
+    """The request's secret, and whether it came as a bearer token and not in a cookie."""
+    headers = dict(scope["headers"])
+    scheme, _, token = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
+    if scheme.lower() == "bearer":
+        return token.strip(), True
+    return cookie_parser(headers.get(b"cookie", b"").decode("latin-1")).get(COOKIE), False
+
+
+async def identify(context: Context, secret: str | None) -> Caller | None:
+    if not secret:
+        return None
+    key = digest(secret)
+    caller = (await context.callers.get()).get(key) or (await context.callers.get(afresh=True)).get(key)
+    return caller if caller and (caller.expires_at is None or times.now() < caller.expires_at) else None
+
+
+def _refuse_other_sites(scope: Scope) -> None:
+    """A browser lets another site's page add a header only after asking us, and we never agree."""
+    headers = dict(scope["headers"])
+    if OWN_PAGE not in headers or headers.get(b"sec-fetch-site", b"same-origin") != b"same-origin":
+        raise Forbidden("a change without a token must come from the console, with the header X-Requested-With")
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, context: Context) -> None:
+        self.app, self.context = app, context
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
+        path, (secret, bearer) = scope["path"].removeprefix(scope["root_path"]), credential(scope)
+        scope["caller"] = caller = await identify(self.context, secret)
+        try:
+            if caller is None and path not in OPEN and not path.startswith(STATIC):
+                if path == "/docs":
+                    return await RedirectResponse("./#/sign-in/docs")(scope, receive, send)
+                raise NotSignedIn(
+                    "sign in, or send a valid token as Authorization: Bearer; make one with: softassay token create"
+                )
+            if not bearer and scope["method"] not in SAFE_METHODS:
+                _refuse_other_sites(scope)
+        except UserError as error:
+            return await refusal(error)(scope, receive, send)
+        await self.app(scope, receive, send)

@@ -1,0 +1,27 @@
+// Plotly, loaded when the first chart is wanted.
+
+import { h } from "./dom.js";
+
+export const COLOURS = { trace: "#27496d", ink: "#1c2126", faint: "#565e66", warn: "#c98700", bad: "#b3161b" };
+
+let loading;
+export const loadPlotly = () =>
+  (loading ??= new Promise((onload, fail) => {
+    const onerror = () => fail(new Error("The chart library did not load. Reload the page."), (loading = null));
+    document.head.append(h("script", { src: "static/plotly/plotly.min.js", onload, onerror }));
+  }));
+
+/** Plotly reads some markup, and placeholders in hover texts. */
+export const plain = (text) => text.replace(/[&<>%$]/g, (character) => `&#${character.charCodeAt(0)};`);
+
+export const rem = () => parseFloat(getComputedStyle(document.documentElement).fontSize);
+export const axis = (title, more) => ({
+  title: { text: title, standoff: 6 }, gridcolor: "#e1e3e6", linecolor: "#c3c7cc", zeroline: false, automargin: true, ...more,
+});
+
+export async function plot(node, traces, layout) {
+  await loadPlotly();
+  const font = { family: getComputedStyle(document.body).fontFamily, size: 0.85 * rem(), color: COLOURS.ink };
+  const look = { font, paper_bgcolor: "rgba(0,0,0,0)", plot_bgcolor: "#fbfbfc", margin: { l: 4.5 * rem(), r: 10, t: 10, b: 10 } };
+  await Plotly.react(node, traces, { ...look, ...layout }, { displayModeBar: false, responsive: true, showTips: false, doubleClick: "autosize" });
+}

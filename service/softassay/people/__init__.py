@@ -1,0 +1,1 @@
+"""Who is calling: users, their sign-ins, API tokens and roles."""

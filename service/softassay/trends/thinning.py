@@ -1,0 +1,25 @@
+"""Fewer rows that draw the same picture."""
+
+import numpy as np
+
+from softassay_models.arrays import Floats, Ints
+
+
+def thin(time: Ints, table: Floats, starts: Ints) -> tuple[Ints, Floats]:
+    """At most two rows for each run of rows that begins at one of `starts`, holding every column's extremes.
+
+    They stand at the run's first and last time, in the order of its trend. The result can be thinned again.
+    """
+    ends = np.append(starts[1:], len(time)) - 1
+    first, last = table[starts], table[ends]
+    low, high = np.fmin.reduceat(table, starts), np.fmax.reduceat(table, starts)
+    falling, long = last < first, (ends - starts > 1)[:, None]
+    pairs = np.where(long, np.where(falling, high, low), first), np.where(long, np.where(falling, low, high), last)
+    kept = np.column_stack([np.ones(len(starts), bool), ends > starts])
+    return np.column_stack([time[starts], time[ends]])[kept], np.stack(pairs, axis=1)[kept]
+
+
+def runs(time: Ints, even: Ints, resumed: list[int]) -> Ints:
+    """Starts for `thin`: the rows `even`, and the first after each gap, so that no run spans one."""
+    starts = np.union1d(even, np.searchsorted(time, resumed))
+    return starts[starts < len(time)]

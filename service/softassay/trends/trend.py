@@ -1,0 +1,54 @@
+"""A stretch of one batch, ready to draw."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sqlalchemy import Connection
+
+from softassay import history, times
+from softassay.batches import StoredBatch
+from softassay.store.frames import Frames
+from softassay.trends.thinning import runs, thin
+from softassay.trends.tiles import PARTS, Traces
+from softassay_models.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Trend:
+    time_h: Floats
+    tags: dict[str, tuple[str | None, Floats]]
+    """Each with its unit. A row of NaN stands in each gap."""
+    estimates: dict[str, tuple[str | None, dict[str, Floats]]]
+    gaps: list[tuple[float, float]]
+
+
+def trend_of(db: Connection, batch: StoredBatch, points: int, from_h: float = 0, to_h: float | None = None) -> Trend:
+    """At most `points` rows, and three more for each gap."""
+    if (start := batch.started_at) is None:
+        return Trend(np.empty(0), {}, {}, [])
+    first = start + round(from_h * times.HOUR)
+    last = batch.last if to_h is None else min(batch.last, start + round(to_h * times.HOUR))
+    traces = Traces(db, batch.vessel_id, batch.last)
+    if not traces.tags.slots or not (parts := traces.tiled(first, last, points // 2)):
+        return Trend(np.empty(0), {}, {}, [])
+    frames = Frames.joined(parts)
+    frames = frames.counted_from(history.origin_of(db, batch, traces.tags, first), traces.layout)
+    time, table = frames.time, frames.values
+    gaps = traces.gaps(first, int(time[-1]))
+    if len(time) > points:
+        even = np.searchsorted(time, np.linspace(time[0], time[-1], points // 2, endpoint=False))
+        time, table = thin(time, table, runs(time, even, [gap.until for gap in gaps]))
+    holes = [gap.after + 1 for gap in gaps if gap.after >= time[0]]
+    places = np.searchsorted(time, holes)
+    time, columns = np.insert(time, places, holes), np.insert(table, places, np.nan, axis=0).T
+    estimates = {
+        analyte: (unit, dict(zip(PARTS, own, strict=True)))
+        for analyte, unit in traces.units.items()
+        if not np.isnan(own := columns[traces.column(analyte) :][: len(PARTS)]).all()
+    }
+    return Trend(
+        (time - start) / times.HOUR,
+        {slot.name: (slot.unit, column) for slot, column in zip(traces.tags.slots, columns, strict=False)},
+        estimates,
+        [(max(batch.age_h(gap.after), 0), batch.age_h(gap.until)) for gap in gaps],
+    )
