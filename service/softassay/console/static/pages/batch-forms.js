@@ -14,13 +14,13 @@ export const startBatch = (vessel) =>
     input("Batch name", "name"),
     select("Vessel", "vessel", [...state.vessels.keys()], vessel),
     optional("Recipe", "recipe"),
-    time("Inoculation", "start", { hint: "Leave it empty for now." }),
+    time("Inoculation", "start", { hint: "Empty means now." }),
   ], "Start", async (values) => {
     location.hash = path`#/batch/${(await post("batches", values)).name}`;
   });
 
 export const endBatch = ({ name }) =>
-  ask(`End ${name}`, [h("p", "Its estimates stop. You can correct the time later."), time("Harvest", "end", { hint: "Leave it empty for now." })], "End the batch",
+  ask(`End ${name}`, [h("p", "Its estimates stop. You can correct the time later."), time("Harvest", "end", { hint: "Empty means now." })], "End the batch",
     ({ end }) => (end ? send("PATCH", path`batches/${name}`, { end }) : post(path`batches/${name}/end`)));
 
 export function correctBatch(batch) {
@@ -42,7 +42,7 @@ export function addAddition(batch) {
     h(".fields",
       input("Volume (L)", "volume", { hint: "Negative for a withdrawal." }),
       optional("Broth before it (L)", "broth_volume", { ...decimal, hint: "Needed the first time." }),
-      input("Batch age (h)", "time_h", { ...decimal, required: batch.duration_h != null, hint: batch.duration_h == null && "Empty for now." })),
+      input("Batch age (h)", "time_h", { ...decimal, required: batch.duration_h != null, hint: batch.duration_h == null && "Empty means now." })),
     h("p.small.faint", "What the added liquid holds:"),
     h(".fields", analytes.map(([name, unit], index) => optional(`${name} (${unit})`, `analyte-${index}`, decimal))),
     optional("Note", "note"),

@@ -8,14 +8,14 @@ const TAGS_SHOWN = 5;
 /** `estimate` is the live one, or a past batch's last. */
 export function estimateNow(estimate, live) {
   if (!estimate) return empty("No sensor has estimated this analyte in this batch.");
-  const reasons = estimate.reason ? estimate.reason.split("; ") : ["No input is missing, frozen or out of line, and no assay is held."];
+  const reasons = estimate.reason || "No input is missing, frozen or out of line, and no assay is held.";
   return [
     h(live ? ".live" : "div",
       h("p.faint", live ? "Now" : `Last estimate, at ${age(estimate.time_h)}`),
       h(".row", h("span.grow", h("span.now", figure(estimate.value, scaleOf(estimate) || estimate.value)), " ", estimate.unit), quality(estimate.quality)),
       estimate.lower != null && h("p.faint", `90 % interval: ${interval(estimate)} ${estimate.unit}`),
       estimate.model && h("p.small.faint", `From ${estimate.model} version ${estimate.version}`)),
-    h("div", h("h3", `Why it is ${estimate.quality}`), reasons.map((reason) => h("p.small", reason))),
+    h("div", h("h3", `Why it is ${estimate.quality}`), h("p.small", reasons)),
   ];
 }
 

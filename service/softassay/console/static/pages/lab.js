@@ -19,7 +19,7 @@ const offer = (list, choices) => refill(list, choices, () => options(choices, li
 function sampleForm(page, logged) {
   const node = form([
     h(".fields", select("Vessel", "vessel", []), input("Sample id", "id", { hint: "As on the tube." })),
-    optional(inZone("Drawn"), "time", { type: "datetime-local", hint: "Leave it empty for now." }),
+    optional(inZone("Drawn"), "time", { type: "datetime-local", hint: "Empty means now." }),
   ], "Log the sample", async (values) => {
     if (!values.vessel) throw new Error("No batch is running, so there is nothing to sample.");
     const sample = await post("samples", values);
@@ -108,11 +108,15 @@ export function show(page) {
   const recent = page.part(() => get("assays", { order: "last-entered", batch: batch.value.trim(), limit: batch.value ? 1000 : 50 }),
     ({ items }) => table(COLUMNS, items, "There are no results yet. Type one or drop a file above."));
   const preview = h("div", { hidden: true });
+  const showPreview = (...content) => {
+    fill(preview, content).hidden = !content.length;
+    preview.scrollIntoView({ block: "nearest" });
+  };
   const entry = may("analyst") && resultForm(page);
   return [
     h("h1", "Lab"),
     entry
-      ? h(".columns", panel("Log a sample", sampleForm(page, entry.load)), panel("Enter a result", entry), panel("Upload a file", uploader((...content) => (fill(preview, content).hidden = !content.length))))
+      ? h(".columns", panel("Log a sample", sampleForm(page, entry.load)), panel("Enter a result", entry), panel("Upload a file", uploader(showPreview)))
       : empty("Entering results needs the role analyst. An administrator can give it."),
     preview,
     panel("Waiting for a decision", waiting),
