@@ -9,7 +9,7 @@ from sqlalchemy import insert, literal, select, update
 
 from softassay import assays, models, sensors, times
 from softassay.home import Home
-from softassay.live import engine, writer
+from softassay.live import engine, storing
 from softassay.live.framing import GOOD
 from softassay.live.lifecycle import AGE, ID
 from softassay.live.rebuild import resume
@@ -62,7 +62,7 @@ def running_site(folder, vessels, frames, seed=31):
                 time = start + row * STEP
                 vessel.framer.receive([(time, tag, value, GOOD, time) for tag, value in enumerate(values[row])])
                 if row % 1000 == 0 or row == last - 1:
-                    writer.store(db, engine.advance([(vessel, time + 1)]))
+                    storing.store(db, engine.advance([(vessel, time + 1)]))
             for age_h, results in zip(samples.time_h.tolist(), samples.values.tolist(), strict=True):
                 for analyte, value in zip(pensim.ANALYTES, results, strict=True):
                     if not first and age_h * times.HOUR < last * STEP:
@@ -84,7 +84,7 @@ def _copy_vessel(db, sensor, number):
         db.execute(insert(table).from_select(kept, select(*columns).where(where)))
 
     first = db.execute(select(tables.vessels).where(tables.vessels.c.id == sensor.vessel_id)).one()
-    memory = first.memory | {"signals": first.memory["signals"] | {ID: [f"B{number}", 0]}}
+    memory = first.memory.replace(b'"B0"', b'"B%d"' % number)
     change = update(tables.vessels).where(tables.vessels.c.name == f"V{number}")
     vessel = db.scalar(change.values(last_frame=first.last_frame, memory=memory).returning(tables.vessels.c.id))
     name, own_sensor = f"B{number}", sensor.id + number

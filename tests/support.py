@@ -8,9 +8,11 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import ClassVar
 from unittest.mock import patch
 
 import httpx
@@ -18,9 +20,8 @@ import numpy as np
 import polars as pl
 
 from softassay.cli import main
-from softassay.files import write_whole
+from softassay.home import Home
 from softassay.simulator import lab, pensim
-from softassay.sources.opcua.certificates import Pin
 from softassay_models import modelfile
 from softassay_models.batch import Batch
 from softassay_models.card import Variable
@@ -45,10 +46,38 @@ def pensim_batches(count, seed=0, every_h=12, noise=0.02, **options):
     return batches
 
 
+class Databases:
+    """While `server` is set, each new home gets a database on it."""
+
+    server = None
+    urls: ClassVar = {}
+
+
+def new_home(folder):
+    folder.mkdir(exist_ok=True)
+    if Databases.server and folder not in Databases.urls:
+        Databases.urls[folder] = Databases.server.new_database()
+    return folder
+
+
+def environment_of(home):
+    return {"SOFTASSAY_DATABASE_URL": Databases.urls[home]} if home in Databases.urls else {}
+
+
+@contextmanager
+def connected(home, writing=False):
+    with patch.dict(os.environ, environment_of(home)):
+        database = Home(home).database
+    try:
+        with database.writing() if writing else database.reading() as db:
+            yield db
+    finally:
+        database.engine.dispose()
+
+
 def push_plant(folder, units=pensim.TAGS, step="1h"):
     tags = "".join(f'{name} = {{ unit = "{unit}" }}\n' for name, unit in units.items())
-    folder.mkdir(exist_ok=True)
-    (folder / "plant.toml").write_text(
+    (new_home(folder) / "plant.toml").write_text(
         f'timezone = "Europe/Berlin"\nstep = "{step}"\n{ANALYTES_TOML}[sources.push]\nkind = "push"\n'
         + "".join(f'[vessels.{name}]\nsource = "push"\n[vessels.{name}.tags]\n{tags}' for name in ("R1", "R2"))
     )
@@ -90,7 +119,13 @@ class Ran:
 
 def cli(*arguments):
     out, err = io.TextIOWrapper(io.BytesIO(), write_through=True), io.StringIO()
-    with patch.object(sys, "argv", ["softassay", *map(str, arguments)]), redirect_stdout(out), redirect_stderr(err):
+    home = Path(arguments[arguments.index("--home") + 1]) if "--home" in arguments else None
+    with (
+        patch.object(sys, "argv", ["softassay", *map(str, arguments)]),
+        patch.dict(os.environ, environment_of(home)),
+        redirect_stdout(out),
+        redirect_stderr(err),
+    ):
         try:
             main()
         except SystemExit as stop:
@@ -98,19 +133,10 @@ def cli(*arguments):
 
 
 class Simulator:
-    """`softassay simulate --serve` in a process of its own, trusted by `home`, whose plant.toml it writes."""
-
     def __init__(self, home, speed):
-        self.home, self.command = home, ["simulate", "--serve", "--home", home, "--port", free_port(), "--speed", speed]
-        self.start()
-        pin = Pin(home / "pki", "simulator")
-        write_whole(pin.trusted, (home / "pki" / "simulator.der").read_bytes())
-
-    def start(self):
-        self.home.mkdir(exist_ok=True)
-        with (self.home / "plant.toml").open("w") as plant:
-            self.process = subprocess.Popen([sys.executable, "-m", "softassay", *map(str, self.command)], stdout=plant)
-        wait_for(lambda: "[vessels.F4.tags]" in (self.home / "plant.toml").read_text(), 90)
+        command = ["simulate", "--serve", "--home", home, "--port", free_port(), "--speed", speed]
+        self.process = subprocess.Popen([sys.executable, "-m", "softassay", *map(str, command)])
+        wait_for((home / "plant.toml").exists, 90)
 
     def kill(self):
         self.process.kill()
@@ -119,12 +145,12 @@ class Simulator:
 
 class Running:
     def __init__(self, home, command="serve", *arguments, **environment):
-        self.home, self.log = home, home.parent / f"{home.name}.log"
+        self.home, self.log = home, home.parent / f"{home.name}-{time.monotonic_ns()}.log"
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
                 [sys.executable, "-m", "softassay", command, "--home", home, "--port", "0", *arguments],
                 stderr=log,
-                env=os.environ | {"SOFTASSAY_TOKEN": TOKEN} | environment,
+                env=os.environ | {"SOFTASSAY_TOKEN": TOKEN} | environment_of(home) | environment,
             )
 
         def address():

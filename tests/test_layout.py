@@ -6,8 +6,8 @@ from pathlib import Path
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from softassay.store.database import Database
 from softassay.store.tables import metadata
+from support import connected, push_plant
 
 MODELS = Path(__file__).parents[1] / "models"
 
@@ -32,6 +32,6 @@ def test_help_does_not_import_the_numeric_stack():
     assert not [name for name in ("numpy", "scipy", "polars", "sqlalchemy") if name in ran.stderr]
 
 
-def test_the_migrations_build_the_schema_that_the_code_uses(tmp_path):
-    with Database.open(f"sqlite:///{tmp_path}/db", []).reading() as db:
+def test_the_migrations_build_the_schema_that_the_code_uses(tmp_path, backend):
+    with connected(push_plant(tmp_path)) as db:
         assert compare_metadata(MigrationContext.configure(db), metadata) == []

@@ -41,6 +41,20 @@ def upgrade() -> None:
         comment="triggers refuse to update or delete a row",
     )
     op.create_table(
+        "duties",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False, comment="a source, or (housekeeping)"),
+        sa.Column("epoch", sa.Integer(), nullable=False, comment="rises with each new owner"),
+        sa.Column("busy", sa.Boolean(), nullable=False, comment="its last owner has not said that it stopped"),
+        sa.Column(
+            "report", sa.JSON(), nullable=True, comment="the owner's word on the source, for the other instances"
+        ),
+        sa.Column("reported_at", sa.BigInteger(), nullable=True, comment="on the database's clock"),
+        sa.Column("probed_at", sa.BigInteger(), nullable=True, comment="written to find out whether writing works"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_duties")),
+        sa.UniqueConstraint("name", name=op.f("uq_duties_name")),
+    )
+    op.create_table(
         "layouts",
         sa.Column("id", sa.BigInteger(), autoincrement=False, nullable=False, comment="a hash of tags"),
         sa.Column("tags", sa.JSON(), nullable=False, comment="name, unit and kind of each value in a frame"),
@@ -125,7 +139,10 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=True),
         sa.Column("last_frame", sa.BigInteger(), nullable=True),
         sa.Column(
-            "memory", sa.JSON(), nullable=True, comment="held values and batch signals as they stood at last_frame"
+            "memory",
+            sa.LargeBinary(),
+            nullable=True,
+            comment="JSON: held values and batch signals as they stood at last_frame",
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_vessels")),
         sa.UniqueConstraint("name", name=op.f("uq_vessels_name")),
@@ -168,6 +185,15 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_events_first_frame"), "events", ["first_frame"], unique=False)
     op.create_index(op.f("ix_events_kind_subject"), "events", ["kind", "subject"], unique=False)
+    op.create_table(
+        "fills",
+        sa.Column("vessel_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("first", sa.BigInteger(), nullable=False),
+        sa.Column("last", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["vessel_id"], ["vessels.id"], name=op.f("fk_fills_vessel_id")),
+        sa.PrimaryKeyConstraint("vessel_id", "first", name=op.f("pk_fills")),
+        comment="frames that were made from the source's history, after an outage",
+    )
     op.create_table(
         "frames",
         sa.Column("vessel_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from softassay_models import progress
+from softassay_models import parallel
 from softassay_models.arrays import Bools, Floats, rmse
 from softassay_models.batch import Batch
 from softassay_models.errors import DataError
@@ -72,7 +72,7 @@ def split(batches: Sequence[Batch]) -> list[tuple[list[Batch], list[Batch]]]:
 def fit_folds(batches: Sequence[Batch], trainer: Trainer) -> list[tuple[Batch, Estimator]]:
     """Each batch with an estimator that was trained without it."""
     folds = split(batches)
-    estimators = progress.each(lambda fold: trainer(fold[0]), folds)
+    estimators = parallel.each(lambda fold: trainer(fold[0]), folds)
     return [(batch, estimator) for (_, tests), estimator in zip(folds, estimators, strict=True) for batch in tests]
 
 

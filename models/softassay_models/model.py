@@ -37,6 +37,11 @@ class Model:
     heads: tuple[Head, ...]
 
     @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """What a row must give."""
+        return "time_h", *self.card.input_names
+
+    @cached_property
     def _floors(self) -> Floats:
         return np.array([-np.inf if head.signed else 0.0 for head in self.heads])
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from softassay_models import progress
+from softassay_models import parallel
 from softassay_models.arrays import Floats, Ints, evenly, rmse
 from softassay_models.batch import Batch, assay_spacing_h, usual_length_h
 from softassay_models.card import DEFAULT_METHOD, Card, Validation, Variable
@@ -117,7 +117,7 @@ def train(
     with one_thread():
         pipeline = chosen.extend(pipeline, batches, options.seed) if chosen.extend else pipeline
         tables = label(pipeline, batches, analytes)
-        fitted = progress.each(
+        fitted = parallel.each(
             lambda index: _fit_head(tables[index], batches, index, chosen, options.seed), range(len(tables))
         )
     validation = {analyte.name: found for analyte, (_, found) in zip(analytes, fitted, strict=True)}

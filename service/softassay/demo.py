@@ -6,16 +6,19 @@ import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from sqlalchemy import Connection, func, select
 
 from softassay import assays, batches, models, sensors, times
+from softassay.api.server import Front
 from softassay.errors import Conflict, NotFound, UserError
 from softassay.files import write_whole
+from softassay.health import keep_going
 from softassay.home import Home
 from softassay.imports import import_batch
-from softassay.live import engine, writer
+from softassay.live import engine, storing
 from softassay.live.framing import GOOD, Reading
 from softassay.live.lifecycle import AGE, ID, INOCULATED
 from softassay.live.rebuild import resume
@@ -24,9 +27,8 @@ from softassay.people.roles import Role
 from softassay.replicates import Replicate
 from softassay.service import Service
 from softassay.simulator import lab, pensim
-from softassay.simulator.site import AGES_H, BATCH_H, STEP, Site, plant_toml
+from softassay.simulator.site import AGES_H, BATCH_H, STEP, Site, plant_toml, trust_simulator
 from softassay.simulator.tidy import batch_name
-from softassay.sources.opcua.certificates import Pin, ensure_identity
 from softassay.store import tables
 from softassay.store.frames import Layout, Slot
 from softassay_models import modelfile, progress
@@ -56,9 +58,7 @@ class Demo:
             with socket.create_server(("127.0.0.1", 0)) as free:
                 url = f"opc.tcp://127.0.0.1:{free.getsockname()[1]}"
             write_whole(home.plant_file, f"# Written anew each time the demo starts.\n{plant_toml(url)}".encode())
-            write_whole(
-                Pin(home.pki, "simulator").trusted, ensure_identity(home.pki, "simulator").certificate.read_bytes()
-            )
+            trust_simulator(home.pki)
             yield cls(home, Site(json.loads(marker.read_bytes())["epoch"]), url)
 
     @property
@@ -126,7 +126,7 @@ class Demo:
             readings += [(time, tag, value, GOOD, time) for tag, value in enumerate(values)]
         vessel.framer.receive(readings)
         while advances := engine.advance([(vessel, readings[-1][0] + 1)]):
-            writer.store(db, advances)
+            storing.store(db, advances)
 
     def _report(self, since: int, until: int) -> None:
         """Enter the results that the lab finished in that time."""
@@ -141,7 +141,7 @@ class Demo:
                             with suppress(UserError):
                                 assays.enter(db, self.home.plant, result, "simulated lab")
 
-    async def run(self, listener: socket.socket, speed: float, announce: Callable[[], None]) -> None:
+    async def run(self, front: Front, speed: float, announce: Callable[[], None]) -> None:
         now = self._last_frame or self.site.epoch
         await asyncio.to_thread(self._report, now - BATCH_H * times.HOUR, now)
         service = Service(self.home)
@@ -163,7 +163,7 @@ class Demo:
                     await asyncio.to_thread(self._report, reported, until)
                     reported = until
 
-            await service.run(listener, [run_plant, run_lab])
+            await service.run(front, beside=[run_plant, partial(keep_going, "the simulated lab", run_lab)])
 
 
 def _results(batch: str, samples: lab.Samples, since_h: float, until_h: float) -> list[assays.Result]:

@@ -23,3 +23,11 @@ class NotSignedIn(UserError):
 
 class Forbidden(UserError):
     """The caller is known, and may not do this."""
+
+
+class Unavailable(UserError):
+    """The service cannot store anything just now."""
+
+
+class TooLarge(UserError):
+    """The request is over a limit of size."""

@@ -2,19 +2,26 @@
 
 import os
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 
-def write_whole(path: Path, content: bytes, *, private: bool = False) -> None:
-    """Replace `path` in one step, so that no reader and no crash ever finds half of it."""
+@contextmanager
+def drafted(path: Path, *, private: bool = False) -> Iterator[Path]:
+    """A file to write, which then replaces `path` in one step, so that no reader and no crash finds half of it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
     try:
         draft.touch(mode=0o600 if private else 0o666)
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
+        yield draft
+        with draft.open("r+b") as file:
             os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, content: bytes, *, private: bool = False) -> None:
+    with drafted(path, private=private) as draft:
+        draft.write_bytes(content)

@@ -1,7 +1,7 @@
 """A home: the folder that holds one plant's configuration, certificates and, by default, its database."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,10 +9,19 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
+from sqlalchemy import URL, make_url
+from sqlalchemy.exc import ArgumentError
 
 from softassay.errors import Conflict, UserError
 from softassay.plant import Plant, load_plant
 from softassay.store.database import Database
+from softassay.store.tables import HOUSEKEEPING
+
+DATABASE, MOVED = "softassay.db", "softassay.db.moved"
+
+
+def sqlite_url(file: Path) -> URL:
+    return URL.create("sqlite", database=str(file.resolve()))
 
 
 class Environment(BaseSettings):
@@ -20,6 +29,7 @@ class Environment(BaseSettings):
 
     model_config = SettingsConfigDict(env_prefix="SOFTASSAY_", env_ignore_empty=True)
 
+    database_url: SecretStr | None = None
     token: SecretStr | None = Field(default=None, min_length=1)
     notify: SecretStr | None = None
     """Apprise addresses, separated by spaces."""
@@ -54,10 +64,26 @@ class Home:
         return load_plant(self.plant_file)
 
     @cached_property
+    def database_url(self) -> URL:
+        if (given := self.environment.database_url) is None:
+            return sqlite_url(self.folder / DATABASE)
+        with suppress(ArgumentError, ValueError):
+            if (url := make_url(given.get_secret_value())).get_backend_name() in ("postgresql", "postgres"):
+                return url.set(drivername="postgresql+psycopg")
+        raise UserError("SOFTASSAY_DATABASE_URL must look like postgresql://user:password@host:5432/database")
+
+    @cached_property
     def database(self) -> Database:
         """Migrated, and knowing the plant's vessels."""
-        vessels = list(self.plant.vessels)
-        return Database.open(f"sqlite:///{self.folder.resolve() / 'softassay.db'}", vessels)
+        plant, file = self.plant, self.folder / DATABASE
+        # Either mistake would quietly start a second, empty history.
+        if self.environment.database_url and file.exists():
+            raise Conflict(f"{file} holds this home's data; move it into PostgreSQL first with: softassay move")
+        if not self.environment.database_url and not file.exists():
+            if (self.folder / MOVED).exists():
+                raise Conflict("this home's data was moved to PostgreSQL; set SOFTASSAY_DATABASE_URL")
+            file.touch(mode=0o600)
+        return Database.open(self.database_url, list(plant.vessels), [*plant.sources, HOUSEKEEPING])
 
     @contextmanager
     def owned(self) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """plant.toml: the sources, vessels, tags and analytes of one plant."""
 
 import tomllib
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 from urllib.parse import urlsplit
@@ -11,6 +12,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from softassay.errors import NotFound, UserError
 from softassay.importer.mapping import Mapping, key_of
 from softassay.sources.opcua.addresses import Address
+from softassay.templates import expanded
 from softassay.times import HOUR, MINUTE, SECOND, parse_duration
 from softassay.units import conversion
 
@@ -72,9 +74,36 @@ class OpcUaSource(BaseSource):
     kind: Literal["opcua"]
     url: Annotated[str, AfterValidator(_opc_url)]
     security: Literal["Basic256Sha256", "Aes128_Sha256_RsaOaep", "Aes256_Sha256_RsaPss", "None"] = "Basic256Sha256"
-    sampling: Annotated[Duration, Field(gt=0, le=MINUTE)] = SECOND
+    user: Annotated[str, Field(min_length=1)] | None = None
+    password_env: str | None = None
+    password_file: Path | None = None
+    """The user's password, or that of `user_key`. Paths start from the home."""
+    user_certificate: Path | None = None
+    user_key: Path | None = None
+    write_back: bool = False
+    history: Annotated[Duration, Field(le=10 * MINUTE)] = 5 * SECOND
+    """How long the server's history may be read before live frames resume."""
+    sampling: Annotated[Duration, Field(gt=0, le=MINUTE)] | None = None
     queue: Annotated[int, Field(ge=1, le=100_000)] = 20
     """Samples of one tag that the server keeps between two messages."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _holds_no_secret(cls, given: Any) -> Any:
+        if isinstance(given, dict) and "password" in given:
+            raise ValueError("a password does not belong in plant.toml; use password_env or password_file")
+        return given
+
+    @model_validator(mode="after")
+    def _login_fits(self) -> Self:
+        passwords = bool(self.password_env) + bool(self.password_file)
+        if (self.user or self.user_certificate) and self.security == "None":
+            raise ValueError('a log-in is not sent unencrypted; choose a security other than "None"')
+        if bool(self.user_certificate) != bool(self.user_key) or (self.user and self.user_key):
+            raise ValueError("log in with user, or with both user_certificate and user_key")
+        if passwords > 1 or (not self.user_key and passwords != bool(self.user)):
+            raise ValueError("user goes with one of password_env and password_file")
+        return self
 
 
 class Tag(Section):
@@ -126,16 +155,47 @@ class BatchNodes(Section):
     """How long another id must stand before it ends the running batch."""
 
 
+class WriteNodes(Section):
+    value: Node
+    quality: Node
+    lower: Node | None = None
+    upper: Node | None = None
+
+    @cached_property
+    def numbers(self) -> dict[str, str]:
+        return {part: node for part in ("value", "lower", "upper") if (node := getattr(self, part))}
+
+
 class Vessel(Section):
     source: str
     batch: BatchNodes = BatchNodes()
     tags: Annotated[dict[Column, Tag], Field(min_length=1, max_length=1000)]
+    write: dict[str, WriteNodes] = {}
+    """By analyte."""
+    heartbeat: Node | None = None
+
+    @property
+    def written(self) -> list[str]:
+        nodes = [node for each in self.write.values() for node in (each.quality, *each.numbers.values())]
+        return [*nodes, self.heartbeat] if self.heartbeat else nodes
+
+    @property
+    def read(self) -> list[str]:
+        batch = self.batch
+        signals = (each.node for each in (batch.age, batch.inoculated, batch.harvested) if each)
+        return [node for node in (*(tag.node for tag in self.tags.values()), batch.id, batch.recipe, *signals) if node]
 
 
 class Alarms(Section):
     source_delay: Duration = 5 * SECOND
     quality_delay: Duration = MINUTE
     """On the vessel's clock."""
+
+
+class Storage(Section):
+    buffer: Annotated[int, Field(ge=1)] = 100_000
+    """The frames that may wait in memory while the database is away."""
+    keep: Annotated[Duration, Field(ge=24 * HOUR)] | None = None
 
 
 class Plant(Section):
@@ -146,6 +206,12 @@ class Plant(Section):
     vessels: dict[Name, Vessel] = {}
     files: Mapping = Mapping()
     alarms: Alarms = Alarms()
+    storage: Storage = Storage()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _written_out(cls, given: Any) -> Any:
+        return expanded(given) if isinstance(given, dict) else given
 
     def mapping(self, given: Mapping | None = None) -> Mapping:
         """How to read files: by `given`, then by [files], then by the plant's zone and aliases."""
@@ -169,6 +235,24 @@ class Plant(Section):
                 if (tag.node is None) == isinstance(source, OpcUaSource):
                     need = "needs a node" if tag.node is None else "takes no node"
                     raise ValueError(f"vessels.{name}.tags.{tag_name}: a tag of source {vessel.source!r} {need}")
+        return self
+
+    @model_validator(mode="after")
+    def _writes_are_safe(self) -> Self:
+        used = {
+            (vessel.source, node): f"read for {name}" for name, vessel in self.vessels.items() for node in vessel.read
+        }
+        for name, vessel in self.vessels.items():
+            if vessel.written and isinstance(self.sources[vessel.source], PushSource):
+                raise ValueError(f"vessels.{name}.write: a push source has no nodes to write to")
+            if bool(vessel.write) != bool(vessel.heartbeat):
+                raise ValueError(f"vessels.{name}: write and heartbeat go together, or a dead estimate would look live")
+            if unknown := vessel.write.keys() - self.analytes.keys():
+                raise ValueError(f"vessels.{name}.write: there is no analyte {min(unknown)!r}")
+            for node in vessel.written:
+                if use := used.get((vessel.source, node)):
+                    raise ValueError(f"vessels.{name}.write: {node} is also {use}; each target needs a node of its own")
+                used[vessel.source, node] = f"written for {name}"
         return self
 
     def vessel(self, name: str) -> Vessel:
@@ -203,6 +287,7 @@ def _describe(error: Any) -> str:
     return f"{place}: {message}" if place else message
 
 
+ERRORS_SHOWN = 20
 M = TypeVar("M", bound=BaseModel)
 
 
@@ -211,8 +296,10 @@ def from_toml(kind: type[M], name: object, content: bytes) -> M:
         return kind.model_validate(tomllib.loads(content.decode("utf-8-sig")))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise UserError(f"{name} is not valid TOML in UTF-8: {error}") from None
+    except RecursionError:
+        raise UserError(f"{name} is nested too deeply") from None
     except ValidationError as error:
-        raise UserError("\n".join(f"{name}: {_describe(each)}" for each in error.errors())) from None
+        raise UserError("\n".join(f"{name}: {_describe(each)}" for each in error.errors()[:ERRORS_SHOWN])) from None
 
 
 def load_plant(path: Path) -> Plant:

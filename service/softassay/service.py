@@ -1,74 +1,51 @@
 """The running service: sources, engine and REST on one event loop."""
 
 import asyncio
+import gc
 import logging
-import signal
-import socket
-from collections.abc import Callable, Coroutine, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any
 
-import uvicorn
+from sqlalchemy.exc import SQLAlchemyError
 from threadpoolctl import threadpool_limits
 
+from softassay import retention
 from softassay.alarms.monitor import Monitor
 from softassay.alarms.notify import Recipient
 from softassay.alarms.records import Alarm
 from softassay.api.app import create_app
 from softassay.api.context import Context
+from softassay.api.server import Front
 from softassay.errors import UserError
+from softassay.health import Job, keep_going
 from softassay.home import Home
+from softassay.instances.mirror import Mirror
+from softassay.instances.roster import Roster
 from softassay.live.runtime import Runtime
 from softassay.people import tokens
 from softassay.people.roles import Caller, Role
 from softassay.plant import OpcUaSource
 from softassay.retraining.jobs import supervise
 from softassay.sources.opcua.collector import Collector
+from softassay.store.tables import HOUSEKEEPING
 from softassay.trends.tiles import keep_tiled
 
 log = logging.getLogger(__name__)
 
-Job = Callable[[], Coroutine[Any, Any, None]]
-
-
-def listen(host: str, port: int) -> socket.socket:
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        raise UserError(f"cannot listen on {host} port {port}: {error.strerror}; choose another with --port") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
-
-
-def address_of(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    return f"http://{f'[{host}]' if ':' in host else host}:{port}"
-
-
-class _Server(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """As uvicorn's, but without raising the signal again, which would cut off the last flush."""
-        before = {number: signal.signal(number, self.handle_exit) for number in (signal.SIGINT, signal.SIGTERM)}
-        try:
-            yield
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+THREADS = 12
+LAST_FLUSH_S = 20
 
 
 class Service:
-    """The caller holds `home.owned()`."""
+    """Unless it is `shared`, the caller holds `home.owned()`."""
 
-    def __init__(self, home: Home) -> None:
-        self.home = home
+    def __init__(self, home: Home, shared: bool = False) -> None:
+        if shared and home.database.is_sqlite:
+            raise UserError("instances can share only a PostgreSQL database; set SOFTASSAY_DATABASE_URL")
+        self.home, self.shared = home, shared
         self.runtime = runtime = Runtime(home.plant, home.database)
-        self.collectors = [
-            Collector(name, source, runtime, home.pki)
-            for name, source in home.plant.sources.items()
-            if isinstance(source, OpcUaSource)
-        ]
+        self.roster = None if home.database.is_sqlite else Roster(runtime, shared, self._do)
         self.monitor = Monitor(home.plant, home.database, runtime.board, runtime.owned)
         token, notify = home.environment.token, home.environment.notify
         addresses = notify.get_secret_value().split() if notify else []
@@ -81,36 +58,70 @@ class Service:
         for recipient in self.recipients:
             recipient.put(alarm)
 
-    async def run(self, listener: socket.socket, beside: Sequence[Job] = ()) -> None:
+    async def _do(self, duty: str) -> None:
+        """Until cancelled."""
+        if duty != HOUSEKEEPING:
+            return await keep_going(f"source {duty}", partial(self._run_source, duty))
+        database, plant = self.home.database, self.home.plant
+        async with asyncio.TaskGroup() as group:
+            group.create_task(keep_going("trends", partial(keep_tiled, database, self.runtime.board, plant.step)))
+            group.create_task(keep_going("trainings", partial(supervise, self.home)))
+            if plant.storage.keep:
+                group.create_task(keep_going("retention", partial(retention.enforce, database, plant.storage.keep)))
+
+    async def _run_source(self, name: str) -> None:
+        if name not in self.runtime.owned:
+            await self.runtime.adopt(name)
+        try:
+            if isinstance(source := self.home.plant.sources[name], OpcUaSource):
+                may_write = partial(self.roster.confirmed, name) if self.roster else lambda: True
+                await Collector(name, source, self.runtime, self.home.pki, may_write).run()
+            await asyncio.Future()
+        finally:
+            self.runtime.abandon(name)
+
+    async def _jobs(self) -> list[Job]:
+        """Take up our duties, so that the first request already finds the vessels."""
+        lasting: dict[str, Job] = {
+            "the engine": self.runtime.run,
+            "the writer": self.runtime.writer.run,
+            "alarms": partial(self.monitor.run, self._announce),
+            **{each.trouble.what: each.run for each in self.recipients},
+        }
+        if self.roster is None:
+            for source in self.home.plant.sources:
+                await self.runtime.adopt(source)
+            duties: list[Job] = [partial(self._do, duty) for duty in (*self.home.plant.sources, HOUSEKEEPING)]
+        else:
+            await self.roster.round()
+            await (mirror := Mirror(self.runtime)).refresh()
+            lasting["the mirror"], duties = mirror.run, [self.roster.run]
+        return [*duties, *(partial(keep_going, what, job) for what, job in lasting.items())]
+
+    async def run(self, front: Front, started: Callable[[], None] = lambda: None, beside: Sequence[Job] = ()) -> None:
         """Until SIGINT or SIGTERM. Every closed frame is stored before it returns."""
         # Idle BLAS threads spin, and the engine's matrices are too small to gain from them.
         threadpool_limits(1, "blas")
-        config = uvicorn.Config(
-            create_app(self.context),
-            log_config=None,
-            access_log=False,
-            timeout_graceful_shutdown=3,
-            server_header=False,
-            ws="none",
-            headers=[("X-Content-Type-Options", "nosniff")],
-        )
-        server, home = _Server(config), self.home
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS))
+        server = front.server(create_app(self.context))
         self.context.closing = lambda: server.should_exit
-        jobs: list[Job] = [
-            self.runtime.run,
-            *(collector.run for collector in self.collectors),
-            partial(self.monitor.run, self._announce),
-            *(recipient.run for recipient in self.recipients),
-            partial(keep_tiled, home.database, self.runtime.board, home.plant.step),
-            partial(supervise, home),
-            *beside,
-        ]
-        try:
+        jobs = [*await self._jobs(), *beside]
+        # The collector then never again walks the modules and the configuration, which stay anyway.
+        gc.freeze()
+        with server.stopped_by_signals():
             async with asyncio.TaskGroup() as group:
                 tasks = [group.create_task(job()) for job in jobs]
-                await server.serve([listener])
+                started()
+                await server.serve([front.listener])
                 for task in tasks:
                     task.cancel()
-        finally:
-            await self.runtime.writer.flush()
-            await self.monitor.save()
+            await self._store_the_rest()
+
+    async def _store_the_rest(self) -> None:
+        writer = self.runtime.writer
+        try:
+            async with asyncio.timeout(LAST_FLUSH_S):
+                await writer.flush()
+                await self.monitor.save()
+        except (SQLAlchemyError, TimeoutError):
+            raise UserError(f"stopped while the database was away; {writer.waiting_frames} frames are lost") from None

@@ -21,6 +21,8 @@ from support import (
     refusal,
 )
 
+pytestmark = pytest.mark.usefixtures("backend")
+
 
 @pytest.fixture(scope="module")
 def unseen():
@@ -28,7 +30,7 @@ def unseen():
 
 
 @pytest.fixture(scope="module")
-def service(tmp_path_factory, model, unseen):
+def service(tmp_path_factory, backend, model, unseen):
     """With the batch "live" at 199 h on R1."""
     running = Running(push_plant(tmp_path_factory.mktemp("api") / "home"))
     running.deploy(model, "R1")

@@ -8,6 +8,8 @@ from support import cli
 
 ANALYTES = ("glucose", "lactate", "viable_cells")
 
+pytestmark = pytest.mark.usefixtures("backend")
+
 
 def culture(name, rng):
     """Hourly truth, online tags, daily assays drawn just before any feed, and the feeds."""
@@ -47,7 +49,7 @@ def write(folder, names, seed):
 
 
 @pytest.fixture(scope="module")
-def model_file(tmp_path_factory):
+def model_file(tmp_path_factory, backend):
     folder = tmp_path_factory.mktemp("culture")
     ran = cli("train", *write(folder, "ABCDEF", seed=0), "--target", *ANALYTES, "--out", folder / "model")
     assert ran.code == 0, ran.err

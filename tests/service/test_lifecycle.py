@@ -52,6 +52,16 @@ def test_a_reused_id_is_a_second_batch():
     assert watch(changes | {30: {"inoculated": 1.0}}) == [("A", 1, 10, True), ("A", 30, None, True)]
 
 
+def test_a_batch_that_began_in_an_outage_under_the_same_id_is_not_merged_with_the_last():
+    for age_h, batches in ((5.0, 2), (21.0, 1)):
+        lifecycle = Lifecycle("F1", BatchNodes(**NODES, age={"node": "i=4"}), False, UTC)
+        for time, age, gap_since in ((T, 1.0, None), (T + 20 * HOUR, age_h, T)):
+            signals = {"batch": Signal("A", time), "inoculated": Signal(1.0, time), "time_h": Signal(age, time)}
+            lifecycle.observe(time, signals, gap_since)
+        assert len({new.id for _, new in lifecycle.changes}) == batches
+        assert lifecycle.batch.started_at == T + (20 - age_h) * HOUR
+
+
 def test_the_last_batch_s_signals_do_not_start_or_end_the_next():
     changes = {0: {"batch": "A", "inoculated": 0.0}, 1: {"inoculated": 1.0}, 10: {"harvested": 1.0}, 20: {"batch": "B"}}
     assert watch(changes) == [("A", 1, 10, True), ("B", None, None, True)]

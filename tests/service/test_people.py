@@ -6,17 +6,18 @@ import pytest
 from sqlalchemy import delete, select, update
 from sqlalchemy.exc import DBAPIError
 
-from softassay.home import Home
 from softassay.people.roles import Role
 from softassay.store import tables
-from support import T0, Running, cli, push_plant, refusal, wait_for
+from support import T0, Running, cli, connected, push_plant, refusal, wait_for
 
 PASSWORD = "a few plain words"
-OPEN = {"/healthz", "/readyz", "/api/v1/session", "/api/v1/session/link"}
+OPEN = {"/healthz", "/readyz", "/v2/health/live", "/v2/health/ready", "/api/v1/session", "/api/v1/session/link"}
+
+pytestmark = pytest.mark.usefixtures("backend")
 
 
 @pytest.fixture(scope="module")
-def service(tmp_path_factory):
+def service(tmp_path_factory, backend):
     running = Running(push_plant(tmp_path_factory.mktemp("people") / "home"))
     yield running
     running.kill()
@@ -94,7 +95,7 @@ def test_the_first_link_works_once_and_the_last_administrator_stays(service):
     assert "only administrator" in refusal(client.patch("/users/first", json={"role": "viewer"}), 409)
 
     token = client.post("/tokens", json={"name": "lims", "role": "viewer"}).json()["token"]
-    with Home(service.home).database.reading() as db:
+    with connected(service.home) as db:
         stored = str([db.execute(select(table)).all() for table in tables.metadata.sorted_tables])
     assert "$argon2id$" in stored
     assert not [each for each in (PASSWORD, token, secret, client.cookies["softassay"]) if each in stored]
@@ -140,5 +141,5 @@ def test_the_audit_trail_holds_old_and_new_values_and_cannot_be_changed(service)
     exported = service.csv("/audit", limit=2).decode()
     assert len(exported.splitlines()) == len(everything) + 1 and ",'=slipped digit" in exported
     for statement in (delete(tables.audit), update(tables.audit).values(who="nobody")):
-        with pytest.raises(DBAPIError, match="cannot be changed"), Home(service.home).database.writing() as db:
+        with pytest.raises(DBAPIError, match="cannot be changed"), connected(service.home, writing=True) as db:
             db.execute(statement)

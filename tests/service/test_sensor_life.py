@@ -11,6 +11,8 @@ import pytest
 from softassay_models.training import train
 from support import ANALYTES, INPUTS, assert_live_equals_predict, cli, pensim_batches, push_plant, pushed_rows, wait_for
 
+pytestmark = pytest.mark.usefixtures("backend")
+
 
 @pytest.fixture(scope="module")
 def unseen():

@@ -4,11 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sqlalchemy import func, select
 
-from softassay.home import Home
 from softassay.simulator.pensim import TAGS
 from softassay.store.tables import tiles
 from softassay.trends.thinning import runs, thin
-from support import pensim_batches, push_plant, pushed_rows, wait_for
+from support import connected, pensim_batches, push_plant, pushed_rows, wait_for
 
 
 @given(st.integers(0, 2**32), st.integers(1, 300), st.integers(1, 40))
@@ -25,7 +24,7 @@ def test_thinning_keeps_the_extremes_of_every_run_and_invents_nothing(seed, rows
         np.testing.assert_array_equal(again, extreme.reduceat(table, starts))
 
 
-def test_a_long_batch_is_drawn_from_tiles_with_its_peak_and_its_gap(tmp_path, serve, model):
+def test_a_long_batch_is_drawn_from_tiles_with_its_peak_and_its_gap(tmp_path, serve, model, backend):
     service = serve(push_plant(tmp_path / "home", step="6min"))
     service.deploy(model, "R1")
     rows = pushed_rows(pensim_batches(1, seed=9, step_h=0.1)[0])
@@ -33,7 +32,7 @@ def test_a_long_batch_is_drawn_from_tiles_with_its_peak_and_its_gap(tmp_path, se
     service.post("/vessels/R1/readings", {"rows": rows[:2000] + rows[2100:]})
 
     def tiled():
-        with Home(service.home).database.reading() as db:
+        with connected(service.home) as db:
             return db.scalar(select(func.count()).select_from(tiles)) == 15
 
     wait_for(tiled)

@@ -7,9 +7,11 @@ from support import Running, pensim_batches, push_plant, pushed_rows
 
 ANALYSER = "Analysis date/time,Sample ID,Batch ID,Gluc [mmol/L],Osm\n"
 
+pytestmark = pytest.mark.usefixtures("backend")
+
 
 @pytest.fixture(scope="module")
-def service(tmp_path_factory, model):
+def service(tmp_path_factory, backend, model):
     home = push_plant(tmp_path_factory.mktemp("uploads") / "home")
     toml = (home / "plant.toml").read_text()
     (home / "plant.toml").write_text(

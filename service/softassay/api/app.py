@@ -2,10 +2,11 @@
 
 from importlib.metadata import version
 
-from fastapi import APIRouter, Depends, FastAPI
+from fastapi import APIRouter, Depends
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
+from starlette.types import ASGIApp
 
 from softassay.api import (
     additions,
@@ -14,7 +15,9 @@ from softassay.api import (
     audit,
     batches,
     history,
+    inference,
     insight,
+    metrics,
     models,
     notes,
     people,
@@ -28,10 +31,10 @@ from softassay.api import (
     vessels,
 )
 from softassay.api.context import Context, Ctx, closed_by_default
-from softassay.api.gate import Gate
-from softassay.api.limits import BodyLimit
-from softassay.api.refusals import REFUSED, refusal
+from softassay.api.gate import Gate, route_path
+from softassay.api.refusals import REFUSED, refusal, unreadable
 from softassay.console.pages import add_console
+from softassay.store.recent import Recent
 
 # A batch's name may hold slashes, so the routes below a batch come before the batch's own.
 FEATURES = (
@@ -40,7 +43,7 @@ FEATURES = (
 )
 
 
-def create_app(context: Context) -> FastAPI:
+def create_app(context: Context) -> ASGIApp:
     app = FastAPIOffline(
         title="softassay",
         version=version("softassay"),
@@ -49,16 +52,18 @@ def create_app(context: Context) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
     )
     app.state.context, app.state.overview = context, stream.Overview(context)
-    app.add_middleware(BodyLimit)
-    app.add_middleware(Gate, context=context)
+    app.state.standings = Recent(context.database, metrics.Judge(context.plant).read, first={})
+    app.add_exception_handler(400, unreadable)
     for kind in REFUSED:
-        app.add_exception_handler(kind, lambda _request, error: refusal(error))
+        app.add_exception_handler(kind, lambda request, error: refusal(error, route_path(request.scope)))
 
     # The gate checks the token. HTTPBearer only tells the schema about it.
     api = APIRouter(dependencies=[Depends(closed_by_default), Depends(HTTPBearer(auto_error=False))])
     for feature in FEATURES:
+        api.include_router(feature.router, prefix="/api/v1")
+    for feature in (inference, metrics):
         api.include_router(feature.router)
-    app.include_router(api, prefix="/api/v1")
+    app.include_router(api)
     app.include_router(session.router, prefix="/api/v1")
     add_console(app)
 
@@ -69,8 +74,9 @@ def create_app(context: Context) -> FastAPI:
     @app.get("/readyz", tags=["health"], responses={503: {"description": "Frames cannot be stored."}})
     async def ready(context: Ctx) -> JSONResponse:
         problems = context.runtime.problems()
-        return JSONResponse(
-            {"status": "not ready" if problems else "ready", "problems": problems}, 503 if problems else 200
-        )
+        # The route is open, and a database's own words may name hosts and users.
+        said = [problem.partition(": ")[0] + " fails" * (": " in problem) for problem in problems]
+        state = {"status": "not ready" if problems else "ready", "problems": said}
+        return JSONResponse(state | {"lost_frames": context.runtime.writer.dropped_frames}, 503 if problems else 200)
 
-    return app
+    return Gate(app, context)

@@ -12,13 +12,16 @@ from sqlalchemy import Connection
 from softassay import times
 from softassay.alarms.monitor import Monitor
 from softassay.assays import LatestAssays
-from softassay.errors import Forbidden
+from softassay.errors import Forbidden, NotFound, Unavailable
 from softassay.live.runtime import Runtime
 from softassay.people import logins, tokens
 from softassay.people.roles import Caller, Role
 from softassay.people.throttle import Throttle
 from softassay.sensors import served_versions
+from softassay.serving import Server
+from softassay.store.database import BUSY_TIMEOUT_S
 from softassay.store.recent import Recent
+from softassay_models.model import Model
 
 T = TypeVar("T")
 
@@ -43,7 +46,15 @@ class Context:
         self.callers = Recent(self.database, lambda db: tokens.callers(db) | logins.callers(db) | self.fixed_callers)
         self.versions = Recent(self.database, served_versions)
         self.lab = Recent(self.database, LatestAssays().read)
-        self.throttle = Throttle()
+        self.throttle, self.server, self._turn = Throttle(), Server(), asyncio.Lock()
+
+    async def model(self, name: str, version: int | None) -> tuple[Model, int]:
+        """With its version. A name alone means the newest that is live on a vessel, or else the newest."""
+        key = name, version
+        found = (await self.versions.get()).get(key) or (await self.versions.get(afresh=True)).get(key)
+        if found is None:
+            raise NotFound(f"there is no model {name!r}" + (f" of version {version}" if version else ""))
+        return self.models.loaded(found[0]) or await self.read(lambda db: self.models.get(db, found[0])), found[1]
 
     async def read(self, query: Callable[[Connection], T]) -> T:
         def run() -> T:
@@ -59,7 +70,17 @@ class Context:
             with self.database.writing() as db:
                 return work(db)
 
-        result = await asyncio.to_thread(run)
+        if problem := self.runtime.writer.trouble.problem:
+            raise Unavailable(f"the database is not available ({problem}); nothing was stored, so try again")
+        # Writers take turns anyway. Waiting here, they leave the threads to those who read.
+        try:
+            await asyncio.wait_for(self._turn.acquire(), 3 * BUSY_TIMEOUT_S)
+        except TimeoutError:
+            raise Unavailable("the database is busy; nothing was stored, so try again") from None
+        try:
+            result = await asyncio.to_thread(run)
+        finally:
+            self._turn.release()
         for recent in (self.callers, self.versions, self.lab, self.monitor.stored):
             recent.expire()
         return result

@@ -5,22 +5,25 @@ from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from softassay import times
+from softassay.api import predict
 from softassay.api.context import Context
-from softassay.api.refusals import refusal
-from softassay.errors import Forbidden, NotSignedIn, UserError
+from softassay.api.limits import limited
+from softassay.api.refusals import REFUSED, refusal
+from softassay.errors import Forbidden, NotSignedIn
 from softassay.people.roles import Caller
 from softassay.people.tokens import digest
 
 COOKIE = "softassay"
 OWN_PAGE = b"x-requested-with"
-OPEN = frozenset({"/", "/healthz", "/readyz", "/api/v1/session", "/api/v1/session/link"})
+OPEN = frozenset(
+    {"/", "/healthz", "/readyz", "/v2/health/live", "/v2/health/ready", "/api/v1/session", "/api/v1/session/link"}
+)
 STATIC = "/static/"
 SAFE_METHODS = frozenset({"GET", "HEAD"})
 
 
-def credential(scope: Scope) -> tuple[str | None, bool]:
+def credential(headers: dict[bytes, bytes]) -> tuple[str | None, bool]:
     """The request's secret, and whether it came as a bearer token and not in a cookie."""
-    headers = dict(scope["headers"])
     scheme, _, token = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
     if scheme.lower() == "bearer":
         return token.strip(), True
@@ -35,11 +38,15 @@ async def identify(context: Context, secret: str | None) -> Caller | None:
     return caller if caller and (caller.expires_at is None or times.now() < caller.expires_at) else None
 
 
-def _refuse_other_sites(scope: Scope) -> None:
+def _refuse_other_sites(headers: dict[bytes, bytes]) -> None:
     """A browser lets another site's page add a header only after asking us, and we never agree."""
-    headers = dict(scope["headers"])
     if OWN_PAGE not in headers or headers.get(b"sec-fetch-site", b"same-origin") != b"same-origin":
         raise Forbidden("a change without a token must come from the console, with the header X-Requested-With")
+
+
+def route_path(scope: Scope) -> str:
+    path: str = scope["path"].removeprefix(scope["root_path"])
+    return path
 
 
 class Gate:
@@ -47,19 +54,23 @@ class Gate:
         self.app, self.context = app, context
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self.app(scope, receive, send)
-        path, (secret, bearer) = scope["path"].removeprefix(scope["root_path"]), credential(scope)
+        path, headers = route_path(scope), dict(scope["headers"])
+        secret, bearer = credential(headers)
         scope["caller"] = caller = await identify(self.context, secret)
+        if not path or (path == "/docs" and caller is None):
+            return await RedirectResponse("./#/sign-in/docs" if path else f"{scope['root_path']}/")(
+                scope, receive, send
+            )
+        receive = limited(path, int(headers.get(b"content-length", 0)), receive)
         try:
             if caller is None and path not in OPEN and not path.startswith(STATIC):
-                if path == "/docs":
-                    return await RedirectResponse("./#/sign-in/docs")(scope, receive, send)
                 raise NotSignedIn(
                     "sign in, or send a valid token as Authorization: Bearer; make one with: softassay token create"
                 )
             if not bearer and scope["method"] not in SAFE_METHODS:
-                _refuse_other_sites(scope)
-        except UserError as error:
-            return await refusal(error)(scope, receive, send)
+                _refuse_other_sites(headers)
+            if scope["method"] == "POST" and not scope["query_string"] and (asked := predict.PATH.fullmatch(path)):
+                return await predict.shortcut(self.context, asked[1], receive, send)
+        except REFUSED as error:
+            return await refusal(error, path)(scope, receive, send)
         await self.app(scope, receive, send)

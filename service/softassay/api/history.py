@@ -1,7 +1,8 @@
 """A batch's frames, estimates and comparison, as pages of JSON or as one CSV file."""
 
 import math
-from collections.abc import Iterator
+from bisect import bisect
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any
@@ -16,9 +17,13 @@ from softassay.api.context import Context, Ctx
 from softassay.api.downloads import CSV, Format, Rows, cells, download, follow
 from softassay.batches import StoredBatch
 from softassay.performance import Agreement, agreements
+from softassay.store.frames import filled_spans
 from softassay_models.estimates import QUALITY_NAMES, Quality
 
 router = APIRouter(tags=["batches"])
+
+
+FILLED = "Made after an outage, from the source's history; it was never shown live or written back."
 
 
 @dataclass
@@ -36,6 +41,7 @@ class Frame(BaseModel):
     time_h: float
     values: dict[str, float | None]
     uncertain: list[str]
+    filled: bool = Field(description=FILLED)
 
 
 class FramePage(Page[Frame]):
@@ -46,6 +52,7 @@ class StoredEstimate(Estimate):
     time: datetime | None
     uncorrected: float | None
     sensor: int
+    filled: bool = Field(description=FILLED)
 
 
 class Compared(BaseModel):
@@ -76,10 +83,20 @@ class Comparison(BaseModel):
     summary: list[Agreement]
 
 
+def _with_fills(db: Connection, name: str) -> tuple[StoredBatch, Callable[[int], bool]]:
+    batch = batches.find(db, name)
+    edges = [
+        edge
+        for first, last in filled_spans(db, batch.vessel_id, batch.opened_at, batch.last)
+        for edge in (first, last + 1)
+    ]
+    return batch, lambda time: bisect(edges, time) % 2 == 1
+
+
 @router.get("/batches/{batch:path}/frames", response_model=FramePage, responses=CSV)
 async def frames(batch: Label, context: Ctx, reading: Reading, sensor: OptionalId = None) -> Response | FramePage:
     """With `sensor`, in the names and units of its model. `softassay predict` on the CSV gives the stored estimates."""
-    found = await context.read(lambda db: batches.find(db, batch))
+    found, filled = await context.read(lambda db: _with_fills(db, batch))
 
     def read(db: Connection, cursor: int | None) -> FramePage:
         stored = history.batch_frames(db, found, cursor, sensor, reading.limit + 1)
@@ -95,6 +112,7 @@ async def frames(batch: Label, context: Ctx, reading: Reading, sensor: OptionalI
                 time_h=found.age_h(time),
                 values={name: None if math.isnan(value) else value for name, value in zip(names, values, strict=True)},
                 uncertain=[name for name, status in zip(names, statuses, strict=True) if status == Quality.UNCERTAIN],
+                filled=filled(time),
             )
             for time, values, statuses in rows[: reading.limit]
         ]
@@ -131,7 +149,7 @@ async def estimates(
     batch: Label, context: Ctx, reading: Reading, sensor: OptionalId = None, analyte: Label | None = None
 ) -> Response | Page[StoredEstimate]:
     """Without `sensor`, the estimates that were live."""
-    found = await context.read(lambda db: batches.find(db, batch))
+    found, filled = await context.read(lambda db: _with_fills(db, batch))
 
     def read(db: Connection, cursor: int | None) -> Page[StoredEstimate]:
         rows, following = history.batch_estimates(db, found, cursor, reading.limit, sensor, analyte)
@@ -144,6 +162,7 @@ async def estimates(
                 value=row.value,
                 unit=units[row.sensor_id, row.analyte],
                 reason=row.reason,
+                filled=filled(row.time),
                 **_numbers(row),
             )
             for row in rows

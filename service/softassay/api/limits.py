@@ -1,27 +1,26 @@
 """Refusing a request that is too large before it is in memory."""
 
-from fastapi import HTTPException
-from starlette.datastructures import Headers
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.formparsers import MultiPartParser
+from starlette.types import Message, Receive
 
-MOST_BYTES = 64 * 2**20
+from softassay.errors import TooLarge
+
+MOST_BYTES, USUAL_BYTES = 64 * 2**20, 2**20
+LARGE = "/predict", "/infer", "/readings", "/uploads", "/api/v1/models"
+
+# Uploads are read into memory anyway, and on a full disk a temporary file would hide the real cause.
+MultiPartParser.spool_max_size = MOST_BYTES
 
 
-class BodyLimit:
-    def __init__(self, app: ASGIApp) -> None:
-        self.app = app
+def limited(path: str, declared: int, receive: Receive) -> Receive:
+    most, received = MOST_BYTES if path.endswith(LARGE) else USUAL_BYTES, 0
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self.app(scope, receive, send)
-        received = 0
+    async def counted() -> Message:
+        nonlocal received
+        if declared <= most:
+            message = await receive()
+            if (received := received + len(message.get("body", b""))) <= most:
+                return message
+        raise TooLarge(f"the request is larger than {most >> 20} MiB; send it in parts")
 
-        async def counted() -> Message:
-            nonlocal received
-            if int(Headers(scope=scope).get("content-length", 0)) <= MOST_BYTES:
-                message = await receive()
-                if (received := received + len(message.get("body", b""))) <= MOST_BYTES:
-                    return message
-            raise HTTPException(413, f"the request is larger than {MOST_BYTES >> 20} MiB; send it in parts")
-
-        await self.app(scope, counted, send)
+    return counted

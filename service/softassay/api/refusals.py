@@ -1,14 +1,26 @@
 """What each kind of error becomes."""
 
+from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DataError as Unstorable
+from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
 
-from softassay.errors import Conflict, Forbidden, NotFound, NotSignedIn, TooMany, UserError
+from softassay.api.common import TOO_DEEP
+from softassay.errors import Conflict, Forbidden, NotFound, NotSignedIn, TooLarge, TooMany, Unavailable, UserError
 from softassay_models.errors import DataError, ModelFileError
 
-REFUSED = (UserError, DataError, ModelFileError, RequestValidationError, OperationalError)
-STATUSES = {NotSignedIn: 401, Forbidden: 403, NotFound: 404, Conflict: 409, TooMany: 429, OperationalError: 503}
+AWAY = (OperationalError, InterfaceError, InternalError)
+REFUSED = (UserError, DataError, ModelFileError, RequestValidationError, Unstorable, *AWAY)
+STATUSES: dict[type[Exception], int] = {
+    NotSignedIn: 401,
+    Forbidden: 403,
+    NotFound: 404,
+    Conflict: 409,
+    TooLarge: 413,
+    TooMany: 429,
+    Unavailable: 503,
+} | dict.fromkeys(AWAY, 503)
 HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "5"}}
 ERRORS_SHOWN = 5
 
@@ -16,11 +28,25 @@ ERRORS_SHOWN = 5
 def _detail(error: Exception) -> str:
     if isinstance(error, RequestValidationError):
         return "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:ERRORS_SHOWN])
-    if isinstance(error, OperationalError):
-        return f"the database is not available ({error.orig}); nothing was stored, so try again"
+    if isinstance(error, AWAY):
+        return f"the database is not available ({' '.join(str(error.orig).split())}); try again"
+    if isinstance(error, Unstorable):
+        return f"the database cannot hold this: {error.orig}"
     return str(error)
 
 
-def refusal(error: Exception) -> JSONResponse:
+def refusal(error: Exception, path: str = "") -> JSONResponse:
     status = next((status for kind, status in STATUSES.items() if isinstance(error, kind)), 422)
-    return JSONResponse({"detail": _detail(error).encode(errors="replace").decode()}, status, HEADERS.get(status))
+    key = "detail"
+    if path.startswith("/v2"):  # As the Open Inference Protocol has it.
+        key, status = "error", 400 if status == 422 else status
+    return JSONResponse({key: _detail(error).encode(errors="replace").decode()}, status, HEADERS.get(status))
+
+
+def unreadable(_request: Request, error: Exception) -> JSONResponse:
+    """FastAPI gives one and the same answer to every body that it cannot parse."""
+    if isinstance(error.__cause__, RecursionError):
+        return refusal(UserError(TOO_DEEP))
+    if isinstance(error.__cause__, TooLarge):
+        return refusal(error.__cause__)
+    return refusal(UserError(f"the body cannot be read ({error.__cause__ or error})"))

@@ -75,7 +75,7 @@ def _source(context: Context, name: str) -> Source:
         vessels=len(vessels),
         silent=len(problems),
         problem=problems[0].removeprefix(f"source {name}: ") if problems else None,
-        notices=list(link.notices.values()),
+        notices=[*link.notices.values(), *context.runtime.losses()],
         overflows=link.overflows,
         skew_s=link.skew / times.SECOND,
     )

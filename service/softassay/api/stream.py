@@ -70,5 +70,5 @@ async def stream(request: Request) -> StreamingResponse:
     if overview.streams >= MOST_STREAMS:
         raise TooMany(f"{MOST_STREAMS} streams are open already; close some consoles")
     headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-    events = overview.events(credential(request.scope)[0])
+    events = overview.events(credential(dict(request.headers.raw))[0])
     return StreamingResponse(events, media_type="text/event-stream", headers=headers)

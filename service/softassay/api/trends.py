@@ -36,6 +36,7 @@ class Trend(BaseModel):
     tags: dict[str, TagTrend]
     estimates: dict[str, EstimateTrend] = Field(description="Those that were live.")
     gaps: list[tuple[float, float]] = Field(description="The ages between which there are no frames.")
+    filled: list[tuple[float, float]] = Field(description="The ages between which they came from the source's history.")
 
 
 def _short(values: Floats) -> list[float]:
@@ -66,6 +67,7 @@ async def get_trend(
                 for name, (unit, parts) in trend.estimates.items()
             },
             "gaps": trend.gaps,
+            "filled": trend.filled,
         }
         return to_json(shown, inf_nan_mode="null")
 

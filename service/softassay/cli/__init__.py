@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from softassay.cli import apply, home, learn, lifecycle, manage, people, simulated
+from softassay.cli import apply, home, learn, lifecycle, opcua, people, simulated, storage
 from softassay.cli.common import ListCommand, say
 from softassay.errors import UserError
 from softassay_models.errors import DataError, ModelFileError
@@ -28,13 +28,16 @@ for command in (
     apply.explain,
     apply.convert,
     home.replay,
+    storage.backup,
+    storage.restore,
+    storage.move,
 ):
     app.command(cls=ListCommand)(command)
 app.command("import", cls=ListCommand)(home.import_batches)
 app.add_typer(lifecycle.model, name="model")
 app.add_typer(people.user, name="user")
 app.add_typer(people.token, name="token")
-app.add_typer(manage.opcua, name="opcua")
+app.add_typer(opcua.opcua, name="opcua")
 
 
 def main() -> None:
@@ -45,4 +48,11 @@ def main() -> None:
         sys.exit(1)
     except OSError as error:
         say(f"error: {error.strerror}: {error.filename}" if error.filename else f"error: {error}")
+        sys.exit(1)
+    except Exception as error:
+        from sqlalchemy.exc import OperationalError
+
+        if not isinstance(error, OperationalError):
+            raise
+        say(f"error: the database is not available ({' '.join(str(error.orig).split())}); nothing was changed")
         sys.exit(1)

@@ -1,7 +1,6 @@
 """Options and output that commands share. Data goes to standard output, all else to standard error."""
 
 import getpass
-import logging
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -34,6 +33,10 @@ MappingFile = Annotated[
     Path | None, typer.Option("--mapping", help="TOML that says what the files cannot, or a plant.toml.")
 ]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
+Jobs = Annotated[
+    int, typer.Option("--jobs", min=1, max=1024, help="Processes that train at once. The result is the same.")
+]
+Dask = Annotated[str | None, typer.Option(help="Train on the Dask cluster with this scheduler address.")]
 HERE = Path()
 
 
@@ -107,6 +110,26 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
 
 
 @contextmanager
+def workers(jobs: int, dask: str | None) -> Iterator[None]:
+    from joblib import parallel_config
+
+    if dask is None:
+        with parallel_config(n_jobs=jobs, max_nbytes=None):
+            yield
+        return
+    try:
+        from distributed import Client
+
+        client = Client(dask, timeout=10)  # type: ignore[no-untyped-call]
+    except ImportError:
+        raise UserError('--dask needs Dask; in the clone, run: pip install ".[dask]"') from None
+    except (OSError, ValueError):
+        raise UserError(f"no Dask scheduler answers at {dask}") from None
+    with client, parallel_config(backend="dask", n_jobs=-1):
+        yield
+
+
+@contextmanager
 def progress_bar(label: str) -> Iterator[None]:
     from rich.console import Console
     from rich.progress import Progress
@@ -115,10 +138,3 @@ def progress_bar(label: str) -> Iterator[None]:
         task = bar.add_task(label, total=1)
         with progress.watching(lambda share: bar.update(task, completed=share)):
             yield
-
-
-def start_logging() -> None:
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("softassay").setLevel(logging.INFO)
-    # It logs a traceback for each failed attempt; the collector reports a failure once.
-    logging.getLogger("asyncua").setLevel(logging.CRITICAL)

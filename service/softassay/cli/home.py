@@ -1,8 +1,11 @@
 """init, serve, import and replay: they work on a home."""
 
 import asyncio
+import sys
+from contextlib import nullcontext, suppress
 from datetime import datetime
 from importlib.resources import files
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated
 
@@ -19,11 +22,11 @@ from softassay.cli.common import (
     Port,
     read_dataset,
     say,
-    start_logging,
     who,
 )
 from softassay.errors import Conflict, UserError
 from softassay.files import write_whole
+from softassay.logs import LogFormat, start_logging
 
 
 def init(folder: HomeOption = HERE) -> None:
@@ -35,23 +38,43 @@ def init(folder: HomeOption = HERE) -> None:
     say(f"Wrote {path}. Describe your plant in it, then run: softassay serve --home {folder}")
 
 
-def serve(folder: HomeOption = HERE, host: str = "127.0.0.1", port: Port = 8000) -> None:
+def serve(
+    folder: HomeOption = HERE,
+    host: Annotated[str, typer.Option(envvar="SOFTASSAY_HOST")] = "127.0.0.1",
+    port: Port = 8000,
+    prefix: Annotated[str, typer.Option(envvar="SOFTASSAY_PREFIX", help="The path under which a proxy shows it.")] = "",
+    tls_certificate: Annotated[Path | None, typer.Option(envvar="SOFTASSAY_TLS_CERTIFICATE", help="PEM.")] = None,
+    tls_key: Annotated[Path | None, typer.Option(envvar="SOFTASSAY_TLS_KEY", help="PEM.")] = None,
+    shared: Annotated[
+        bool, typer.Option("--shared", envvar="SOFTASSAY_SHARED", help="Be one of several instances.")
+    ] = False,
+    log_format: Annotated[
+        LogFormat | None, typer.Option(envvar="SOFTASSAY_LOG_FORMAT", help="Default: text on a terminal, else JSON.")
+    ] = None,
+) -> None:
     """Run the service from plant.toml."""
+    from softassay.api.server import Front, listen, run_loop
     from softassay.home import Home
     from softassay.people import users
-    from softassay.service import Service, address_of, listen
+    from softassay.service import Service, log
 
-    start_logging()
+    start_logging(log_format or (LogFormat.TEXT if sys.stderr.isatty() else LogFormat.JSON))
     home = Home(folder)
     vessels = len(home.plant.vessels)
-    with home.owned(), listen(host, port) as listener:
-        service = Service(home)
+    with nullcontext() if shared else home.owned(), listen(host, port) as listener:
+        front = Front(listener, f"/{prefix.strip('/')}".rstrip("/"), tls_certificate, tls_key)
+        service = Service(home, shared)
         with home.database.writing() as db:
             link = users.welcome(db)
-        say(f"Serving {vessels} vessel{'s' * (vessels != 1)} at {address_of(listener)}")
-        if link:
-            say(f"To become its first administrator, open this one-time link: {address_of(listener)}/{link}")
-        asyncio.run(service.run(listener))
+
+        def started() -> None:
+            log.info("Serving %d vessel%s at %s/ until stopped", vessels, "s" * (vessels != 1), front.address)
+            if link:
+                log.info("Open this one-time link %s/%s to become its first administrator", front.address, link)
+            if not tls_certificate and not ip_address(listener.getsockname()[0]).is_loopback:
+                log.warning("Passwords travel unencrypted unless a proxy adds TLS; or give --tls-certificate")
+
+        run_loop(service.run(front, started))
 
 
 def import_batches(
@@ -106,9 +129,13 @@ def replay(
     with home.database.writing() as db:
         source.replay(db, plant, vessel, recorded, dataset.starts, begin)
     names = ", ".join(each.name for each in recorded)
-    try:
-        with home.owned():
-            asyncio.run(Runtime(plant, home.database).catch_up())
-        say(f"Replayed {names} on {vessel}.")
-    except HomeInUse:
-        say(f"Handed {names} to the running service, which now replays it on {vessel}.")
+
+    async def play() -> None:
+        await (runtime := Runtime(plant, home.database)).adopt(plant.vessels[vessel].source)
+        await runtime.catch_up()
+
+    if home.database.is_sqlite:
+        with suppress(HomeInUse), home.owned():
+            asyncio.run(play())
+            return say(f"Replayed {names} on {vessel}.")
+    say(f"Handed {names} to the running service, or the next to start, which replays it on {vessel}.")

@@ -9,6 +9,8 @@ import typer
 from softassay.cli.common import (
     Additions,
     Assays,
+    Dask,
+    Jobs,
     LabDelay,
     MappingFile,
     Online,
@@ -20,6 +22,7 @@ from softassay.cli.common import (
     progress_bar,
     read_dataset,
     say,
+    workers,
 )
 from softassay.files import write_whole
 from softassay_models.card import DEFAULT_METHOD, METHOD_NAMES, Variable
@@ -70,12 +73,14 @@ def train(
     select: Select = False,
     seed: Seed = 0,
     mapping: MappingFile = None,
+    jobs: Jobs = 1,
+    dask: Dask = None,
 ) -> None:
     """Train a model on past batches."""
     from softassay_models import modelfile, training
 
     batches, tags, analytes = _load(mapping, online, assays, additions, targets, inputs, units)
-    with progress_bar(f"Training {method}"):
+    with workers(jobs, dask), progress_bar(f"Training {method}"):
         model = training.train(batches, tags, analytes, method, training.Options(seed, age, select))
     write_whole(out, modelfile.dumps(model))
     card = model.card
@@ -101,6 +106,8 @@ def evaluate(
     select: Select = False,
     seed: Seed = 0,
     mapping: MappingFile = None,
+    jobs: Jobs = 1,
+    dask: Dask = None,
 ) -> None:
     """Score methods on left-out batches, beside plain baselines."""
     from softassay.report.study import Study
@@ -112,7 +119,7 @@ def evaluate(
     judged = [with_samples(batch, batch.frame_at(batch.assay_time_h) >= 0) for batch in batches]
     if early := sum(len(batch.assays) for batch in batches) - sum(len(batch.assays) for batch in judged):
         say(f"note: {early} samples from before their batch's first reading are left out")
-    with progress_bar("Evaluating"):
+    with workers(jobs, dask), progress_bar("Evaluating"):
         study = Study.run(judged, tags, analytes, names, Options(seed, age, select), delay_h)
     rows = [row for index in range(len(analytes)) for row in study.rows(index)]
     if as_json:

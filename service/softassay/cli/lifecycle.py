@@ -8,7 +8,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from softassay.cli.common import HERE, HomeOption, ListCommand, listed, print_table, progress_bar, say, who
+from softassay.cli.common import (
+    HERE,
+    Dask,
+    HomeOption,
+    Jobs,
+    ListCommand,
+    listed,
+    print_table,
+    progress_bar,
+    say,
+    who,
+    workers,
+)
 from softassay.cli.manage import model, opened
 from softassay.errors import NotFound, UserError
 
@@ -136,6 +148,8 @@ def retrain(
     inputs: list[str] | None = None,
     recipe: Annotated[str | None, typer.Option(help="Only batches of this recipe.")] = None,
     leave_out: Annotated[list[str] | None, typer.Option(help="BATCH=REASON")] = None,
+    processes: Jobs = 1,
+    dask: Dask = None,
     folder: HomeOption = HERE,
 ) -> None:
     """Train the next version on the stored batches, and run it in shadow. Defaults are the newest version's."""
@@ -147,9 +161,9 @@ def retrain(
     if not all(reasons.values()):
         raise UserError('a batch is left out with its reason, as in --leave-out "B7=contaminated"')
     home, order = Home(folder), Order(name, method, listed(targets) or None, listed(inputs) or None, recipe, reasons)
-    with home.database.writing() as db:
-        key = jobs.order_training(db, home.plant, order, who(), status="foreground")
-    with progress_bar(f"Training {name}"):
+    with workers(processes, dask), progress_bar(f"Training {name}"):
+        with home.database.writing() as db:
+            key = jobs.order_training(db, home.plant, order, who(), status="foreground")
         jobs.do_training(home, key)
     with home.database.reading() as db:
         job = jobs.find(db, key)

@@ -1,4 +1,4 @@
-"""model and opcua: looking after a home. A running service picks the changes up by itself."""
+"""model add, list and deploy. A running service picks the changes up by itself."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from softassay.cli.common import HERE, HomeOption, ListCommand, listed, pairs, print_table, say, who
-from softassay.errors import NotFound
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
     from softassay.plant import Plant
 
 model = typer.Typer(help="Store models and run them on vessels.", no_args_is_help=True)
-opcua = typer.Typer(help="Commission OPC UA sources.", no_args_is_help=True)
 
 
 @contextmanager
@@ -80,16 +78,3 @@ def deploy(
         ]
     for sensor in deployed:
         say(f"Sensor {sensor.id}: {sensor.model} version {sensor.version} on {sensor.vessel}, {sensor.mode}.")
-
-
-@opcua.command()
-def trust(source: str, thumbprint: str, folder: HomeOption = HERE) -> None:
-    """Trust the certificate that a source's server offered."""
-    from softassay.home import Home
-    from softassay.sources.opcua.certificates import Pin
-
-    home = Home(folder)
-    if source not in home.plant.sources:
-        raise NotFound(f"plant.toml has no source {source!r} (sources: {', '.join(home.plant.sources)})")
-    Pin(home.pki, source).trust(thumbprint)
-    say(f"Trusted. The server must trust ours in turn: {home.pki / 'client.der'}")

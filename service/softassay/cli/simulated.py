@@ -4,15 +4,15 @@ import asyncio
 import sys
 import threading
 import webbrowser
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from softassay import times
-from softassay.cli.common import Port, Seed, progress_bar, say, start_logging
+from softassay.cli.common import Port, Seed, progress_bar, say
 from softassay.errors import UserError
+from softassay.logs import start_logging
 
 Speed = Annotated[float, typer.Option(min=0.001, max=100_000, help="Simulated seconds in each real one.")]
 
@@ -24,8 +24,8 @@ def demo(
     browser: Annotated[bool, typer.Option(help="From a terminal, open the console.")] = True,
 ) -> None:
     """Run a simulated plant and the service, live."""
+    from softassay.api.server import Front, listen, run_loop
     from softassay.demo import Demo
-    from softassay.service import address_of, listen
 
     start_logging()
     with listen("127.0.0.1", port) as listener, Demo.opened(folder) as plant:
@@ -33,7 +33,8 @@ def demo(
             say("Simulating past batches and training on them; a later start reuses this work.")
             with progress_bar("Preparing"):
                 plant.prepare()
-        address, (link, token) = address_of(listener), plant.new_keys()
+        front = Front(listener)
+        address, (link, token) = front.address, plant.new_keys()
 
         def announce() -> None:
             say(f"\nThe demo plant is live at {address}, {speed:g} times faster than real time. Ctrl-C ends it.\n")
@@ -44,7 +45,7 @@ def demo(
             if browser and sys.stderr.isatty():
                 threading.Thread(target=webbrowser.open, args=[f"{address}/{link}"], daemon=True).start()
 
-        asyncio.run(plant.run(listener, speed, announce))
+        run_loop(plant.run(front, speed, announce))
 
 
 def simulate(
@@ -56,10 +57,11 @@ def simulate(
     alike: Annotated[bool, typer.Option("--alike", help="Give every batch the default set points and start.")] = False,
     fault: Annotated[list[str] | None, typer.Option(help="Such as feed:step:-20@100-150 or ph:off@80.")] = None,
     serve: Annotated[bool, typer.Option("--serve", help="Run an OPC UA server with four vessels instead.")] = False,
+    host: str = "127.0.0.1",
     port: Port = 4840,
     speed: Speed = 1,
-    folder: Annotated[Path, typer.Option("--home", help="With --serve: where its certificate is kept.")] = Path(
-        "softassay-demo"
+    folder: Annotated[Path, typer.Option("--home", help="With --serve: the home to set up for it.")] = Path(
+        "softassay-simulator"
     ),
 ) -> None:
     """Simulate penicillin batches into tidy files, or as an OPC UA server."""
@@ -69,20 +71,12 @@ def simulate(
 
     faults = [Fault.parse(text) for text in fault or ()]
     if serve:
-        from softassay.simulator.site import Site, plant_toml
+        from softassay.simulator import standalone
 
         start_logging()
-        url = f"opc.tcp://127.0.0.1:{port}"
-
-        async def run() -> None:
-            now = times.now()
-            async with Site(now, seed, tuple(faults)).server(url, folder / "pki", now, speed) as server:
-                print(plant_toml(url), flush=True)
-                say(f"Serving at {url}; standard output holds a plant.toml for it. Ctrl-C ends it.")
-                await server.run()
-
-        with suppress(KeyboardInterrupt):
-            asyncio.run(run())
+        url = f"opc.tcp://{host}:{port}"
+        words = f"Serving at {url} until Ctrl-C. Watch it with: softassay serve --home {folder}"
+        asyncio.run(standalone.serve(folder, url, speed, seed, tuple(faults), lambda: say(words)))
     elif out is None:
         raise UserError("give --out DIR for files, or --serve for an OPC UA server")
     else:

@@ -37,6 +37,8 @@ class Posting:
     """The estimates that reach the last frame."""
     frames: Frames | None = None
     """They end with the last frame."""
+    filled: bool = False
+    """Whether the last frame came from the source's history."""
     problem: str = "no data has arrived since the service started"
     """Why the link counts as dead after `alive_until`."""
     alive_until: float = 0.0
@@ -61,6 +63,7 @@ class Posting:
 
     def show(self, step: Advance) -> None:
         self.batch, self.time, self.frames = step.batch, int(step.frames.time[-1]), step.frames
+        self.filled = bool(step.fills) and step.fills[-1][1] == self.time
         self.latest = tuple(made for made in step.estimated if made.time[-1] == self.time)
 
     def estimates(self) -> list[Shown]:
@@ -94,6 +97,7 @@ class Link:
     """What is wrong with each node that has a problem."""
     notices: dict[str, str] = field(default_factory=dict)
     """By topic."""
+    readings: int = 0
     overflows: int = 0
     skew: int = 0
 

@@ -7,14 +7,17 @@ from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
+from pydantic_core import to_json
 
 from softassay.live.framing import Frame, Framer
 from softassay.live.lifecycle import BatchState, Lifecycle
 from softassay.live.sensor import Run, Sensor, ages
 from softassay.store.frames import Frames, Layout
-from softassay_models.arrays import Floats, Ints
+from softassay_models.arrays import Bools, Floats, Ints
 from softassay_models.estimates import Estimates, Quality
 from softassay_models.ledger import Ledger
+from softassay_models.model import Model
+from softassay_models.track import Track
 
 CHECKPOINT_FRAMES = 100
 RECENT_FRAMES = 64
@@ -28,6 +31,11 @@ class VesselState:
     layout: Layout
     framer: Framer
     lifecycle: Lifecycle
+    source: str = ""
+    epoch: int = 0
+    """Of the source's owner. The store refuses frames from an earlier one."""
+    fills: list[tuple[int, int]] = field(default_factory=list)
+    """Spans whose readings came from the source's history, and whose frames are not all closed."""
     sensors: list[Sensor] = field(default_factory=list)
     ledgers: dict[tuple[str, int], Ledger] = field(default_factory=dict)
     """By batch and sensor."""
@@ -58,12 +66,17 @@ class Advance:
     """All that one call did to one vessel. It is stored whole or not at all."""
 
     vessel: VesselState
+    before: int | None
+    """The frame before these."""
     frames: Frames
     gaps: list[tuple[int, int]]
     batch: BatchState | None
     batch_changes: list[tuple[BatchState | None, BatchState]]
     events: list[int]
-    memory: dict[str, Any]
+    memory: bytes
+    closed_at: float = 0.0
+    fills: list[tuple[int, int]] = field(default_factory=list)
+    """First and last of the frames that came from history."""
     estimated: list[Estimated] = field(default_factory=list)
     checkpoints: list[dict[str, Any]] = field(default_factory=list)
     held: tuple[str, frozenset[int]] | None = None
@@ -80,16 +93,17 @@ class _Job:
     frames: Frames
 
 
-def advance(watermarks: Iterable[tuple[VesselState, int]]) -> list[Advance]:
-    """Close each vessel's frames that end before its watermark, and estimate them."""
+def advance(watermarks: Iterable[tuple[VesselState, int]], closed_at: float = 0.0) -> list[Advance]:
+    """Close each vessel's frames that end before its watermark, and estimate them. `closed_at` is only passed on."""
     advances, alike = [], defaultdict(list)
     for vessel, until in watermarks:
         before = vessel.framer.last_frame
         if closed := vessel.framer.close(until, MOST_FRAMES_A_CALL):
             step, jobs = _follow(vessel, before, closed)
+            step.closed_at = closed_at
             advances.append(step)
             for job in jobs:
-                working = job.run.sensor.working
+                working = job.run.working
                 alike[id(working and working[0]), len(job.frames)].append(job)
     for jobs in alike.values():
         _estimate(jobs)
@@ -102,7 +116,7 @@ def advance(watermarks: Iterable[tuple[VesselState, int]]) -> list[Advance]:
         step.checkpoints = [
             {"sensor_id": run.sensor.id, "batch_id": run.batch_id, "time": run.time, "state": run.checkpoint()}
             for run in step.vessel.runs
-            if run.time is not None and (step.events or run.unsaved >= CHECKPOINT_FRAMES)
+            if run.time is not None and run.working and (step.events or run.unsaved >= CHECKPOINT_FRAMES)
         ]
     return advances
 
@@ -114,13 +128,17 @@ def _follow(vessel: VesselState, before: int | None, closed: list[Frame]) -> tup
     statuses = np.frombuffer(b"".join(frame.statuses for frame in closed), np.uint8).reshape(len(closed), -1)
     frames = Frames(np.array(stamps), np.array([frame.values for frame in closed]), statuses)
     gaps = [(a, b) for a, b in pairwise([before, *stamps]) if a and b and b - a > vessel.framer.step]
-    running, resumed = [], {b for _, b in gaps}
+    running, resumed = [], {b: a for a, b in gaps}
     for frame in closed:
-        lifecycle.observe(frame.time, frame.signals, after_gap=frame.time in resumed)
+        lifecycle.observe(frame.time, frame.signals, gap_since=resumed.get(frame.time))
         running.append(lifecycle.batch if lifecycle.batch and lifecycle.batch.running_at(frame.time) else None)
-    memory = vessel.framer.remember(vessel.layout.names) | {"released": lifecycle.released}
-    step = Advance(vessel, frames, gaps, lifecycle.batch, lifecycle.changes, vessel.events, memory)
+    memory = to_json(vessel.framer.remember(vessel.layout.names) | {"released": lifecycle.released})
+    step = Advance(vessel, before, frames, gaps, lifecycle.batch, lifecycle.changes, vessel.events, memory)
     lifecycle.changes, vessel.events = [], []
+    if vessel.fills:
+        spans = ([time for time in stamps if first <= time < until] for first, until in vessel.fills)
+        step.fills = [(span[0], span[-1]) for span in spans if span]
+        vessel.fills = [span for span in vessel.fills if span[1] > stamps[-1]]
     step.journal = [entry for entry, newest in vessel.journal.items() if newest <= stamps[-1]]
     for entry in step.journal:
         del vessel.journal[entry]
@@ -158,28 +176,40 @@ def _estimate(jobs: list[_Job]) -> None:
     results = _run_model(jobs)
     for index, job in enumerate(jobs):
         sensor, estimates = job.run.sensor, results[index]
-        if sensor.working:
-            model, wiring = sensor.working
+        if job.run.working:
+            model, wiring = job.run.working
             model.check_recipe(job.batch.recipe, estimates)
             wiring.to_plant_units(estimates)
         else:
             estimates = Estimates.blank((len(job.frames), len(sensor.analytes)))
-            estimates.lower_quality(..., Quality.BAD, sensor.fault)
+            estimates.lower_quality(..., Quality.BAD, job.run.fault)
         if not job.batch.start_known:
             estimates.lower_quality(..., Quality.UNCERTAIN, "the inoculation was not seen; enter the batch's start")
         job.advance.estimated.append(Estimated(sensor, job.frames.time, ages(job.frames, job.batch), estimates))
 
 
 def _run_model(jobs: list[_Job]) -> Estimates:
-    working = [job.run.sensor.working for job in jobs if job.run.sensor.working]
+    working = [job.run.working for job in jobs if job.run.working]
     if not working:
         return Estimates.blank((len(jobs),))
-    model = working[0][0]
     taken = [job.run.take(job.frames, job.batch, wiring) for job, (_, wiring) in zip(jobs, working, strict=True)]
-    age, values, doubtful = (np.stack(arrays) for arrays in zip(*taken, strict=True))
+    age, values, doubtful = (np.array(arrays) for arrays in zip(*taken, strict=True))
+    return _guarded(working[0][0], [job.run.track for job in jobs if job.run.track], age, values, doubtful)
+
+
+def _guarded(model: Model, tracks: list[Track], age: Floats, values: Floats, doubtful: Bools) -> Estimates:
+    """A model's failure on one vessel stops neither the others nor its own later frames."""
+    states = [track.state for track in tracks]
     try:
-        return model.advance([job.run.track for job in jobs if job.run.track], age, values, doubtful)
-    except Exception as error:  # One sensor's failure must not stop the others.
+        estimates = model.advance(tracks, age, values, doubtful)
+    except Exception as error:
+        if len(tracks) > 1:
+            for track, state in zip(tracks, states, strict=True):
+                track.state = state
+            alone = (slice(index, index + 1) for index in range(len(tracks)))
+            return Estimates.joined([_guarded(model, tracks[i], age[i], values[i], doubtful[i]) for i in alone])
         estimates = Estimates.blank((*age.shape, len(model.heads)))
         estimates.lower_quality(..., Quality.BAD, f"the model failed: {error!r}")
-        return estimates
+    if (broken := ~np.isfinite(estimates.upper - estimates.lower) & (estimates.quality != Quality.BAD)).any():
+        estimates.lower_quality(broken, Quality.BAD, "the model gave no finite number")
+    return estimates

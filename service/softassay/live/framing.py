@@ -94,6 +94,10 @@ class Framer:
         self.linked = False
         self._lost_at = NEVER
 
+    @property
+    def known_until(self) -> int | None:
+        return self.last_frame if self._lost_at == NEVER else self._lost_at
+
     def receive(self, readings: Iterable[Reading]) -> None:
         """What arrives after the link was lost takes effect after the loss, even if the source's clock stood still."""
         lost_at = self._lost_at

@@ -10,6 +10,7 @@ from softassay.plant import BatchNodes
 
 ID, RECIPE, AGE, INOCULATED, HARVESTED = "batch", "recipe", "time_h", "inoculated", "harvested"
 LONGEST_BATCH_H = 100_000
+SHORTEST_TURNAROUND = times.HOUR
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,11 @@ class Lifecycle:
         self.changes: list[tuple[BatchState | None, BatchState]] = []
         self._waiting = False
 
-    def observe(self, time: int, signals: dict[str, Signal], after_gap: bool = False) -> None:
-        self._waiting &= not after_gap
+    def observe(self, time: int, signals: dict[str, Signal], gap_since: int | None = None) -> None:
+        """`gap_since` is the last frame before an outage that ends with this one."""
+        self._waiting &= gap_since is None
+        if gap_since is not None and time - gap_since >= SHORTEST_TURNAROUND:
+            self._look_for_missed_end(gap_since, signals)
         while self.upcoming and self.upcoming[0].opened_at <= time:
             self._succeed(self.upcoming.pop(0))
         if self.batch and self.batch.ended_at is None:
@@ -77,6 +81,12 @@ class Lifecycle:
 
     def _end(self, batch: BatchState, before: int) -> None:
         self._update(replace(batch, ended_at=max(before - 1, batch.started_at or batch.opened_at)))
+
+    def _look_for_missed_end(self, gap_since: int, signals: dict[str, Signal]) -> None:
+        """If the age tag dates an inoculation inside the outage, another batch is running, whatever its id."""
+        batch, start = self.batch, self._start(signals, gap_since)
+        if batch and batch.started_at is not None and batch.ended_at is None and AGE in signals and start and start[1]:
+            self._end(batch, gap_since + 1)
 
     def _look_for_end(self, batch: BatchState, time: int, signals: dict[str, Signal]) -> None:
         label, harvested = signals.get(ID), signals.get(HARVESTED)

@@ -1,5 +1,6 @@
 """Making a vessel's engine state from the store: after a restart, and after anything that a person changed."""
 
+import json
 from dataclasses import dataclass, fields
 
 from sqlalchemy import Connection, or_, select
@@ -14,7 +15,7 @@ from softassay.live.sensor import Run, Sensor
 from softassay.models import ModelCache
 from softassay.plant import Plant, PushSource
 from softassay.store.frames import Layout, read_frames
-from softassay.store.tables import batches, checkpoints, events, vessels
+from softassay.store.tables import batches, checkpoints, duties, events, vessels
 from softassay_models.card import Variable
 from softassay_models.errors import ModelFileError
 from softassay_models.ledger import Ledger
@@ -48,10 +49,13 @@ def resume(db: Connection, plant: Plant, name: str, models: ModelCache) -> Vesse
     row = db.execute(select(vessels).where(vessels.c.name == name)).one()
     framer = Framer(list(config.tags.values()), plant.step, row.last_frame)
     lifecycle = Lifecycle(name, config.batch, pushed, plant.timezone)
-    vessel = VesselState(row.id, name, Layout.of(config), framer, lifecycle, forgotten=row.last_frame)
+    epoch = db.execute(select(duties.c.epoch).where(duties.c.name == config.source)).scalar_one()
+    vessel = VesselState(
+        row.id, name, Layout.of(config), framer, lifecycle, config.source, epoch, forgotten=row.last_frame
+    )
     if row.memory:
-        framer.recall(vessel.layout.names, row.memory)
-        lifecycle.released = row.memory["released"]
+        framer.recall(vessel.layout.names, memory := json.loads(row.memory))
+        lifecycle.released = memory["released"]
         if not pushed:
             framer.lose_link(row.last_frame)
     rebuild(db, vessel, row.last_frame, models, from_checkpoint=True).install(vessel)
@@ -107,10 +111,8 @@ def _restore(db: Connection, runs: list[Run]) -> None:
 
 def _load(db: Connection, vessel: VesselState, deployed: sensors.Deployed, models: ModelCache) -> Sensor:
     """A sensor that cannot run, because its model is damaged or plant.toml changed, says so in every estimate."""
-    units = {analyte: deployed.unit_of(analyte) for analyte in deployed.analytes}
-    identity = deployed.id, deployed.model, deployed.version, deployed.mode == "live", units
     try:
         model = models.get(db, deployed.model_id)
-        return Sensor(*identity, (model, sensors.Wiring.of(deployed, model.card, vessel.layout)))
+        return Sensor.of(deployed, (model, sensors.Wiring.of(deployed, model.card, vessel.layout)))
     except (UserError, ModelFileError) as error:
-        return Sensor(*identity, None, f"the sensor cannot run: {error}")
+        return Sensor.of(deployed, None, f"the sensor cannot run: {error}")

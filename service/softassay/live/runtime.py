@@ -30,40 +30,71 @@ SETTLE_S = 10.0
 
 class Runtime:
     def __init__(self, plant: Plant, database: Database) -> None:
-        """Blocks while it rebuilds every vessel."""
         self.plant, self.database = plant, database
         self.models = ModelCache()
-        self.writer = Writer(database)
+        self.writer = Writer(database, plant.storage.buffer)
         self.trouble = Trouble(log, "reading events")
-        with database.reading() as db:
-            self._vessels = {name: resume(db, plant, name, self.models) for name in plant.vessels}
-        with database.writing() as db:
-            for vessel in self._vessels.values():
-                vessel.layout.store(db)
-        self.board: Board = {
-            name: Posting(vessel.lifecycle.batch, vessel.framer.last_frame, tuple(vessel.sensors))
-            for name, vessel in self._vessels.items()
-        }
+        self.board: Board = {name: Posting() for name in plant.vessels}
         self.links = {name: Link() for name in plant.sources}
-        self.owned = set(plant.sources)
+        self.owned: set[str] = set()
         """The sources that this process runs."""
-        self._pushes = PushFeed(plant, self._vessels)
+        self._vessels: dict[str, VesselState] = {}
+        self._pushes = PushFeed(plant)
         self._turn = asyncio.Lock()
+
+    # Which sources are ours.
+
+    async def adopt(self, source: str) -> None:
+        """Take up the source's vessels where the store has them."""
+
+        def load() -> dict[str, VesselState]:
+            with self.database.reading() as db:
+                found = {name: resume(db, self.plant, name, self.models) for name in self.plant.vessels_of(source)}
+            with self.database.writing() as db:
+                for layout in {vessel.layout for vessel in found.values()}:
+                    layout.store(db)
+            return found
+
+        await self.writer.flush()
+        adopted = await asyncio.to_thread(load)
+        self.owned.add(source)
+        self._vessels |= adopted
+        self._pushes.follow(self._vessels)
+        self.links[source] = Link()
+        for name, vessel in adopted.items():
+            self.board[name] = Posting(vessel.lifecycle.batch, vessel.framer.last_frame, tuple(vessel.sensors))
+
+    def abandon(self, source: str) -> None:
+        self.owned.discard(source)
+        self._vessels = {name: vessel for name, vessel in self._vessels.items() if vessel.source != source}
+        self._pushes.follow(self._vessels)
+        self.link_alive(self.plant.vessels_of(source), 0, f"source {source} is passing to another instance")
 
     # What a source calls.
 
     def receive(self, vessel: str, readings: Iterable[Reading]) -> None:
         self._vessels[vessel].framer.receive(readings)
 
+    def known_until(self, vessel: str) -> int | None:
+        """The time up to which the vessel's readings are settled."""
+        return self._vessels[vessel].framer.known_until
+
+    def fill(self, vessel: str, readings: list[Reading], until: int) -> None:
+        """Readings from the source's history, in order, for the time between `known_until` and `until`."""
+        self._vessels[vessel].fills.append((readings[0][0], until))
+        # They go first, since live readings of the same instant are newer.
+        self._vessels[vessel].framer.pending[:0] = readings
+
     def close_frames(self, vessels: Sequence[str], until: int) -> bool:
-        """All readings before `until` have been received. Returns whether any frame closed."""
+        """All readings before `until` have been received. Returns whether more frames are left to close."""
         return self._advance([(self._vessels[name], until) for name in vessels])
 
     def link_alive(self, vessels: Sequence[str], for_s: float, problem: str) -> None:
         """The link counts as alive for `for_s` more seconds; after that, `problem` says what is wrong."""
         until = time.monotonic() + for_s
         for name in vessels:
-            self.board[name].alive_until, self.board[name].problem = until, problem
+            posting = self.board[name]
+            posting.alive_until, posting.problem = until, problem
 
     def link_lost(self, vessels: Sequence[str], at: int | None, problem: str) -> None:
         self.link_alive(vessels, 0, problem)
@@ -75,18 +106,20 @@ class Runtime:
     # What the service calls.
 
     async def run(self) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self.writer.run())
-            while True:
-                await self._try_catch_up()
-                await asyncio.sleep(POLL_S)
+        while True:
+            await self._try_catch_up()
+            await asyncio.sleep(POLL_S)
 
     def problems(self) -> list[str]:
         """Why the service is not ready."""
-        found = [f"{each.what}: {each.problem}" for each in (self.writer.trouble, self.trouble) if each.problem]
-        if found and self.writer.dropped_frames:
-            found.append(f"{self.writer.dropped_frames} frames did not fit in the buffer and are lost")
-        return found
+        found = [f"{each.what}: {each.problem}" for each in (self.writer.trouble, self.trouble) if each.problem][:1]
+        if found and self.writer.waiting_frames:
+            found.append(f"{self.writer.waiting_frames} frames wait in memory")
+        return found + self.losses() if found else []
+
+    def losses(self) -> list[str]:
+        dropped = self.writer.dropped_frames
+        return [f"{dropped} frames did not fit in the buffer while the database was away, and are lost"] * bool(dropped)
 
     async def settle(self) -> None:
         """Give the engine time to act on what was just stored, so that the caller's next request sees the effect."""
@@ -98,7 +131,8 @@ class Runtime:
             await self.catch_up()
             self.trouble.clear()
         except SQLAlchemyError as error:
-            self.trouble.report(error)
+            if not self.writer.trouble.problem:
+                self.trouble.report(error)
 
     async def catch_up(self) -> None:
         """Act on the stored events, then on the pushed readings."""
@@ -106,27 +140,28 @@ class Runtime:
             more = True
             while more:
                 await self.writer.flush()
-                waiting, pushes = await asyncio.to_thread(self._read_news, self._pushes.taken())
-                for vessel in self._vessels.values():
+                waiting, pushes = await asyncio.to_thread(self._read_news, *self._pushes.wanted())
+                for vessel in list(self._vessels.values()):
                     if vessel.needs_rebuild or not waiting.get(vessel.id, set()).issubset(vessel.events):
                         await self._rebuild(vessel)
                 for name, timeout_s in self._pushes.deliver(pushes):
                     self.link_alive([name], timeout_s, f"no reading has been pushed for {timeout_s:g} s")
                 more = self._advance(self._pushes.watermarks()) or bool(pushes)
+            await self.writer.flush()
 
-    def _read_news(self, taken: list[int]) -> tuple[dict[int, set[int]], list[PushFeed.Entry]]:
+    def _read_news(self, pushed: list[int], taken: list[int]) -> tuple[dict[int, set[int]], list[PushFeed.Entry]]:
         waiting: dict[int, set[int]] = {}
         with self.database.reading() as db:
             for row in db.execute(select(events.c.vessel_id, events.c.id).where(events.c.first_frame.is_(None))):
                 waiting.setdefault(row.vessel_id, set()).add(row.id)
-            return waiting, self._pushes.read(db, taken)
+            return waiting, PushFeed.read(db, pushed, taken)
 
     def _advance(self, watermarks: Iterable[tuple[VesselState, int]]) -> bool:
-        advances = engine.advance(watermarks)
+        advances = engine.advance(watermarks, time.monotonic())
         self.writer.put(advances)
         for step in advances:
             self.board[step.vessel.name].show(step)
-        return bool(advances)
+        return any(len(step.frames) == engine.MOST_FRAMES_A_CALL for step in advances)
 
     async def _rebuild(self, vessel: VesselState) -> None:
         """In the background: the vessel goes on with its old state until the new one is ready."""

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from softassay.live.lifecycle import BatchState
-from softassay.sensors import Wiring
+from softassay.sensors import Deployed, Wiring
 from softassay.store.frames import Frames, Layout
 from softassay.times import HOUR
 from softassay_models.arrays import Bools, Floats
@@ -29,6 +29,11 @@ class Sensor:
     fault: str = ""
     """Why there is no working model."""
 
+    @classmethod
+    def of(cls, deployed: Deployed, working: tuple[Model, Wiring] | None, fault: str = "") -> "Sensor":
+        units = {analyte: deployed.unit_of(analyte) for analyte in deployed.analytes}
+        return cls(deployed.id, deployed.model, deployed.version, deployed.mode == "live", units, working, fault)
+
     @cached_property
     def errors(self) -> dict[str, float]:
         """Each analyte's RMSE on batches left out in training."""
@@ -42,6 +47,7 @@ class Sensor:
 class Run:
     def __init__(self, sensor: Sensor, batch_id: str, layout: Layout, ledger: Ledger | None = None) -> None:
         self.sensor, self.batch_id, self.layout = sensor, batch_id, layout
+        self.working, self.fault = sensor.working, sensor.fault
         self.track = Track(sensor.working[0], ledger) if sensor.working else None
         self.origin: Floats = np.full(len(layout.totals), np.nan)
         """The totalisers at inoculation."""
@@ -60,9 +66,12 @@ class Run:
     def catch_up(self, frames: Frames, batch: BatchState) -> None:
         """Take in, without estimating, those of `frames` that are in the batch and new."""
         new = frames[frames.time >= max(batch.started_at or 0, (self.time or 0) + 1)]
-        if len(new) and self.sensor.working and self.track:
-            model, wiring = self.sensor.working
-            model.skim(self.track, *self.take(new, batch, wiring), wanted=np.empty(0, np.intp))
+        if len(new) and self.working and self.track:
+            model, wiring = self.working
+            try:
+                model.skim(self.track, *self.take(new, batch, wiring), wanted=np.empty(0, np.intp))
+            except Exception as error:  # Its state is now unknown, so it is out for this batch, and it alone.
+                self.working, self.fault = None, f"the model failed: {error!r}"
 
     def checkpoint(self) -> bytes:
         self.unsaved = 0

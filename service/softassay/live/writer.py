@@ -2,126 +2,106 @@
 
 import asyncio
 import logging
-import math
+import time
 from collections.abc import Sequence
-from dataclasses import asdict
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from itertools import accumulate
 
-from sqlalchemy import Connection, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, select, update
 from sqlalchemy.exc import SQLAlchemyError
 
+from softassay import metrics, times
 from softassay.health import Trouble
-from softassay.live.engine import Advance, Estimated
-from softassay.live.lifecycle import BatchState
+from softassay.live.engine import Advance, VesselState
+from softassay.live.storing import store
 from softassay.store.database import Database
-from softassay.store.tables import assays, batches, checkpoints, estimates, events, frames, gaps, journal, vessels
+from softassay.store.tables import HOUSEKEEPING, duties, vessels
 
 log = logging.getLogger(__name__)
 
-MOST_WAITING_FRAMES = 200_000
-RETRY_S = 1.0
+FRAMES_A_TRANSACTION = 5000
+RETRY_S, PROBE_S = 1.0, 3.0
+IDLE_S = 5
 
 
 class Writer:
-    def __init__(self, database: Database) -> None:
-        self.database = database
+    def __init__(self, database: Database, most_frames: int) -> None:
+        self.database, self.most_frames = database, most_frames
         self.trouble = Trouble(log, "storing frames")
-        self.waiting_frames = 0
-        self.dropped_frames = 0
+        self.waiting_frames = self.dropped_frames = self.refused_frames = 0
         self._waiting: list[Advance] = []
-        self._turn = asyncio.Lock()
-        self._work = asyncio.Event()
+        self._lost_after: dict[VesselState, int | None] = {}
+        """For each vessel whose frames are being dropped, the last one that was kept."""
+        self._in_doubt = False
+        self._turn, self._work = asyncio.Lock(), asyncio.Event()
+        self._thread = ThreadPoolExecutor(1, "writer")
 
     def put(self, advances: Sequence[Advance]) -> None:
+        """A full buffer drops the newest frames, leaving a gap, but never one that starts or ends a batch."""
         for step in advances:
-            if self.waiting_frames + len(step.frames) > MOST_WAITING_FRAMES:
+            full = self.trouble.problem and self.waiting_frames + len(step.frames) > self.most_frames
+            if full and not (step.batch_changes or step.events or step.journal or step.held):
                 self.dropped_frames += len(step.frames)
-                if not (step.batch_changes or step.events or step.journal or step.held):
-                    continue
+                self._lost_after.setdefault(step.vessel, step.before)
+                continue
+            if (after := self._lost_after.pop(step.vessel, None)) is not None:
+                later = [gap for gap in step.gaps if gap[0] != step.before]
+                step = replace(step, gaps=[(after, int(step.frames.time[0])), *later])
             self._waiting.append(step)
             self.waiting_frames += len(step.frames)
             self._work.set()
 
-    async def flush(self) -> None:
-        """Return once all that was put before the call is stored."""
-        await asyncio.shield(self._flush())
+    async def flush(self, probe: bool = False) -> None:
+        """Return once all that was put before the call is stored. With `probe`, write even if nothing waits."""
+        await asyncio.shield(self._flush(probe))
 
-    async def _flush(self) -> None:
+    async def _flush(self, probe: bool) -> None:
         async with self._turn:
-            if taken := self._waiting[:]:
-                await asyncio.to_thread(self._store, taken)
+            left = len(self._waiting)
+            while left or probe:
+                sizes = accumulate(len(step.frames) for step in self._waiting[:FRAMES_A_TRANSACTION])
+                taken = self._waiting[: min(left, 1 + sum(size < FRAMES_A_TRANSACTION for size in sizes))]
+                try:
+                    await asyncio.wrap_future(self._thread.submit(self._store, taken))
+                except SQLAlchemyError as error:
+                    self._in_doubt = True
+                    self.trouble.report(error)
+                    raise
                 del self._waiting[: len(taken)]
                 self.waiting_frames -= sum(len(step.frames) for step in taken)
+                left, probe = left - len(taken), False
+                now = time.monotonic()
+                for step in taken:
+                    metrics.STORE_DELAY.observe(now - step.closed_at)
+            self._in_doubt = False
 
     async def run(self) -> None:
-        while await self._work.wait():
+        """It also writes when idle, so that readiness tells the truth about a database that nothing else uses."""
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._work.wait(), PROBE_S)
             self._work.clear()
             try:
-                await self.flush()
+                await self.flush(probe=not self._waiting)
                 self.trouble.clear()
-            except SQLAlchemyError as error:
-                self.trouble.report(error)
+            except SQLAlchemyError:
                 await asyncio.sleep(RETRY_S)
                 self._work.set()
 
     def _store(self, advances: list[Advance]) -> None:
-        with self.database.writing() as db:
-            store(db, advances)
+        with self.database.writing(IDLE_S) as db:
+            if not advances:
+                db.execute(update(duties).where(duties.c.name == HOUSEKEEPING).values(probed_at=times.now()))
+            epochs = {row.name: row.epoch for row in db.execute(select(duties.c.name, duties.c.epoch))}
+            ours = [step for step in advances if step.vessel.epoch == epochs[step.vessel.source]]
+            store(db, self._unstored(db, ours) if self._in_doubt else ours)
+        if refused := sum(len(step.frames) for step in advances) - sum(len(step.frames) for step in ours):
+            self.refused_frames += refused
+            log.warning("%d frames were refused, as another instance has taken over their source", refused)
 
-
-def store(db: Connection, advances: Sequence[Advance]) -> None:
-    for step in advances:
-        for old, new in step.batch_changes:
-            _store_batch(db, step.vessel.id, old, new)
-        if step.held:
-            own = (assays.c.batch_id == step.held[0]) & (assays.c.status == "valid") & ~assays.c.accepted
-            db.execute(update(assays).where(own).values(held=assays.c.id.in_(step.held[1])))
-        if step.events:
-            waiting = events.c.id.in_(step.events) & events.c.first_frame.is_(None)
-            db.execute(update(events).where(waiting).values(first_frame=int(step.frames.time[0])))
-    saved = {point["sensor_id"]: point for step in advances for point in step.checkpoints}
-    if saved:
-        db.execute(delete(checkpoints).where(checkpoints.c.sensor_id.in_(saved)))
-    for table, rows in (
-        (frames, [row for step in advances for row in step.frames.rows(step.vessel.id, step.vessel.layout)]),
-        (gaps, [{"vessel_id": step.vessel.id, "after": a, "until": b} for step in advances for a, b in step.gaps]),
-        (estimates, [row for step in advances for made in step.estimated for row in estimate_rows(made)]),
-        (checkpoints, list(saved.values())),
-    ):
-        if rows:
-            db.execute(insert(table), rows)
-    newest = {step.vessel.id: step for step in advances}
-    db.execute(
-        update(vessels).where(vessels.c.id == bindparam("key")),
-        [{"key": key, "last_frame": int(step.frames.time[-1]), "memory": step.memory} for key, step in newest.items()],
-    )
-    if framed := [entry for step in advances for entry in step.journal]:
-        db.execute(delete(journal).where(journal.c.id == bindparam("key")), [{"key": entry} for entry in framed])
-
-
-def estimate_rows(made: Estimated, frames: slice = slice(None)) -> list[dict[str, Any]]:
-    sensor, numbers = made.sensor, made.estimates[frames]
-    columns = {name: array.ravel().tolist() for name, array in vars(numbers).items()}
-    for name in ("value", "lower", "upper", "uncorrected"):
-        columns[name] = [None if math.isnan(number) else number for number in columns[name]]
-    places = (
-        {"sensor_id": sensor.id, "live": sensor.live, "time": time, "age_h": age_h, "analyte": analyte}
-        for time, age_h in zip(made.time[frames].tolist(), made.age_h[frames].tolist(), strict=True)
-        for analyte in sensor.analytes
-    )
-    return [place | dict(zip(columns, row, strict=True)) for place, *row in zip(places, *columns.values(), strict=True)]
-
-
-def _store_batch(db: Connection, vessel_id: int, old: BatchState | None, new: BatchState) -> None:
-    if old is None:
-        # A control system may use an id again; two runs are never one batch.
-        taken = set(db.scalars(select(batches.c.name).where(batches.c.name.startswith(new.name, autoescape=True))))
-        name = next(
-            name for n in range(1, len(taken) + 2) if (name := f"{new.name}~{n}" if n > 1 else new.name) not in taken
-        )
-        db.execute(insert(batches).values(asdict(new) | {"name": name, "vessel_id": vessel_id, "dated": True}))
-        return
-    changed = {key: value for key, value in asdict(new).items() if value != getattr(old, key)}
-    # What a person entered meanwhile outranks the signals.
-    untouched = [batches.c[key].is_not_distinct_from(getattr(old, key)) for key in changed]
-    db.execute(update(batches).where(batches.c.id == new.id, *untouched).values(changed))
+    def _unstored(self, db: Connection, advances: list[Advance]) -> list[Advance]:
+        """A commit can succeed though its answer is lost."""
+        last = {row.id: row.last_frame for row in db.execute(select(vessels.c.id, vessels.c.last_frame))}
+        return [step for step in advances if step.frames.time[-1] > (last[step.vessel.id] or -1)]

@@ -7,11 +7,12 @@ from itertools import count
 from pathlib import Path
 
 from softassay import times
+from softassay.files import write_whole
 from softassay.simulator import lab
 from softassay.simulator.faults import Fault
 from softassay.simulator.pensim import ANALYTES, TAGS, Run, simulate
 from softassay.simulator.server import NAMESPACE, PlantServer, Recording
-from softassay.sources.opcua.certificates import ensure_identity
+from softassay.sources.opcua.certificates import Pin, ensure_identity
 
 AGES_H = {"F1": 290, "F2": 180, "F3": 85, "F4": 12}
 BATCH_H, CYCLE_H = 400, 408
@@ -62,6 +63,10 @@ class Site:
     def server(self, url: str, pki: Path, now: int, speed: float) -> PlantServer:
         vessels = {vessel: self._recordings(vessel, now) for vessel in AGES_H}
         return PlantServer(url, ensure_identity(pki, "simulator"), list(TAGS), vessels, times.to_datetime(now), speed)
+
+
+def trust_simulator(pki: Path) -> None:
+    write_whole(Pin(pki, "simulator").trusted, ensure_identity(pki, "simulator").certificate.read_bytes())
 
 
 def vessel_toml(vessel: str, source: str, tags: dict[str, str]) -> str:

@@ -73,26 +73,35 @@ class PushFeed:
 
     Entry = tuple[int, int, int, Any]
 
-    def __init__(self, plant: Plant, states: Mapping[str, VesselState]) -> None:
+    def __init__(self, plant: Plant) -> None:
+        self._plant = plant
+        self._links: dict[int, _Link] = {}
+
+    def follow(self, states: Mapping[str, VesselState]) -> None:
+        """Feed those of these vessels that take pushes, and no others."""
+        known = {link.vessel: link for link in self._links.values()}
         self._links = {
-            state.id: _Link(state, source, state.framer.last_frame)
+            state.id: known.get(state) or _Link(state, source, state.framer.last_frame)
             for name, state in states.items()
-            if isinstance(source := plant.source_of(name), PushSource)
+            if isinstance(source := self._plant.source_of(name), PushSource)
         }
 
-    def taken(self) -> list[int]:
-        return [entry for link in self._links.values() for entry in link.vessel.journal]
+    def wanted(self) -> tuple[list[int], list[int]]:
+        """For `read`: the vessels, and the entries that they have been given."""
+        return list(self._links), [entry for link in self._links.values() for entry in link.vessel.journal]
 
-    def read(self, db: Connection, taken: list[int]) -> list[Entry]:
-        if not self._links:
+    @staticmethod
+    def read(db: Connection, vessel_ids: list[int], taken: list[int]) -> list[Entry]:
+        if not vessel_ids:
             return []
-        new = select(journal).where(journal.c.vessel_id.in_(self._links), journal.c.id.not_in(taken))
+        new = select(journal).where(journal.c.vessel_id.in_(vessel_ids), journal.c.id.not_in(taken))
         return [tuple(row) for row in db.execute(new.order_by(journal.c.id).limit(ENTRIES_A_READ))]
 
     def deliver(self, entries: Sequence[Entry]) -> Iterator[tuple[str, float]]:
         """Give the entries to their framers. Yields each vessel with a fresh reading, and for how long it is fresh."""
         for entry, vessel_id, newest, rows in entries:
-            link = self._links[vessel_id]
+            if (link := self._links.get(vessel_id)) is None:
+                continue
             link.vessel.journal[entry] = newest
             for row in rows:
                 self._deliver_row(link, *row)

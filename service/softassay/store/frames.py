@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -13,7 +13,7 @@ from sqlalchemy import Connection, insert, select
 
 from softassay.errors import UserError
 from softassay.plant import Vessel
-from softassay.store.tables import frames, layouts
+from softassay.store.tables import fills, frames, layouts
 from softassay.units import linear
 from softassay_models.arrays import Floats, Ints
 from softassay_models.estimates import Quality
@@ -121,6 +121,22 @@ def last_layout(db: Connection, vessel_id: int, until: int) -> Layout:
     return Layout(()) if layout_id is None else Layout.load(db, layout_id)
 
 
+def frames_of(rows: Iterable[Sequence[Any]]) -> Frames:
+    """From rows of one layout that end with time, layout_id, readings and statuses."""
+    *_, times, _, readings, statuses = zip(*rows, strict=True)
+    return Frames(
+        np.array(times),
+        np.frombuffer(b"".join(readings), "<f8").reshape(len(times), -1),
+        np.frombuffer(b"".join(statuses), np.uint8).reshape(len(times), -1),
+    )
+
+
+def filled_spans(db: Connection, vessel_id: int, first: int, last: int) -> list[tuple[int, int]]:
+    """First and last of each run of frames that came from the source's history."""
+    own = fills.c.vessel_id == vessel_id, fills.c.last >= first, fills.c.first <= last
+    return [(row.first, row.last) for row in db.execute(select(fills).where(*own).order_by(fills.c.first))]
+
+
 def read_frames(
     db: Connection, vessel_id: int, layout: Layout, first: int, last: int, page: int = PAGE_FRAMES
 ) -> Iterator[Frames]:
@@ -130,12 +146,7 @@ def read_frames(
     while rows := db.execute(query.where(frames.c.time >= first)).all():
         parts = []
         for layout_id, group in groupby(rows, key=lambda row: row[1]):
-            times, _, readings, statuses = zip(*group, strict=True)
-            part = Frames(
-                np.array(times),
-                np.frombuffer(b"".join(readings), "<f8").reshape(len(times), -1),
-                np.frombuffer(b"".join(statuses), np.uint8).reshape(len(times), -1),
-            )
+            part = frames_of(group)
             parts.append(part if layout_id == layout.id else part.relaid(Layout.load(db, layout_id), layout))
         yield Frames.joined(parts)
         first = rows[-1].time + 1

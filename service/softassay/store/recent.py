@@ -17,12 +17,17 @@ PATIENCE_S = 1.0
 
 
 class Recent(Generic[T]):
-    """At most a second old; while the database is away or slow, the last that it gave. Blocks when made."""
+    """At most a second old; while the database is away or slow, the last that it gave.
 
-    def __init__(self, database: Database, query: Callable[[Connection], T]) -> None:
+    Without a `first` value, it blocks when made.
+    """
+
+    def __init__(self, database: Database, query: Callable[[Connection], T], first: T | None = None) -> None:
         self._database, self._query = database, query
         self._read_at = self._needed_at = self._reading_since = time.monotonic()
-        self._value = self._load()
+        self._value = self._load() if first is None else first
+        if first is not None:
+            self._read_at = 0.0
         self._task: asyncio.Task[None] | None = None
 
     def _load(self) -> T:

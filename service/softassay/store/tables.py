@@ -48,7 +48,7 @@ vessels = Table(
     _id(),
     Column("name", Text, unique=True),
     Column("last_frame", BigInteger),
-    Column("memory", JSON, comment="held values and batch signals as they stood at last_frame"),
+    Column("memory", LargeBinary, comment="JSON: held values and batch signals as they stood at last_frame"),
 )
 
 layouts = Table(
@@ -75,6 +75,29 @@ gaps = Table(
     _link("vessel_id", "vessels", primary_key=True),
     Column("after", BigInteger, primary_key=True, comment="the last frame before the outage"),
     _required("until", BigInteger, comment="the first frame after it"),
+)
+
+fills = Table(
+    "fills",
+    metadata,
+    _link("vessel_id", "vessels", primary_key=True),
+    Column("first", BigInteger, primary_key=True),
+    _required("last", BigInteger),
+    comment="frames that were made from the source's history, after an outage",
+)
+
+HOUSEKEEPING = "(housekeeping)"
+
+duties = Table(
+    "duties",
+    metadata,
+    _id(),
+    _required("name", Text, unique=True, comment=f"a source, or {HOUSEKEEPING}"),
+    _required("epoch", Integer, default=0, comment="rises with each new owner"),
+    _required("busy", Boolean, default=False, comment="its last owner has not said that it stopped"),
+    Column("report", JSON, comment="the owner's word on the source, for the other instances"),
+    Column("reported_at", BigInteger, comment="on the database's clock"),
+    Column("probed_at", BigInteger, comment="written to find out whether writing works"),
 )
 
 # A batch's frames are its vessel's frames from started_at to ended_at, so correcting either moves no rows.

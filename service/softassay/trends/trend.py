@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from softassay import history, times
 from softassay.batches import StoredBatch
-from softassay.store.frames import Frames
+from softassay.store.frames import Frames, filled_spans
 from softassay.trends.thinning import runs, thin
 from softassay.trends.tiles import PARTS, Traces
 from softassay_models.arrays import Floats
@@ -20,17 +20,18 @@ class Trend:
     """Each with its unit. A row of NaN stands in each gap."""
     estimates: dict[str, tuple[str | None, dict[str, Floats]]]
     gaps: list[tuple[float, float]]
+    filled: list[tuple[float, float]]
 
 
 def trend_of(db: Connection, batch: StoredBatch, points: int, from_h: float = 0, to_h: float | None = None) -> Trend:
     """At most `points` rows, and three more for each gap."""
     if (start := batch.started_at) is None:
-        return Trend(np.empty(0), {}, {}, [])
+        return Trend(np.empty(0), {}, {}, [], [])
     first = start + round(from_h * times.HOUR)
     last = batch.last if to_h is None else min(batch.last, start + round(to_h * times.HOUR))
     traces = Traces(db, batch.vessel_id, batch.last)
     if not traces.tags.slots or not (parts := traces.tiled(first, last, points // 2)):
-        return Trend(np.empty(0), {}, {}, [])
+        return Trend(np.empty(0), {}, {}, [], [])
     frames = Frames.joined(parts)
     frames = frames.counted_from(history.origin_of(db, batch, traces.tags, first), traces.layout)
     time, table = frames.time, frames.values
@@ -51,4 +52,5 @@ def trend_of(db: Connection, batch: StoredBatch, points: int, from_h: float = 0,
         {slot.name: (slot.unit, column) for slot, column in zip(traces.tags.slots, columns, strict=False)},
         estimates,
         [(max(batch.age_h(gap.after), 0), batch.age_h(gap.until)) for gap in gaps],
+        [(max(batch.age_h(a), 0), batch.age_h(b)) for a, b in filled_spans(db, batch.vessel_id, first, last)],
     )

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from urllib.parse import unquote
 
 from softassay.errors import UserError
 
@@ -22,4 +23,4 @@ class Address:
         match = _NODE_ID.fullmatch(text.strip())
         if match is None:
             raise UserError(f"{text!r} is not a node id; expected the like of nsu=urn:plant;s=F1.pH or ns=2;i=1001")
-        return cls(match["uri"] or int(match["index"] or 0), match["identifier"])
+        return cls(unquote(match["uri"] or "") or int(match["index"] or 0), match["identifier"])

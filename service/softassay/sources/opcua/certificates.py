@@ -11,6 +11,7 @@ from asyncua.crypto import cert_gen
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 from cryptography.x509.oid import ExtendedKeyUsageOID
+from filelock import FileLock
 
 from softassay.errors import UserError
 from softassay.files import write_whole
@@ -28,7 +29,10 @@ class Identity:
 def ensure_identity(folder: Path, name: str) -> Identity:
     """The self-signed certificate `name` in `folder`. It is made once: a new one would void the plant's trust."""
     identity = Identity(folder / f"{name}.der", folder / f"{name}.key.pem", f"urn:softassay:{name}")
-    if not identity.certificate.exists():
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.parent / "pki.lock"):
+        if identity.certificate.exists():
+            return identity
         key = cert_gen.generate_private_key()
         certificate = cert_gen.generate_self_signed_app_certificate(
             key,
@@ -68,7 +72,8 @@ class Pin:
         known = self.trusted.exists()
         if known and self.trusted.read_bytes() == certificate:
             return
-        write_whole(self.offered, certificate)
+        if not self.offered.exists() or self.offered.read_bytes() != certificate:
+            write_whole(self.offered, certificate)
         command = ["softassay", "opcua", "trust", self.source, thumbprint(certificate), "--home", str(self.pki.parent)]
         raise UserError(
             f"the server's certificate {'has changed' if known else 'is not trusted yet'}. "
@@ -78,7 +83,7 @@ class Pin:
     def trust(self, wanted: str) -> None:
         if not self.offered.exists():
             raise UserError(
-                f"source {self.source} has offered no certificate yet; start the service so that it connects"
+                f"source {self.source} has offered no certificate yet; connect first with: softassay opcua check"
             )
         certificate = self.offered.read_bytes()
         if thumbprint(certificate) != re.sub(r"[\s:]", "", wanted).upper():

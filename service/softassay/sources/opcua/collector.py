@@ -4,217 +4,134 @@ import asyncio
 import logging
 import random
 import time
-from datetime import datetime
+from collections.abc import Callable
 from pathlib import Path
 
-from asyncua import ua
-from asyncua.ua.uaerrors import UaStatusCodeError
-
 from softassay import times
-from softassay.errors import UserError
 from softassay.health import Trouble
-from softassay.live.framing import BAD, Reading
+from softassay.live.framing import Reading
 from softassay.live.runtime import Runtime
 from softassay.plant import OpcUaSource
+from softassay.sources.opcua import security
 from softassay.sources.opcua.clock import ServerClock
-from softassay.sources.opcua.items import Item, items_of
+from softassay.sources.opcua.filling import fill_gaps
+from softassay.sources.opcua.items import items_of
 from softassay.sources.opcua.session import Session, connect
+from softassay.sources.opcua.subscription import Subscription
+from softassay.sources.opcua.writeback import WriteBack
 
 log = logging.getLogger(__name__)
 
-SILENCE_S = 6.0
-BACKOFF_S = (0.25, 4.0)
-REFUSED_LOGIN_S = 60.0
+WATCH_S = 0.25
+BACKOFF_S = (0.25, 2.0)
 RETRY_ITEMS_S = 10.0
-OVERFLOW = 0x480
-CLOCK = 0
-"""The client handle of the server's CurrentTime. Items count from 1."""
-REFUSALS = (
-    ua.StatusCodes.BadUserAccessDenied,
-    ua.StatusCodes.BadIdentityTokenRejected,
-    ua.StatusCodes.BadTooManySessions,
-)
 
 
 class Collector:
-    def __init__(self, name: str, source: OpcUaSource, runtime: Runtime, pki: Path) -> None:
-        self.name, self.source, self.runtime, self.pki = name, source, runtime, pki
-        self.vessels = runtime.plant.vessels_of(name)
+    def __init__(
+        self, name: str, source: OpcUaSource, runtime: Runtime, pki: Path, may_write: Callable[[], bool]
+    ) -> None:
+        """The runtime has adopted the source."""
+        self.name, self.source, self.runtime, self.pki, self.may_write = name, source, runtime, pki, may_write
+        self.vessels, self.link = runtime.plant.vessels_of(name), runtime.links[name]
         self.items = items_of(runtime.plant, name)
-        self.clock = ServerClock(source.trust_clock, source.sampling)
+        self.clock = ServerClock(source.trust_clock)
         self.trouble = Trouble(log, f"source {name}")
-        self.link = runtime.links[name]
-        self.silence_s = SILENCE_S + 2 * source.sampling / times.SECOND
-        self._ticked_at = 0.0
-        self._joined_at: int | None = None
-        self._stamps: dict[int, int] = {}
+        self._subscription: Subscription | None = None
+        self._framing = False
 
     async def run(self) -> None:
         failures = 0
-        while True:
+        while self.vessels:
             try:
                 async with connect(self.name, self.source, self.pki) as session:
-                    try:
-                        await self._collect(session)
-                    except Exception as error:
-                        # Before the session is closed, which takes a while with a server that does not answer.
-                        self._lose(error)
-                        failures = 0
+                    await self._collect(session)
             except Exception as error:
+                failures = 1 if self.trouble.problem is None else min(failures + 1, 10)
                 self._lose(error)
-                if isinstance(error, UaStatusCodeError) and error.code in REFUSALS:
-                    await asyncio.sleep(REFUSED_LOGIN_S)
-            failures = min(failures + 1, 10)
+                await asyncio.sleep(security.WAIT_S.get(security.code_of(error), 0))
             await asyncio.sleep(min(BACKOFF_S[0] * 2**failures, BACKOFF_S[1]) * random.uniform(0.5, 1))
 
     def _lose(self, error: Exception) -> None:
-        unreachable = isinstance(error, OSError)
-        self.trouble.report(f"cannot reach {self.source.url}" if unreachable else error)
+        self.trouble.report(security.explain(error, self.source, self.pki))
         # Values were good up to the last tick that came, and no later.
-        at, self._joined_at = None if self._joined_at is None else self.clock.now, None
+        at = self.clock.now if self._stop_receiving() else None
         self.runtime.link_lost(self.vessels, at, f"source {self.name}: {self.trouble.problem}")
 
+    def _stop_receiving(self) -> bool:
+        subscription, self._subscription, self._framing = self._subscription, None, False
+        if subscription:
+            subscription.closed = True
+        return subscription is not None
+
     async def _collect(self, session: Session) -> None:
-        client, interval = session.client, self.source.sampling
-        clock_node = client.get_node(ua.ObjectIds.Server_ServerStatus_CurrentTime)
-        self.clock.tick(await clock_node.read_value())
-        self._joined_at, self._ticked_at, self._stamps = self.clock.now, time.monotonic(), {}
-        parameters = ua.CreateSubscriptionParameters(
-            RequestedPublishingInterval=interval,
-            RequestedMaxKeepAliveCount=max(1, 2 * times.SECOND // interval),
-            RequestedLifetimeCount=max(3, 30 * times.SECOND // interval),
-            MaxNotificationsPerPublish=0,
-            PublishingEnabled=True,
-        )
-        # The session's own call hands over whole messages, so a tick is acted on only with the readings before it.
-        subscription = (await client.uaclient.session.create_subscription(parameters, self._receive)).SubscriptionId
-        for item in self.items:
-            item.subscribed = False
-        await self._subscribe_items(session, subscription)
-        # The clock comes last: no frame closes before each tag has had the chance to give its first value.
-        (status,) = await self._monitor(session, subscription, {CLOCK: clock_node.nodeid})
-        status.check()
-        self._ticked_at = retried_at = time.monotonic()
+        plant, source = self.runtime.plant, self.source
+        for topic in session.notices.keys() - self.link.notices.keys():
+            log.warning("source %s: %s", self.name, session.notices[topic])
+        self.link.notices = session.notices
+        writes = WriteBack(session, plant, self.name, self.runtime.board, self._note, self.may_write)
+        writing = asyncio.create_task(writes.run())
+        try:
+            known = {vessel: self.runtime.known_until(vessel) for vessel in self.vessels}
+            await self.clock.join(session, max(until or 0 for until in known.values()) - 1)
+            self._subscription = own = Subscription(
+                session, self.items, self.clock, self.link, self._deliver, self._note
+            )
+            await own.open(min(source.sampling or times.SECOND, times.SECOND, plant.step), source.queue)
+            filled = await fill_gaps(session, self.items, self.clock, known, own.joined_at, plant.step, source.history)
+            for vessel, readings in filled.items():
+                self.runtime.fill(vessel, readings, own.joined_at)
+            self._framing = True
+            await self._watch(session, own, writing)
+        except Exception as error:
+            # Before the session is closed, which takes a while with a server that does not answer.
+            self._lose(error)
+        finally:
+            self._stop_receiving()
+            writing.cancel()
+            await asyncio.gather(writing, return_exceptions=True)
+            await writes.sign_off()
+
+    async def _watch(self, session: Session, subscription: Subscription, writing: asyncio.Task[None]) -> None:
+        retried_at, overflows = time.monotonic(), self.link.overflows
         while True:
-            await asyncio.sleep(0.25)
-            await client.check_connection()
-            if time.monotonic() - self._ticked_at > self.silence_s:
-                raise UserError(f"the server has sent nothing for {self.silence_s:g} s")
-            if time.monotonic() - retried_at > RETRY_ITEMS_S and not all(item.subscribed for item in self.items):
-                session.namespaces = await client.get_namespace_array()
-                await self._subscribe_items(session, subscription)
+            await asyncio.sleep(WATCH_S)
+            await session.client.check_connection()
+            subscription.check()
+            if writing.done():
+                writing.result()
+            if self.clock.needs_measuring:
+                await self.clock.measure(session)
+            self.link.skew = self.clock.skew
+            if not overflows and (overflows := self.link.overflows):
+                log.warning("source %s: the server dropped samples; raise the source's queue", self.name)
+            if subscription.missing and time.monotonic() - retried_at > RETRY_ITEMS_S:
+                session.namespaces = await session.client.get_namespace_array()
+                await subscription.subscribe_missing()
                 retried_at = time.monotonic()
 
-    async def _subscribe_items(self, session: Session, subscription: int) -> None:
-        nodes = {}
-        for handle, item in enumerate(self.items, 1):
-            if not item.subscribed:
-                try:
-                    nodes[handle] = session.resolve(item.node)
-                except UserError as error:
-                    self._note(item, str(error))
-        for handle, status in zip(nodes, await self._monitor(session, subscription, nodes), strict=True):
-            item = self.items[handle - 1]
-            item.subscribed = status.is_good()
-            if not item.subscribed:
-                self._note(item, f"the server refuses it: {status.name}")
+    def _note(self, node: str, problem: str | None) -> None:
+        if problem != self.link.nodes.get(node):
+            level = logging.WARNING if problem else logging.INFO
+            log.log(level, "source %s, node %s: %s", self.name, node, problem or "good again")
+            if problem:
+                self.link.nodes[node] = problem
+            else:
+                del self.link.nodes[node]
 
-    async def _monitor(self, session: Session, subscription: int, nodes: dict[int, ua.NodeId]) -> list[ua.StatusCode]:
-        requests = [
-            ua.MonitoredItemCreateRequest(
-                ItemToMonitor=ua.ReadValueId(NodeId=node, AttributeId=ua.AttributeIds.Value),
-                MonitoringMode=ua.MonitoringMode.Reporting,
-                RequestedParameters=ua.MonitoringParameters(
-                    ClientHandle=handle,
-                    SamplingInterval=self.source.sampling,
-                    QueueSize=self.source.queue,
-                    DiscardOldest=True,
-                ),
-            )
-            for handle, node in nodes.items()
-        ]
-        statuses = []
-        for first in range(0, len(requests), session.items_a_call):
-            parameters = ua.CreateMonitoredItemsParameters(
-                SubscriptionId=subscription,
-                TimestampsToReturn=ua.TimestampsToReturn.Both,
-                ItemsToCreate=requests[first : first + session.items_a_call],
-            )
-            statuses += [each.StatusCode for each in await session.client.uaclient.create_monitored_items(parameters)]
-        return statuses
-
-    def _note(self, item: Item, problem: str | None) -> None:
-        if problem != item.problem:
-            log.log(
-                logging.WARNING if problem else logging.INFO,
-                "source %s, node %s: %s",
-                self.name,
-                item.node,
-                problem or "good again",
-            )
-            item.problem = self.link.nodes[item.node] = problem or ""
-            if not problem:
-                item.problem = None
-                del self.link.nodes[item.node]
-
-    def _receive(self, message: ua.PublishResult) -> None:
-        """Called for each message from the server. It only appends to memory; frames close in a later turn."""
-        if self._joined_at is None:
-            return
-        changes = [
-            change
-            for data in message.NotificationMessage.NotificationData or ()
-            if isinstance(data, ua.DataChangeNotification)
-            for change in data.MonitoredItems
-        ]
-        ticks = [change.Value.Value for change in changes if change.ClientHandle == CLOCK]
-        if ticked := bool(ticks and ticks[-1] and isinstance(ticks[-1].Value, datetime)):
-            self.clock.tick(ticks[-1].Value)
-            self._ticked_at = time.monotonic()
-        readings: dict[str, list[Reading]] = {}
-        for change in changes:
-            if change.ClientHandle != CLOCK:
-                self._read(change.ClientHandle, change.Value, self._joined_at, readings)
+    def _deliver(self, readings: dict[str, list[Reading]], complete: bool) -> None:
         for vessel, received in readings.items():
             self.runtime.receive(vessel, received)
-        if ticked and not message.MoreNotifications:
-            asyncio.get_running_loop().call_soon(self._close_frames)
+        if complete and self._framing:
+            asyncio.get_running_loop().call_soon(self._close_frames, self.clock.now - self.source.grace)
 
-    def _read(self, handle: int, data: ua.DataValue, joined_at: int, readings: dict[str, list[Reading]]) -> None:
-        item, now = self.items[handle - 1], self.clock.now or joined_at
-        code = data.StatusCode.value if data.StatusCode else 0
-        if code & OVERFLOW == OVERFLOW:
-            self.link.overflows += 1
-            if self.link.overflows == 1:
-                log.warning(
-                    "source %s: the server dropped samples of %s; raise the source's queue", self.name, item.node
-                )
-        # The two top bits are the severity: 00 good, 01 uncertain, 1x bad.
-        status, problem = min(code >> 30, BAD), None
-        raw = data.Value.Value if data.Value else None
-        stamp, last = self.clock.stamp(data, now), self._stamps.get(handle)
-        self._stamps[handle] = stamp
-        # A change whose timestamp stands still or goes back is timed by its arrival.
-        at = now if last is not None and stamp <= last else stamp
-        for target in item.targets:
-            value: float | str | None = None
-            if status == BAD:
-                problem = f"its status is {ua.StatusCode(ua.UInt32(code)).name}"
+    def _close_frames(self, until: int) -> None:
+        """A vessel is live only once its frames have caught up."""
+        if self._subscription and self._framing:
+            if self.runtime.close_frames(self.vessels, until):
+                asyncio.get_running_loop().call_soon(self._close_frames, until)
             else:
-                try:
-                    value = target.convert(raw)
-                except ValueError as error:
-                    problem = str(error)
-            # A steady tag's first timestamp may be days old, but we know its value only since we joined.
-            reading = (max(at, joined_at), target.channel, value, BAD if value is None else status, at)
-            readings.setdefault(target.vessel, []).append(reading)
-        if problem != item.problem:
-            self._note(item, problem)
-
-    def _close_frames(self) -> None:
-        if self._joined_at is not None and self.clock.now is not None:
-            self.trouble.clear()
-            self.link.skew = self.clock.skew
-            self.runtime.link_alive(self.vessels, self.silence_s, f"source {self.name} has gone silent")
-            if self.runtime.close_frames(self.vessels, self.clock.now - self.source.grace):
-                asyncio.get_running_loop().call_soon(self._close_frames)
+                self.trouble.clear()
+                self.runtime.link_alive(
+                    self.vessels, self._subscription.silence_s, f"source {self.name} has gone silent"
+                )

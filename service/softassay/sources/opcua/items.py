@@ -3,17 +3,21 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from asyncua import ua
 
 from softassay.live import lifecycle
-from softassay.plant import Condition, Plant
+from softassay.live.framing import BAD, GOOD, Reading
+from softassay.plant import Condition, OpcUaSource, Plant
+from softassay.times import SECOND
 from softassay.units import conversion
 
 Convert = Callable[[object], float | str]
 """Raises ValueError, naming what it got, for a value of the wrong type."""
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(NamedTuple):
     vessel: str
     channel: int | str
     convert: Convert
@@ -24,13 +28,27 @@ class Item:
     """A node is subscribed once, however many vessels share it."""
 
     node: str
+    sampling: int
     targets: list[Target] = field(default_factory=list)
-    subscribed: bool = False
-    problem: str | None = None
+
+    def read(self, data: ua.DataValue, at: int, stamp: int, readings: dict[str, list[Reading]]) -> str | None:
+        """Add to each vessel's readings what `data` means to it. Returns what is wrong with the value."""
+        # The two top bits are the severity: 00 good, 01 uncertain, 1x bad. A bad status may come with a number.
+        status, problem = data.StatusCode.value >> 30 if data.StatusCode else GOOD, None
+        if status >= BAD and data.StatusCode:
+            known = data.StatusCode.value != ua.StatusCodes.BadNodeIdUnknown
+            problem = f"its status is {data.StatusCode.name}" if known else "the server has no such node"
+        for vessel, channel, convert in self.targets:
+            try:
+                value = None if status >= BAD else convert(data.Value.Value if data.Value else None)
+            except ValueError as error:
+                value, problem = None, str(error)
+            readings.setdefault(vessel, []).append((at, channel, value, BAD if value is None else status, stamp))
+        return problem
 
 
 def number(value: object) -> float:
-    if isinstance(value, int | float) and math.isfinite(value):
+    if isinstance(value, (float, int)) and math.isfinite(value):
         return float(value)
     raise ValueError(f"its value {value!r:.40} is not a finite number")
 
@@ -55,10 +73,15 @@ def _hours(unit: str) -> Convert:
 
 def items_of(plant: Plant, source: str) -> list[Item]:
     items: dict[str, Item] = {}
+    config = plant.sources[source]
+    given = config.sampling if isinstance(config, OpcUaSource) else None
+    # Controllers have few samples to give. A level needs ten a step, but a rate must not miss a pump's pulse.
+    quick = min(plant.step, SECOND)
+    slow = min(max(plant.step // 10, quick), 10 * SECOND)
     for name, vessel in plant.vessels.items():
         if vessel.source != source:
             continue
-        batch = vessel.batch
+        batch, rates = vessel.batch, {index for index, tag in enumerate(vessel.tags.values()) if tag.kind == "rate"}
         wanted: list[tuple[str | None, int | str, Convert]] = [
             *((tag.node, index, number) for index, tag in enumerate(vessel.tags.values())),
             (batch.id, lifecycle.ID, text),
@@ -71,5 +94,8 @@ def items_of(plant: Plant, source: str) -> list[Item]:
                 wanted.append((condition.node, signal, _condition(condition)))
         for node, channel, convert in wanted:
             if node:
-                items.setdefault(node, Item(node)).targets.append(Target(name, channel, convert))
+                sampling = given or (quick if channel in rates else slow)
+                item = items.setdefault(node, Item(node, sampling))
+                item.sampling = min(item.sampling, sampling)
+                item.targets.append(Target(name, channel, convert))
     return list(items.values())

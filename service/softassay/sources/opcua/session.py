@@ -1,32 +1,31 @@
-"""One session with a server: secured, with its namespaces and limits read afresh."""
+"""One session with a server, with its namespaces and limits read afresh."""
 
 import asyncio
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 from asyncua import Client, ua
-from asyncua.crypto import security_policies
+from asyncua.ua.uaerrors import BadSecurityChecksFailed
 
 from softassay.errors import UserError
 from softassay.files import write_whole
 from softassay.plant import OpcUaSource
 from softassay.sources.opcua.addresses import Address
-from softassay.sources.opcua.certificates import Pin, ensure_identity
+from softassay.sources.opcua.security import prepare
+
+T = TypeVar("T")
 
 REQUEST_TIMEOUT_S = 5
 SESSION_TIMEOUT_MS = 30_000
 CLOSE_TIMEOUT_S = 1
-ITEMS_A_CALL = 500
-
-POLICIES: dict[str, type[security_policies.SecurityPolicy]] = {
-    "Basic256Sha256": security_policies.SecurityPolicyBasic256Sha256,
-    "Aes128_Sha256_RsaOaep": security_policies.SecurityPolicyAes128Sha256RsaOaep,
-    "Aes256_Sha256_RsaPss": security_policies.SecurityPolicyAes256Sha256RsaPss,
-}
+MOST_A_CALL = 500
+LIMITS = "MaxMonitoredItemsPerCall", "MaxNodesPerRead", "MaxNodesPerWrite", "MaxNodesPerHistoryReadData"
+CURRENT_TIME = ua.NodeId(ua.Int32(ua.ObjectIds.Server_ServerStatus_CurrentTime))
 
 
 @dataclass
@@ -35,7 +34,20 @@ class Session:
     bindings: Path
     """Where each configured namespace index is tied to the URI that it had when first seen."""
     namespaces: list[str]
-    items_a_call: int
+    limits: dict[str, int]
+    notices: dict[str, str]
+
+    def chunks(self, requests: Sequence[T], limit: str) -> list[list[T]]:
+        size = self.limits[limit]
+        return [list(requests[first : first + size]) for first in range(0, len(requests), size)]
+
+    async def read(self, nodes: Sequence[ua.NodeId], attribute: int = ua.AttributeIds.Value) -> list[ua.DataValue]:
+        values = []
+        for chunk in self.chunks(nodes, "MaxNodesPerRead"):
+            wanted = [ua.ReadValueId(NodeId=node, AttributeId=ua.UInt32(attribute)) for node in chunk]
+            both = ua.TimestampsToReturn.Both
+            values += await self.client.uaclient.read(ua.ReadParameters(TimestampsToReturn=both, NodesToRead=wanted))
+        return values
 
     def resolve(self, node: str) -> ua.NodeId:
         address = Address.parse(node)
@@ -43,6 +55,21 @@ class Session:
         if uri not in self.namespaces:
             raise UserError(f"the server has no namespace {uri}")
         return ua.NodeId.from_string(f"ns={self.namespaces.index(uri)};{address.identifier}")
+
+    def resolve_all(self, nodes: Sequence[str]) -> tuple[dict[str, ua.NodeId], dict[str, str]]:
+        """Those that resolve, and what is wrong with the others."""
+        found, problems = {}, {}
+        for node in nodes:
+            try:
+                found[node] = self.resolve(node)
+            except UserError as error:
+                problems[node] = str(error)
+        return found, problems
+
+    def address(self, node: ua.NodeId) -> str:
+        """As plant.toml should have it. A URI's semicolons are escaped, as OPC UA Part 6 says."""
+        uri = self.namespaces[node.NamespaceIndex].replace("%", "%25").replace(";", "%3B")
+        return f"nsu={uri};{node.to_string().removeprefix(f'ns={node.NamespaceIndex};')}"
 
     @cached_property
     def _bound(self) -> dict[str, str]:
@@ -58,20 +85,9 @@ class Session:
         return bound[str(index)]
 
 
-async def _secure(client: Client, name: str, source: OpcUaSource, pki: Path) -> None:
-    identity = await asyncio.to_thread(ensure_identity, pki, "client")
-    client.application_uri = identity.uri
-    policy = POLICIES[source.security]
-    endpoints = await client.connect_and_get_server_endpoints()
-    encrypted = [each for each in endpoints if each.SecurityMode == ua.MessageSecurityMode.SignAndEncrypt]
-    chain = next((each.ServerCertificate for each in encrypted if each.SecurityPolicyUri == policy.URI), None)
-    if not chain:
-        offered = sorted({str(each.SecurityPolicyUri).rpartition("#")[2] for each in encrypted})
-        raise UserError(f"the server does not encrypt with {source.security}; it offers {', '.join(offered) or 'none'}")
-    # The server's own certificate is the first DER value of its chain: a tag, a two-byte length, the content.
-    certificate = chain[: 4 + int.from_bytes(chain[2:4])]
-    Pin(pki, name).check(certificate)
-    await client.set_security(policy, identity.certificate, identity.key, server_certificate=certificate)
+async def _limit(client: Client, name: str) -> int:
+    node = client.get_node(getattr(ua.ObjectIds, f"Server_ServerCapabilities_OperationLimits_{name}"))
+    return min((await node.read_data_value(raise_on_bad_status=False)).to_python() or MOST_A_CALL, MOST_A_CALL)
 
 
 @asynccontextmanager
@@ -81,14 +97,16 @@ async def connect(name: str, source: OpcUaSource, pki: Path) -> AsyncIterator[Se
     client.name = client.description = "softassay"
     client.session_timeout = SESSION_TIMEOUT_MS
     try:
-        if source.security != "None":
-            await _secure(client, name, source, pki)
-        await client.connect()
+        notices = await prepare(client, name, source, pki)
         try:
-            limit_id = ua.ObjectIds.Server_ServerCapabilities_OperationLimits_MaxMonitoredItemsPerCall
-            limit = (await client.get_node(limit_id).read_data_value(raise_on_bad_status=False)).Value
-            items_a_call = min((limit and limit.Value) or ITEMS_A_CALL, ITEMS_A_CALL)
-            yield Session(client, pki / "namespaces" / f"{name}.json", await client.get_namespace_array(), items_a_call)
+            await client.connect()
+        except AssertionError:  # asyncua's reaction to a server that refuses the secure channel.
+            raise BadSecurityChecksFailed from None
+        try:
+            limits = {limit: await _limit(client, limit) for limit in LIMITS}
+            yield Session(
+                client, pki / "namespaces" / f"{name}.json", await client.get_namespace_array(), limits, notices
+            )
         finally:
             with suppress(TimeoutError):
                 await asyncio.wait_for(client.disconnect(), CLOSE_TIMEOUT_S)

@@ -55,6 +55,7 @@ function marks({ trend, additions, notes }) {
   const shade = (fillcolor, name) => ([x0, x1], index) => ({ ...across, type: "rect", x0, x1, fillcolor, line: { width: 0 }, name, showlegend: !index });
   return [
     ...trend.gaps.map(shade("rgba(179,22,27,0.10)", "No data")),
+    ...trend.filled.map(shade("rgba(111,90,138,0.13)", "Filled in from history")),
     ...additions.filter((each) => each.status === "valid").map(rule("+")),
     ...notes.filter((each) => each.time_h != null).map(rule("✎")),
   ];

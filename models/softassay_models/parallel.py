@@ -1,0 +1,27 @@
+"""Independent trainings through joblib, so that its `parallel_config` can send them to cores or to a Dask cluster."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from joblib import Parallel, delayed, effective_n_jobs, parallel_config
+
+from softassay_models import progress
+from softassay_models.regressors.base import one_thread
+
+T = TypeVar("T")
+
+
+def _alone(work: Callable[[Any], T], item: object) -> T:
+    """On one thread wherever it runs, so that the result is the same."""
+    with one_thread(), parallel_config(backend="sequential"), progress.watching(None):
+        return work(item)
+
+
+def each(work: Callable[[Any], T], items: Sequence[object]) -> list[T]:
+    if len(items) == 1 or effective_n_jobs(None) == 1:
+        return progress.each(work, items)
+    results = []
+    for result in Parallel(return_as="generator", batch_size=1)(delayed(_alone)(work, item) for item in items):
+        results.append(result)
+        progress.report(len(results) / len(items))
+    return results

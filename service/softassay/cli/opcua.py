@@ -1,0 +1,113 @@
+"""opcua browse, check and trust: commissioning a source."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+
+from softassay.cli.common import HERE, HomeOption, print_table, say
+from softassay.errors import NotFound, UserError
+
+if TYPE_CHECKING:
+    from softassay.home import Home
+    from softassay.plant import OpcUaSource
+    from softassay.sources.opcua.session import Session
+
+T = TypeVar("T")
+
+opcua = typer.Typer(help="Commission OPC UA sources.", no_args_is_help=True)
+
+
+def _sources(home: "Home", name: str | None) -> "dict[str, OpcUaSource]":
+    """That source, or all."""
+    from softassay.plant import OpcUaSource
+
+    known = {key: each for key, each in home.plant.sources.items() if isinstance(each, OpcUaSource)}
+    if not known or (name and name not in known):
+        raise NotFound(
+            f"plant.toml has no OPC UA source{f' {name!r}' if name else ''} (it has: {', '.join(known) or 'none'}); "
+            'add [sources.NAME] with kind = "opcua" and url = "opc.tcp://host:port"'
+        )
+    return {name: known[name]} if name else known
+
+
+def _in_session(home: "Home", name: str, source: "OpcUaSource", work: "Callable[[Session], Awaitable[T]]") -> T:
+    from asyncua.ua.uaerrors import UaError
+
+    from softassay.sources.opcua.security import explain
+    from softassay.sources.opcua.session import connect
+
+    async def run() -> T:
+        async with connect(name, source, home.pki) as session:
+            return await work(session)
+
+    logging.getLogger("asyncua").setLevel(logging.CRITICAL)
+    try:
+        return asyncio.run(run())
+    except BrokenPipeError:
+        raise
+    except (UaError, OSError, UserError) as error:
+        raise UserError(f"source {name}: {explain(error, source, home.pki)}") from None
+
+
+@opcua.command()
+def browse(
+    source: str,
+    node: Annotated[str | None, typer.Argument(help="Where to start. Default: all objects.")] = None,
+    depth: Annotated[int, typer.Option(min=1, max=50)] = 6,
+    folder: HomeOption = HERE,
+) -> None:
+    """Show a server's tree, as lines for plant.toml."""
+    from softassay.home import Home
+    from softassay.sources.opcua.browsing import Browser
+
+    async def show(session: "Session") -> None:
+        async for line in Browser(session, source).lines(node, depth):
+            print(line)
+
+    home = Home(folder)
+    _in_session(home, source, _sources(home, source)[source], show)
+
+
+@opcua.command()
+def check(
+    source: Annotated[str | None, typer.Argument(help="Default: all.")] = None, folder: HomeOption = HERE
+) -> None:
+    """Try every configured tag and write target, and say what is wrong. Nothing is written."""
+    from functools import partial
+
+    from softassay.home import Home
+    from softassay.sources.opcua import checking
+
+    home, failures = Home(folder), []
+    for name, config in _sources(home, source).items():
+        try:
+            report = _in_session(
+                home, name, config, partial(checking.check, plant=home.plant, name=name, source=config)
+            )
+        except UserError as error:
+            failures.append(str(error))
+            continue
+        print_table(["vessel", "use", "node", "value", "result"], report.rows)
+        for note in report.notes:
+            say(f"note: {note}")
+        if report.wrong:
+            failures.append(f"source {name}: {report.wrong} of {len(report.rows)} are wrong")
+        else:
+            say(f"source {name}: all {len(report.rows)} are good")
+    if failures:
+        raise UserError("\n".join(failures))
+
+
+@opcua.command()
+def trust(source: str, thumbprint: str, folder: HomeOption = HERE) -> None:
+    """Trust the certificate that a source's server offered."""
+    from softassay.home import Home
+    from softassay.sources.opcua.certificates import Pin
+
+    home = Home(folder)
+    _sources(home, source)
+    Pin(home.pki, source).trust(thumbprint)
+    say(f"Trusted. The server must trust ours in turn: {home.pki / 'client.der'}")

@@ -1,0 +1,59 @@
+"""Trying each configured node of a source, as the service would use it. Nothing is written."""
+
+from dataclasses import dataclass, field, replace
+
+from softassay import times
+from softassay.live.framing import UNCERTAIN, Reading
+from softassay.plant import OpcUaSource, Plant
+from softassay.sources.opcua.clock import ServerClock
+from softassay.sources.opcua.history import with_history
+from softassay.sources.opcua.items import items_of
+from softassay.sources.opcua.session import Session
+from softassay.sources.opcua.targets import configured, find_targets
+
+
+@dataclass
+class Report:
+    rows: list[tuple[str, str, str, object, str]] = field(default_factory=list)
+    """Vessel, use, node, value, and "ok" or what is wrong."""
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def wrong(self) -> int:
+        return sum(row[-1] != "ok" for row in self.rows)
+
+
+async def check(session: Session, plant: Plant, name: str, source: OpcUaSource) -> Report:
+    report, items = Report(notes=list(session.notices.values())), items_of(plant, name)
+    nodes, problems = session.resolve_all([item.node for item in items])
+    values = dict(zip(nodes, await session.read(list(nodes.values())), strict=True))
+    for item in items:
+        for target in item.targets:
+            readings: dict[str, list[Reading]] = {}
+            problem = problems.get(item.node) or replace(item, targets=[target]).read(values[item.node], 0, 0, readings)
+            if not problem and readings[target.vessel][0][3] == UNCERTAIN:
+                problem = "the server doubts its value"
+            tags = list(plant.vessels[target.vessel].tags)
+            use = tags[target.channel] if isinstance(target.channel, int) else f"batch: {target.channel}"
+            shown = None if problem else values[item.node].to_python()
+            report.rows.append((target.vessel, use, item.node, shown, problem or "ok"))
+    targets, problems = await find_targets(session, plant, name)
+    for node, (vessel, use, _) in configured(plant, name).items():
+        report.rows.append(
+            (
+                vessel,
+                f"write: {use}",
+                node,
+                (node in targets and targets[node].type.name) or None,
+                problems.get(node, "ok"),
+            )
+        )
+    if (targets or problems) and not source.write_back:
+        report.notes.append("write-back is off; turn it on with write_back = true")
+    await (clock := ServerClock(trusted=False)).measure(session)
+    if clock.skew:
+        report.notes.append(f"the server's clock is off by {clock.skew / times.SECOND:+.0f} s")
+    report.notes.append(
+        f"{len(await with_history(session, nodes))} of {len(items)} nodes have a history to fill gaps from"
+    )
+    return report

@@ -1,0 +1,138 @@
+"""One session's subscription: its items, and its messages as readings."""
+
+import time
+from collections.abc import Callable
+from datetime import datetime
+
+from asyncua import ua
+
+from softassay import times
+from softassay.errors import UserError
+from softassay.live.board import Link
+from softassay.live.framing import Reading
+from softassay.sources.opcua.clock import ServerClock
+from softassay.sources.opcua.items import Item
+from softassay.sources.opcua.session import CURRENT_TIME, Session
+
+SILENCE_S = 6.0
+OVERFLOW = 0x480
+CLOCK = 0
+"""The client handle of the server's CurrentTime. Items count from 1."""
+
+Deliver = Callable[[dict[str, list[Reading]], bool], None]
+"""Takes each vessel's readings, and whether all readings before the clock's time have now come."""
+Note = Callable[[str, str | None], None]
+"""Takes a node and what is wrong with it."""
+
+
+class Subscription:
+    def __init__(
+        self, session: Session, items: list[Item], clock: ServerClock, link: Link, deliver: Deliver, note: Note
+    ) -> None:
+        self.session, self.items, self.clock, self.link = session, items, clock, link
+        self.deliver, self.note = deliver, note
+        self.joined_at, self.silence_s, self.closed = clock.now, SILENCE_S, False
+        self.missing = set(range(1, len(items) + 1))
+        """The handles of items that are not subscribed."""
+        self._stamps: dict[int, int] = {}
+        self._ticked_at, self._sequence = time.monotonic(), 0
+        self._broken: str | None = None
+
+    async def open(self, interval: int, queue: int) -> None:
+        parameters = ua.CreateSubscriptionParameters(
+            RequestedPublishingInterval=interval,
+            RequestedMaxKeepAliveCount=max(1, 2 * times.SECOND // interval),
+            RequestedLifetimeCount=max(3, 30 * times.SECOND // interval),
+            MaxNotificationsPerPublish=0,
+            PublishingEnabled=True,
+        )
+        # The session's own call hands over whole messages, so a tick is acted on only with the readings before it.
+        created = await self.session.client.uaclient.session.create_subscription(parameters, self._receive)
+        self._id, self._queue = created.SubscriptionId, queue
+        # The clock comes first, so that it finds room on a server that is short of items.
+        (clock,) = await self._monitor({CLOCK: (CURRENT_TIME, interval)})
+        clock.StatusCode.check()
+        self.silence_s += (created.RevisedPublishingInterval + max(clock.RevisedSamplingInterval, 0)) / times.SECOND
+        await self.subscribe_missing()
+
+    async def subscribe_missing(self) -> None:
+        handles = sorted(self.missing)
+        found, problems = self.session.resolve_all([self.items[handle - 1].node for handle in handles])
+        wanted = {h: (found[item.node], item.sampling) for h in handles if (item := self.items[h - 1]).node in found}
+        for handle, result in zip(wanted, await self._monitor(wanted), strict=True):
+            if result.StatusCode.is_good():
+                self.missing.remove(handle)
+            else:
+                problems[self.items[handle - 1].node] = refused(result.StatusCode)
+        for node, problem in problems.items():
+            self.note(node, problem)
+
+    async def _monitor(self, nodes: dict[int, tuple[ua.NodeId, int]]) -> list[ua.MonitoredItemCreateResult]:
+        requests = [
+            ua.MonitoredItemCreateRequest(
+                ItemToMonitor=ua.ReadValueId(NodeId=node, AttributeId=ua.AttributeIds.Value),
+                MonitoringMode=ua.MonitoringMode.Reporting,
+                RequestedParameters=ua.MonitoringParameters(
+                    ClientHandle=handle, SamplingInterval=sampling, QueueSize=self._queue, DiscardOldest=True
+                ),
+            )
+            for handle, (node, sampling) in nodes.items()
+        ]
+        results = []
+        for chunk in self.session.chunks(requests, "MaxMonitoredItemsPerCall"):
+            parameters = ua.CreateMonitoredItemsParameters(self._id, ua.TimestampsToReturn.Both, chunk)
+            results += await self.session.client.uaclient.create_monitored_items(parameters)
+        return results
+
+    def check(self) -> None:
+        if self._broken:
+            raise UserError(self._broken)
+        if time.monotonic() - self._ticked_at > self.silence_s:
+            raise UserError(f"the server has sent nothing for {self.silence_s:.0f} s")
+
+    def _receive(self, result: ua.PublishResult) -> None:
+        """Called for each message from the server. It only appends to memory."""
+        message = result.NotificationMessage
+        if self.closed or self._broken or not message.NotificationData:
+            return
+        # After a lost message, a held value may be one that has since changed.
+        if self._sequence and message.SequenceNumber != self._sequence % (2**32 - 1) + 1:
+            self._broken = "a message from the server was lost"
+            return
+        self._sequence = message.SequenceNumber
+        changes = [
+            change
+            for data in message.NotificationData
+            if isinstance(data, ua.DataChangeNotification)
+            for change in data.MonitoredItems
+        ]
+        ticks = [change.Value.to_python() for change in changes if change.ClientHandle == CLOCK]
+        if ticked := bool(ticks) and isinstance(ticks[-1], datetime) and self.clock.tick(ticks[-1]):
+            self._ticked_at = time.monotonic()
+        self.deliver(self._readings(changes), ticked and not result.MoreNotifications)
+
+    def _readings(self, changes: list[ua.MonitoredItemNotification]) -> dict[str, list[Reading]]:
+        readings: dict[str, list[Reading]] = {}
+        items, stamps, stamp_of, troubled = self.items, self._stamps, self.clock.stamp, self.link.nodes
+        now, joined_at = self.clock.now, self.joined_at
+        for change in changes:
+            if (handle := change.ClientHandle) == CLOCK:
+                continue
+            item, data = items[handle - 1], change.Value
+            if data.StatusCode and data.StatusCode.value & OVERFLOW == OVERFLOW:
+                self.link.overflows += 1
+            stamp, last = stamp_of(data), stamps.get(handle, 0)
+            # A change whose timestamp is missing, stands still or goes back is timed by its arrival.
+            stamps[handle] = at = stamp if stamp is not None and stamp > last else max(now, last)
+            # A steady tag's first timestamp may be days old, but we know its value only since we joined.
+            problem = item.read(data, at if at > joined_at else joined_at, at, readings)
+            if problem or item.node in troubled:
+                self.note(item.node, problem)
+        self.link.readings += len(changes)
+        return readings
+
+
+def refused(status: ua.StatusCode) -> str:
+    if status.value == ua.StatusCodes.BadNodeIdUnknown:
+        return "the server has no such node"
+    return f"the server refuses it: {status.name}"

@@ -1,0 +1,125 @@
+"""Writing live estimates to the control system: never a shadow's, a bad one, an old one or one from history."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from asyncua import ua
+from asyncua.ua.uaerrors import UaStatusCodeError
+
+from softassay import times
+from softassay.live.board import Board, Shown
+from softassay.plant import OpcUaSource, Plant, WriteNodes
+from softassay.sources.opcua.session import Session
+from softassay.sources.opcua.subscription import Note
+from softassay.sources.opcua.targets import Target, find_targets
+from softassay.units import converted
+from softassay_models.estimates import Quality
+
+POLL_S, RETRY_S, SIGN_OFF_S = 0.2, 10.0, 1.0
+BEAT_S = (1.0, 5.0)
+
+
+class WriteBack:
+    """For one session. It reads only the board, so a database outage does not stop it."""
+
+    def __init__(
+        self, session: Session, plant: Plant, source: str, board: Board, note: Note, allowed: Callable[[], bool]
+    ) -> None:
+        self.session, self.plant, self.source, self.board = session, plant, source, board
+        self.note, self.allowed = note, allowed
+        config = plant.sources[source]
+        on = isinstance(config, OpcUaSource) and config.write_back
+        self.vessels = {
+            name: plant.vessels[name] for name in plant.vessels_of(source) if on and plant.vessels[name].write
+        }
+        self._targets: dict[str, Target] = {}
+        self._written: dict[str, list[Shown]] = {}
+
+    async def run(self) -> None:
+        beat_s = min(max(self.plant.step / times.SECOND, BEAT_S[0]), BEAT_S[1])
+        beats, beat_at, find_at = 0, 0.0, 0.0
+        while self.vessels:
+            if time.monotonic() >= find_at:
+                self._targets, problems = await find_targets(self.session, self.plant, self.source)
+                for node, problem in problems.items():
+                    self.note(node, f"cannot write: {problem}")
+                find_at = time.monotonic() + RETRY_S if problems else float("inf")
+            if beating := time.monotonic() >= beat_at:
+                beats, beat_at = beats + 1, time.monotonic() + beat_s
+            standing = await self._write_estimates(again=beating)
+            if beating:
+                nodes = [self.vessels[name].heartbeat for name in standing]
+                await self._write(
+                    {node: self._targets[node].heartbeat(beats) for node in nodes if node in self._targets}
+                )
+            await asyncio.sleep(POLL_S)
+
+    async def _write_estimates(self, again: bool) -> list[str]:
+        """Write what changed; `again`, everything. Returns the vessels whose quality nodes now tell the truth."""
+        now = {name: self.board[name].estimates() for name in self.vessels}
+        changed = {name: shown for name, shown in now.items() if again or shown is not self._written.get(name)}
+        planned: list[tuple[str, WriteNodes, int, dict[str, ua.Variant]]] = []
+        for name, shown in changed.items():
+            live = {} if self.board[name].filled else {each.analyte: each for each in shown}
+            for analyte, nodes in self.vessels[name].write.items():
+                numbers = self._numbers(analyte, nodes, live.get(analyte))
+                planned.append((name, nodes, live[analyte].quality if numbers else Quality.BAD, numbers))
+        # A reader never sees a value under a better quality than its own: doubts go before it, and "good" after it.
+        doubts = {nodes.quality: quality for _, nodes, quality, _ in planned if quality != Quality.GOOD}
+        failed = await self._write_qualities(doubts)
+        failed |= await self._write(
+            {node: value for _, nodes, _, own in planned if nodes.quality not in failed for node, value in own.items()}
+        )
+        verdicts = {
+            nodes.quality: Quality.BAD if failed & own.keys() else quality for _, nodes, quality, own in planned
+        }
+        failed |= await self._write_qualities(
+            {node: each for node, each in verdicts.items() if doubts.get(node) != each}
+        )
+        self._written = now
+        untold = {name for name, nodes, _, _ in planned if nodes.quality in failed}
+        return [name for name in changed if name not in untold]
+
+    def _numbers(self, analyte: str, nodes: WriteNodes, shown: Shown | None) -> dict[str, ua.Variant]:
+        """All of the estimate's numbers, in the unit of plant.toml, or none."""
+        if shown is None or shown.value is None or not self._targets.keys() >= {nodes.quality, *nodes.numbers.values()}:
+            return {}
+        units = shown.sensor.analytes[analyte], self.plant.analytes[analyte].unit
+        typed = {
+            node: self._targets[node].number(converted(getattr(shown, part), *units))
+            for part, node in nodes.numbers.items()
+        }
+        fitting = {node: value for node, value in typed.items() if value is not None}
+        return fitting if len(fitting) == len(typed) else {}
+
+    async def _write_qualities(self, qualities: dict[str, int]) -> set[str]:
+        values = {node: self._targets[node].quality(each) for node, each in qualities.items() if node in self._targets}
+        return await self._write(values) | (qualities.keys() - values.keys())
+
+    async def _write(self, values: dict[str, ua.Variant]) -> set[str]:
+        """Returns the nodes that were not written."""
+        failed = set(values)
+        for nodes in self.session.chunks(list(values), "MaxNodesPerWrite"):
+            if not self.allowed():
+                break
+            # The value alone: some servers refuse a write that carries a status or a timestamp.
+            requests = [
+                ua.WriteValue(self._targets[node].node, ua.AttributeIds.Value, Value=ua.DataValue(values[node], None))
+                for node in nodes
+            ]
+            try:
+                results = await self.session.client.uaclient.write(ua.WriteParameters(requests))
+            except UaStatusCodeError as error:
+                results = [ua.StatusCode(error.code)] * len(nodes)
+            for node, result in zip(nodes, results, strict=True):
+                self.note(node, None if result.is_good() else f"cannot write: the server answers {result.name}")
+                failed -= {node} if result.is_good() else set()
+        return failed
+
+    async def sign_off(self) -> None:
+        """Mark the values as bad, if the server still listens. If not, the heartbeat has stopped."""
+        nodes = [each.quality for vessel in self.vessels.values() for each in vessel.write.values()]
+        with suppress(Exception):
+            await asyncio.wait_for(self._write_qualities(dict.fromkeys(nodes, Quality.BAD)), SIGN_OFF_S)

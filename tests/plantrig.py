@@ -1,0 +1,175 @@
+"""The service on a node-opcua server, in real time, with a cable between them that can be cut."""
+
+import asyncio
+import json
+import re
+import shlex
+import shutil
+import subprocess
+import threading
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from softassay_models.batch import Batch
+from softassay_models.card import Variable
+from softassay_models.training import train
+from support import cli, free_port, new_home, wait_for
+
+PEER = Path(__file__).with_name("peer")
+NODE = "nsu=urn:test:plant;s="
+TENS = {"a": 1, "b": 2, "steady": 3}
+"""Each tag's values lie in tens of their own, so that a mix-up shows."""
+WRITE = f"""heartbeat = "{NODE}Out.beat"
+write.titer = {{ value = "{NODE}Out.value", lower = "{NODE}Out.lower", quality = "{NODE}Out.quality" }}
+"""
+
+
+class Peer:
+    def __init__(self, folder, **options):
+        if not (shutil.which("node") and (PEER / "node_modules").exists()):
+            pytest.skip("node-opcua is not installed; run: npm ci --prefix tests/peer")
+        self.options = {"port": free_port(), "pki": str(folder)} | options
+        self.start()
+
+    def start(self, **options):
+        self.options |= options
+        command = ["node", PEER / "server.js", json.dumps(self.options)]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self._answer()
+
+    def _answer(self):
+        return json.loads(next(line for line in self.process.stdout if line.startswith("answer "))[7:])
+
+    def __call__(self, *command):
+        print(json.dumps(command), file=self.process.stdin, flush=True)
+        return self._answer()
+
+    def kill(self):
+        self.process.kill()
+        self.process.communicate()
+
+
+class Cable:
+    """A TCP relay on loopback. While cut it swallows everything and closes nothing, as a dead network does."""
+
+    def __init__(self, port):
+        self.target, self.port, self.cut = port, free_port(), False
+        self._loop = asyncio.new_event_loop()
+        self._server = self._loop.run_until_complete(asyncio.start_server(self._relay, "127.0.0.1", self.port))
+        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+
+    async def _relay(self, reader, writer):
+        async def pump(source, sink):
+            with suppress(OSError):
+                while data := await source.read(65536):
+                    if self.cut:
+                        await asyncio.Future()
+                    sink.write(data)
+            if not self.cut:
+                sink.close()
+
+        try:
+            other = await asyncio.open_connection("127.0.0.1", self.target)
+        except OSError:
+            return writer.close()
+        await asyncio.gather(pump(reader, other[1]), pump(other[0], writer))
+
+    def close(self):
+        async def end():
+            self._server.close()
+            for task in (others := asyncio.all_tasks() - {asyncio.current_task()}):
+                task.cancel()
+            await asyncio.gather(*others, return_exceptions=True)
+
+        self._loop.set_exception_handler(lambda *_: None)
+        asyncio.run_coroutine_threadsafe(end(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+
+
+@cache
+def small_model(scale=1):
+    """titer is `scale` times a."""
+    random, ages = np.random.default_rng(0), np.arange(0, 2, 0.01)
+    tables = [np.array([10.0, 20.0]) + 0.6 * random.random((len(ages), 2)) for _ in range(4)]
+    batches = [Batch(f"T{n}", ages, table, ages[::5], scale * table[::5, :1]) for n, table in enumerate(tables)]
+    return train(batches, [Variable("a", "degC"), Variable("b", "L/h")], [Variable("titer", "g/L")], "kta-lssvr")
+
+
+def plant_toml(port, source="", vessel="", tags="", head='step = "500ms"', quick='sampling = "100ms"\ngrace = "400ms"'):
+    return f"""{head}
+[analytes]
+titer = {{ unit = "g/L" }}
+[sources.dcs]
+kind = "opcua"
+url = "opc.tcp://127.0.0.1:{port}"
+{quick}
+{source}
+[vessels.F1]
+source = "dcs"
+batch = {{ id = "{NODE}F1.batch", inoculated.node = "{NODE}F1.running", age.node = "{NODE}F1.hours", settle = "3s" }}
+{vessel}
+[vessels.F1.tags]
+a = {{ node = "{NODE}F1.a", unit = "degC" }}
+b = {{ node = "ns=2;s=F1.b", unit = "L/h" }}
+steady = {{ node = "{NODE}F1.steady" }}
+{tags}
+"""
+
+
+def trust(home, message):
+    assert cli(*shlex.split(re.search(r"run: softassay (.*)", message)[1])).code == 0
+
+
+class Rig:
+    def __init__(self, folder, serve, peer=None, **config):
+        self.peer, self._serve = Peer(folder / "peer", **(peer or {})), serve
+        self.cable, self.home = Cable(self.peer.options["port"]), new_home(folder / "home")
+        self.configure(**config)
+        trust(self.home, self.check().err)
+
+    def configure(self, **config):
+        (self.home / "plant.toml").write_text(plant_toml(self.cable.port, **config))
+
+    def check(self):
+        return cli("opcua", "check", "--home", self.home)
+
+    def start(self, *arguments, **environment):
+        self.service = self._serve(self.home, "serve", *arguments, **environment)
+        if not self.service.get("/sensors")["items"]:
+            self.service.deploy(small_model(), "F1")
+        return self.service
+
+    def now(self):
+        return self.service.get("/vessels/F1")
+
+    def estimating(self):
+        return any(each["value"] is not None for each in self.now()["estimates"])
+
+    def flows(self, seconds=40):
+        wait_for(self.estimating, seconds)
+
+    def passes(self, frames):
+        """Wait until that many more have closed."""
+        for _ in range(frames):
+            last = self.now()["time"]
+            wait_for(lambda last=last: self.now()["time"] != last)
+
+    def tags(self):
+        return {each["tag"] or each["node"]: each for each in self.service.get("/sources/dcs/tags")["items"]}
+
+    def frames(self, batch="B1"):
+        """Checked: in order, none twice, and no tag with another's value."""
+        self.passes(1)
+        frames = self.service.get(f"/batches/{batch}/frames", limit=10_000)["items"]
+        assert frames and (np.diff([frame["time_h"] for frame in frames]) > 0).all()
+        for tag, tens in TENS.items():
+            assert {value // 10 for frame in frames if (value := frame["values"][tag]) is not None} == {tens}
+        return frames
+
+    def close(self):
+        self.peer.kill()
+        self.cable.close()
