@@ -1,10 +1,9 @@
-"""Predictions over HTTP, against MLServer. Each server has one core, and wrk the other.
+"""Predictions over HTTP, against MLServer. The servers take turns on the same cores, beside wrk.
 
 python benchmarks/serving_speed.py PEER    # PEER: an environment with mlserver 1.7 and mlserver-sklearn
 """
 
 import json
-import os
 import re
 import statistics
 import subprocess
@@ -42,9 +41,8 @@ def start_peer(folder, environment, X, y):
     (folder / "settings.json").write_text(json.dumps(settings))
     model = {"name": "m", "implementation": "mlserver_sklearn.SKLearnModel", "parameters": {"uri": "model.joblib"}}
     (folder / "model-settings.json").write_text(json.dumps(model))
-    variables = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
     process = subprocess.Popen(
-        [environment / "bin/mlserver", "start", "."], cwd=folder, env=variables, stdout=subprocess.DEVNULL
+        [environment / "bin/mlserver", "start", "."], cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
     url = f"http://127.0.0.1:{settings['http_port']}/v2/models/m"
 
@@ -68,9 +66,6 @@ def load(folder, url, bodies, headers):
         "done = function(all, took) print('RESULT', all.requests / all.duration * 1e6, took:percentile(99) / 1e3) end"
     )
     command = [
-        "taskset",
-        "-c",
-        "1",
         "wrk",
         "-t1",
         f"-c{CONNECTIONS}",
@@ -96,7 +91,6 @@ def main(environment, folder):
     model = train(batches, INPUTS, ANALYTES[:1], "kta-lssvr", Options(age=False))
     unseen = pensim_batches(1, seed=5, step_h=0.4)[0]
     table = np.column_stack([unseen.time_h, unseen.values])
-    os.sched_setaffinity(0, {0})
     service, (peer, peer_url) = Running(push_plant(folder / "home")), start_peer(folder, environment, X, y)
     try:
         service.deploy(model, "R1", name="m")
@@ -138,5 +132,6 @@ def main(environment, folder):
         peer.kill()
 
 
-with tempfile.TemporaryDirectory() as temporary:
-    main(Path(sys.argv[1]), Path(temporary))
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        main(Path(sys.argv[1]), Path(temporary))

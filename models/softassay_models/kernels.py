@@ -26,10 +26,11 @@ class Centres:
 class Pairs:
     """Dot products and squared distances between the rows of X (n, d) and Z (m, d), each (n, m)."""
 
-    __slots__ = ("X", "_distance2", "_dot", "centres")
+    __slots__ = ("X", "_distance2", "_dot", "centres", "once")
 
-    def __init__(self, X: Floats, Z: Floats | Centres) -> None:
-        self.X, self.centres = X, Z if isinstance(Z, Centres) else Centres(Z)
+    def __init__(self, X: Floats, Z: Floats | Centres, once: bool = False) -> None:
+        """`once`: for a single kernel's values that go straight into a sum, so that passes over them can be spared."""
+        self.X, self.centres, self.once = X, Z if isinstance(Z, Centres) else Centres(Z), once
         self._dot: Floats | None = None
         self._distance2: Floats | None = None
 
@@ -44,10 +45,17 @@ class Pairs:
     def distance2(self) -> Floats:
         """Rounding can leave a zero slightly negative."""
         if self._distance2 is None:
-            lifted = np.empty((len(self.X), self.X.shape[1] + 2))
-            lifted[:, :-2], lifted[:, -2], lifted[:, -1] = self.X, 1, squared_norms(self.X)
-            self._distance2 = lifted @ self.centres.lifted
+            self._distance2 = self._lifted() @ self.centres.lifted
         return self._distance2
+
+    def _lifted(self) -> Floats:
+        lifted = np.empty((len(self.X), self.X.shape[1] + 2))
+        lifted[:, :-2], lifted[:, -2], lifted[:, -1] = self.X, 1, squared_norms(self.X)
+        return lifted
+
+    def scaled_distance2(self, factor: float) -> Floats:
+        """A new array."""
+        return (self._lifted() * factor) @ self.centres.lifted if self.once else self.distance2 * factor
 
 
 @dataclass(frozen=True)
@@ -59,9 +67,9 @@ class RBF:
     definite = True
 
     def __call__(self, pairs: Pairs) -> Floats:
-        K = pairs.distance2 * (-0.5 / self.sigma**2)
+        K = pairs.scaled_distance2(-0.5 / self.sigma**2)
         # Products of smaller entries are subnormal, which slows matrix arithmetic many times over.
-        np.exp(np.maximum(K, -80, out=K), out=K)
+        np.exp(K if pairs.once else np.maximum(K, -80, out=K), out=K)
         return K
 
 

@@ -73,10 +73,16 @@ class Model:
 
         The batch's own assays are not used; to use them, pass `batch.ledger(lab_delay_h)`.
         """
-        frames = np.arange(len(batch.time_h)) if at_h is None else batch.frame_at(at_h)
-        track = Track(self, batch.ledger() if ledger is None else ledger)
-        estimates = self.skim(track, batch.time_h, batch.values, batch.doubtful, frames[frames >= 0])
-        if at_h is not None:
+        track, doubtful = Track(self, batch.ledger() if ledger is None else ledger), batch.doubtful
+        if at_h is None:
+            parts = [Estimates.blank((0, len(self.heads)))]
+            for piece in chunks(len(batch.time_h)):
+                doubts = None if doubtful is None else doubtful[None, piece]
+                parts.append(self.advance([track], batch.time_h[None, piece], batch.values[None, piece], doubts)[0])
+            estimates = Estimates.joined(parts)
+        else:
+            frames = batch.frame_at(at_h)
+            estimates = self.skim(track, batch.time_h, batch.values, doubtful, frames[frames >= 0])
             estimates = Estimates.joined([estimates, Estimates.blank((1, len(self.heads)))])
             estimates = estimates[np.where(frames < 0, -1, np.cumsum(frames >= 0) - 1)]
             estimates.lower_quality(frames < 0, Quality.BAD, "there is no reading by this time")

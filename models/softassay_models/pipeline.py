@@ -13,7 +13,7 @@ from softassay_models.batch import Batch
 from softassay_models.history import History
 from softassay_models.screening import Screen, Screened
 
-CHUNK_FRAMES = 512
+CHUNK_FRAMES = 1024
 PRIMING_FRAMES = 50
 OVERDUE = 1.1
 

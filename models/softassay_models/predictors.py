@@ -50,7 +50,7 @@ class KernelExpansion:
         return in_pieces(self._predict, self.projection(X), len(self.alpha))
 
     def _predict(self, Z: Floats) -> Floats:
-        return self.kernel(Pairs(Z, self._centres)) @ self.alpha + self.bias
+        return self.kernel(Pairs(Z, self._centres, once=True)) @ self.alpha + self.bias
 
 
 @dataclass(frozen=True)

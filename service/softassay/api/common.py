@@ -5,16 +5,11 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from fastapi import Depends, Path, Query
-from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
-
-from softassay.errors import UserError
+from pydantic import BaseModel, ConfigDict, Field
 
 T = TypeVar("T")
-M = TypeVar("M", bound=BaseModel)
 
 MOST_ROWS = 200_000
-TOO_DEEP = "the body is nested too deeply; no route takes more than five levels"
 LARGEST_ID = 2**31 - 1
 
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-1e30, le=1e30)]
@@ -25,19 +20,8 @@ OptionalId = Annotated[int | None, Query(ge=1, le=LARGEST_ID)]
 QualityName = Literal["good", "uncertain", "bad"]
 
 
-def parsed(kind: type[M], body: bytes) -> M:
-    """For a route that reads its own body: in one pass, without building it as Python objects first."""
-    try:
-        return kind.model_validate_json(body)
-    except ValidationError as error:
-        problems = error.errors(include_input=False, include_url=False)
-        if "recursion limit" in problems[0]["msg"]:
-            raise UserError(TOO_DEEP) from None
-        raise RequestValidationError([each | {"loc": ("body", *each["loc"])} for each in problems]) from None
-
-
 def json_body(kind: type[BaseModel]) -> dict[str, Any]:
-    """What such a route tells the OpenAPI schema."""
+    """For the OpenAPI schema of a route that reads its own body."""
     schema = kind.model_json_schema()
     known = schema.pop("$defs", {})
 

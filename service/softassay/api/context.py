@@ -18,7 +18,7 @@ from softassay.people import logins, tokens
 from softassay.people.roles import Caller, Role
 from softassay.people.throttle import Throttle
 from softassay.sensors import served_versions
-from softassay.serving import Server
+from softassay.serving.server import Server
 from softassay.store.database import BUSY_TIMEOUT_S
 from softassay.store.recent import Recent
 from softassay_models.model import Model

@@ -5,7 +5,7 @@ from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from softassay import times
-from softassay.api import predict
+from softassay.api import shortcuts
 from softassay.api.context import Context
 from softassay.api.limits import limited
 from softassay.api.refusals import REFUSED, refusal
@@ -69,8 +69,12 @@ class Gate:
                 )
             if not bearer and scope["method"] not in SAFE_METHODS:
                 _refuse_other_sites(headers)
-            if scope["method"] == "POST" and not scope["query_string"] and (asked := predict.PATH.fullmatch(path)):
-                return await predict.shortcut(self.context, asked[1], receive, send)
+            if (
+                scope["method"] == "POST"
+                and not scope["query_string"]
+                and (answer := shortcuts.find(self.context, path, headers))
+            ):
+                return await shortcuts.take(answer, receive, send)
         except REFUSED as error:
             return await refusal(error, path)(scope, receive, send)
         await self.app(scope, receive, send)

@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from importlib.metadata import version as release
 from typing import Annotated, Any, Literal
 
+import msgspec
 import numpy as np
-from fastapi import APIRouter, Depends, Header, Request, Response
-from pydantic import BaseModel, Field
-from pydantic_core import to_json
+from fastapi import APIRouter, Depends, Request, Response
+from pydantic import BaseModel, Field, StrictFloat, ValidationError
 
-from softassay.api.common import LARGEST_ID, MOST_ROWS, Label, Number, json_body, parsed
-from softassay.api.context import Ctx, Viewer
+from softassay.api.common import MOST_ROWS, Label, json_body
+from softassay.api.context import Context, Ctx, Viewer
+from softassay.api.refusals import mistakes
 from softassay.errors import NotFound, UserError
-from softassay.serving import check_ages
 from softassay_models.arrays import Floats
 from softassay_models.estimates import QUALITY_NAMES, Estimates
 from softassay_models.model import Model
@@ -22,6 +23,7 @@ router = APIRouter(prefix="/v2", tags=["inference protocol"])
 
 TYPES = {"FP64": "<f8", "FP32": "<f4", "INT64": "<i8", "INT32": "<i4"}
 PARTS = {"": "value", ".lower": "lower", ".upper": "upper", ".quality": "quality", ".reason": "reason"}
+SPLIT = b"inference-header-content-length"
 TEXTS = "quality", "reason"
 
 
@@ -34,7 +36,9 @@ class Tensor(BaseModel):
     shape: Annotated[list[Annotated[int, Field(ge=1, le=MOST_ROWS)]], Field(min_length=1, max_length=2)]
     datatype: Literal["FP64", "FP32", "INT64", "INT32"]
     parameters: Parameters | None = None
-    data: list[Number | None] | list[list[Number | None]] = []
+    data: list[StrictFloat | None] | list[list[StrictFloat | None]] = Field(
+        default_factory=list, union_mode="left_to_right"
+    )
 
 
 class Wanted(BaseModel):
@@ -49,14 +53,22 @@ class Inference(BaseModel):
     outputs: list[Wanted] | None = None
 
 
-async def _model(request: Request, context: Ctx) -> tuple[str, Model, int]:
-    name, version = request.path_params["name"], request.path_params.get("version")
-    if version is not None and not (version.isdecimal() and 0 < int(version[:11]) <= LARGEST_ID):
+def _whole_number(text: str | bytes) -> int | None:
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 10 else None
+
+
+async def _served(context: Context, name: str, version: str | None) -> tuple[Model, int]:
+    if version is not None and not _whole_number(version):
         raise NotFound(f"there is no model {name!r} of version {version!r}")
-    return name, *await context.model(name, version and int(version))
+    return await context.model(name, int(version) if version else None)
 
 
-Served = Annotated[tuple[str, Model, int], Depends(_model)]
+async def _named(request: Request, context: Ctx) -> tuple[str, Model, int]:
+    name = request.path_params["name"]
+    return name, *await _served(context, name, request.path_params.get("version"))
+
+
+Served = Annotated[tuple[str, Model, int], Depends(_named)]
 
 
 def _routes(method: str, end: str, **extra: Any) -> Callable[[object], None]:
@@ -123,8 +135,9 @@ def _tensors(request: Inference, binary: memoryview) -> dict[str, Floats]:
     tensors = {}
     for tensor in request.inputs:
         try:
-            if (size := (tensor.parameters or Parameters()).binary_data_size) is None:
-                values = np.array(tensor.data, float)
+            if (size := tensor.parameters.binary_data_size if tensor.parameters else None) is None:
+                nested = tensor.data and isinstance(tensor.data[0], list)
+                values = np.array(tensor.data, float) if nested else np.fromiter(tensor.data, float)
             else:
                 values, binary = np.frombuffer(binary[:size], TYPES[tensor.datatype]).astype(float), binary[size:]
             tensors[tensor.name] = values.reshape(tensor.shape[0], math.prod(tensor.shape[1:]))
@@ -141,9 +154,6 @@ def _table(model: Model, tensors: dict[str, Floats]) -> Floats:
         table = np.hstack([tensors[name] for name in names])
     else:
         raise UserError(f"give {', '.join(names)}: as tensors of one length, or as the columns of one tensor")
-    if (np.abs(table) > 1e30).any():
-        raise UserError("a number is infinite or too large; give NaN or null where there is no value")
-    check_ages(table[:, 0].tolist())
     return table
 
 
@@ -153,25 +163,38 @@ def _data(made: Estimates, analyte: int, part: str) -> list[Any]:
 
 
 @_routes("POST", "/infer", **json_body(Inference))
-async def infer(
-    served: Served,
-    request: Request,
-    context: Ctx,
-    _: Viewer,
-    inference_header_content_length: Annotated[int | None, Header(ge=0)] = None,
-) -> Response:
-    (name, model, version), body, split = served, await request.body(), inference_header_content_length
-    asked, outputs = parsed(Inference, body[:split]), _outputs(model)
-    wanted = [each.name for each in asked.outputs] if asked.outputs else list(outputs)
-    if unknown := set(wanted) - outputs.keys():
-        raise UserError(f"there is no output {min(unknown)!r} (outputs: {', '.join(outputs)})")
-    table = _table(model, _tensors(asked, memoryview(body)[len(body) if split is None else split :]))
-    made = await context.server.estimate(model, table)
-    shown = [
-        _described(each, outputs[each][1], len(table)) | {"data": _data(made, *outputs[each])}
-        for each in dict.fromkeys(wanted)
-    ]
-    answer = {"model_name": name, "model_version": str(version), "outputs": shown} | (
-        {"id": asked.id} if asked.id else {}
-    )
-    return Response(to_json(answer, inf_nan_mode="null"), media_type="application/json")
+async def infer(request: Request, context: Ctx, _: Viewer) -> Response:
+    named, split = request.path_params, dict(request.headers.raw).get(SPLIT)
+    content = await answer(context, named["name"], named.get("version"), split, await request.body())
+    return Response(content, media_type="application/json")
+
+
+async def answer(context: Context, name: str, version: str | None, split: bytes | None, body: bytes) -> bytes:
+    """`split` is the length of the JSON, where binary tensors follow it."""
+    model, number = await _served(context, name, version)
+    exchange = _Exchange(name, number, body, (split and _whole_number(split)) or len(body))
+    return await context.server.answer((name, number), model, exchange)
+
+
+@dataclass
+class _Exchange:
+    name: str
+    version: int
+    body: bytes
+    split: int
+
+    def read(self, model: Model) -> Floats:
+        try:
+            asked = Inference.model_validate_json(self.body[: self.split])
+        except ValidationError as error:
+            raise UserError(mistakes(error.errors(include_input=False))) from None
+        known = _outputs(model)
+        if unknown := [each.name for each in asked.outputs or () if each.name not in known]:
+            raise UserError(f"there is no output {unknown[0]!r} (outputs: {', '.join(known)})")
+        self._id, self._wanted = asked.id, {each.name: known[each.name] for each in asked.outputs or ()} or known
+        return _table(model, _tensors(asked, memoryview(self.body)[self.split :]))
+
+    def write(self, model: Model, table: Floats, made: Estimates) -> bytes:
+        shown = [_described(key, own[1], len(table)) | {"data": _data(made, *own)} for key, own in self._wanted.items()]
+        reply = {"model_name": self.name, "model_version": str(self.version), "outputs": shown}
+        return msgspec.json.encode(reply | {"id": self._id} if self._id else reply)

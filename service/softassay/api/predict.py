@@ -1,28 +1,26 @@
 """Estimates for rows that the caller sends. Nothing is stored."""
 
-import re
-from operator import itemgetter
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
 from typing import Annotated, Any
 
+import msgspec
 import numpy as np
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
-from pydantic_core import to_json
-from starlette.types import Receive, Send
 
-from softassay.api.common import MOST_ROWS, Body, Estimate, Number, OptionalId, json_body, parsed
+from softassay.api.common import MOST_ROWS, Body, Estimate, Number, OptionalId, json_body
 from softassay.api.context import Context, Ctx, Viewer
 from softassay.errors import UserError
-from softassay.serving import check_ages, estimate_alone
 from softassay_models.arrays import Floats
 from softassay_models.estimates import QUALITY_NAMES, Estimates
 from softassay_models.model import Model
 
 router = APIRouter(tags=["models"])
 
-PATH = re.compile(r"/api/v1/models/([^/]+)/predict")
-INLINE_BYTES = 16_000
-JSON = (b"content-type", b"application/json")
+
+_Estimate = msgspec.defstruct("Estimate", Estimate.model_fields, gc=False)
 
 
 class Rows(Body):
@@ -41,62 +39,52 @@ class Prediction(BaseModel):
 @router.post("/models/{name}/predict", response_model=Prediction, openapi_extra=json_body(Rows))
 async def predict(name: str, request: Request, context: Ctx, _: Viewer, version: OptionalId = None) -> Response:
     """Without `version`: the newest that is live on a vessel, or else the newest."""
-    return Response(await _answer(context, name, version, await request.body()), media_type="application/json")
+    return Response(await answer(context, name, version, await request.body()), media_type="application/json")
 
 
-async def shortcut(context: Context, name: str, receive: Receive, send: Send) -> None:
-    """The same route without the framework's routing, which takes longer than the model does."""
-    parts = [await receive()]
-    while parts[-1].get("more_body"):
-        parts.append(await receive())
-    answer = await _answer(context, name, None, b"".join([part.get("body", b"") for part in parts]))
-    await send(
-        {"type": "http.response.start", "status": 200, "headers": [JSON, (b"content-length", b"%d" % len(answer))]}
-    )
-    await send({"type": "http.response.body", "body": answer})
-
-
-async def _answer(context: Context, name: str, version: int | None, body: bytes) -> bytes:
+async def answer(context: Context, name: str, version: int | None, body: bytes) -> bytes:
     model, version = await context.model(name, version)
-
-    def encoded(table: Floats, made: Estimates) -> bytes:
-        shown = {"model": name, "version": version, "estimates": _estimates(model, table, made)}
-        return to_json(shown, inf_nan_mode="null")
-
-    if len(body) > INLINE_BYTES:
-        return await context.server.compute(lambda: encoded(table := _table(model, body), estimate_alone(model, table)))
-    table = _table(model, body)
-    return encoded(table, await context.server.estimate(model, table))
+    return await context.server.answer((name, version), model, _Exchange(name, version, body))
 
 
-def _table(model: Model, body: bytes) -> Floats:
-    rows, names = parsed(Rows, body).rows, model.columns
+@dataclass
+class _Exchange:
+    name: str
+    version: int
+    body: bytes
+
+    def read(self, model: Model) -> Floats:
+        return _table(model.columns, self.body)
+
+    def write(self, model: Model, table: Floats, made: Estimates) -> bytes:
+        estimates = _estimates(model, table, made)
+        return msgspec.json.encode({"model": self.name, "version": self.version, "estimates": estimates})
+
+
+@lru_cache
+def _decoder(columns: tuple[str, ...]) -> Any:
+    """Knowing the columns, it reads rows three times as fast as into dictionaries."""
+    keys = {f"column_{index}": name for index, name in enumerate(columns)}
+    strict: dict[str, Any] = {"forbid_unknown_fields": True, "gc": False}
+    row = msgspec.defstruct("Row", [(key, float | None) for key in keys], rename=keys, **strict)
+    rows = Annotated[list[row], msgspec.Meta(min_length=1, max_length=MOST_ROWS)]  # type: ignore[valid-type]
+    return msgspec.json.Decoder(msgspec.defstruct("Rows", [("rows", rows)], **strict))
+
+
+def _table(columns: tuple[str, ...], body: bytes) -> Floats:
     try:
-        table = list(map(itemgetter(*names), rows))
-    except KeyError:
-        table = []
-    if not table or sum(map(len, rows)) != len(names) * len(rows):
-        index, row = next((index, row) for index, row in enumerate(rows) if row.keys() != set(names))
-        unknown, missing = sorted(row.keys() - names), [name for name in names if name not in row]
-        wrong = f"has the unknown {', '.join(unknown[:10])}" if unknown else f"lacks {', '.join(missing)}"
-        raise UserError(f"rows.{index} {wrong}; each row needs exactly {', '.join(names)}")
-    check_ages([row[0] for row in table])
-    return np.array(table, float)
+        rows = _decoder(columns).decode(body).rows
+    except (msgspec.DecodeError, UnicodeError) as error:
+        cure = f"send up to {MOST_ROWS} rows, each with a number or null for exactly {', '.join(columns)}"
+        raise UserError(f"{error!s:.300}; {cure}") from None
+    return np.fromiter(chain.from_iterable(map(msgspec.structs.astuple, rows)), float).reshape(len(rows), -1)
 
 
-def _estimates(model: Model, table: Floats, made: Estimates) -> list[dict[str, Any]]:
-    places = [(age, analyte) for age in table[:, 0].tolist() for analyte in model.card.analytes]
-    columns = [array.ravel().tolist() for array in (made.value, made.lower, made.upper, made.quality, made.reason)]
-    return [
-        {
-            "analyte": analyte.name,
-            "time_h": age,
-            "value": value,
-            "lower": lower,
-            "upper": upper,
-            "unit": analyte.unit,
-            "quality": QUALITY_NAMES[quality],
-            "reason": reason,
-        }
-        for (age, analyte), value, lower, upper, quality, reason in zip(places, *columns, strict=True)
+def _estimates(model: Model, table: Floats, made: Estimates) -> list[Any]:
+    analytes, rows = model.card.analytes, len(table)
+    names, units = [each.name for each in analytes] * rows, [each.unit for each in analytes] * rows
+    numbers = [
+        array.ravel().tolist() for array in (table[:, 0].repeat(len(analytes)), made.value, made.lower, made.upper)
     ]
+    qualities = map(QUALITY_NAMES.__getitem__, made.quality.ravel().tolist())
+    return list(map(_Estimate, names, *numbers, units, qualities, made.reason.ravel().tolist()))

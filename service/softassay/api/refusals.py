@@ -1,12 +1,14 @@
 """What each kind of error becomes."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from sqlalchemy.exc import DataError as Unstorable
 from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
 
-from softassay.api.common import TOO_DEEP
 from softassay.errors import Conflict, Forbidden, NotFound, NotSignedIn, TooLarge, TooMany, Unavailable, UserError
 from softassay_models.errors import DataError, ModelFileError
 
@@ -25,9 +27,13 @@ HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: 
 ERRORS_SHOWN = 5
 
 
+def mistakes(errors: Sequence[Any]) -> str:
+    return "; ".join(f"{'.'.join(map(str, each['loc'])) or 'body'}: {each['msg']}" for each in errors[:ERRORS_SHOWN])
+
+
 def _detail(error: Exception) -> str:
     if isinstance(error, RequestValidationError):
-        return "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:ERRORS_SHOWN])
+        return mistakes(error.errors())
     if isinstance(error, AWAY):
         return f"the database is not available ({' '.join(str(error.orig).split())}); try again"
     if isinstance(error, Unstorable):
@@ -46,7 +52,7 @@ def refusal(error: Exception, path: str = "") -> JSONResponse:
 def unreadable(_request: Request, error: Exception) -> JSONResponse:
     """FastAPI gives one and the same answer to every body that it cannot parse."""
     if isinstance(error.__cause__, RecursionError):
-        return refusal(UserError(TOO_DEEP))
+        return refusal(UserError("the body is nested too deeply; no route takes more than five levels"))
     if isinstance(error.__cause__, TooLarge):
         return refusal(error.__cause__)
     return refusal(UserError(f"the body cannot be read ({error.__cause__ or error})"))

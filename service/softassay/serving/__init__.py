@@ -1,0 +1,1 @@
+"""Estimates for rows that a caller sends, whatever the protocol."""
