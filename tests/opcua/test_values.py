@@ -43,6 +43,14 @@ def test_each_tag_has_its_own_state_and_only_sensors_that_need_it_suffer(rig):
     )
 
 
+def test_frames_close_when_the_server_splits_its_messages(rig):
+    plant = rig(peer={"perMessage": 1}, quick="", head='step = "1s"')
+    plant.start()
+    plant.flows()
+    plant.passes(3)
+    assert max(abs(lag_s(frame)) for frame in plant.frames()[1:]) < 1.5
+
+
 def test_a_full_queue_is_counted(rig):
     plant = rig(quick='sampling = "50ms"\nqueue = 2', head='step = "1s"')
     service = plant.start()

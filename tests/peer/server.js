@@ -11,6 +11,8 @@ let [skew, stamping] = [options.skew ?? 0, "now"];
 const now = () => new Date(Date.now() + skew);
 const stamp = () => ({ now: now(), frozen: new Date("2020-01-01"), 1601: new Date("1601-01-01"), future: new Date("2099-01-01") })[stamping];
 
+if (options.perMessage) ua.Subscription.maxNotificationPerPublishHighLimit = options.perMessage;
+
 const manager = (name, accepting) =>
   new ua.OPCUACertificateManager({ rootFolder: `${options.pki}/${name}`, automaticallyAcceptUnknownCertificate: accepting });
 

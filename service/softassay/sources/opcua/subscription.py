@@ -35,7 +35,7 @@ class Subscription:
         self.missing = set(range(1, len(items) + 1))
         """The handles of items that are not subscribed."""
         self._stamps: dict[int, int] = {}
-        self._ticked_at, self._sequence = time.monotonic(), 0
+        self._ticked_at, self._ticked, self._sequence = time.monotonic(), False, 0
         self._broken: str | None = None
 
     async def open(self, interval: int, queue: int) -> None:
@@ -107,9 +107,12 @@ class Subscription:
             for change in data.MonitoredItems
         ]
         ticks = [change.Value.to_python() for change in changes if change.ClientHandle == CLOCK]
-        if ticked := bool(ticks) and isinstance(ticks[-1], datetime) and self.clock.tick(ticks[-1]):
-            self._ticked_at = time.monotonic()
-        self.deliver(self._readings(changes), ticked and not result.MoreNotifications)
+        if ticks and isinstance(ticks[-1], datetime) and self.clock.tick(ticks[-1]):
+            self._ticked_at, self._ticked = time.monotonic(), True
+        # A server splits a long message, and the tick may be in any part.
+        complete = self._ticked and not result.MoreNotifications
+        self._ticked &= not complete
+        self.deliver(self._readings(changes), complete)
 
     def _readings(self, changes: list[ua.MonitoredItemNotification]) -> dict[str, list[Reading]]:
         readings: dict[str, list[Reading]] = {}
