@@ -56,11 +56,14 @@ def live_site(folder, vessels, frames):
     return service
 
 
-with tempfile.TemporaryDirectory() as temporary, chromium() as browser:
-    folder = Path(temporary)
-    demo = measure(browser, Running(folder / "demo", "demo", "--speed", "1"), overview="plant", batch="batch/F1-001")
-    large = measure(browser, live_site(folder / "wide", 200, 5000), overview="plant")
-    large |= measure(browser, live_site(folder / "long", 1, 144_000), batch="batch/B0")
-    for what, name in (("overview", "200 vessels"), ("batch", "400 h at 10 s")):
-        for how, own, base in zip(("opened afresh", "from another page"), large[what], demo[what], strict=True):
-            print(f"{name}, {how}: {own / base:.2f} times the demo's ({own:.2f} s against {base:.2f} s)")
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary, chromium() as browser:
+        folder = Path(temporary)
+        demo = measure(
+            browser, Running(folder / "demo", "demo", "--speed", "1"), overview="plant", batch="batch/F1-001"
+        )
+        large = measure(browser, live_site(folder / "wide", 200, 5000), overview="plant")
+        large |= measure(browser, live_site(folder / "long", 1, 144_000), batch="batch/B0")
+        for what, name in (("overview", "200 vessels"), ("batch", "400 h at 10 s")):
+            for how, own, base in zip(("opened afresh", "from another page"), large[what], demo[what], strict=True):
+                print(f"{name}, {how}: {own / base:.2f} times the demo's ({own:.2f} s against {base:.2f} s)")

@@ -17,7 +17,6 @@ from pathlib import Path
 import numpy as np
 from asyncua import Client
 from asyncua.crypto.security_policies import SecurityPolicyBasic256Sha256
-from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import func, select
 
 from sites import STEP, default_model, values_at
@@ -28,7 +27,7 @@ from softassay.store import tables
 # isort: split
 from browser import chromium, watched_page
 from plantrig import trust
-from support import ANALYTES_TOML, TOKEN, Running, cli, connected, free_port, wait_for
+from support import ANALYTES_TOML, TOKEN, Running, cli, connected, free_port, metrics_of, wait_for
 
 TAGS = pensim.TAGS | {f"spare{number}": "percent" for number in range(20 - len(pensim.TAGS))}
 HOURS = 0.001
@@ -89,16 +88,11 @@ def make_home(folder, url, vessels):
     return home
 
 
-def scrape(service):
-    families = text_string_to_metric_families(service.http.get(f"{service.url}/metrics").text)
-    return {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
-
-
 def watch(service, vessels, seconds, meanwhile=time.sleep):
-    before, began = scrape(service), time.monotonic()
+    before, began = metrics_of(service), time.monotonic()
     while time.monotonic() - began < seconds:
         meanwhile(1)
-    after, took = scrape(service), time.monotonic() - began
+    after, took = metrics_of(service), time.monotonic() - began
     grown = {key: value - before.get(key, 0) for key, value in after.items()}
     edges, counts = np.array(
         [(float(key[1]), n) for key, n in grown.items() if key[0].endswith("delay_seconds_bucket")]

@@ -1,10 +1,13 @@
+import time
+
 import pytest
 from hypothesis import settings
 
+from browser import CHROMIUM, chromium
 from plantrig import Rig
 from postgres import BINARIES, Postgres
 from softassay_models.training import train
-from support import ANALYTES, INPUTS, Databases, Running, pensim_batches
+from support import ANALYTES, INPUTS, Databases, Running, pensim_batches, wait_for
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -76,7 +79,33 @@ def on_postgres(postgres, monkeypatch):
     return postgres
 
 
+@pytest.fixture(scope="module")
+def browser():
+    if CHROMIUM is None:
+        pytest.skip("Chromium is not on PATH")
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def full(request):
+    return request.config.option.full
+
+
+@pytest.fixture
+def within(full, record_property):
+    """Waits for something that has a deadline. Only the full run, on a machine to itself, is held to it."""
+
+    def wait(seconds, what, probe):
+        began = time.monotonic()
+        wait_for(probe, seconds if full else 4 * seconds)
+        record_property(what, f"{time.monotonic() - began:.1f} s")
+
+    return wait
+
+
 def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail if a test is skipped for lack of a program")
     parser.addoption("--full", action="store_true", help="run the fault suite at full size, with its real deadlines")
 
 
@@ -84,3 +113,9 @@ def pytest_terminal_summary(terminalreporter):
     for report in terminalreporter.stats.get("passed", []) if terminalreporter.config.option.full else []:
         for name, value in report.user_properties:
             terminalreporter.line(f"{report.head_line}: {name}: {value}")
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if session.config.option.no_skips and reporter and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -7,7 +7,7 @@ import shlex
 import shutil
 import subprocess
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
 
@@ -76,17 +76,23 @@ class Cable:
             other = await asyncio.open_connection("127.0.0.1", self.target)
         except OSError:
             return writer.close()
-        await asyncio.gather(pump(reader, other[1]), pump(other[0], writer))
+        with closing(writer), closing(other[1]):
+            await asyncio.gather(pump(reader, other[1]), pump(other[0], writer))
 
-    def close(self):
+    def reset(self):
+        """Close the connections that it holds."""
+
         async def end():
-            self._server.close()
             for task in (others := asyncio.all_tasks() - {asyncio.current_task()}):
                 task.cancel()
             await asyncio.gather(*others, return_exceptions=True)
 
         self._loop.set_exception_handler(lambda *_: None)
         asyncio.run_coroutine_threadsafe(end(), self._loop).result()
+
+    def close(self):
+        self._loop.call_soon_threadsafe(self._server.close)
+        self.reset()
         self._loop.call_soon_threadsafe(self._loop.stop)
 
 

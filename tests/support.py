@@ -18,6 +18,7 @@ from unittest.mock import patch
 import httpx
 import numpy as np
 import polars as pl
+from prometheus_client.parser import text_string_to_metric_families
 
 from softassay.cli import main
 from softassay.home import Home
@@ -189,6 +190,12 @@ class Running:
         self.http.close()
         self.process.kill()
         self.process.wait()
+
+
+def metrics_of(service):
+    """By name, followed by the labels' values."""
+    families = text_string_to_metric_families(service.http.get(f"{service.url}/metrics").text)
+    return {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
 
 
 def assert_live_equals_predict(service, batch, model, folder, *options, sensor=None):

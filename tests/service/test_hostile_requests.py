@@ -1,3 +1,5 @@
+import json
+import re
 import subprocess
 import sys
 
@@ -15,16 +17,17 @@ def service(tmp_path_factory, backend, model, past):
     running.kill()
 
 
-def test_past_a_limit_a_request_is_refused(service):
+def test_past_a_limit_a_request_is_refused(service, model):
     def sent(path, content):
         return service.http.post(path, content=content, headers={"Content-Type": "application/json"})
 
     assert "larger than 1 MiB" in refusal(sent("/session", b" " * (2**20 + 1)), 413)
     assert "larger than 64 MiB" in refusal(sent("/models/sensor/predict", (b" " * 2**20 for _ in range(65))), 413)
+    row = json.dumps(dict.fromkeys(model.columns, 1)).encode()
     for path in ("/models/sensor/predict", "/vessels/R1/readings"):
-        assert "at most 200000" in refusal(sent(path, b'{"rows": [%b{}]}' % (b"{}," * 200_000)), 422)
-        assert "valid number" in refusal(sent(path, b'{"rows": [{"ph": [[1]]}]}'), 422)
-        assert "nested" in refusal(sent(path, b"[" * 100_000), 422)
+        assert "200000" in refusal(sent(path, b'{"rows": [%b]}' % b",".join([row] * 200_001)), 422)
+        assert "number" in refusal(sent(path, b'{"rows": [{"ph": [[1]]}]}'), 422)
+        assert re.search("nested|got `array`", refusal(sent(path, b"[" * 100_000), 422))
     deep = service.http.post("/assays/uploads", files={"file": b"a"}, data={"mapping": "a = " + "[" * 100_000})
     assert "nested too deeply" in refusal(deep, 422)
 

@@ -61,6 +61,7 @@ class Context:
             with self.database.reading() as db:
                 return query(db)
 
+        await self.runtime.writer.give_way()
         return await asyncio.to_thread(run)
 
     async def write(self, work: Callable[[Connection], T]) -> T:

@@ -27,6 +27,7 @@ class Overview:
         self._made: dict[str, tuple[object, object, bytes]] = {}
 
     async def vessels(self) -> dict[str, bytes]:
+        await self.context.runtime.writer.give_way()
         _, assays = await self.context.lab.get()
         shown = {}
         for name, posting in self.context.board.items():

@@ -57,9 +57,9 @@ def _shown(context: Context, row: Row[Any]) -> Training:
 async def order_training(new: NewTraining, context: Ctx, caller: Engineer) -> Training:
     """The new version runs in shadow wherever an earlier one is live."""
     order = Order(**new.model_dump())
+    plan = await context.read(lambda db: make_plan(db, context.plant, order))
     return _shown(
-        context,
-        await context.change(lambda db: jobs.find(db, jobs.order_training(db, context.plant, order, caller.name))),
+        context, await context.write(lambda db: jobs.find(db, jobs.order_training(db, order, plan, caller.name)))
     )
 
 

@@ -155,7 +155,7 @@ def retrain(
     """Train the next version on the stored batches, and run it in shadow. Defaults are the newest version's."""
     from softassay.home import Home
     from softassay.retraining import jobs
-    from softassay.retraining.material import Order
+    from softassay.retraining.material import Order, make_plan
 
     reasons = {batch: reason.strip() for batch, _, reason in (each.partition("=") for each in leave_out or ())}
     if not all(reasons.values()):
@@ -163,7 +163,7 @@ def retrain(
     home, order = Home(folder), Order(name, method, listed(targets) or None, listed(inputs) or None, recipe, reasons)
     with workers(processes, dask), progress_bar(f"Training {name}"):
         with home.database.writing() as db:
-            key = jobs.order_training(db, home.plant, order, who(), status="foreground")
+            key = jobs.order_training(db, order, make_plan(db, home.plant, order), who(), status="foreground")
         jobs.do_training(home, key)
     with home.database.reading() as db:
         job = jobs.find(db, key)

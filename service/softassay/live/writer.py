@@ -22,7 +22,7 @@ from softassay.store.tables import HOUSEKEEPING, duties, vessels
 log = logging.getLogger(__name__)
 
 FRAMES_A_TRANSACTION = 5000
-RETRY_S, PROBE_S = 1.0, 3.0
+RETRY_S, PROBE_S, GIVE_WAY_S = 1.0, 3.0, 0.3
 IDLE_S = 5
 
 
@@ -36,6 +36,8 @@ class Writer:
         """For each vessel whose frames are being dropped, the last one that was kept."""
         self._in_doubt = False
         self._turn, self._work = asyncio.Lock(), asyncio.Event()
+        self._clear = asyncio.Event()
+        self._clear.set()
         self._thread = ThreadPoolExecutor(1, "writer")
 
     def put(self, advances: Sequence[Advance]) -> None:
@@ -52,6 +54,13 @@ class Writer:
             self._waiting.append(step)
             self.waiting_frames += len(step.frames)
             self._work.set()
+            self._clear.clear()
+
+    async def give_way(self) -> None:
+        """Let frames go first. Python runs one thread at a time, so other work would hold them up at every row."""
+        if not self._clear.is_set() and not self.trouble.problem:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._clear.wait(), GIVE_WAY_S)
 
     async def flush(self, probe: bool = False) -> None:
         """Return once all that was put before the call is stored. With `probe`, write even if nothing waits."""
@@ -76,6 +85,8 @@ class Writer:
                 for step in taken:
                     metrics.STORE_DELAY.observe(now - step.closed_at)
             self._in_doubt = False
+            if not self._waiting:
+                self._clear.set()
 
     async def run(self) -> None:
         """It also writes when idle, so that readiness tells the truth about a database that nothing else uses."""

@@ -11,7 +11,7 @@ from softassay.retraining.jobs import do_training
 from softassay_models.errors import DataError
 
 if sys.platform != "win32":
-    os.nice(10)
+    os.nice(19)
 # The job's own record holds the message.
 with suppress(UserError, DataError):
     do_training(Home(Path(sys.argv[1])), int(sys.argv[2]))

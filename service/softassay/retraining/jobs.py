@@ -14,7 +14,7 @@ from softassay import audit, models, sensors, times
 from softassay.errors import NotFound, UserError
 from softassay.home import Home
 from softassay.plant import Plant
-from softassay.retraining.material import Order, load_batch, make_plan
+from softassay.retraining.material import Order, Plan, load_batch, make_plan
 from softassay.store import tables
 from softassay.store.tables import trainings
 from softassay_models import modelfile, progress
@@ -24,8 +24,7 @@ from softassay_models.errors import DataError
 POLL_S = 0.5
 
 
-def order_training(db: Connection, plant: Plant, order: Order, who: str, status: str = "queued") -> int:
-    plan = make_plan(db, plant, order)
+def order_training(db: Connection, order: Order, plan: Plan, who: str, status: str = "queued") -> int:
     if plan.method not in METHOD_NAMES:
         raise UserError(f"there is no method {plan.method!r}; choose from {', '.join(METHOD_NAMES)}")
     row = {"order": asdict(order), "status": status, "progress": 0, "left_out": plan.left_out, "created_by": who}
