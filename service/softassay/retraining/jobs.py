@@ -133,7 +133,8 @@ async def supervise(home: Home) -> None:
 
 async def _run_process(home: Home, key: int) -> int:
     command = ("-m", "softassay.retraining", str(home.folder), str(key))
-    process = await asyncio.create_subprocess_exec(sys.executable, *command, start_new_session=True)
+    # A group of its own keeps Ctrl-C from it. A session of its own would void its low priority on Linux.
+    process = await asyncio.create_subprocess_exec(sys.executable, *command, process_group=0)
     try:
         return await process.wait()
     finally:
