@@ -11,7 +11,7 @@ import os
 import subprocess
 import tempfile
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import numpy as np
@@ -123,6 +123,10 @@ def disturbed(service, vessels, seconds):
     """The browsers stand for other computers, so they yield the cores."""
     os.nice(19)
     with chromium() as browser:
+        # Chromium has a session of its own, which Linux weighs as a group.
+        pid = browser.new_browser_cdp_session().send("SystemInfo.getProcessInfo")["processInfo"][0]["id"]
+        with suppress(OSError):
+            Path(f"/proc/{pid}/autogroup").write_text("19")
         pages = [
             watched_page(browser, service.url, extra_http_headers={"Authorization": f"Bearer {TOKEN}"})
             for _ in range(10)

@@ -88,12 +88,9 @@ def test_sources_spread_over_instances_and_any_takes_pushes(on_postgres, tmp_pat
     assert first.get("/vessels/R1")["batch"] == second.get("/vessels/R1")["batch"]
 
     # Losing every connection changes no owner.
+    others = "datname = current_database() AND pid <> pg_backend_pid()"
     with connected(home) as db:
-        db.execute(
-            text(
-                "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
-            )
-        )
+        db.execute(text(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {others}"))
     wait_for(lambda: all('"recovery"' in each.log.read_text() for each in (first, second)))
     assert "taken it over" not in first.log.read_text() + second.log.read_text()
     assert second.stop() == 0

@@ -133,8 +133,7 @@ async def supervise(home: Home) -> None:
 
 async def _run_process(home: Home, key: int) -> int:
     command = ("-m", "softassay.retraining", str(home.folder), str(key))
-    # A group of its own keeps Ctrl-C from it. A session of its own would void its low priority on Linux.
-    process = await asyncio.create_subprocess_exec(sys.executable, *command, process_group=0)
+    process = await asyncio.create_subprocess_exec(sys.executable, *command)
     try:
         return await process.wait()
     finally:
