@@ -49,7 +49,7 @@ services:
         softassay simulate --out /data/past --batches 8
         softassay import --online /data/past/online.csv --assays /data/past/assays.csv
         softassay model retrain titer --target penicillin
-        softassay model deploy titer --vessel F1 F2 F3 F4
+        softassay model deploy titer --vessel F1 F2 F3 F4 --confirm-units
 
   service:
     <<: *softassay

@@ -94,6 +94,9 @@ class Service:
             duties: list[Job] = [partial(self._do, duty) for duty in (*self.home.plant.sources, HOUSEKEEPING)]
         else:
             await self.roster.round()
+            while self.roster.starting - self.runtime.owned:
+                await asyncio.sleep(0.05)
+                await self.roster.round()
             await (mirror := Mirror(self.runtime)).refresh()
             lasting["the mirror"], duties = mirror.run, [self.roster.run]
         return [*duties, *(partial(keep_going, what, job) for what, job in lasting.items())]

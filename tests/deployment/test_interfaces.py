@@ -41,16 +41,19 @@ def test_tritonclient_gets_what_the_library_gives(service, auto, model, past, bi
         assert client.is_server_live() and client.is_server_ready()
         assert client.get_server_metadata(SIGNED)["name"] == "softassay"
         assert client.is_model_ready("sensor", "2", SIGNED) and not client.is_model_ready("sensor", "3", SIGNED)
-        about = client.get_model_metadata("sensor", headers=SIGNED)
+        about = client.get_model_metadata("sensor", headers={**SIGNED})
         assert about["versions"] == ["1", "2"]
         columns = [tensor(each["name"], column) for each, column in zip(about["inputs"], table.T, strict=True)]
-        answer = client.infer("sensor", columns[::-1], request_id="r", headers=SIGNED)
+        answer = client.infer("sensor", columns[::-1], request_id="r", headers={**SIGNED})
         np.testing.assert_allclose(answer.as_numpy("biomass.upper"), auto.predict(past[0]).upper[:, 1], 1e-9)
         assert (answer.get_response()["id"], answer.as_numpy("biomass.quality")[0]) == ("r", "good")
         wanted = [triton.InferRequestedOutput("glucose")]
-        answer = client.infer("sensor", [tensor("rows", table[:3])], "2", wanted, headers=SIGNED)
+        answer = client.infer("sensor", [tensor("rows", table[:3])], "2", wanted, headers={**SIGNED})
         np.testing.assert_allclose(answer.as_numpy("glucose"), model.predict(past[0]).value[:3, 2], 1e-9)
-        for inputs, headers, message in ((columns[1:], SIGNED, "give time_h, aeration"), (columns, {}, "valid token")):
+        for inputs, headers, message in (
+            (columns[1:], {**SIGNED}, "give time_h, aeration"),
+            (columns, {}, "valid token"),
+        ):
             with pytest.raises(triton.InferenceServerException, match=message):
                 client.infer("sensor", inputs, headers=headers)
 

@@ -61,10 +61,10 @@ def test_predict_gives_the_model_s_estimates(service, model, unseen):
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ('"ph": 5, "pH2": 5', "unknown pH2"),
-        ('"do": 1', "lacks ph"),
-        ('"ph": NaN', "finite"),
-        ('"ph": "5"', "valid number"),
+        ('"ph": 5, "pH2": 5', "unknown field `pH2`"),
+        ('"do": 1', "missing required field `ph`"),
+        ('"ph": NaN', "a number or null"),
+        ('"ph": "5"', "got `str` - at `$.rows[0].ph`"),
     ],
 )
 def test_predict_names_a_wrong_row(service, row, message):
@@ -94,7 +94,11 @@ def test_pages_cover_a_batch_once(service):
 
 @pytest.mark.parametrize(
     ("row", "message"),
-    [({"pH2": 1}, "no tag pH2"), ({"ph": "high"}, "valid number"), ({"ph": 5, "time": "2100-01-01T00:00"}, "future")],
+    [
+        ({"pH2": 1}, "no tag pH2"),
+        ({"ph": "high"}, "got `str` - at `$.rows[0].ph`"),
+        ({"ph": 5, "time": "2100-01-01T00:00"}, "future"),
+    ],
 )
 def test_a_wrong_push_is_refused_whole(service, row, message):
     rows = [{"time": "2024-01-01T00:00", "ph": 5}, {"time": "2024-01-01T05:00", "ph": 5}, row]

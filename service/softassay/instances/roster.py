@@ -33,6 +33,7 @@ RETURN_S = 3.0
 class _Duty:
     epoch: int
     task: asyncio.Task[None]
+    waited: bool
     locked: bool = True
     confirmed_at: float = -math.inf
 
@@ -46,6 +47,11 @@ class Roster:
         self._thread = ThreadPoolExecutor(1, "locks")
         self._locks: Locks | None = None
         self._claim_from = 0.0
+
+    @property
+    def starting(self) -> set[str]:
+        """The sources that it began without having to wait for a predecessor."""
+        return {name for name, duty in self._duties.items() if not duty.waited} - {HOUSEKEEPING}
 
     def confirmed(self, name: str) -> bool:
         """Whether no other instance can have begun this duty."""
@@ -102,7 +108,8 @@ class Roster:
             room = name == HOUSEKEEPING or len(self._duties.keys() - {HOUSEKEEPING}) < share
             if room and name not in self._duties and await self._call(locks.take, name):
                 epoch, busy = await self._call(locks.begin_epoch, name)
-                self._duties[name] = _Duty(epoch, asyncio.create_task(self._begin(name, busy and self.shared)))
+                wait = busy and self.shared
+                self._duties[name] = _Duty(epoch, asyncio.create_task(self._begin(name, wait)), wait)
         if len(sources := [name for name in self._duties if name != HOUSEKEEPING]) > share:
             await self._hand_over(sources[-1])
 

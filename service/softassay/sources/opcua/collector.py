@@ -39,6 +39,8 @@ class Collector:
         self.trouble = Trouble(log, f"source {name}")
         self._subscription: Subscription | None = None
         self._framing = False
+        self._complete_until: int | None = None
+        """All readings before it have come, and its frames are yet to be closed."""
 
     async def run(self) -> None:
         failures = 0
@@ -60,6 +62,7 @@ class Collector:
 
     def _stop_receiving(self) -> bool:
         subscription, self._subscription, self._framing = self._subscription, None, False
+        self._complete_until = None
         if subscription:
             subscription.closed = True
         return subscription is not None
@@ -82,6 +85,7 @@ class Collector:
             for vessel, readings in filled.items():
                 self.runtime.fill(vessel, readings, own.joined_at)
             self._framing = True
+            self._deliver({}, complete=False)
             await self._watch(session, own, writing)
         except Exception as error:
             # Before the session is closed, which takes a while with a server that does not answer.
@@ -122,8 +126,11 @@ class Collector:
     def _deliver(self, readings: dict[str, list[Reading]], complete: bool) -> None:
         for vessel, received in readings.items():
             self.runtime.receive(vessel, received)
-        if complete and self._framing:
-            asyncio.get_running_loop().call_soon(self._close_frames, self.clock.now - self.source.grace)
+        if complete:
+            self._complete_until = self.clock.now
+        if self._framing and self._complete_until is not None:
+            asyncio.get_running_loop().call_soon(self._close_frames, self._complete_until - self.source.grace)
+            self._complete_until = None
 
     def _close_frames(self, until: int) -> None:
         """A vessel is live only once its frames have caught up."""

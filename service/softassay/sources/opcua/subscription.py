@@ -16,8 +16,8 @@ from softassay.sources.opcua.session import CURRENT_TIME, Session
 
 SILENCE_S = 6.0
 OVERFLOW = 0x480
-CLOCK = 0
-"""The client handle of the server's CurrentTime. Items count from 1."""
+CLOCK, STAND_IN = 0, 2**31
+"""The client handles of the server's CurrentTime. Items count from 1."""
 
 Deliver = Callable[[dict[str, list[Reading]], bool], None]
 """Takes each vessel's readings, and whether all readings before the clock's time have now come."""
@@ -49,11 +49,17 @@ class Subscription:
         # The session's own call hands over whole messages, so a tick is acted on only with the readings before it.
         created = await self.session.client.uaclient.session.create_subscription(parameters, self._receive)
         self._id, self._queue = created.SubscriptionId, queue
-        # The clock comes first, so that it finds room on a server that is short of items.
+        # The clock comes last, so that no frame closes before each tag has given its first value. Until then a stand-in
+        # keeps its place, on a server that is short of items.
+        (stand_in,) = await self._monitor({STAND_IN: (CURRENT_TIME, interval)})
+        await self.subscribe_missing()
+        await self.session.client.uaclient.delete_monitored_items(
+            ua.DeleteMonitoredItemsParameters(self._id, [stand_in.MonitoredItemId])
+        )
         (clock,) = await self._monitor({CLOCK: (CURRENT_TIME, interval)})
         clock.StatusCode.check()
         self.silence_s += (created.RevisedPublishingInterval + max(clock.RevisedSamplingInterval, 0)) / times.SECOND
-        await self.subscribe_missing()
+        self._ticked_at = time.monotonic()
 
     async def subscribe_missing(self) -> None:
         handles = sorted(self.missing)
@@ -119,7 +125,7 @@ class Subscription:
         items, stamps, stamp_of, troubled = self.items, self._stamps, self.clock.stamp, self.link.nodes
         now, joined_at = self.clock.now, self.joined_at
         for change in changes:
-            if (handle := change.ClientHandle) == CLOCK:
+            if (handle := change.ClientHandle) in (CLOCK, STAND_IN):
                 continue
             item, data = items[handle - 1], change.Value
             if data.StatusCode and data.StatusCode.value & OVERFLOW == OVERFLOW:
