@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -48,6 +49,9 @@ class Demo:
     @classmethod
     @contextmanager
     def opened(cls, folder: Path) -> Iterator["Demo"]:
+        # These may be set for a real plant, whose database and recipients the demo must never reach.
+        for name in ("SOFTASSAY_DATABASE_URL", "SOFTASSAY_NOTIFY"):
+            os.environ.pop(name, None)
         home, marker = Home(folder), folder / "demo.json"
         if home.plant_file.exists() and not marker.exists():
             raise Conflict(f"{folder} is the home of another plant; give the demo its own with --home")

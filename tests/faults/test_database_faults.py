@@ -1,6 +1,7 @@
 import json
 import os
 import resource
+import signal
 import sqlite3
 import time
 from contextlib import closing
@@ -8,10 +9,11 @@ from contextlib import closing
 import httpx
 import numpy as np
 import pytest
+from sqlalchemy import text
 
 from plantrig import WRITE
 from postgres import BINARIES, Postgres
-from support import Databases, refusal
+from support import Databases, connected, refusal
 
 PUSHED = '[sources.push]\nkind = "push"\n[vessels.R1]\nsource = "push"\ntags.a = {}'
 
@@ -28,6 +30,19 @@ def down(_plant, server):
     server.start()
 
 
+def frozen(plant, _server):
+    with connected(plant.home) as db:
+        others = "datname = current_database() AND pid <> pg_backend_pid()"
+        backends = db.scalars(text(f"SELECT pid FROM pg_stat_activity WHERE {others}")).all()
+    try:
+        for pid in backends:
+            os.kill(pid, signal.SIGSTOP)
+        yield
+    finally:
+        for pid in backends:
+            os.kill(pid, signal.SIGCONT)
+
+
 def disk_full(plant, _server):
     """The service can write to no file, its log included."""
     if not hasattr(resource, "prlimit"):
@@ -40,7 +55,7 @@ def disk_full(plant, _server):
 
 @pytest.fixture
 def server(request, monkeypatch):
-    if request.node.callspec.params["fault"] is not down:
+    if request.node.callspec.params["fault"] not in (down, frozen):
         yield None
         return
     if BINARIES is None or os.name != "posix":
@@ -59,7 +74,9 @@ def signed_in(service):
 
 
 @pytest.mark.timeout(300)
-@pytest.mark.parametrize(("fault", "buffer"), [(locked, 1000), (down, 1000), (disk_full, 1000), (disk_full, 4)])
+@pytest.mark.parametrize(
+    ("fault", "buffer"), [(locked, 1000), (down, 1000), (frozen, 1000), (disk_full, 1000), (disk_full, 4)]
+)
 def test_the_plant_goes_on_without_its_database(rig, server, fault, buffer, full, within):
     plant = rig(vessel=WRITE, source="write_back = true", tags=f"{PUSHED}\n[storage]\nbuffer = {buffer}")
     service = plant.start()

@@ -98,6 +98,13 @@ def test_a_wide_interval_asks_for_a_sample_and_a_shelved_alarm_asks_again(tmp_pa
     assert "must be above" in refusal(rig.service.http.put("/alarms/limits", json=wrong), 422)
 
 
+def test_the_last_frame_before_an_outage_is_not_shown_as_live_after_it(tmp_path, serve, model):
+    rig = Rig(tmp_path, serve, model)
+    assert rig.push(150)["value"]
+    rig.sent += 50
+    assert (rig.push(1)["reason"], rig.push(1)["time_h"]) == ("waiting for the next frame", 200)
+
+
 def test_bad_estimates_and_a_silent_source_raise_alarms_without_any_limit(tmp_path, serve, model):
     rig = Rig(tmp_path, serve, model, timeout="6s")
     rig.push(150)

@@ -98,7 +98,9 @@ def test_the_demo_goes_live_ends_cleanly_and_resumes(tmp_path, serve):
     home = tmp_path / "demo"
     ages = []
     for _ in range(2):
-        demo = serve(home, "demo", "--speed", "3600")
+        demo = serve(
+            home, "demo", "--speed", "3600", SOFTASSAY_DATABASE_URL="postgresql://a-real-plant@127.0.0.1:1/data"
+        )
         started = demo.age("F4")
         wait_for(lambda demo=demo, started=started: demo.age("F4") > started + 2)
         vessels = demo.get("/vessels")["items"]

@@ -64,7 +64,7 @@ class Posting:
     def show(self, step: Advance) -> None:
         self.batch, self.time, self.frames = step.batch, int(step.frames.time[-1]), step.frames
         self.filled = bool(step.fills) and step.fills[-1][1] == self.time
-        self.latest = tuple(made for made in step.estimated if made.time[-1] == self.time)
+        self.latest = tuple(made for made in step.estimated if made.time[-1] == self.time and step.current)
 
     def estimates(self) -> list[Shown]:
         """The same list, until something changes. Each is bad while the link is dead."""

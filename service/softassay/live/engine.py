@@ -75,6 +75,8 @@ class Advance:
     events: list[int]
     memory: bytes
     closed_at: float = 0.0
+    current: bool = True
+    """False where the source's time is already past the next frame, as after an outage."""
     fills: list[tuple[int, int]] = field(default_factory=list)
     """First and last of the frames that came from history."""
     estimated: list[Estimated] = field(default_factory=list)
@@ -100,7 +102,7 @@ def advance(watermarks: Iterable[tuple[VesselState, int]], closed_at: float = 0.
         before = vessel.framer.last_frame
         if closed := vessel.framer.close(until, MOST_FRAMES_A_CALL):
             step, jobs = _follow(vessel, before, closed)
-            step.closed_at = closed_at
+            step.closed_at, step.current = closed_at, closed[-1].time + vessel.framer.step >= until
             advances.append(step)
             for job in jobs:
                 working = job.run.working

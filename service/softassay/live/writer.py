@@ -16,14 +16,14 @@ from softassay import metrics, times
 from softassay.health import Trouble
 from softassay.live.engine import Advance, VesselState
 from softassay.live.storing import store
-from softassay.store.database import Database
+from softassay.store.database import BUSY_TIMEOUT_S, Database
 from softassay.store.tables import HOUSEKEEPING, duties, vessels
 
 log = logging.getLogger(__name__)
 
 FRAMES_A_TRANSACTION = 5000
 RETRY_S, PROBE_S, GIVE_WAY_S = 1.0, 3.0, 0.3
-IDLE_S = 5
+IDLE_S, SILENCE_S = 5, BUSY_TIMEOUT_S + 1
 
 
 class Writer:
@@ -72,12 +72,16 @@ class Writer:
             while left or probe:
                 sizes = accumulate(len(step.frames) for step in self._waiting[:FRAMES_A_TRANSACTION])
                 taken = self._waiting[: min(left, 1 + sum(size < FRAMES_A_TRANSACTION for size in sizes))]
+                # A frozen server gives no error, however long one waits.
+                silence = asyncio.get_running_loop().call_later(SILENCE_S, self.trouble.report, "it does not answer")
                 try:
                     await asyncio.wrap_future(self._thread.submit(self._store, taken))
                 except SQLAlchemyError as error:
                     self._in_doubt = True
                     self.trouble.report(error)
                     raise
+                finally:
+                    silence.cancel()
                 del self._waiting[: len(taken)]
                 self.waiting_frames -= sum(len(step.frames) for step in taken)
                 left, probe = left - len(taken), False

@@ -122,15 +122,19 @@ def invite(db: Connection, user: Row[Any], who: str) -> str:
     return new_link(db, "password", user.id)
 
 
+def _someone_is_in_charge(db: Connection) -> bool:
+    return any(each.role == Role.ADMINISTRATOR and each.password and not each.disabled for each in listed(db))
+
+
 def welcome(db: Connection) -> str | None:
-    """The link that makes the first administrator, while there is none."""
-    return None if _administrators(db) else new_link(db, "welcome", None)
+    """The link that makes the first administrator, while none can sign in."""
+    return None if _someone_is_in_charge(db) else new_link(db, "welcome", None)
 
 
 def find_link(db: Connection, secret: str) -> Row[Any]:
     query = select(links, users.c.name).outerjoin(users)
     link = db.execute(query.where(links.c.sha256 == digest(secret), links.c.expires_at > times.now())).first()
-    if link is None or (link.purpose == "welcome" and _administrators(db)):
+    if link is None or (link.purpose == "welcome" and _someone_is_in_charge(db)):
         raise NotFound("this link has been used or is too old; sign in, or ask an administrator for a new one")
     return link
 
