@@ -88,6 +88,10 @@ def test_a_viewer_on_a_tablet_sees_every_page_and_no_way_to_change_anything(brow
         assert page.evaluate("document.documentElement.scrollWidth") <= 768, name
         changes = re.compile("^(Start|Train|Deploy|Add|Void|Correct|End|Enter|Promote|Retire)")
         expect(page.get_by_role("button", name=changes)).to_have_count(0)
+    expect(chart := page.locator(".js-plotly-plot")).to_be_visible()
+    page.set_viewport_size({"width": 1024, "height": 768})
+    wait_for(lambda: abs(chart.locator(".main-svg").first.bounding_box()["width"] - chart.bounding_box()["width"]) < 2)
+    assert chart.bounding_box()["height"] > 400
     page.goto(f"{service.url}/docs")
     expect(page.get_by_text("/api/v1/vessels/{vessel}/readings")).to_be_visible()
     assert page.faults == []

@@ -4,7 +4,7 @@ import resource
 import signal
 import sqlite3
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
 import httpx
 import numpy as np
@@ -30,17 +30,20 @@ def down(_plant, server):
     server.start()
 
 
-def frozen(plant, _server):
+def frozen(plant, server):
     with connected(plant.home) as db:
-        others = "datname = current_database() AND pid <> pg_backend_pid()"
-        backends = db.scalars(text(f"SELECT pid FROM pg_stat_activity WHERE {others}")).all()
+        pids = db.scalars(text("SELECT pid FROM pg_stat_activity WHERE pid <> pg_backend_pid()")).all()
+
+    def send(number):
+        for pid in (int((server.folder / "postmaster.pid").read_text().split()[0]), *pids):
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
+
     try:
-        for pid in backends:
-            os.kill(pid, signal.SIGSTOP)
+        send(signal.SIGSTOP)
         yield
     finally:
-        for pid in backends:
-            os.kill(pid, signal.SIGCONT)
+        send(signal.SIGCONT)
 
 
 def disk_full(plant, _server):
@@ -77,13 +80,14 @@ def signed_in(service):
 @pytest.mark.parametrize(
     ("fault", "buffer"), [(locked, 1000), (down, 1000), (frozen, 1000), (disk_full, 1000), (disk_full, 4)]
 )
-def test_the_plant_goes_on_without_its_database(rig, server, fault, buffer, full, within):
+def test_the_plant_goes_on_without_its_database(request, rig, server, fault, buffer, full, within):
     plant = rig(vessel=WRITE, source="write_back = true", tags=f"{PUSHED}\n[storage]\nbuffer = {buffer}")
     service = plant.start()
     watcher, ready = signed_in(service), lambda: service.http.get(f"{service.url}/readyz")
     plant.flows()
     sheet, row = {"file": ("lab.csv", "batch,time_h,titer\nB1,0,10.3\n")}, {"rows": [{"a": 1}]}
     next(course := fault(plant, server))
+    request.addfinalizer(course.close)
     began = time.monotonic()
     within(15, "not ready after", lambda: ready().status_code == 503)
     assert "database is not available" in refusal(service.http.post("/assays/uploads", files=sheet), 503)

@@ -90,6 +90,9 @@ def check(
         except UserError as error:
             failures.append(str(error))
             continue
+        if not report.rows:
+            say(f"source {name}: connected. No vessel uses it yet; see its tags with: softassay opcua browse {name}")
+            continue
         print_table(["vessel", "use", "node", "value", "result"], report.rows)
         for note in report.notes:
             say(f"note: {note}")

@@ -23,5 +23,7 @@ export async function plot(node, traces, layout) {
   await loadPlotly();
   const font = { family: getComputedStyle(document.body).fontFamily, size: 0.85 * rem(), color: COLOURS.ink };
   const look = { font, paper_bgcolor: "rgba(0,0,0,0)", plot_bgcolor: "#fbfbfc", margin: { l: 4.5 * rem(), r: 10, t: 10, b: 10 } };
+  // After a resize, Plotly takes its height from the node.
+  node.style.height = `${layout.height}px`;
   await Plotly.react(node, traces, { ...look, ...layout }, { displayModeBar: false, responsive: true, showTips: false, doubleClick: "autosize" });
 }

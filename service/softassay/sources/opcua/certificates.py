@@ -30,7 +30,7 @@ def ensure_identity(folder: Path, name: str) -> Identity:
     """The self-signed certificate `name` in `folder`. It is made once: a new one would void the plant's trust."""
     identity = Identity(folder / f"{name}.der", folder / f"{name}.key.pem", f"urn:softassay:{name}")
     folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.parent / "pki.lock"):
+    with FileLock(folder / ".lock"):
         if identity.certificate.exists():
             return identity
         key = cert_gen.generate_private_key()
