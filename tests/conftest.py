@@ -1,3 +1,4 @@
+import os
 import time
 
 import pytest
@@ -9,6 +10,8 @@ from postgres import BINARIES, Postgres
 from softassay_models.training import train
 from support import ANALYTES, INPUTS, Databases, Running, pensim_batches, wait_for
 
+# The tests start the service many times, and each start would compile its libraries again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
