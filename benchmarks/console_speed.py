@@ -14,7 +14,7 @@ from sites import running_site
 from browser import chromium, watched_page
 from support import TOKEN, Running
 
-REPEATS = 7
+REPEATS = 11
 SHOWN = {
     "overview": """() => {
         const tiles = [...document.querySelectorAll('.tile')];

@@ -1,4 +1,4 @@
-// The overview: a tile for each vessel. Only those on the screen are drawn and fetch their trend.
+// The overview: a tile for each vessel. A tile is first drawn, and fetches its trend, only on the screen.
 
 import { get, path } from "../api.js";
 import { badge, button, empty, fill, h, quality, refill, toggle } from "../dom.js";
@@ -53,6 +53,7 @@ class Tile {
   draw() {
     const vessel = state.vessels.get(this.name);
     const { batch } = vessel;
+    this.drawn = true;
     const alarms = alarmsOf(vessel);
     const trend = this.trendOf === batch?.id ? this.trend : null;
     this.node.classList.toggle("dead", Boolean(vessel.problem));
@@ -64,7 +65,7 @@ class Tile {
     if (!this.head.isConnected) fill(this.node, this.head, this.body, this.foot);
     refill(this.head, batch?.name ?? "", (name) => [h("h2", this.name), name && batchLink(name), h("span.grow"), this.age]);
     refill(this.age, [Boolean(vessel.problem), batch?.time_h], ([dead, hours]) => (dead ? badge("No data", "bad") : batch ? age(hours) : "Idle"));
-    refill(this.body, [vessel.estimates, vessel.assays, batch && batch.time_h == null, trend && this.fetchedAt], () =>
+    refill(this.body, [state.me.role, vessel.estimates, vessel.assays, batch && batch.time_h == null, trend && this.fetchedAt], () =>
       vessel.estimates.length ? vessel.estimates.map((each) => reading(vessel, each, trend)) : withoutEstimates(vessel));
     refill(this.foot, [vessel.problem && vessel.time, vessel.problem, vessel.estimates.map((each) => each.reason), alarms], () => remarks(vessel, alarms));
     if (this.visible && vessel.estimates.length) this.fetchTrend(batch, trend);
@@ -82,6 +83,9 @@ class Tile {
     this.draw();
   }
 }
+
+// Tiles outlive the page, so that coming back to it fetches no trend again.
+const known = new Map();
 
 export function show(page) {
   const tiles = new Map();
@@ -108,7 +112,8 @@ export function show(page) {
     if (first && String([...tiles.keys()]) !== String([...state.vessels.keys()])) {
       observer.disconnect();
       tiles.clear();
-      for (const name of state.vessels.keys()) tiles.set(name, new Tile(name));
+      for (const name of state.vessels.keys()) tiles.set(name, known.get(name) ?? known.set(name, new Tile(name)).get(name));
+      tiles.forEach((tile) => (tile.visible = false));
       grid.classList.toggle("few", tiles.size <= 4);
       grid.style.setProperty("--count", tiles.size);
       fill(grid, [...tiles.values()].map((tile) => tile.node));
@@ -116,7 +121,7 @@ export function show(page) {
       tiles.forEach((tile) => observer.observe(tile.node));
     }
     if (first && !tiles.size) fill(grid, empty("plant.toml has no vessels. Add them there, then restart the service."));
-    for (const name of alarms ? tiles.keys() : vessels.map((vessel) => vessel.name)) if (tiles.get(name).visible) tiles.get(name).draw();
+    for (const name of alarms ? tiles.keys() : vessels.map((vessel) => vessel.name)) if (tiles.get(name).drawn) tiles.get(name).draw();
     if (alarms || vessels.length) filter();
   });
   return [h(".row", h("h1", "Plant"), summary, search, only), grid];
