@@ -116,7 +116,7 @@ url = "opc.tcp://127.0.0.1:{port}"
 {source}
 [vessels.F1]
 source = "dcs"
-batch = {{ id = "{NODE}F1.batch", inoculated.node = "{NODE}F1.running", age.node = "{NODE}F1.hours", settle = "3s" }}
+batch = {{ id = "{NODE}F1.batch", inoculated.node = "{NODE}F1.running", age.node = "{NODE}F1.hours", settle = "8s" }}
 {vessel}
 [vessels.F1.tags]
 a = {{ node = "{NODE}F1.a", unit = "degC" }}

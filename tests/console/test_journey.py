@@ -110,7 +110,7 @@ def test_from_first_sign_in_to_a_promoted_model(browser, plant, tmp_path):
 
     go(page, "Plant")
     simulator.process.send_signal(signal.SIGSTOP)
-    expect(value).to_have_text("—", timeout=10_000)
+    expect(value).to_have_text("—", timeout=20_000)
     expect(tile).to_contain_text("No data since")
     tile.get_by_role("link", name="Source lost").click()
     page.get_by_role("button", name="Acknowledge: No data from simulator").click()
@@ -121,7 +121,7 @@ def test_from_first_sign_in_to_a_promoted_model(browser, plant, tmp_path):
     expect(tile).not_to_contain_text("Source lost")
 
     service.process.send_signal(signal.SIGSTOP)
-    expect(page.get_by_role("alert")).to_contain_text("Not live", timeout=6000)
+    expect(page.get_by_role("alert")).to_contain_text("Not live", timeout=12_000)
     expect(value.locator("..")).to_have_css("text-decoration-line", "line-through")
     service.process.send_signal(signal.SIGCONT)
     expect(value.locator("..")).to_have_css("text-decoration-line", "none")

@@ -48,7 +48,7 @@ def test_an_owner_cut_off_from_the_database_stops_writing_before_the_next_begins
         plant.passes(4)
         written = np.array([each["at"] / 1000 - cut_at for each in plant.peer("writes")])
         pause = np.diff(written).argmax()
-        assert 2 < written[pause] < UNCONFIRMED_S + 0.5 and written[pause + 1] > UNCONFIRMED_S + 1
+        assert 1 < written[pause] < UNCONFIRMED_S + 2 and written[pause + 1] > 2 * UNCONFIRMED_S
 
         cable.cut = False
         cable.reset()

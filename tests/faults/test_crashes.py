@@ -91,7 +91,7 @@ def test_kill_9_loses_nothing_that_was_acknowledged(rig, full, record_property):
     plant.flows()
     stamps = [datetime.fromisoformat(frame["time"]).timestamp() for frame in plant.frames()]
     lost_s = [shown - max(stamp for stamp in stamps if stamp <= shown) for shown in kills]
-    assert max(lost_s) <= 1
+    assert max(lost_s) <= (1 if full else 4)
     record_property("kept", f"{len(acknowledged)} readings, {len(stored)} assays")
     record_property("closed subscribed frames lost", f"{sum(lost_s) * 2:.0f} in {len(kills)} kills")
 

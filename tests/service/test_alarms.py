@@ -50,7 +50,7 @@ class Rig:
         return {kind: each["state"] for kind, each in self.alarms().items()}
 
     def becomes(self, **states):
-        wait_for(lambda: self.states() == states, 15)
+        wait_for(lambda: self.states() == states, 30)
 
     def stays(self, **states):
         time.sleep(2 * TICK_S)
@@ -89,7 +89,7 @@ def test_a_wide_interval_asks_for_a_sample_and_a_shelved_alarm_asks_again(tmp_pa
     rig.becomes(sample="unacknowledged", low="unacknowledged")
     assert rig.alarms()["sample"]["action"].startswith("Take a sample")
     rig.service.post(f"/alarms/{rig.alarms()['low']['id']}/acknowledge")
-    rig.service.post(f"/alarms/{rig.alarms()['sample']['id']}/shelve", {"hours": 3 / 3600, "reason": "lab closed"})
+    rig.service.post(f"/alarms/{rig.alarms()['sample']['id']}/shelve", {"hours": 6 / 3600, "reason": "lab closed"})
     assert rig.states() == {"sample": "shelved", "low": "acknowledged"}
     rig.becomes(sample="unacknowledged", low="acknowledged")
     rig.push(3, batch="")

@@ -96,7 +96,7 @@ def test_pages_cover_a_batch_once(service):
     ("row", "message"),
     [
         ({"pH2": 1}, "no tag pH2"),
-        ({"ph": "high"}, "got `str` - at `$.rows[0].ph`"),
+        ({"ph": "high"}, "valid number"),
         ({"ph": 5, "time": "2100-01-01T00:00"}, "future"),
     ],
 )

@@ -23,7 +23,7 @@ from softassay_models.estimates import QUALITY_NAMES, Quality
 router = APIRouter(tags=["batches"])
 
 
-FILLED = "Made after an outage, from the source's history; it was never shown live or written back."
+FILLED = "Made after an outage, from the source's history; it was never written back."
 
 
 @dataclass
