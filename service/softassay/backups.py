@@ -56,9 +56,10 @@ def restore(backup: Path, home: Home) -> None:
                     raise UserError(f"the database in {backup} is damaged: {verdict}")
         except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, DatabaseError) as error:
             raise UserError(f"{backup} is not a whole backup of softassay ({error})") from None
-        if home.database_url.get_backend_name() != "sqlite":
+        on_sqlite = home.database_url.get_backend_name() == "sqlite"
+        if not on_sqlite:
             copy_whole(stored, Database.open(home.database_url))
         stored.engine.dispose()
-        for name in ("pki", *[DATABASE] * (home.database_url.get_backend_name() == "sqlite"), home.plant_file.name):
+        for name in ("pki", DATABASE, home.plant_file.name) if on_sqlite else ("pki", home.plant_file.name):
             if (work / name).exists():
                 shutil.move(work / name, home.folder / name)

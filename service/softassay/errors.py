@@ -31,3 +31,8 @@ class Unavailable(UserError):
 
 class TooLarge(UserError):
     """The request is over a limit of size."""
+
+
+def cause_of(problem: object) -> str:
+    """On one line. For a database error it is the driver's words, since its own text repeats the statement."""
+    return " ".join(str(getattr(problem, "orig", problem)).split()) or type(problem).__name__

@@ -7,6 +7,8 @@ from typing import Any
 
 from sqlalchemy.exc import SQLAlchemyError
 
+from softassay.errors import cause_of
+
 Job = Callable[[], Coroutine[Any, Any, None]]
 
 RESTART_S, RECOVERED_S = 1.0, 30.0
@@ -20,8 +22,7 @@ class Trouble:
 
     def report(self, problem: object, traceback: bool = False) -> None:
         """An outage shows itself in several ways by turns, so only its first is a warning."""
-        # A database error's own text repeats the statement.
-        self.problem = " ".join(str(getattr(problem, "orig", problem)).split()) or type(problem).__name__
+        self.problem = cause_of(problem)
         if self.problem not in self._told:
             level, event = (logging.INFO, "failure changed") if self._told else (logging.WARNING, "failure")
             extra = {"event": event, "component": self.what}

@@ -9,7 +9,17 @@ from fastapi.responses import JSONResponse
 from sqlalchemy.exc import DataError as Unstorable
 from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
 
-from softassay.errors import Conflict, Forbidden, NotFound, NotSignedIn, TooLarge, TooMany, Unavailable, UserError
+from softassay.errors import (
+    Conflict,
+    Forbidden,
+    NotFound,
+    NotSignedIn,
+    TooLarge,
+    TooMany,
+    Unavailable,
+    UserError,
+    cause_of,
+)
 from softassay_models.errors import DataError, ModelFileError
 
 AWAY = (OperationalError, InterfaceError, InternalError)
@@ -35,7 +45,7 @@ def _detail(error: Exception) -> str:
     if isinstance(error, RequestValidationError):
         return mistakes(error.errors())
     if isinstance(error, AWAY):
-        return f"the database is not available ({' '.join(str(error.orig).split())}); try again"
+        return f"the database is not available ({cause_of(error)}); try again"
     if isinstance(error, Unstorable):
         return f"the database cannot hold this: {error.orig}"
     return str(error)

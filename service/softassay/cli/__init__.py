@@ -6,7 +6,7 @@ import typer
 
 from softassay.cli import apply, home, learn, lifecycle, opcua, people, simulated, storage
 from softassay.cli.common import ListCommand, say
-from softassay.errors import UserError
+from softassay.errors import UserError, cause_of
 from softassay_models.errors import DataError, ModelFileError
 
 app = typer.Typer(
@@ -54,5 +54,5 @@ def main() -> None:
 
         if not isinstance(error, OperationalError):
             raise
-        say(f"error: the database is not available ({' '.join(str(error.orig).split())}); nothing was changed")
+        say(f"error: the database is not available ({cause_of(error)}); nothing was changed")
         sys.exit(1)

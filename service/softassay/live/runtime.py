@@ -112,10 +112,13 @@ class Runtime:
 
     def problems(self) -> list[str]:
         """Why the service is not ready."""
-        found = [f"{each.what}: {each.problem}" for each in (self.writer.trouble, self.trouble) if each.problem][:1]
-        if found and self.writer.waiting_frames:
+        trouble = self.writer.trouble if self.writer.trouble.problem else self.trouble
+        if not trouble.problem:
+            return []
+        found = [f"{trouble.what}: {trouble.problem}"]
+        if self.writer.waiting_frames:
             found.append(f"{self.writer.waiting_frames} frames wait in memory")
-        return found + self.losses() if found else []
+        return found + self.losses()
 
     def losses(self) -> list[str]:
         dropped = self.writer.dropped_frames
