@@ -98,11 +98,11 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def wait_for(probe, seconds=40):
+def wait_for(probe, seconds=40, every=0.05):
     deadline = time.monotonic() + seconds
     while not (found := probe()):
         assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.05)
+        time.sleep(every)
     return found
 
 
@@ -178,6 +178,11 @@ class Running:
     def deploy(self, model, vessel, name="sensor", **options):
         self.post("/models", data={"name": name}, files={"file": modelfile.dumps(model)})
         return self.post("/sensors", {"model": name, "vessel": vessel, **options})
+
+    def trained(self, job):
+        """The job once it has ended. It yields the cores to the other tests, so that can take a while."""
+        wait_for(lambda: self.get(f"/trainings/{job['id']}")["status"] in ("done", "failed"), 120, every=0.5)
+        return self.get(f"/trainings/{job['id']}")
 
     def age(self, vessel):
         return (self.get(f"/vessels/{vessel}")["batch"] or {}).get("time_h") or 0

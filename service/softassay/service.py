@@ -26,7 +26,7 @@ from softassay.live.runtime import Runtime
 from softassay.people import tokens
 from softassay.people.roles import Caller, Role
 from softassay.plant import OpcUaSource
-from softassay.retraining.jobs import supervise
+from softassay.retraining.supervisor import supervise
 from softassay.sources.opcua.collector import Collector
 from softassay.store.tables import HOUSEKEEPING
 from softassay.trends.tiles import keep_tiled

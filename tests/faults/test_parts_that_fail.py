@@ -1,6 +1,5 @@
 import asyncio
 import os
-import signal
 import socket
 from datetime import timedelta
 from pathlib import Path
@@ -17,7 +16,7 @@ from softassay.sources import push
 from softassay.store import tables
 from softassay_models import modelfile
 from softassay_models.pipeline import Pipeline
-from support import INPUTS, T0, TOKEN, cli, connected, push_plant, pushed_rows, refusal, wait_for
+from support import INPUTS, T0, TOKEN, connected, push_plant, pushed_rows, refusal
 
 
 def resident_mb(process):
@@ -81,20 +80,6 @@ def test_a_sensor_that_raises_on_one_vessel_leaves_the_other_alone(tmp_path, mon
         made = db.execute(select(tables.estimates).where(tables.estimates.c.analyte == "penicillin")).all()
     assert [row.age_h for row in made if "poisoned" in row.reason] == [3, 5, 6, 7]
     np.testing.assert_allclose([row.value for row in made if row.sensor_id == 2], model.predict(past[0]).value[:8, 0])
-
-
-def test_a_training_that_dies_is_marked_and_the_next_one_runs(tmp_path, serve):
-    home = push_plant(tmp_path / "home")
-    cli("simulate", "--out", tmp_path, "--batches", 3)
-    cli("import", "--online", tmp_path / "online.csv", "--assays", tmp_path / "assays.csv", "--home", home)
-    service = serve(home)
-    jobs = [service.post("/trainings", {"name": "m", "method": "kta-lssvr", "analytes": ["biomass"]}) for _ in "12"]
-    tasks = Path(f"/proc/{service.process.pid}/task")
-    if not tasks.exists():
-        pytest.skip("this needs Linux")
-    os.kill(int(wait_for(lambda: "".join(each.read_text() for each in tasks.glob("*/children")))), signal.SIGKILL)
-    wait_for(lambda: service.get(f"/trainings/{jobs[1]['id']}")["status"] == "done", 120)
-    assert "ended with status -9" in service.get(f"/trainings/{jobs[0]['id']}")["message"]
 
 
 @pytest.mark.timeout(600)

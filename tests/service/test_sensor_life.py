@@ -1,15 +1,13 @@
 """Assays, additions, ageing and replacement on a running service."""
 
-import os
 import signal
 from dataclasses import replace
-from pathlib import Path
 
 import polars as pl
 import pytest
 
 from softassay_models.training import train
-from support import ANALYTES, INPUTS, assert_live_equals_predict, cli, pensim_batches, push_plant, pushed_rows, wait_for
+from support import ANALYTES, INPUTS, assert_live_equals_predict, cli, pensim_batches, push_plant, pushed_rows
 
 pytestmark = pytest.mark.usefixtures("backend")
 
@@ -113,7 +111,7 @@ def test_drift_retraining_shadow_promotion_and_rollback(aged, unseen):
     push(service, 50)
     job = service.post("/trainings", {"name": "sensor", "leave_out": {"B002": "contaminated"}})
     assert job["left_out"] == {"B002": "contaminated", "R1": "it has not run to its end"}
-    job = wait_for(lambda: (found := service.get(f"/trainings/{job['id']}"))["message"] and found)
+    job = service.trained(job)
     assert (job["status"], job["version"], job["message"]) == ("done", 2, "in shadow on R1")
     assert service.get("/models/sensor/versions/2")["card"]["batches"] == ["B005", "B004", "B003", "B001"]
     new = service.get("/sensors")["items"][-1]
@@ -150,13 +148,3 @@ def test_retraining_from_the_command_line_and_its_refusals(aged):
     ran = cli(*retrain, "--method", "auto", "--leave-out", "B001=foamed over")
     assert "Left out B001: foamed over\nStored sensor version 2; in shadow on R1" in ran.err
     assert "displaced no running sensor" in cli("model", "rollback", "sensor", "--home", service.home).err
-
-
-@pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="finds the job's process through /proc")
-def test_a_training_that_dies_is_marked_and_the_service_goes_on(aged):
-    service, _ = aged
-    job, pid = service.post("/trainings", {"name": "sensor", "method": "auto"}), service.process.pid
-    child = wait_for(lambda: Path(f"/proc/{pid}/task/{pid}/children").read_text().split())
-    os.kill(int(child[0]), signal.SIGKILL)
-    assert "status -9" in wait_for(lambda: service.get(f"/trainings/{job['id']}")["message"])
-    assert len(service.get("/models")["items"]) == 1

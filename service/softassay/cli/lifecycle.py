@@ -162,9 +162,11 @@ def retrain(
         raise UserError('a batch is left out with its reason, as in --leave-out "B7=contaminated"')
     home, order = Home(folder), Order(name, method, listed(targets) or None, listed(inputs) or None, recipe, reasons)
     with workers(processes, dask), progress_bar(f"Training {name}"):
+        with home.database.reading() as db:
+            plan = make_plan(db, home.plant, order)
         with home.database.writing() as db:
-            key = jobs.order_training(db, order, make_plan(db, home.plant, order), who(), status="foreground")
-        jobs.do_training(home, key)
+            key = jobs.order_training(db, order, plan, who(), status="foreground")
+        jobs.do_training(home, key, order)
     with home.database.reading() as db:
         job = jobs.find(db, key)
     for batch, reason in job.left_out.items():

@@ -19,6 +19,7 @@ model = typer.Typer(help="Store models and run them on vessels.", no_args_is_hel
 
 @contextmanager
 def opened(folder: Path) -> "Iterator[tuple[Connection, Plant]]":
+    """A running service's writes wait meanwhile, so read files before it and print after it."""
     from softassay.home import Home
 
     home = Home(folder)
@@ -35,8 +36,9 @@ def add_model(
     """Store a model file as its name's next version."""
     from softassay import models
 
+    content = file.read_bytes()
     with opened(folder) as (db, _):
-        stored = models.add(db, name or file.stem, file.read_bytes(), who())
+        stored = models.add(db, name or file.stem, content, who())
     say(f"Stored {stored.name} version {stored.version}.")
 
 

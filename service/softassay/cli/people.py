@@ -84,7 +84,8 @@ def list_tokens(folder: HomeOption = HERE) -> None:
     from softassay.people import tokens
 
     with opened(folder) as (db, _):
-        print_table(["name", "role"], [[row.name, row.role] for row in tokens.listed(db)])
+        rows = tokens.listed(db)
+    print_table(["name", "role"], [[row.name, row.role] for row in rows])
 
 
 @token.command()

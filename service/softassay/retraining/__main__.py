@@ -1,26 +1,45 @@
-"""The process of one training job: python -m softassay.retraining HOME ID"""
+"""The process of one training job: python -m softassay.retraining HOME ID
+
+It prints the share done, a line each time; then an empty line; then, in MessagePack, the result or why there is none.
+"""
 
 import os
 import signal
 import sys
-from contextlib import suppress
 from pathlib import Path
+
+# Against one busy process on its core, this leaves a training a tenth of it. The lowest priority would leave 1.5 %.
+NICENESS = 10
 
 
 def main() -> None:
     # The service ends it. In a session of its own, Ctrl-C would pass it by too, but Linux would ignore its priority.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if sys.platform != "win32":
-        os.nice(19)
+        os.nice(NICENESS)
+        # If the service is killed, the next report ends this process too.
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
 
-    from softassay.errors import UserError
+    from msgspec import msgpack
+
     from softassay.home import Home
-    from softassay.retraining.jobs import do_training
-    from softassay_models.errors import DataError
+    from softassay.retraining import jobs
+    from softassay.retraining.fitting import Fitted, fit
+    from softassay.store.database import Database
+    from softassay_models import progress
 
-    # The job's own record holds the message.
-    with suppress(UserError, DataError):
-        do_training(Home(Path(sys.argv[1])), int(sys.argv[2]))
+    home = Home(Path(sys.argv[1]))
+    outcome: Fitted | str
+    try:
+        database = Database.at(home.database_url)
+        with database.reading() as db:
+            order = jobs.order_of(db, int(sys.argv[2]))
+        with progress.watching(lambda share: print(share, flush=True)):
+            outcome = fit(database, home.plant, order)
+    except Exception as error:
+        outcome = jobs.failure(error)
+    print(flush=True)
+    sys.stdout.buffer.write(msgpack.encode(outcome))
 
 
 main()

@@ -1,27 +1,30 @@
-"""Training jobs: ordering one, doing one, and seeing to it that each is done in a process of its own."""
+"""The record of each training job, from its order to its stored model."""
 
-import asyncio
-import sys
+import logging
 import time
 from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
 from sqlalchemy import Connection, Row, insert, select, update
-from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.exc import OperationalError
 
 from softassay import audit, models, sensors, times
-from softassay.errors import NotFound, UserError
+from softassay.errors import NotFound, UserError, cause_of
 from softassay.home import Home
 from softassay.plant import Plant
-from softassay.retraining.material import Order, Plan, load_batch, make_plan
+from softassay.retraining.fitting import Fitted, fit
+from softassay.retraining.material import Order, Plan
 from softassay.store import tables
 from softassay.store.tables import trainings
-from softassay_models import modelfile, progress
+from softassay_models import progress
 from softassay_models.card import METHOD_NAMES
-from softassay_models.errors import DataError
+from softassay_models.errors import DataError, ModelFileError
+
+log = logging.getLogger(__name__)
 
 POLL_S = 0.5
+UNFINISHED = trainings.c.status.not_in(("done", "failed"))
 
 
 def order_training(db: Connection, order: Order, plan: Plan, who: str, status: str = "queued") -> int:
@@ -47,48 +50,62 @@ def find(db: Connection, key: int) -> Row[Any]:
     raise NotFound(f"there is no training {key}")
 
 
-def _note(home: Home, key: int, **values: object) -> None:
+def order_of(db: Connection, key: int) -> Order:
+    return Order(**find(db, key).order)
+
+
+def note(home: Home, key: int, **values: object) -> None:
     with home.database.writing() as db:
-        db.execute(
-            update(trainings).where(trainings.c.id == key, trainings.c.status.not_in(("done", "failed"))).values(values)
-        )
+        db.execute(update(trainings).where(trainings.c.id == key, UNFINISHED).values(values))
 
 
-def do_training(home: Home, key: int) -> None:
-    """Train and store the next version, and run it in shadow wherever an earlier one is live."""
-    from softassay_models.training import Options, train
+def note_progress(home: Home, key: int, share: float) -> None:
+    """Not worth losing the training for."""
+    with suppress(OperationalError):
+        note(home, key, progress=share)
 
+
+def failure(error: Exception) -> str:
+    """In the user's words. What was not foreseen is logged too."""
+    if isinstance(error, OperationalError):
+        return f"the database was not available ({cause_of(error)}); order the training again"
+    if isinstance(error, UserError | DataError | ModelFileError):
+        return str(error)
+    log.error("a training failed", exc_info=error)
+    return repr(error)
+
+
+def finish(home: Home, key: int, outcome: Fitted | str) -> None:
+    """Store the next version and run it in shadow wherever an earlier one is live, or record why there is none."""
+    if isinstance(outcome, str):
+        return note(home, key, status="failed", message=outcome)
+    with home.database.writing() as db:
+        if (job := find(db, key)).status == "done":  # A commit can succeed though its answer is lost.
+            return
+        stored = models.add(db, job.order["name"], outcome.content, job.created_by)
+        notes = _shadow(db, home.plant, stored, job.created_by)
+        done = {"status": "done", "progress": 1, "left_out": outcome.left_out, "version": stored.version}
+        db.execute(update(trainings).where(trainings.c.id == key).values(message=notes, **done))
+
+
+def do_training(home: Home, key: int, order: Order) -> None:
+    """In this process."""
     noted_at = 0.0
 
     def watch(share: float) -> None:
         nonlocal noted_at
         if time.monotonic() - noted_at > POLL_S:
+            note_progress(home, key, share)
             noted_at = time.monotonic()
-            _note(home, key, progress=share)
 
     try:
-        with home.database.reading() as db:
-            job = find(db, key)
-            order = Order(**job.order)
-            plan = make_plan(db, home.plant, order)
-            material = [load_batch(db, plan, batch) for batch in plan.chosen]
         with progress.also(watch):
-            model = train(material, plan.inputs, plan.analytes, plan.method, Options(age=plan.uses_age))
-        with home.database.writing() as db:
-            stored = models.add(db, order.name, modelfile.dumps(model), job.created_by)
-            notes = _shadow(db, home.plant, stored, job.created_by)
-            done = {
-                "status": "done",
-                "progress": 1,
-                "left_out": plan.left_out,
-                "version": stored.version,
-                "message": notes,
-            }
-            db.execute(update(trainings).where(trainings.c.id == key).values(done))
-    except BaseException as error:
-        _note(
-            home, key, status="failed", message=str(error) if isinstance(error, UserError | DataError) else repr(error)
-        )
+            finish(home, key, fit(home.database, home.plant, order))
+    except KeyboardInterrupt:
+        finish(home, key, "it was stopped by hand")
+        raise
+    except Exception as error:
+        finish(home, key, failure(error))
         raise
 
 
@@ -105,38 +122,3 @@ def _shadow(db: Connection, plant: Plant, stored: models.Stored, who: str) -> st
         except UserError as error:
             notes.append(f"not deployed on {live.vessel}: {error}")
     return "; ".join(notes)
-
-
-async def supervise(home: Home) -> None:
-    """Run queued jobs one at a time. One that dies, or that a stop of the service cuts short, is marked as failed."""
-
-    def first(status: str) -> int | None:
-        with home.database.reading() as db:
-            key: int | None = db.scalar(
-                select(trainings.c.id).where(trainings.c.status == status).order_by(trainings.c.id)
-            )
-        return key
-
-    ending = "the service was restarted"
-    while True:
-        with suppress(SQLAlchemyError):  # The writer reports a database that is away.
-            while key := await asyncio.to_thread(first, "running"):
-                await asyncio.to_thread(
-                    _note, home, key, status="failed", message=f"{ending}; order the training again"
-                )
-            if key := await asyncio.to_thread(first, "queued"):
-                await asyncio.to_thread(_note, home, key, status="running")
-                ending = f"its process ended with status {await _run_process(home, key)}"
-                continue
-        await asyncio.sleep(POLL_S)
-
-
-async def _run_process(home: Home, key: int) -> int:
-    command = ("-m", "softassay.retraining", str(home.folder), str(key))
-    process = await asyncio.create_subprocess_exec(sys.executable, *command)
-    try:
-        return await process.wait()
-    finally:
-        if process.returncode is None:
-            process.kill()
-            await process.wait()

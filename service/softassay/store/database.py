@@ -55,9 +55,14 @@ class Database:
         self.engine, self.is_sqlite = engine, engine.name == "sqlite"
 
     @classmethod
+    def at(cls, url: URL) -> "Database":
+        """As it is. Unlike `open`, this waits for no writer and holds up none."""
+        return cls(_engine(url))
+
+    @classmethod
     def open(cls, url: URL, vessels: Sequence[str] = (), duties: Sequence[str] = ()) -> "Database":
         """Migrated, and with a row for each of the names."""
-        database = cls(_engine(url))
+        database = cls.at(url)
         try:
             with database.writing() as db:
                 command.upgrade(migrations_config(db), "head")

@@ -1,0 +1,62 @@
+"""A training's process may starve, die or outlive the service, and the plant must not notice."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from support import cli, connected, push_plant, wait_for
+
+pytestmark = [
+    pytest.mark.usefixtures("backend"),
+    pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="finds the job's process through /proc"),
+]
+ORDER = {"name": "m", "method": "kta-lssvr", "analytes": ["biomass"]}
+
+
+@pytest.fixture
+def service(tmp_path, serve):
+    home = push_plant(tmp_path / "home")
+    cli("simulate", "--out", tmp_path, "--batches", 3, "--step", "2h")
+    cli("import", "--online", tmp_path / "online.csv", "--assays", tmp_path / "assays.csv", "--home", home)
+    return serve(home)
+
+
+def process_of_training(service):
+    pid = service.process.pid
+    return int(wait_for(Path(f"/proc/{pid}/task/{pid}/children").read_text))
+
+
+def has_ended(pid):
+    try:
+        return "State:\tZ" in Path(f"/proc/{pid}/status").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
+def test_a_training_that_dies_is_marked_and_the_next_one_runs(service):
+    first, second = (service.post("/trainings", ORDER) for _ in "12")
+    os.kill(process_of_training(service), signal.SIGKILL)
+    assert service.trained(second)["status"] == "done"
+    assert "ended with status -9" in service.trained(first)["message"]
+    assert len(service.get("/models")["items"]) == 1
+
+
+def test_a_training_never_takes_the_writers_turn_and_its_model_waits_for_the_database(service):
+    """At its low priority it could keep that turn for many seconds, while pushes were refused."""
+    job = service.post("/trainings", ORDER)
+    pid = process_of_training(service)
+    with connected(service.home, writing=True):
+        wait_for(lambda: has_ended(pid), 120)
+    assert (service.trained(job)["status"], service.trained(job)["version"]) == ("done", 1)
+
+
+def test_a_training_stores_nothing_once_its_service_is_killed(service, serve):
+    job = service.post("/trainings", ORDER)
+    pid = process_of_training(service)
+    service.kill()
+    wait_for(lambda: has_ended(pid), 120)
+    again = serve(service.home)
+    assert again.trained(job)["message"] == "the service was restarted; order the training again"
+    assert again.get("/models")["items"] == []
