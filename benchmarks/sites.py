@@ -16,7 +16,7 @@ from softassay.live.rebuild import resume
 from softassay.replicates import Replicate
 from softassay.simulator import lab, pensim
 from softassay.store import tables
-from softassay.trends.tiles import tile_all
+from softassay.trends.tiles import next_tiles, store_tiles
 from softassay_models import modelfile
 from softassay_models.training import train
 
@@ -68,7 +68,8 @@ def running_site(folder, vessels, frames, seed=31):
                     if not first and age_h * times.HOUR < last * STEP:
                         result = assays.Result(assays.Place("B0", time_h=age_h), analyte, [Replicate(value)])
                         assays.enter(db, home.plant, result, "benchmark")
-        tile_all(db, sensor.vessel_id)
+        while store_tiles(db, *next_tiles(db, sensor.vessel_id)):
+            pass
     for number in range(1, vessels):
         with home.database.writing() as db:
             _copy_vessel(db, sensor, number)

@@ -144,8 +144,12 @@ def upgrade() -> None:
             nullable=True,
             comment="JSON: held values and batch signals as they stood at last_frame",
         ),
+        sa.Column(
+            "staged_at", sa.BigInteger(), nullable=True, comment="set while an import fills it and no batch has it yet"
+        ),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_vessels")),
         sa.UniqueConstraint("name", name=op.f("uq_vessels_name")),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "batches",

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, Row, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, insert, select, update
 
 from softassay import audit, batches, times
 from softassay.batches import StoredBatch
@@ -26,6 +26,20 @@ STANDING = ("valid", "undecided")
 EXACT = (assays.c.status == "valid") & assays.c.bound.is_(None)
 
 Outcome = Literal["added", "unchanged", "corrected"]
+
+# Built once, since an upload runs them for each result while it keeps other writers waiting.
+_ALL = select(assays, tables.batches.c.name.label("batch"), *tables.batches.c["started_at", "dated", "vessel_id"]).join(
+    tables.batches
+)
+_BY_SAMPLING = assays.c.sampled_at.asc(), assays.c.id.asc()
+_BY_ID = _ALL.where(assays.c.id == bindparam("id"))
+_OF_SAMPLE = _ALL.where(
+    assays.c.batch_id == bindparam("batch"),
+    assays.c.analyte == bindparam("analyte"),
+    assays.c.sampled_at > bindparam("after"),
+    assays.c.sampled_at < bindparam("before"),
+).order_by(*_BY_SAMPLING)
+_INSERT = insert(assays).returning(assays.c.id)
 
 
 @dataclass(frozen=True)
@@ -53,17 +67,13 @@ def listed(
     db: Connection, *where: ColumnElement[bool], limit: int | None = None, offset: int = 0, last_entered: bool = False
 ) -> Sequence[Row[Any]]:
     """Assays with their batch's name, start and whether it is dated, in the order of sampling unless `last_entered`."""
-    batch = tables.batches.c
-    query = select(assays, batch.name.label("batch"), batch.started_at, batch.dated, batch.vessel_id).join(
-        tables.batches
-    )
-    order = [assays.c.id.desc()] if last_entered else [assays.c.sampled_at.asc(), assays.c.id.asc()]
-    return db.execute(query.where(*where).order_by(*order).limit(limit).offset(offset)).all()
+    order = [assays.c.id.desc()] if last_entered else _BY_SAMPLING
+    return db.execute(_ALL.where(*where).order_by(*order).limit(limit).offset(offset)).all()
 
 
 def find(db: Connection, assay_id: int) -> Row[Any]:
-    if found := listed(db, assays.c.id == assay_id):
-        return found[0]
+    if found := db.execute(_BY_ID, {"id": assay_id}).first():
+        return found
     raise NotFound(f"there is no assay {assay_id}")
 
 
@@ -111,12 +121,8 @@ def enter(
     if not math.isfinite(value := combined.value):
         raise UserError(f"{value} is not a number that an assay can have")
     batch, time = place(db, plant, result.place)
-    same_sample = (
-        assays.c.batch_id == batch.id,
-        assays.c.analyte == analyte,
-        func.abs(assays.c.sampled_at - time) < SAME_SAMPLE,
-    )
-    known = listed(db, *same_sample)
+    sample = {"batch": batch.id, "analyte": analyte, "after": time - SAME_SAMPLE, "before": time + SAME_SAMPLE}
+    known = db.execute(_OF_SAMPLE, sample).all()
     earlier = [row for row in known if math.isclose(row.value, value, rel_tol=1e-9) and row.bound == combined.bound]
     earlier = [row for row in earlier if (row.status != "undecided" or not combined.decided)]
     current = next((row for row in known if row.status in STANDING), None)
@@ -141,15 +147,16 @@ def enter(
     row |= {"bound": combined.bound, "replicates": [[each.value, each.flag] for each in replicates]}
     row |= {"entered_at": times.now(), "entered_by": who, "upload_id": upload_id}
     row |= {"replaces_id": current.id, "reason": reason} if current else {}
-    assay_id: int = db.execute(insert(assays).values(row).returning(assays.c.id)).scalar_one()
+    assay_id: int = db.execute(_INSERT, row).scalar_one()
     if batch.vessel:
         events.record(db, batch.vessel_id, "assay", assay_id, who)
-    subject, old = _subject(analyte, batch.name, batch.age_h(time)), current and _values(current._asdict())
-    action = "assay corrected" if current else "assay entered"
-    audit.record(
-        db, who, action, subject, old, _values(row) | ({"upload": upload_id} if upload_id else {}), current and reason
-    )
-    return assay_id, "corrected" if current else "added"
+    subject = _subject(analyte, batch.name, batch.age_h(time))
+    new = _values(row) | ({"upload": upload_id} if upload_id else {})
+    if current:
+        audit.record(db, who, "assay corrected", subject, _values(current._asdict()), new, reason)
+        return assay_id, "corrected"
+    audit.record(db, who, "assay entered", subject, new=new)
+    return assay_id, "added"
 
 
 def _subject(analyte: str, batch: str, age_h: float) -> str:

@@ -10,6 +10,8 @@ from softassay.store.tables import audit
 
 Values = Mapping[str, object] | None
 
+_INSERT = insert(audit)
+
 
 def record(
     db: Connection,
@@ -22,7 +24,7 @@ def record(
 ) -> None:
     """In the transaction that makes the change."""
     row = {"who": who, "action": action, "subject": subject, "old": old, "new": new, "reason": reason}
-    db.execute(insert(audit).values(time=times.now(), **row))
+    db.execute(_INSERT, row | {"time": times.now()})
 
 
 def listed(db: Connection, search: str | None, before: int | None, limit: int) -> Sequence[Row[Any]]:

@@ -18,7 +18,7 @@ from softassay.errors import Conflict, NotFound, UserError
 from softassay.files import write_whole
 from softassay.health import keep_going
 from softassay.home import Home
-from softassay.imports import import_batch
+from softassay.imports import staging
 from softassay.live import engine, storing
 from softassay.live.framing import GOOD, Reading
 from softassay.live.lifecycle import AGE, ID, INOCULATED
@@ -103,11 +103,10 @@ class Demo:
         inputs, analytes = ([Variable(*item) for item in units.items()] for units in (pensim.TAGS, pensim.ANALYTES))
         trained = progress.each(lambda method: train(past, inputs, analytes, method), list(METHODS))
         plant, layout = self.home.plant, Layout(tuple(Slot(name, unit, "level") for name, unit in pensim.TAGS.items()))
-        with self.home.database.writing() as db:
-            layout.store(db)
-            for batch, samples in zip(past, drawn, strict=True):
-                import_batch(db, batch, layout, None)
-                for result in _results(batch.name, samples, -1, float("inf")):
+        with staging(self.home.database, past, layout, {}) as staged, self.home.database.writing() as db:
+            for each, samples in zip(staged, drawn, strict=True):
+                each.publish(db, WHO)
+                for result in _results(each.batch.name, samples, -1, float("inf")):
                     assays.enter(db, plant, result, WHO)
             stored = [models.add(db, model.card.method, modelfile.dumps(model), WHO) for model in trained]
             # Each vessel shows another method live, and runs the others in shadow.

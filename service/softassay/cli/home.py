@@ -92,8 +92,7 @@ def import_batches(
 
     home = Home(folder)
     dataset = read_dataset(online, assays, additions, home.plant.mapping(load_mapping(mapping)))
-    with home.database.writing() as db:
-        added, receipt = import_dataset(db, home.plant, dataset, who(), recipe)
+    added, receipt = import_dataset(home.database, home.plant, dataset, who(), recipe)
     for note in set(receipt.notes) - set(dataset.notes):
         say(f"note: {note}")
     known, outcomes = len(dataset.names) - added, receipt.outcomes

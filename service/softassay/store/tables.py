@@ -49,6 +49,8 @@ vessels = Table(
     Column("name", Text, unique=True),
     Column("last_frame", BigInteger),
     Column("memory", LargeBinary, comment="JSON: held values and batch signals as they stood at last_frame"),
+    Column("staged_at", BigInteger, comment="set while an import fills it and no batch has it yet"),
+    sqlite_autoincrement=True,  # So that the id of one that is deleted is never given again.
 )
 
 layouts = Table(

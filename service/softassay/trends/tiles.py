@@ -122,11 +122,6 @@ def store_tiles(db: Connection, after: int, layout: Layout, rows: list[dict[str,
     return bool(rows)
 
 
-def tile_all(db: Connection, vessel_id: int) -> None:
-    while store_tiles(db, *next_tiles(db, vessel_id)):
-        pass
-
-
 async def keep_tiled(database: Database, board: Board, step: int) -> None:
     """One vessel at a time and with pauses, since all of a plant's vessels fill their tiles together."""
 
