@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy.exc import SQLAlchemyError
 
 from softassay.errors import cause_of
+from softassay.stopping import stop_if_asked
 
 Job = Callable[[], Coroutine[Any, Any, None]]
 
@@ -41,8 +42,10 @@ async def keep_going(what: str, job: Job) -> None:
     while True:
         recovered = asyncio.get_running_loop().call_later(RECOVERED_S, trouble.clear)
         try:
-            return await job()
-        except Exception as error:
+            # In a task of its own, so that only a cancellation from outside counts as a stop.
+            return await asyncio.create_task(job())
+        except (Exception, asyncio.CancelledError) as error:
+            stop_if_asked()
             trouble.report(error, traceback=not isinstance(error, SQLAlchemyError))
         finally:
             recovered.cancel()

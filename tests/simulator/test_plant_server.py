@@ -158,7 +158,8 @@ def test_endless_recordings_are_pulled_ahead_without_blocking(url: str, identity
         async with plant as server, watching(url, identity) as watcher:
             assert await asyncio.to_thread(asked.wait, 5)
             with pytest.raises(TimeoutError):
-                await asyncio.wait_for(server.run(), 0.4)
+                async with asyncio.timeout(0.4):
+                    await server.run()
             assert server.now <= T0 + 6 * HOUR
             ready.set()
             await server.run(T0 + 33 * HOUR)

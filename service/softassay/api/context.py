@@ -75,7 +75,8 @@ class Context:
             raise Unavailable(f"the database is not available ({problem}); nothing was stored, so try again")
         # Writers take turns anyway. Waiting here, they leave the threads to those who read.
         try:
-            await asyncio.wait_for(self._turn.acquire(), 3 * BUSY_TIMEOUT_S)
+            async with asyncio.timeout(3 * BUSY_TIMEOUT_S):
+                await self._turn.acquire()
         except TimeoutError:
             raise Unavailable("the database is busy; nothing was stored, so try again") from None
         try:

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 
 from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
@@ -19,6 +18,7 @@ from softassay.live.writer import Writer
 from softassay.models import ModelCache
 from softassay.plant import Plant
 from softassay.sources.push import PushFeed
+from softassay.stopping import at_most
 from softassay.store.database import Database
 from softassay.store.tables import events
 
@@ -126,8 +126,8 @@ class Runtime:
 
     async def settle(self) -> None:
         """Give the engine time to act on what was just stored, so that the caller's next request sees the effect."""
-        with suppress(TimeoutError):
-            await asyncio.wait_for(asyncio.shield(self._try_catch_up()), SETTLE_S)
+        async with at_most(SETTLE_S):
+            await asyncio.shield(self._try_catch_up())
 
     async def _try_catch_up(self) -> None:
         try:

@@ -5,7 +5,6 @@ import logging
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import replace
 from itertools import accumulate
 
@@ -16,6 +15,7 @@ from softassay import metrics, times
 from softassay.health import Trouble
 from softassay.live.engine import Advance, VesselState
 from softassay.live.storing import store
+from softassay.stopping import at_most
 from softassay.store.database import BUSY_TIMEOUT_S, Database
 from softassay.store.tables import HOUSEKEEPING, duties, vessels
 
@@ -59,8 +59,8 @@ class Writer:
     async def give_way(self) -> None:
         """Let frames go first. Python runs one thread at a time, so other work would hold them up at every row."""
         if not self._clear.is_set() and not self.trouble.problem:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._clear.wait(), GIVE_WAY_S)
+            async with at_most(GIVE_WAY_S):
+                await self._clear.wait()
 
     async def flush(self, probe: bool = False) -> None:
         """Return once all that was put before the call is stored. With `probe`, write even if nothing waits."""
@@ -95,8 +95,8 @@ class Writer:
     async def run(self) -> None:
         """It also writes when idle, so that readiness tells the truth about a database that nothing else uses."""
         while True:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._work.wait(), PROBE_S)
+            async with at_most(PROBE_S):
+                await self._work.wait()
             self._work.clear()
             try:
                 await self.flush(probe=not self._waiting)

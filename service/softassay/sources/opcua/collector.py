@@ -19,6 +19,7 @@ from softassay.sources.opcua.items import items_of
 from softassay.sources.opcua.session import Session, connect
 from softassay.sources.opcua.subscription import Subscription
 from softassay.sources.opcua.writeback import WriteBack
+from softassay.stopping import stop_if_asked
 
 log = logging.getLogger(__name__)
 
@@ -45,14 +46,16 @@ class Collector:
     async def run(self) -> None:
         failures = 0
         while self.vessels:
+            wait_s = 0.0
             try:
                 async with connect(self.name, self.source, self.pki) as session:
                     await self._collect(session)
             except Exception as error:
                 failures = 1 if self.trouble.problem is None else min(failures + 1, 10)
+                wait_s = security.WAIT_S.get(security.code_of(error), 0)
                 self._lose(error)
-                await asyncio.sleep(security.WAIT_S.get(security.code_of(error), 0))
-            await asyncio.sleep(min(BACKOFF_S[0] * 2**failures, BACKOFF_S[1]) * random.uniform(0.5, 1))
+            stop_if_asked()
+            await asyncio.sleep(wait_s + min(BACKOFF_S[0] * 2**failures, BACKOFF_S[1]) * random.uniform(0.5, 1))
 
     def _lose(self, error: Exception) -> None:
         self.trouble.report(security.explain(error, self.source, self.pki))

@@ -1,6 +1,5 @@
 """Filling an outage, or the part of a batch that came before we joined, from the server's history."""
 
-import asyncio
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -17,6 +16,7 @@ from softassay.sources.opcua.clock import ServerClock
 from softassay.sources.opcua.history import read_span, with_history
 from softassay.sources.opcua.items import Item
 from softassay.sources.opcua.session import Session
+from softassay.stopping import at_most
 
 log = logging.getLogger(__name__)
 
@@ -42,8 +42,8 @@ async def fill_gaps(
     own = [item for item in items if any(target.vessel in wanted for target in item.targets)]
     found: dict[str, list[Reading]] = {}
     since, reached = {}, until
-    with suppress(TimeoutError, UaStatusCodeError):
-        async with asyncio.timeout(budget / times.SECOND):
+    with suppress(UaStatusCodeError):
+        async with at_most(budget / times.SECOND):
             resolved, _ = session.resolve_all([item.node for item in own] if budget else [])
             if not (recorded := await with_history(session, resolved)):
                 return {}

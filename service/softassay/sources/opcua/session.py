@@ -1,9 +1,8 @@
 """One session with a server, with its namespaces and limits read afresh."""
 
-import asyncio
 import json
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +16,7 @@ from softassay.files import write_whole
 from softassay.plant import OpcUaSource
 from softassay.sources.opcua.addresses import Address
 from softassay.sources.opcua.security import prepare
+from softassay.stopping import at_most
 
 T = TypeVar("T")
 
@@ -108,7 +108,7 @@ async def connect(name: str, source: OpcUaSource, pki: Path) -> AsyncIterator[Se
                 client, pki / "namespaces" / f"{name}.json", await client.get_namespace_array(), limits, notices
             )
         finally:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(client.disconnect(), CLOSE_TIMEOUT_S)
+            async with at_most(CLOSE_TIMEOUT_S):
+                await client.disconnect()
     finally:
         client.disconnect_socket()

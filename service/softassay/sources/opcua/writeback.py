@@ -14,6 +14,7 @@ from softassay.plant import OpcUaSource, Plant, WriteNodes
 from softassay.sources.opcua.session import Session
 from softassay.sources.opcua.subscription import Note
 from softassay.sources.opcua.targets import Target, find_targets
+from softassay.stopping import at_most
 from softassay.units import converted
 from softassay_models.estimates import Quality
 
@@ -122,4 +123,5 @@ class WriteBack:
         """Mark the values as bad, if the server still listens. If not, the heartbeat has stopped."""
         nodes = [each.quality for vessel in self.vessels.values() for each in vessel.write.values()]
         with suppress(Exception):
-            await asyncio.wait_for(self._write_qualities(dict.fromkeys(nodes, Quality.BAD)), SIGN_OFF_S)
+            async with at_most(SIGN_OFF_S):
+                await self._write_qualities(dict.fromkeys(nodes, Quality.BAD))
