@@ -99,6 +99,12 @@ def train(
     batches = [batch for batch in batches if len(batch.time_h)]
     if not batches or not inputs:
         raise DataError("there are no online readings to train on")
+    for batch in batches:
+        if (widths := (batch.values.shape[1], batch.assays.shape[1])) != (len(inputs), len(analytes)):
+            raise DataError(
+                f"batch {batch.name} has {widths[0]} columns of values and {widths[1]} of assays, "
+                f"but {len(inputs)} inputs and {len(analytes)} analytes are named"
+            )
     seen = np.any([np.isfinite(batch.values).any(axis=0) for batch in batches], axis=0)
     if not seen.any():
         raise DataError("no input has a value in any training batch")

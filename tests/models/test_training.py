@@ -56,6 +56,13 @@ def test_three_assays_are_refused(method, few):
         train([batch], INPUTS, ANALYTES[:1], method)
 
 
+def test_names_that_do_not_fit_the_columns_are_refused(method, few):
+    with pytest.raises(DataError, match="1 of assays, but 13 inputs and 3 analytes"):
+        train(few, INPUTS, ANALYTES, method)
+    with pytest.raises(DataError, match=r"13 columns of values .* but 12 inputs"):
+        train(few, INPUTS[1:], ANALYTES[:1], method)
+
+
 def test_the_same_seed_gives_the_same_file_and_selection_works_with_any_method(method, few):
     first, second = (
         train(few, INPUTS, ANALYTES[:1], method, Options(seed=3, age=False, select=True)) for _ in range(2)
