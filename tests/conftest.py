@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from browser import CHROMIUM, chromium
+from launching import Forked, fresh
 from plantrig import Rig
 from postgres import BINARIES, Postgres
 from softassay_models.training import train
@@ -24,6 +25,12 @@ def past():
 @pytest.fixture(scope="session")
 def model(past):
     return train(past, INPUTS, ANALYTES, "kta-lssvr")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def launching(request):
+    quick = not (request.config.option.full or request.node.get_closest_marker("fresh_processes"))
+    Running.launch = Forked if quick else fresh
 
 
 @pytest.fixture

@@ -20,6 +20,7 @@ import numpy as np
 import polars as pl
 from prometheus_client.parser import text_string_to_metric_families
 
+from launching import fresh
 from softassay.cli import main
 from softassay.home import Home
 from softassay.simulator import lab, pensim
@@ -145,14 +146,13 @@ class Simulator:
 
 
 class Running:
+    launch = fresh
+
     def __init__(self, home, command="serve", *arguments, **environment):
         self.home, self.log = home, home.parent / f"{home.name}-{time.monotonic_ns()}.log"
-        with self.log.open("w") as log:
-            self.process = subprocess.Popen(
-                [sys.executable, "-m", "softassay", command, "--home", home, "--port", "0", *arguments],
-                stderr=log,
-                env=os.environ | {"SOFTASSAY_TOKEN": TOKEN} | environment_of(home) | environment,
-            )
+        self.log.touch()
+        environment = os.environ | {"SOFTASSAY_TOKEN": TOKEN} | environment_of(home) | environment
+        self.process = Running.launch([command, "--home", home, "--port", "0", *arguments], environment, self.log)
 
         def address():
             assert self.process.poll() is None, self.log.read_text()

@@ -11,6 +11,8 @@ import pytest
 
 from support import T0, cli, push_plant, pushed_rows
 
+pytestmark = pytest.mark.fresh_processes
+
 PUSHED = """[sources.push]
 kind = "push"
 grace = "0s"

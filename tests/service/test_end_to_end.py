@@ -19,6 +19,8 @@ from softassay_models.arrays import rmse
 from softassay_models.card import METHOD_NAMES
 from support import ANALYTES_TOML, T0, assert_live_equals_predict, cli, free_port, wait_for
 
+pytestmark = pytest.mark.fresh_processes
+
 
 @pytest.fixture
 def plant(tmp_path):
