@@ -225,7 +225,12 @@ def upgrade() -> None:
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("vessel_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("newest", sa.BigInteger(), nullable=False),
-        sa.Column("readings", sa.JSON(), nullable=False),
+        sa.Column(
+            "readings",
+            sa.LargeBinary(),
+            nullable=False,
+            comment="MessagePack: time, values, doubted tags and signals of each row",
+        ),
         sa.ForeignKeyConstraint(["vessel_id"], ["vessels.id"], name=op.f("fk_journal_vessel_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_journal")),
         comment="pushed readings, kept until their frames are stored",

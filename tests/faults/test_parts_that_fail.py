@@ -70,7 +70,7 @@ def test_a_sensor_that_raises_on_one_vessel_leaves_the_other_alone(tmp_path, mon
                         (),
                         push.batch_signals(vessel, float(hour), None),
                     )
-                    push.push(db, home.plant, vessel, [row])
+                    push.pack(home.plant, vessel, [row]).push(db)
                 if hour == 6:
                     sensors.set_correction(db, sensors.find(db, 1), False, "test")
             await runtime.catch_up()

@@ -1,7 +1,7 @@
 """What every route is given: the plant, the database, the board and the caller."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Annotated, TypeVar
@@ -87,10 +87,10 @@ class Context:
             recent.expire()
         return result
 
-    async def change(self, work: Callable[[Connection], T]) -> T:
+    async def change(self, work: Callable[[Connection], T], pushed_to: Collection[str] = ()) -> T:
         """One transaction, after which the engine has seen the change."""
         result = await self.write(work)
-        await self.runtime.settle()
+        await self.runtime.settle(pushed_to)
         return result
 
     def typed(self, moment: datetime | None) -> int | None:

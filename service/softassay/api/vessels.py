@@ -1,5 +1,6 @@
 """Vessels as they are now, and readings pushed to them."""
 
+import asyncio
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -112,8 +113,8 @@ async def push_readings(vessel: str, body: Pushed, context: Ctx, _: Operator) ->
     """The rows are on disk before the answer is sent."""
     now = times.now()
 
-    def rows() -> list[push.Row]:
-        return [
+    def pack() -> push.Packed:
+        rows = [
             push.Row(
                 context.typed(row.time) or now,
                 row.model_extra or {},
@@ -122,6 +123,7 @@ async def push_readings(vessel: str, body: Pushed, context: Ctx, _: Operator) ->
             )
             for row in body.rows
         ]
+        return push.pack(context.plant, vessel, rows)
 
-    late = await context.change(lambda db: push.push(db, context.plant, vessel, rows()))
+    late = await context.change((await asyncio.to_thread(pack)).push, pushed_to=[vessel])
     return Receipt(accepted=len(body.rows), late=late)

@@ -125,8 +125,7 @@ def replay(
     recorded = [each for each in dataset.batches(tags) if batch in (None, each.name)]
     if not recorded:
         raise UserError(f"the files have no batch {batch!r}; they have {', '.join(dataset.names[:20])}")
-    with home.database.writing() as db:
-        source.replay(db, plant, vessel, recorded, dataset.starts, begin)
+    source.replay(home.database, plant, vessel, recorded, dataset.starts, begin)
     names = ", ".join(each.name for each in recorded)
 
     async def play() -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
@@ -17,7 +17,7 @@ from softassay.live.rebuild import Rebuilt, rebuild, resume
 from softassay.live.writer import Writer
 from softassay.models import ModelCache
 from softassay.plant import Plant
-from softassay.sources.push import PushFeed
+from softassay.sources import push
 from softassay.stopping import at_most
 from softassay.store.database import Database
 from softassay.store.tables import events
@@ -39,7 +39,8 @@ class Runtime:
         self.owned: set[str] = set()
         """The sources that this process runs."""
         self._vessels: dict[str, VesselState] = {}
-        self._pushes = PushFeed(plant)
+        self._pushes = push.PushFeed(plant)
+        self._behind: set[str] = set()
         self._turn = asyncio.Lock()
 
     # Which sources are ours.
@@ -87,7 +88,7 @@ class Runtime:
 
     def close_frames(self, vessels: Sequence[str], until: int) -> bool:
         """All readings before `until` have been received. Returns whether more frames are left to close."""
-        return self._advance([(self._vessels[name], until) for name in vessels])
+        return bool(self._advance([(self._vessels[name], until) for name in vessels]))
 
     def link_alive(self, vessels: Sequence[str], for_s: float, problem: str) -> None:
         """The link counts as alive for `for_s` more seconds; after that, `problem` says what is wrong."""
@@ -124,47 +125,56 @@ class Runtime:
         dropped = self.writer.dropped_frames
         return [f"{dropped} frames did not fit in the buffer while the database was away, and are lost"] * bool(dropped)
 
-    async def settle(self) -> None:
+    async def settle(self, pushed_to: Collection[str]) -> None:
         """Give the engine time to act on what was just stored, so that the caller's next request sees the effect."""
         async with at_most(SETTLE_S):
-            await asyncio.shield(self._try_catch_up())
+            await asyncio.shield(self._try_catch_up(pushed_to))
 
-    async def _try_catch_up(self) -> None:
+    async def _try_catch_up(self, vessels: Collection[str] | None = None) -> None:
         try:
-            await self.catch_up()
+            await self.catch_up(vessels)
             self.trouble.clear()
         except SQLAlchemyError as error:
             if not self.writer.trouble.problem:
                 self.trouble.report(error)
 
-    async def catch_up(self) -> None:
-        """Act on the stored events, then on the pushed readings."""
-        async with self._turn:
-            more = True
-            while more:
-                await self.writer.flush()
-                waiting, pushes = await asyncio.to_thread(self._read_news, *self._pushes.wanted())
-                for vessel in list(self._vessels.values()):
-                    if vessel.needs_rebuild or not waiting.get(vessel.id, set()).issubset(vessel.events):
-                        await self._rebuild(vessel)
-                for name, timeout_s in self._pushes.deliver(pushes):
-                    self.link_alive([name], timeout_s, f"no reading has been pushed for {timeout_s:g} s")
-                more = self._advance(self._pushes.watermarks()) or bool(pushes)
-            await self.writer.flush()
+    async def catch_up(self, vessels: Collection[str] | None = None) -> None:
+        """Act on the stored events, and on the readings pushed to these vessels or to any."""
+        while (await self._round()).intersection(self.plant.vessels if vessels is None else vessels):
+            pass
 
-    def _read_news(self, pushed: list[int], taken: list[int]) -> tuple[dict[int, set[int]], list[PushFeed.Entry]]:
+    async def _round(self) -> set[str]:
+        """Returns the vessels that have more to do. Rounds are short, so that a backlog holds up no other vessel."""
+        async with self._turn:
+            await self.writer.flush()
+            waiting, pushes = await asyncio.to_thread(self._read_news, self._pushes.wanted(self._behind))
+            for vessel in list(self._vessels.values()):
+                if vessel.needs_rebuild or not waiting.get(vessel.id, set()).issubset(vessel.events):
+                    await self._rebuild(vessel)
+            for name, timeout_s in self._pushes.deliver(pushes.entries):
+                self.link_alive([name], timeout_s, f"no reading has been pushed for {timeout_s:g} s")
+            self._behind = self._advance(self._pushes.watermarks())
+            await self.writer.flush()
+            return {
+                name
+                for name, vessel in self._vessels.items()
+                if name in self._behind or vessel.id in pushes.left or vessel.needs_rebuild
+            }
+
+    def _read_news(self, wanted: push.Wanted) -> tuple[dict[int, set[int]], push.Share]:
         waiting: dict[int, set[int]] = {}
         with self.database.reading() as db:
             for row in db.execute(select(events.c.vessel_id, events.c.id).where(events.c.first_frame.is_(None))):
                 waiting.setdefault(row.vessel_id, set()).add(row.id)
-            return waiting, PushFeed.read(db, pushed, taken)
+            return waiting, wanted.read(db)
 
-    def _advance(self, watermarks: Iterable[tuple[VesselState, int]]) -> bool:
+    def _advance(self, watermarks: Iterable[tuple[VesselState, int]]) -> set[str]:
+        """Returns the vessels that may have more frames to close."""
         advances = engine.advance(watermarks, time.monotonic())
         self.writer.put(advances)
         for step in advances:
             self.board[step.vessel.name].show(step)
-        return any(len(step.frames) == engine.MOST_FRAMES_A_CALL for step in advances)
+        return {step.vessel.name for step in advances if len(step.frames) == engine.MOST_FRAMES_A_CALL}
 
     async def _rebuild(self, vessel: VesselState) -> None:
         """In the background: the vessel goes on with its old state until the new one is ready."""

@@ -1,9 +1,13 @@
 """Pushed readings: checked, journalled before they are acknowledged, and fed to the engine from the journal."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
 
+from msgspec import msgpack
 from sqlalchemy import Connection, insert, select
 
 from softassay import times
@@ -24,10 +28,10 @@ END = "end of file"
 @dataclass(frozen=True)
 class Row:
     time: int
-    values: Mapping[str, float | None]
+    values: dict[str, float | None]
     """By tag. None ends a held value; a tag that is left out keeps it."""
     uncertain: Sequence[str] = ()
-    signals: Mapping[str, float | str] = field(default_factory=dict)
+    signals: dict[str, float | str] = field(default_factory=dict)
 
 
 def batch_signals(batch: str | None, time_h: float | None, recipe: str | None) -> dict[str, float | str]:
@@ -41,8 +45,22 @@ def push_source(plant: Plant, vessel: str) -> PushSource:
     return source
 
 
-def push(db: Connection, plant: Plant, vessel: str, rows: Sequence[Row]) -> int:
-    """Journal the rows. Returns how many came after their frame had closed; those affect only later frames."""
+@dataclass(frozen=True)
+class Packed:
+    """A vessel's rows, made ready before the transaction so that it is short."""
+
+    vessel: str
+    times: list[int]
+    entries: list[dict[str, object]]
+
+    def push(self, db: Connection) -> int:
+        """Journal them. Returns how many came after their frame had closed; those affect only later frames."""
+        stored = db.execute(select(vessels.c.id, vessels.c.last_frame).where(vessels.c.name == self.vessel)).one()
+        db.execute(insert(journal).values(vessel_id=stored.id), self.entries)
+        return bisect_right(self.times, stored.last_frame or 0)
+
+
+def pack(plant: Plant, vessel: str, rows: Sequence[Row]) -> Packed:
     source, tags = push_source(plant, vessel), plant.vessels[vessel].tags
     if unknown := {name for row in rows for name in (*row.values, *row.uncertain)} - tags.keys():
         raise UserError(f"{vessel} has no tag {', '.join(sorted(unknown))} (its tags: {', '.join(tags)})")
@@ -52,12 +70,41 @@ def push(db: Connection, plant: Plant, vessel: str, rows: Sequence[Row]) -> int:
             f"{times.show(rows[-1].time, plant.timezone)} is in the future; check the clock and the time zone, "
             "or set trust_clock = true on a simulated source"
         )
-    stored = db.execute(select(vessels.c.id, vessels.c.last_frame).where(vessels.c.name == vessel)).one()
+    entries: list[dict[str, object]] = []
     for first in range(0, len(rows), ROWS_AN_ENTRY):
         part = rows[first : first + ROWS_AN_ENTRY]
-        readings = [[row.time, dict(row.values), list(row.uncertain), dict(row.signals)] for row in part]
-        db.execute(insert(journal).values(vessel_id=stored.id, newest=part[-1].time, readings=readings))
-    return sum(row.time <= (stored.last_frame or 0) for row in rows)
+        readings = [(row.time, row.values, row.uncertain, row.signals) for row in part]
+        entries.append({"newest": part[-1].time, "readings": msgpack.encode(readings)})
+    return Packed(vessel, [row.time for row in rows], entries)
+
+
+Entry = tuple[int, int, int, bytes]
+
+
+@dataclass(frozen=True)
+class Share:
+    entries: list[Entry]
+    left: set[int]
+    """The vessels that have further entries."""
+
+
+@dataclass(frozen=True)
+class Wanted:
+    vessels: list[int]
+    busy: set[int]
+    taken: set[int]
+
+    def read(self, db: Connection) -> Share:
+        """The next entries, from each vessel in turn."""
+        known = select(journal.c.id, journal.c.vessel_id).where(journal.c.vessel_id.in_(self.vessels))
+        new = {key: vessel for key, vessel in db.execute(known.order_by(journal.c.id)) if key not in self.taken}
+        if not new:
+            return Share([], set())
+        turns: dict[int, Iterator[int]] = defaultdict(count)
+        queue = sorted((next(turns[vessel]), key) for key, vessel in new.items() if vessel not in self.busy)
+        chosen = {key for _, key in queue[:ENTRIES_A_READ]}
+        entries = db.execute(select(journal).where(journal.c.id.in_(chosen)).order_by(journal.c.id))
+        return Share([tuple(row) for row in entries], {vessel for key, vessel in new.items() if key not in chosen})
 
 
 @dataclass
@@ -70,8 +117,6 @@ class _Link:
 
 class PushFeed:
     """A push source's process time is its newest timestamp."""
-
-    Entry = tuple[int, int, int, Any]
 
     def __init__(self, plant: Plant) -> None:
         self._plant = plant
@@ -86,24 +131,19 @@ class PushFeed:
             if isinstance(source := self._plant.source_of(name), PushSource)
         }
 
-    def wanted(self) -> tuple[list[int], list[int]]:
-        """For `read`: the vessels, and the entries that they have been given."""
-        return list(self._links), [entry for link in self._links.values() for entry in link.vessel.journal]
-
-    @staticmethod
-    def read(db: Connection, vessel_ids: list[int], taken: list[int]) -> list[Entry]:
-        if not vessel_ids:
-            return []
-        new = select(journal).where(journal.c.vessel_id.in_(vessel_ids), journal.c.id.not_in(taken))
-        return [tuple(row) for row in db.execute(new.order_by(journal.c.id).limit(ENTRIES_A_READ))]
+    def wanted(self, behind: Collection[str]) -> Wanted:
+        """Vessels that are `behind` have enough readings for now."""
+        vessels = [link.vessel for link in self._links.values()]
+        taken = {entry for vessel in vessels for entry in vessel.journal}
+        return Wanted(list(self._links), {vessel.id for vessel in vessels if vessel.name in behind}, taken)
 
     def deliver(self, entries: Sequence[Entry]) -> Iterator[tuple[str, float]]:
         """Give the entries to their framers. Yields each vessel with a fresh reading, and for how long it is fresh."""
-        for entry, vessel_id, newest, rows in entries:
+        for entry, vessel_id, newest, readings in entries:
             if (link := self._links.get(vessel_id)) is None:
                 continue
             link.vessel.journal[entry] = newest
-            for row in rows:
+            for row in (rows := msgpack.decode(readings)):
                 self._deliver_row(link, *row)
             # Readings that were old when they came, such as a backlog, do not make a vessel live.
             age = 0 if link.source.trust_clock else max(0, times.now() - (link.newest or 0))

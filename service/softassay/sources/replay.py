@@ -11,6 +11,7 @@ from softassay.errors import Conflict, UserError
 from softassay.live.lifecycle import ID
 from softassay.plant import Plant
 from softassay.sources import push
+from softassay.store.database import Database
 from softassay.store.tables import journal, vessels
 from softassay_models.batch import Batch
 
@@ -29,8 +30,19 @@ def rows_of(batch: Batch, tags: Sequence[str], start: int) -> list[push.Row]:
     return rows
 
 
+def _used_until(db: Connection, vessel: str) -> int:
+    own = vessels.c.name == vessel
+    journalled = db.scalar(select(func.max(journal.c.newest)).join(vessels).where(own))
+    return max(db.scalar(select(vessels.c.last_frame).where(own)) or 0, journalled or 0)
+
+
+def _check_free(plant: Plant, vessel: str, used_until: int, begin: int) -> None:
+    if begin <= used_until:
+        raise Conflict(f"{vessel} has readings until {times.show(used_until, plant.timezone)}; start after that")
+
+
 def replay(
-    db: Connection, plant: Plant, vessel: str, recorded: Sequence[Batch], starts: dict[str, int], start: int | None
+    database: Database, plant: Plant, vessel: str, recorded: Sequence[Batch], starts: dict[str, int], start: int | None
 ) -> None:
     """Journal whole batches, whose columns are the vessel's tags.
 
@@ -40,24 +52,27 @@ def replay(
     source, step = push.push_source(plant, vessel), plant.step
     if empty := [batch.name for batch in recorded if not len(batch.time_h)]:
         raise UserError(f"batch {empty[0]} has no row at or after inoculation")
-    own = vessels.c.name == vessel
-    journalled = db.scalar(select(func.max(journal.c.newest)).join(vessels).where(own))
-    used_until = max(db.scalar(select(vessels.c.last_frame).where(own)) or 0, journalled or 0)
+    with database.reading() as db:
+        used_until = _used_until(db, vessel)
     lengths = [-(-round(batch.time_h[-1] * times.HOUR) // step) * step for batch in recorded]
     pause = -(-max(TURNAROUND, 4 * step) // step) * step
     free = used_until + pause if used_until else times.now() - sum(lengths) - pause * len(recorded)
     begin = free - free % step if start is None else start
+    packed = []
     for batch, length in zip(recorded, lengths, strict=True):
-        batches.check_new_name(db, batch.name)
         begin = starts.get(batch.name, begin) if start is None else begin
-        if begin <= used_until:
-            raise Conflict(f"{vessel} has readings until {times.show(used_until, plant.timezone)}; start after that")
+        _check_free(plant, vessel, used_until, begin)
         rows = rows_of(batch, list(plant.vessels[vessel].tags), begin)
         end = rows[-1].time + -rows[-1].time % step
         used_until = end + step
         rows += [push.Row(end + 1, {}, signals={ID: ""}), push.Row(used_until, {}, signals={push.END: ""})]
-        push.push(db, plant, vessel, _held(rows, source.timeout))
+        packed.append(push.pack(plant, vessel, _held(rows, source.timeout)))
         begin += length + pause
+    with database.writing() as db:
+        _check_free(plant, vessel, _used_until(db, vessel), packed[0].times[0])
+        for batch, each in zip(recorded, packed, strict=True):
+            batches.check_new_name(db, batch.name)
+            each.push(db)
 
 
 def _held(rows: list[push.Row], timeout: int) -> list[push.Row]:

@@ -265,7 +265,7 @@ journal = Table(
     _id(),
     _link("vessel_id", "vessels"),
     _required("newest", BigInteger),
-    _required("readings", JSON),
+    _required("readings", LargeBinary, comment="MessagePack: time, values, doubted tags and signals of each row"),
     comment="pushed readings, kept until their frames are stored",
     sqlite_autoincrement=True,
 )
