@@ -13,6 +13,7 @@ from softassay.live import engine, storing
 from softassay.live.framing import GOOD
 from softassay.live.lifecycle import AGE, ID
 from softassay.live.rebuild import resume
+from softassay.places import Place
 from softassay.replicates import Replicate
 from softassay.simulator import lab, pensim
 from softassay.store import tables
@@ -63,11 +64,11 @@ def running_site(folder, vessels, frames, seed=31):
                 vessel.framer.receive([(time, tag, value, GOOD, time) for tag, value in enumerate(values[row])])
                 if row % 1000 == 0 or row == last - 1:
                     storing.store(db, engine.advance([(vessel, time + 1)]))
-            for age_h, results in zip(samples.time_h.tolist(), samples.values.tolist(), strict=True):
-                for analyte, value in zip(pensim.ANALYTES, results, strict=True):
-                    if not first and age_h * times.HOUR < last * STEP:
-                        result = assays.Result(assays.Place("B0", time_h=age_h), analyte, [Replicate(value)])
-                        assays.enter(db, home.plant, result, "benchmark")
+            with assays.AssayIntake(db, home.plant, "benchmark") as intake:
+                for age_h, results in zip(samples.time_h.tolist(), samples.values.tolist(), strict=True):
+                    for analyte, value in zip(pensim.ANALYTES, results, strict=True):
+                        if not first and age_h * times.HOUR < last * STEP:
+                            intake.enter(assays.Result(Place("B0", time_h=age_h), analyte, [Replicate(value)]))
         while store_tiles(db, *next_tiles(db, sensor.vessel_id)):
             pass
     for number in range(1, vessels):

@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, Row, insert, select, update
+from sqlalchemy import Connection, Row, select, update
 
-from softassay import assays, audit, times
+from softassay import audit
 from softassay.batches import StoredBatch
 from softassay.errors import Conflict, NotFound, UserError
+from softassay.intake import Intake, Outcome
+from softassay.places import Place
 from softassay.plant import Plant
 from softassay.store import events
 from softassay.store.tables import additions
@@ -18,7 +20,7 @@ from softassay.volumes import broth_before
 
 @dataclass(frozen=True)
 class Given:
-    place: assays.Place
+    place: Place
     volume: float
     """Litres; negative for a withdrawal."""
     broth_volume: float | None = None
@@ -32,40 +34,33 @@ def listed(db: Connection, batch_id: str) -> Sequence[Row[Any]]:
     ).all()
 
 
-def enter(db: Connection, plant: Plant, given: Given, who: str) -> assays.Outcome:
-    """The same addition again changes nothing, even after it was voided."""
-    batch, time = assays.place(db, plant, given.place)
-    concentrations = {}
-    for name, (value, given_unit) in given.concentrations.items():
-        unit = plant.analytes[analyte := plant.analyte(name)].unit
-        if value < 0:
-            raise UserError(f"the concentration of {analyte} cannot be negative")
-        concentrations[analyte] = [value * conversion(given_unit or unit, unit)[0], unit]
-    known = listed(db, batch.id)
-    for row in known:
-        same = (row.volume, row.concentrations) == (given.volume, concentrations) and given.broth_volume in (
-            None,
-            row.broth_volume,
-        )
-        if same and abs(row.time - time) < assays.SAME_SAMPLE:
-            return "unchanged"
-    earlier = [row.broth_volume + row.volume for row in known if row.status == "valid" and row.time <= time]
-    broth = broth_before(given.volume, given.broth_volume, earlier[-1] if earlier else None)
-    new = {
-        "time": time,
-        "volume": given.volume,
-        "broth_volume": broth,
-        "concentrations": concentrations,
-        "note": given.note,
-    }
-    new |= {"batch_id": batch.id, "status": "valid", "entered_at": times.now(), "entered_by": who}
-    key = db.execute(insert(additions).values(new).returning(additions.c.id)).scalar_one()
-    if batch.vessel:
-        events.record(db, batch.vessel_id, "addition", key, who)
-    amounts = {name: f"{value:g} {unit}" for name, (value, unit) in concentrations.items()}
-    volumes = {"volume": f"{given.volume:g} L", "broth volume": f"{broth:g} L"}
-    audit.record(db, who, "addition entered", _subject(batch, time), new=volumes | amounts, reason=given.note)
-    return "added"
+class AdditionIntake(Intake):
+    def __init__(self, db: Connection, plant: Plant, who: str) -> None:
+        super().__init__(db, plant, who, "addition", additions.c.time)
+
+    def enter(self, given: Given) -> Outcome:
+        """The same addition again changes nothing, even after it was voided."""
+        batch, time = self.placer.place(given.place)
+        concentrations = {}
+        for name, (value, given_unit) in given.concentrations.items():
+            unit = self.plant.analytes[analyte := self.plant.analyte(name)].unit
+            if value < 0:
+                raise UserError(f"the concentration of {analyte} cannot be negative")
+            concentrations[analyte] = [value * conversion(given_unit or unit, unit)[0], unit]
+        known = self.timeline(batch)
+        for row in known.at(time):
+            same = (row["volume"], row["concentrations"]) == (given.volume, concentrations)
+            if same and given.broth_volume in (None, row["broth_volume"]):
+                return "unchanged"
+        earlier = (known.entries[index] for index in reversed(range(known.until(time))))
+        left = next((row["broth_volume"] + row["volume"] for row in earlier if row["status"] == "valid"), None)
+        broth = broth_before(given.volume, given.broth_volume, left)
+        new = {"time": time, "volume": given.volume, "broth_volume": broth, "concentrations": concentrations}
+        new |= {"note": given.note, "status": "valid"}
+        amounts = {name: f"{value:g} {unit}" for name, (value, unit) in concentrations.items()}
+        volumes = {"volume": f"{given.volume:g} L", "broth volume": f"{broth:g} L"}
+        self.add(batch, new, "addition entered", _subject(batch, time), new=volumes | amounts, reason=given.note)
+        return "added"
 
 
 def _subject(batch: StoredBatch, time: int) -> str:

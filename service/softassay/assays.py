@@ -1,59 +1,27 @@
-"""Lab results: placing each in its batch, and correcting one without losing the original."""
+"""Lab results: entering them, and correcting one without losing the original."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from functools import cache
+from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, select, update
 
-from softassay import audit, batches, times
+from softassay import audit, times
 from softassay.batches import StoredBatch
 from softassay.errors import Conflict, NotFound, UserError
+from softassay.intake import Entry, Intake, Outcome
+from softassay.places import Place
 from softassay.plant import Plant
 from softassay.replicates import Replicate, combine
 from softassay.store import events, tables
-from softassay.store.tables import assays, vessels
+from softassay.store.tables import assays
 from softassay.units import concentration
-
-# The harvest sample is often drawn a little after the batch is marked as ended.
-AFTER_HARVEST = times.HOUR
-# An age with six digits, as spreadsheets keep it, still means the same sample.
-SAME_SAMPLE = 2 * times.SECOND
 
 STANDING = ("valid", "undecided")
 # The assays that a model may learn from or be judged by.
 EXACT = (assays.c.status == "valid") & assays.c.bound.is_(None)
-
-Outcome = Literal["added", "unchanged", "corrected"]
-
-# Built once, since an upload runs them for each result while it keeps other writers waiting.
-_ALL = select(assays, tables.batches.c.name.label("batch"), *tables.batches.c["started_at", "dated", "vessel_id"]).join(
-    tables.batches
-)
-_BY_SAMPLING = assays.c.sampled_at.asc(), assays.c.id.asc()
-_BY_ID = _ALL.where(assays.c.id == bindparam("id"))
-_OF_SAMPLE = _ALL.where(
-    assays.c.batch_id == bindparam("batch"),
-    assays.c.analyte == bindparam("analyte"),
-    assays.c.sampled_at > bindparam("after"),
-    assays.c.sampled_at < bindparam("before"),
-).order_by(*_BY_SAMPLING)
-_INSERT = insert(assays).returning(assays.c.id)
-
-
-@dataclass(frozen=True)
-class Place:
-    """A batch with an age or a time, or a vessel with a time."""
-
-    batch: str | None = None
-    vessel: str | None = None
-    time: int | None = None
-    time_h: float | None = None
-
-    def after_feed(self) -> "Place":
-        time_h = None if self.time_h is None else self.time_h + times.AFTER_FEED / times.HOUR
-        return Place(self.batch, self.vessel, self.time and self.time + times.AFTER_FEED, time_h)
 
 
 @dataclass(frozen=True)
@@ -67,96 +35,86 @@ def listed(
     db: Connection, *where: ColumnElement[bool], limit: int | None = None, offset: int = 0, last_entered: bool = False
 ) -> Sequence[Row[Any]]:
     """Assays with their batch's name, start and whether it is dated, in the order of sampling unless `last_entered`."""
-    order = [assays.c.id.desc()] if last_entered else _BY_SAMPLING
-    return db.execute(_ALL.where(*where).order_by(*order).limit(limit).offset(offset)).all()
+    batch = tables.batches.c
+    query = select(assays, batch.name.label("batch"), batch.started_at, batch.dated, batch.vessel_id)
+    order = [assays.c.id.desc()] if last_entered else [assays.c.sampled_at.asc(), assays.c.id.asc()]
+    return db.execute(query.join(tables.batches).where(*where).order_by(*order).limit(limit).offset(offset)).all()
 
 
 def find(db: Connection, assay_id: int) -> Row[Any]:
-    if found := db.execute(_BY_ID, {"id": assay_id}).first():
-        return found
+    if found := listed(db, assays.c.id == assay_id):
+        return found[0]
     raise NotFound(f"there is no assay {assay_id}")
 
 
-def place(db: Connection, plant: Plant, given: Place) -> tuple[StoredBatch, int]:
-    """The batch that a sample was drawn from, and when. A timestamp outranks an age."""
-    if given.batch is not None:
-        batch = batches.find(db, given.batch)
-    elif given.vessel is not None and given.time is not None:
-        plant.vessel(given.vessel)
-        begun = vessels.c.name == given.vessel, tables.batches.c.started_at <= given.time
-        if not (found := batches.listed(db, *begun, limit=1)):
-            raise UserError(f"no batch was running in {given.vessel} at {times.show(given.time, plant.timezone)}")
-        batch = found[0]
-    else:
-        raise UserError("say where the sample is from: a batch with time or time_h, or a vessel with time")
-    if given.vessel is not None and batch.vessel not in (None, given.vessel):
-        raise UserError(f"batch {batch.name} is in {batch.vessel}, not in {given.vessel}")
-    if batch.started_at is None:
-        raise UserError(f"batch {batch.name} has not been inoculated; enter its start first")
-    if given.time is not None and batch.dated:
-        time = given.time
-    elif given.time_h is not None:
-        time = batch.started_at + round(max(-1e9, min(given.time_h, 1e9)) * times.HOUR)
-    else:
-        raise UserError("give the sample's age as time_h" + (", or its time" if batch.dated else ""))
-    if not batch.started_at <= time <= min(batch.last + AFTER_HARVEST, batch.started_at + 100_000 * times.HOUR):
-        lasted = "" if batch.ended_at is None else f", which lasted {batch.age_h(batch.ended_at):.2f} h"
-        raise UserError(f"a sample at {batch.age_h(time):.2f} h is outside batch {batch.name}{lasted}")
-    batches.refuse_future(plant, batch.vessel, time)
-    return batch, time
+class AssayIntake(Intake):
+    def __init__(
+        self, db: Connection, plant: Plant, who: str, reason: str | None = None, upload_id: int | None = None
+    ) -> None:
+        super().__init__(db, plant, who, "assay", assays.c.sampled_at)
+        self._reason, self._upload_id, self._analyte = reason, upload_id, cache(plant.analyte)
+        self._replaced: list[dict[str, int]] = []
 
-
-def enter(
-    db: Connection, plant: Plant, result: Result, who: str, reason: str | None = None, upload_id: int | None = None
-) -> tuple[int, Outcome]:
-    """Store one result. The same one again changes nothing; another value for its sample is a correction."""
-    analyte = plant.analyte(result.analyte)
-    unit = plant.analytes[analyte].unit
-    molar_mass = plant.analytes[analyte].molar_mass
-    replicates = [
-        replace(each, value=concentration(each.value, each.unit or unit, unit, molar_mass))
-        for each in result.replicates
-    ]
-    combined = combine(replicates)
-    if not math.isfinite(value := combined.value):
-        raise UserError(f"{value} is not a number that an assay can have")
-    batch, time = place(db, plant, result.place)
-    sample = {"batch": batch.id, "analyte": analyte, "after": time - SAME_SAMPLE, "before": time + SAME_SAMPLE}
-    known = db.execute(_OF_SAMPLE, sample).all()
-    earlier = [row for row in known if math.isclose(row.value, value, rel_tol=1e-9) and row.bound == combined.bound]
-    earlier = [row for row in earlier if (row.status != "undecided" or not combined.decided)]
-    current = next((row for row in known if row.status in STANDING), None)
-    # An old file uploaded again does not undo what was corrected or voided since.
-    if earlier and (current in earlier or not reason):
-        return (current or earlier[-1]).id, "unchanged"
-    if current:
-        if not reason and current.status == "valid":
+    def enter(self, result: Result) -> tuple[StoredBatch, Entry, Outcome]:
+        """The same result again changes nothing; another value for its sample is a correction."""
+        new = self._measured(result)
+        batch, new["sampled_at"] = self.placer.place(result.place)
+        known = [row for row in self.timeline(batch).at(new["sampled_at"]) if row["analyte"] == new["analyte"]]
+        earlier = [row for row in known if _repeats(new, row)]
+        current = next((row for row in known if row["status"] in STANDING), None)
+        # An old file uploaded again does not undo what was corrected or voided since.
+        if earlier and (current in earlier or not self._reason):
+            return batch, current or earlier[-1], "unchanged"
+        subject = _subject(new["analyte"], batch.name, batch.age_h(new["sampled_at"]))
+        values = _values(new) | ({"upload": self._upload_id} if self._upload_id else {})
+        if not current:
+            self.add(batch, new, "assay entered", subject, new=values)
+            return batch, new, "added"
+        if not self._reason and current["status"] == "valid":
             raise Conflict(
-                f"{analyte} at {batch.age_h(time):.2f} h of batch {batch.name} is already {current.value:g} {unit}; "
-                f"give a reason to correct it to {value:g}"
+                f"{subject} is already {current['value']:g} {new['unit']}; "
+                f"give a reason to correct it to {new['value']:g}"
             )
-        db.execute(update(assays).where(assays.c.id == current.id).values(status="replaced", held=False))
-    row = {
-        "batch_id": batch.id,
-        "analyte": analyte,
-        "sampled_at": time,
-        "value": value,
-        "unit": unit,
-        "status": "valid" if combined.decided else "undecided",
-    }
-    row |= {"bound": combined.bound, "replicates": [[each.value, each.flag] for each in replicates]}
-    row |= {"entered_at": times.now(), "entered_by": who, "upload_id": upload_id}
-    row |= {"replaces_id": current.id, "reason": reason} if current else {}
-    assay_id: int = db.execute(_INSERT, row).scalar_one()
-    if batch.vessel:
-        events.record(db, batch.vessel_id, "assay", assay_id, who)
-    subject = _subject(analyte, batch.name, batch.age_h(time))
-    new = _values(row) | ({"upload": upload_id} if upload_id else {})
-    if current:
-        audit.record(db, who, "assay corrected", subject, _values(current._asdict()), new, reason)
-        return assay_id, "corrected"
-    audit.record(db, who, "assay entered", subject, new=new)
-    return assay_id, "added"
+        if "id" not in current:
+            self.store()
+        new |= {"replaces_id": current["id"], "reason": self._reason}
+        self.add(batch, new, "assay corrected", subject, old=_values(current), new=values, reason=self._reason)
+        current["status"] = "replaced"
+        self._replaced.append({"key": current["id"]})
+        return batch, new, "corrected"
+
+    def _measured(self, result: Result) -> Entry:
+        config = self.plant.analytes[analyte := self._analyte(result.analyte)]
+        replicates = [
+            replace(each, value=concentration(each.value, each.unit or config.unit, config.unit, config.molar_mass))
+            for each in result.replicates
+        ]
+        if not math.isfinite((combined := combine(replicates)).value):
+            raise UserError(f"{combined.value} is not a number that an assay can have")
+        return {
+            "analyte": analyte,
+            "value": combined.value,
+            "unit": config.unit,
+            "bound": combined.bound,
+            "status": "valid" if combined.decided else "undecided",
+            "replicates": [[each.value, each.flag] for each in replicates],
+            "upload_id": self._upload_id,
+            "replaces_id": None,
+            "reason": None,
+        }
+
+    def store(self) -> None:
+        if replaced := self._replaced:
+            retire = update(assays).where(assays.c.id == bindparam("key")).values(status="replaced", held=False)
+            self.db.execute(retire, replaced)
+            self._replaced = []
+        super().store()
+
+
+def _repeats(new: Entry, known: Entry) -> bool:
+    """Entering the mean of undecided replicates is a decision, and so no repetition."""
+    same = math.isclose(known["value"], new["value"], rel_tol=1e-9) and known["bound"] == new["bound"]
+    return same and (known["status"] != "undecided" or new["status"] == "undecided")
 
 
 def _subject(analyte: str, batch: str, age_h: float) -> str:

@@ -10,7 +10,19 @@ from softassay.store.tables import audit
 
 Values = Mapping[str, object] | None
 
-_INSERT = insert(audit)
+
+def entry(
+    who: str, action: str, subject: str, old: Values = None, new: Values = None, reason: str | None = None
+) -> dict[str, Any]:
+    return {
+        "time": times.now(),
+        "who": who,
+        "action": action,
+        "subject": subject,
+        "old": old,
+        "new": new,
+        "reason": reason,
+    }
 
 
 def record(
@@ -23,8 +35,7 @@ def record(
     reason: str | None = None,
 ) -> None:
     """In the transaction that makes the change."""
-    row = {"who": who, "action": action, "subject": subject, "old": old, "new": new, "reason": reason}
-    db.execute(_INSERT, row | {"time": times.now()})
+    db.execute(insert(audit), entry(who, action, subject, old, new, reason))
 
 
 def listed(db: Connection, search: str | None, before: int | None, limit: int) -> Sequence[Row[Any]]:

@@ -4,7 +4,7 @@ import uuid
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, bindparam, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, func, insert, select, update
 
 from softassay import audit, times
 from softassay.errors import Conflict, NotFound, UserError
@@ -15,9 +15,6 @@ from softassay.store.tables import batches, vessels
 FOREVER = 2**62
 # How far a person's watch may be ahead of the plant's clock.
 CLOCK_SLACK = 5 * times.MINUTE
-
-_ALL = select(batches, vessels.c.name.label("vessel")).join(vessels)
-_NAMED = _ALL.where(batches.c.name == bindparam("name"))
 
 
 @dataclass(frozen=True)
@@ -45,16 +42,14 @@ class StoredBatch:
 
 def listed(db: Connection, *where: ColumnElement[bool], limit: int | None = None, offset: int = 0) -> list[StoredBatch]:
     """Newest first."""
-    rows = db.execute(
-        _ALL.where(*where).order_by(batches.c.opened_at.desc(), batches.c.name).limit(limit).offset(offset)
-    )
+    query = select(batches, vessels.c.name.label("vessel")).join(vessels).where(*where)
+    rows = db.execute(query.order_by(batches.c.opened_at.desc(), batches.c.name).limit(limit).offset(offset))
     return [StoredBatch(**row._asdict()) for row in rows]
 
 
 def find(db: Connection, name: str) -> StoredBatch:
-    if row := db.execute(_NAMED, {"name": name}).first():
-        return StoredBatch(**row._asdict())
-    if len(found := listed(db, func.lower(batches.c.name) == name.lower(), limit=2)) != 1:
+    found = listed(db, batches.c.name == name) or listed(db, func.lower(batches.c.name) == name.lower(), limit=2)
+    if len(found) != 1:
         raise NotFound(f"there is no batch {name!r}")
     return found[0]
 

@@ -25,6 +25,7 @@ from softassay.live.lifecycle import AGE, ID, INOCULATED
 from softassay.live.rebuild import resume
 from softassay.people import tokens, users
 from softassay.people.roles import Role
+from softassay.places import Place
 from softassay.replicates import Replicate
 from softassay.service import Service
 from softassay.simulator import lab, pensim
@@ -104,10 +105,11 @@ class Demo:
         trained = progress.each(lambda method: train(past, inputs, analytes, method), list(METHODS))
         plant, layout = self.home.plant, Layout(tuple(Slot(name, unit, "level") for name, unit in pensim.TAGS.items()))
         with staging(self.home.database, past, layout, {}) as staged, self.home.database.writing() as db:
-            for each, samples in zip(staged, drawn, strict=True):
-                each.publish(db, WHO)
-                for result in _results(each.batch.name, samples, -1, float("inf")):
-                    assays.enter(db, plant, result, WHO)
+            with assays.AssayIntake(db, plant, WHO) as intake:
+                for each, samples in zip(staged, drawn, strict=True):
+                    each.publish(db, WHO)
+                    for result in _results(each.batch.name, samples, -1, float("inf")):
+                        intake.enter(result)
             stored = [models.add(db, model.card.method, modelfile.dumps(model), WHO) for model in trained]
             # Each vessel shows another method live, and runs the others in shadow.
             for first, vessel in enumerate(AGES_H):
@@ -133,7 +135,7 @@ class Demo:
 
     def _report(self, since: int, until: int) -> None:
         """Enter the results that the lab finished in that time."""
-        with self.home.database.writing() as db:
+        with self.home.database.writing() as db, assays.AssayIntake(db, self.home.plant, "simulated lab") as intake:
             for vessel in AGES_H:
                 for number in range(self.site.number_at(vessel, since), self.site.number_at(vessel, until) + 1):
                     batch = self.site.batch(vessel, number)
@@ -142,7 +144,7 @@ class Demo:
                         for result in _results(batch.name, batch.samples, *ages):
                             # Someone trying the demo may have ended the batch, or entered this sample themselves.
                             with suppress(UserError):
-                                assays.enter(db, self.home.plant, result, "simulated lab")
+                                intake.enter(result)
 
     async def run(self, front: Front, speed: float, announce: Callable[[], None]) -> None:
         now = self._last_frame or self.site.epoch
@@ -171,7 +173,7 @@ class Demo:
 
 def _results(batch: str, samples: lab.Samples, since_h: float, until_h: float) -> list[assays.Result]:
     return [
-        assays.Result(assays.Place(batch, time_h=time_h), analyte, [Replicate(float(f"{value:.4g}"))])
+        assays.Result(Place(batch, time_h=time_h), analyte, [Replicate(float(f"{value:.4g}"))])
         for time_h, reported_h, values in zip(samples.time_h.tolist(), samples.reported_h, samples.values, strict=True)
         if since_h < reported_h <= until_h
         for analyte, value in zip(pensim.ANALYTES, values, strict=True)

@@ -8,13 +8,14 @@ from sqlalchemy import Connection, Row, func, insert, select
 from softassay import assays, audit, times
 from softassay.batches import StoredBatch
 from softassay.errors import Conflict
+from softassay.places import SAME_SAMPLE, Place, Placer
 from softassay.plant import Plant
 from softassay.store.tables import assays as results
 from softassay.store.tables import batches, samples
 
 
-def log(db: Connection, plant: Plant, name: str, place: assays.Place, who: str) -> tuple[StoredBatch, int]:
-    batch, time = assays.place(db, plant, place)
+def log(db: Connection, plant: Plant, name: str, place: Place, who: str) -> tuple[StoredBatch, int]:
+    batch, time = Placer(db, plant).place(place)
     known = db.execute(select(samples).where(samples.c.name == name)).first()
     if known is None:
         db.execute(
@@ -34,7 +35,7 @@ def listed(db: Connection, limit: int, offset: int) -> Sequence[Row[Any]]:
     """Last entered first, with their batch and how many results each has."""
     own = (
         results.c.batch_id == samples.c.batch_id,
-        func.abs(results.c.sampled_at - samples.c.sampled_at) < assays.SAME_SAMPLE,
+        func.abs(results.c.sampled_at - samples.c.sampled_at) < SAME_SAMPLE,
     )
     count = select(func.count()).where(*own, results.c.status.in_(assays.STANDING)).scalar_subquery()
     query = select(

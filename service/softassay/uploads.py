@@ -18,11 +18,14 @@ from softassay.importer.numbers import UNREADABLE
 from softassay.importer.samples import traced, untraced
 from softassay.importer.sheets import Sheet
 from softassay.importer.tables import Table
+from softassay.intake import Outcome
+from softassay.places import Place
 from softassay.plant import Plant
 from softassay.replicates import Replicate
 from softassay.store.tables import uploads
 
-MOST_RESULTS = 20_000
+# They are stored in one transaction, for which every other writer waits.
+MOST_ROWS, MOST_VALUES = 20_000, 50_000
 ERRORS_SHOWN = 20
 
 
@@ -39,7 +42,7 @@ class Line:
     unit: str | None = None
     bound: str | None = None
     status: str | None = None
-    outcome: assays.Outcome | None = None
+    outcome: Outcome | None = None
     error: str | None = None
 
 
@@ -64,15 +67,15 @@ class Receipt:
         return self
 
 
-def _place(row: dict[str, Any]) -> assays.Place:
-    return assays.Place(row["batch"], row["vessel"], row["time"], row["time_h"])
+def _place(row: dict[str, Any]) -> Place:
+    return Place(row["batch"], row["vessel"], row["time"], row["time_h"])
 
 
 def _results(db: Connection, plant: Plant, tables: Sequence[Table], mapping: Mapping, receipt: Receipt) -> pl.DataFrame:
     """The values of the plant's analytes, each traced to its sample."""
     ids = {sample for table in tables for sample in table.rows["sample"].drop_nulls()}
-    if sum(len(table.rows) for table in tables) > MOST_RESULTS:
-        raise UserError(f"{tables[0].name} has more than {MOST_RESULTS} rows; upload it in parts")
+    if sum(len(table.rows) for table in tables) > MOST_ROWS:
+        raise UserError(f"{tables[0].name} has more than {MOST_ROWS} rows; upload it in parts")
     logged = samples.logged(db, ids)
     rows = pl.concat(
         traced(table, mapping, logged).long().with_columns(pl.col("batch").fill_null(pl.lit(table.sheet, pl.String)))
@@ -90,6 +93,8 @@ def _results(db: Connection, plant: Plant, tables: Sequence[Table], mapping: Map
     usable = pl.col("value").is_not_null() | (pl.col("flag") == UNREADABLE)
     if not len(rows := rows.filter(~pl.col("name").is_in(others), pl.col("withdrawn_h").is_null(), usable)):
         raise UserError(f"{tables[0].name} holds no results")
+    if len(rows) > MOST_VALUES:
+        raise UserError(f"{tables[0].name} has more than {MOST_VALUES} results; upload it in parts")
     return rows
 
 
@@ -109,39 +114,41 @@ def enter_assays(
         groups.setdefault(
             (_place(row), key_of(row["name"]), row["sample"] if row["time"] is row["time_h"] else None), []
         ).append(row)
-    for rows in groups.values():
-        first = next((row for row in rows if row["flag"] == UNREADABLE), rows[0])
-        receipt.lines.append(line := Line(first[LINE], first["name"], first["sample"]))
-        try:
-            if first["flag"] == UNREADABLE:
-                raise UserError("the cell is not a number; correct or empty it")
-            if first["time"] is None and first["time_h"] is None:
-                raise untraced(first["sample"])
-            readings = [Replicate(row["value"], row["unit"], row["flag"]) for row in rows]
-            key, line.outcome = assays.enter(
-                db, plant, assays.Result(_place(first), first["name"], readings), who, reason, upload_id
-            )
-        except UserError as error:
-            line.error = str(error)
-        else:
-            stored = assays.find(db, key)
-            line.batch, line.time_h = stored.batch, (stored.sampled_at - stored.started_at) / times.HOUR
-            line.value, line.unit, line.bound, line.status = stored.value, stored.unit, stored.bound, stored.status
+    with assays.AssayIntake(db, plant, who, reason, upload_id) as intake:
+        receipt.lines = [_entered(intake, rows) for rows in groups.values()]
     return receipt
 
 
+def _entered(intake: assays.AssayIntake, rows: list[dict[str, Any]]) -> Line:
+    first = next((row for row in rows if row["flag"] == UNREADABLE), rows[0])
+    line = Line(first[LINE], first["name"], first["sample"])
+    try:
+        if first["flag"] == UNREADABLE:
+            raise UserError("the cell is not a number; correct or empty it")
+        if first["time"] is None and first["time_h"] is None:
+            raise untraced(first["sample"])
+        readings = [Replicate(row["value"], row["unit"], row["flag"]) for row in rows]
+        batch, stored, line.outcome = intake.enter(assays.Result(_place(first), first["name"], readings))
+    except UserError as error:
+        line.error = str(error)
+    else:
+        line.batch, line.time_h = batch.name, batch.age_h(stored["sampled_at"])
+        line.value, line.unit, line.bound, line.status = (stored[key] for key in ("value", "unit", "bound", "status"))
+    return line
+
+
 def enter_additions(db: Connection, plant: Plant, sheet: Sheet, who: str) -> Receipt:
-    if len(sheet.rows) > MOST_RESULTS:
-        raise UserError(f"{sheet.name} has more than {MOST_RESULTS} rows; upload it in parts")
+    if len(sheet.rows) > MOST_ROWS:
+        raise UserError(f"{sheet.name} has more than {MOST_ROWS} rows; upload it in parts")
     receipt = Receipt()
-    for feed in feeds_of(sheet.standing()):
-        receipt.lines.append(line := Line(feed.row[LINE], "volume"))
-        try:
-            line.outcome = additions.enter(
-                db, plant, additions.Given(_place(feed.row), feed.volume, feed.broth_volume, feed.concentrations), who
-            )
-        except UserError as error:
-            line.error = str(error)
+    with additions.AdditionIntake(db, plant, who) as intake:
+        for feed in feeds_of(sheet.standing()):
+            receipt.lines.append(line := Line(feed.row[LINE], "volume"))
+            try:
+                given = additions.Given(_place(feed.row), feed.volume, feed.broth_volume, feed.concentrations)
+                line.outcome = intake.enter(given)
+            except UserError as error:
+                line.error = str(error)
     return receipt.check()
 
 

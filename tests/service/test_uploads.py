@@ -3,7 +3,7 @@
 import fastexcel
 import pytest
 
-from support import Running, pensim_batches, push_plant, pushed_rows
+from support import Running, pensim_batches, push_plant, pushed_rows, refusal
 
 ANALYSER = "Analysis date/time,Sample ID,Batch ID,Gluc [mmol/L],Osm\n"
 
@@ -84,3 +84,20 @@ def test_workbooks_keep_text_as_text(service, what, rows):
     table = fastexcel.read_excel(content).load_sheet(0).to_polars()
     assert len(table) >= rows
     assert set(table["batch"]) == {"=B1"}
+
+
+def test_a_file_can_correct_a_stored_result_and_then_its_own(service):
+    assert upload(service, "batch,time_h,penicillin\n=B1,91,1\n").json()["added"] == 1
+    twice = "batch,time_h,penicillin\n=B1,91,2\n=B1,91.0001,3\n"
+    assert "give a reason" in refusal(upload(service, twice), 422)
+    assert upload(service, twice, reason="diluted").json()["corrected"] == 2
+    chain = [each for each in service.get("/assays")["items"] if round(each["time_h"]) == 91]
+    assert [(each["value"], each["status"]) for each in chain] == [(1, "replaced"), (2, "replaced"), (3, "valid")]
+    assert [each["replaces_id"] for each in chain] == [None, chain[0]["id"], chain[1]["id"]]
+    trail = service.get("/audit", search="assay corrected")["items"][:2]
+    assert [(each["old"]["value"], each["new"]["value"]) for each in trail] == [("2 g/L", "3 g/L"), ("1 g/L", "2 g/L")]
+
+
+def test_too_many_results_are_refused(service):
+    many = "batch,time_h,biomass,glucose,penicillin\n" + "".join(f"=B1,{row / 200},1,2,3\n" for row in range(17_000))
+    assert "more than 50000 results" in refusal(upload(service, many), 422)

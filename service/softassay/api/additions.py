@@ -8,7 +8,7 @@ from fastapi import APIRouter, Response, UploadFile
 from pydantic import Field
 from sqlalchemy import Connection
 
-from softassay import additions, assays, batches, uploads
+from softassay import additions, batches, uploads
 from softassay.api.assays import Uploaded, Why, read_upload
 from softassay.api.common import Body, Id, Label, Number, Page, Reason
 from softassay.api.context import Context, Ctx, Operator
@@ -16,6 +16,7 @@ from softassay.api.downloads import CSV
 from softassay.exports import csv_lines
 from softassay.importer.sheets import merged, widened
 from softassay.ledgers import ledger_of
+from softassay.places import Place
 from softassay_models.card import Variable
 from softassay_models.ledger import Entry, Ledger
 
@@ -108,10 +109,9 @@ async def enter_addition(batch: Label, new: NewAddition, context: Ctx, caller: O
         if time is None and new.time_h is None and vessel:
             time = batches.vessel_now(db, context.plant, vessel)
         amounts = {name: (value, None) for name, value in new.concentrations.items()}
-        given = additions.Given(
-            assays.Place(batch, None, time, new.time_h), new.volume, new.broth_volume, amounts, new.note
-        )
-        additions.enter(db, context.plant, given, caller.name)
+        given = additions.Given(Place(batch, None, time, new.time_h), new.volume, new.broth_volume, amounts, new.note)
+        with additions.AdditionIntake(db, context.plant, caller.name) as intake:
+            intake.enter(given)
         return _listed(db, context, batch)
 
     return await context.change(enter)

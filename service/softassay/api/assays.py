@@ -15,6 +15,8 @@ from softassay.api.context import Analyst, Context, Ctx
 from softassay.errors import NotFound
 from softassay.importer.mapping import Mapping
 from softassay.importer.tables import Table, read_tables
+from softassay.intake import Entry, Outcome
+from softassay.places import Place
 from softassay.plant import from_toml
 from softassay.replicates import Replicate
 from softassay.store import tables
@@ -128,15 +130,18 @@ async def list_assays(
 
 @router.post("/assays", status_code=201, responses={200: {"model": Assay, "description": "It was already stored."}})
 async def enter_assay(new: NewAssay, context: Ctx, caller: Analyst, response: Response) -> Assay:
-    place = assays.Place(new.batch, new.vessel, context.typed(new.time), new.time_h)
+    place = Place(new.batch, new.vessel, context.typed(new.time), new.time_h)
     result = assays.Result(
         place.after_feed() if new.after_feed else place, new.analyte, [Replicate(new.value, new.unit, new.bound)]
     )
-    assay_id, outcome = await context.change(
-        lambda db: assays.enter(db, context.plant, result, caller.name, new.reason)
-    )
+
+    def enter(db: Connection) -> tuple[Entry, Outcome]:
+        with assays.AssayIntake(db, context.plant, caller.name, new.reason) as intake:
+            return intake.enter(result)[1:]
+
+    entry, outcome = await context.change(enter)
     response.status_code = 200 if outcome == "unchanged" else 201
-    return _shown(context, await context.read(lambda db: assays.find(db, assay_id)))
+    return _shown(context, await context.read(lambda db: assays.find(db, entry["id"])))
 
 
 async def read_upload(file: UploadFile, context: Context, mapping: str | None) -> tuple[list[Table], Mapping, bytes]:
@@ -196,7 +201,7 @@ async def log_sample(new: NewSample, context: Ctx, caller: Analyst) -> NewSample
         if time is None and new.time_h is None and vessel:
             time = batches.vessel_now(db, context.plant, vessel)
         batch, time = samples.log(
-            db, context.plant, new.id, assays.Place(new.batch, new.vessel, time, new.time_h), caller.name
+            db, context.plant, new.id, Place(new.batch, new.vessel, time, new.time_h), caller.name
         )
         return NewSample(
             id=new.id,
