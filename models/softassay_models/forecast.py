@@ -23,8 +23,13 @@ class Band:
     lower: Floats
     upper: Floats
 
-    def reaches(self, target: float) -> tuple[float | None, float | None, float | None]:
-        """The earliest, expected and latest age at which it crosses `target`; None if not by its end."""
+    def reaches(self, target: float, reference: "Band") -> tuple[float | None, float | None, float | None]:
+        """The earliest, expected and latest age at which it crosses `target`; None if not by its end.
+
+        All three are the present age if it has come past the target from where batches start, and is to stay there.
+        """
+        if ((self.value - target) * (reference.value[0] - target) < 0).all():
+            return (float(self.time_h[0]),) * 3
         sign = 1 if target >= self.value[0] else -1
 
         def crossing(curve: Floats) -> float | None:

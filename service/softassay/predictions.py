@@ -66,7 +66,7 @@ class Predictions:
                 if not wanted:
                     yield from ([batch.name, name, *row] for row in np.array(list(vars(band).values())).T.tolist())
                 elif name in wanted:
-                    yield [batch.name, name, wanted[name], *band.reaches(wanted[name])]
+                    yield [batch.name, name, wanted[name], *band.reaches(wanted[name], head.outlook.reference())]
 
     def explanations(self, time_h: float) -> Iterator[list[object]]:
         """For each batch's last row by that age, largest contribution first."""

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from softassay.simulator.faults import Fault
 from softassay_models.arrays import rmse
 from softassay_models.estimates import Quality
+from softassay_models.forecast import Outlook
 from softassay_models.influence import contributions
 from softassay_models.ledger import Addition, Assay, Ledger
 from softassay_models.track import Track
@@ -188,8 +189,18 @@ def test_the_forecast_holds_the_end_and_beats_the_reference(auto, unseen):
     bands = [outlook.forecast(200, made.value, made.upper - made.value) for made in now]
     assert sum(band.lower[-1] <= end <= band.upper[-1] for band, end in zip(bands, ends, strict=True)) >= 7
     assert rmse(np.array([band.value[-1] for band in bands]) - ends) < rmse(outlook.reference().value[-1] - ends)
-    rising = auto.heads[0].outlook.forecast(100, 0.5, 0.02)
-    earliest, expected, latest = rising.reaches(0.9)
+    rising, usual = auto.heads[0].outlook.forecast(100, 0.5, 0.02), auto.heads[0].outlook.reference()
+    earliest, expected, latest = rising.reaches(0.9, usual)
     assert 100 < earliest < expected < latest
     assert np.interp(expected, rising.time_h, rising.value) == pytest.approx(0.9)
-    assert rising.reaches(5) == (None, None, None)
+    assert rising.reaches(5, usual) == (None, None, None)
+
+
+def test_a_target_that_lies_behind_is_reached_unless_the_batch_is_to_cross_it_again(auto):
+    titer, _, glucose = (head.outlook for head in auto.heads)
+    assert titer.forecast(200, 1.0, 0.02).reaches(0.5, titer.reference()) == (200, 200, 200)
+    assert titer.forecast(400, 1.3, 0.02).reaches(0.5, titer.reference()) == (400, 400, 400)
+    assert glucose.forecast(200, 0.02, 0.01).reaches(5, glucose.reference()) == (200, 200, 200)
+    assert glucose.forecast(200, 0.02, 0.01).reaches(50, glucose.reference()) == (None, None, None)
+    ethanol = Outlook.fit([(np.array([0, 10, 20.0]), np.array([0, 4, 0.0]))], 20, 0)
+    assert ethanol.forecast(10, 4, 0.1).reaches(1, ethanol.reference())[1] == pytest.approx(17.5)

@@ -38,7 +38,7 @@ class Band(BaseModel):
 
 
 class Arrival(BaseModel):
-    """Ages at which the target is reached; null where that is not before a batch's usual end."""
+    """Ages at which the target is reached: the present one if it has been, null if not by a batch's usual end."""
 
     earliest_h: float | None
     expected_h: float | None
@@ -84,10 +84,10 @@ async def get_forecast(
     sensor: OptionalId = None,
 ) -> Forecast:
     subject = await context.read(lambda db: _subject(db, context, batch, analyte, time_h, sensor))
-    ahead = subject.forecast()
-    arrival = None if target is None else dict(zip(Arrival.model_fields, ahead.reaches(target), strict=True))
+    ahead, reference = subject.forecast(), subject.reference()
+    arrival = None if target is None else dict(zip(Arrival.model_fields, ahead.reaches(target, reference), strict=True))
     return Forecast.model_validate(
-        _basis(subject) | {"forecast": _band(ahead), "reference": _band(subject.reference()), "target": arrival}
+        _basis(subject) | {"forecast": _band(ahead), "reference": _band(reference), "target": arrival}
     )
 
 

@@ -29,6 +29,7 @@ export function heading(outlook, target) {
     h("p.small", `${amount(value.at(-1), outlook.unit, scaleOf(end))} (${interval(end)}) at ${age(time_h.at(-1))}.`),
     outlook.target && h("p.small", earliest_h == null
       ? `It is unlikely to reach ${target} ${outlook.unit}.`
+      : latest_h === time_h[0] ? `It has reached ${target} ${outlook.unit} already.`
       : `Reaches ${target} ${outlook.unit}: ${later(expected_h)}; earliest ${later(earliest_h)}, latest ${later(latest_h)}.`),
   ];
 }
