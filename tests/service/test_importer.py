@@ -178,6 +178,28 @@ def test_a_workbook_keeps_every_digit_and_names_batches_by_sheet(tmp_path):
     ]
 
 
+@pytest.mark.parametrize("row", [0, 1, 2])
+@pytest.mark.parametrize(
+    ("header", "timed", "untimed"),
+    [
+        ("batch,vessel,time_h,titer", "B7,R1,10,0.5", "B7,R1,,0.7"),
+        ("batch,vessel,time_h,titer,by", "B7,R1,10,0.5,AB", "B7,R1,n/a,<0.1,AB"),
+        ("batch,time,titer", "B7,2026-03-14 09:30,0.5 g/L", "B7,,0.7 g/L"),
+        ("batch,time_h,analyte,value,unit", "B7,10,titer,0.5,g/L", "B7,,titer,0.7,g/L"),
+        ("time_h,titer", "10,0.5", ",0.7"),
+    ],
+)
+def test_a_result_without_its_time_is_refused_wherever_it_stands(header, timed, untimed, row):
+    lines = [timed, timed]
+    lines.insert(row, untimed)
+    with pytest.raises(UserError, match=f"line {row + 2}"):
+        read("\n".join([header, *lines]), "value")
+
+
+def test_a_row_of_units_may_hold_a_one():
+    assert read("batch,time_h,titer,od\n,h,g/L,1\nB7,10,0.5,2\n", "value", "unit") == [(0.5, "g/L"), (2, "1")]
+
+
 def test_limits_are_refused_quickly(monkeypatch):
     monkeypatch.setattr(grids, "MOST_UNPACKED_BYTES", 2**20)
     with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:

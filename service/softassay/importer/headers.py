@@ -36,6 +36,7 @@ ROLES = {
 }
 LONG_ROLES = ("name", "value", "unit", "status", "range", "dilution")
 NUMERIC = re.compile(r"[<>]?\s*[-+]?[.,]?\d[\d.,:/\-+ eETZ]*([AP]M)?")
+WITH_NUMBER = re.compile(r"[<>]?\s*[\d.,]+ ")
 WITH_UNIT = re.compile(r"(.*?\S)\s*(?:\[([^\[\]]*)\]|\(([^()]*)\))")
 WITH_POWER = re.compile(r"(.+?) \(x10\^(\d+)\) (\S+)")
 WITH_VESSEL = re.compile(r"((?:bioreactor|reactor|vessel|unit|ferment[eo]r) ?(\d+))\s*[-.:]\s*(.+)", re.IGNORECASE)
@@ -106,15 +107,25 @@ def split_header(
             f"{name} has no time_h or time column among {', '.join(first[:12])}",
             f'columns = {{ "{first[0]}" = "time" }}',
         )
-    first_row = next((row for row in range(index + 1, len(head)) if _is_data(head[row], anchors)), len(head))
+    first_row = index + 1 + _rows_before_data(head[index + 1 :], anchors[0])
     for row in head[index + 1 : first_row]:
         columns = _with_subheader(columns, row, mapping)
     return _distinct(name, [each for each in columns if each.name], cells[first_row:]), cells[first_row:]
 
 
-def _is_data(row: list[str], anchors: list[int]) -> bool:
-    numbers = sum(bool(NUMERIC.fullmatch(cell)) for cell in row)
-    return bool(re.search(r"\d", row[anchors[0]])) or (numbers > 0 and 2 * numbers >= sum(map(bool, row)))
+def _rows_before_data(rows: list[list[str]], anchor: int) -> int:
+    """A row that lacks its time is data all the same, if it has numbers where a row of units would have words."""
+    timed = next((at for at, row in enumerate(rows) if re.search(r"\d", row[anchor])), len(rows))
+    for at, row in enumerate(rows[:timed]):
+        numbers = words = 0
+        for cell, usual in zip(row, rows[timed] if timed < len(rows) else row, strict=True):
+            if NUMERIC.fullmatch(cell) or (WITH_NUMBER.match(cell) and WITH_NUMBER.match(usual)):
+                numbers += 1
+            elif cell and (not usual or NUMERIC.match(usual)):
+                words += 1
+        if numbers >= max(words, 1):
+            return at
+    return timed
 
 
 def _with_subheader(columns: list[Column], row: list[str], mapping: Mapping) -> list[Column]:

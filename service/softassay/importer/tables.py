@@ -146,7 +146,8 @@ def _data_rows(name: str, body: pl.DataFrame, columns: list[Column], roles: dict
         filled = pl.sum_horizontal((pl.col(each.source).str.strip_chars() != "").fill_null(False) for each in columns)
         untimed = pl.col(clock.source).str.contains(r"^\D*$").fill_null(True)
         heading = pl.col(clock.source).str.strip_chars().str.starts_with(clock.name).fill_null(False)
-        body = body.filter(~untimed | ((filled > 1) & ~heading))
+        number = pl.any_horizontal(pl.col(each.source).str.contains(r"^[<>\s-]*[.,]?\d[\d.,\s]*$") for each in columns)
+        body = body.filter(~untimed | (((filled > 1) | number.fill_null(False)) & ~heading))
     while len(body) and any(re.match(SUMMARY, cell or "") for cell in body.row(-1)[1:3]):
         body = body[:-1]
     return body
