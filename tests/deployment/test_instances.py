@@ -35,7 +35,7 @@ def test_a_standby_shows_the_owners_work_and_takes_over_when_it_is_killed(on_pos
     assert len(set(stamps)) == len(stamps) >= len(frames) - 2
 
 
-def test_an_owner_cut_off_from_the_database_stops_writing_before_the_next_begins(on_postgres, rig, serve):
+def test_an_owner_cut_off_from_the_database_stops_writing_before_the_next_begins(on_postgres, rig, serve, full):
     plant, cable = rig(vessel=WRITE, source="write_back = true"), Cable(on_postgres.port)
     through_cable = Databases.urls[plant.home].replace(str(on_postgres.port), str(cable.port), 1)
     try:
@@ -48,7 +48,8 @@ def test_an_owner_cut_off_from_the_database_stops_writing_before_the_next_begins
         plant.passes(4)
         written = np.array([each["at"] / 1000 - cut_at for each in plant.peer("writes")])
         pause = np.diff(written).argmax()
-        assert 1 < written[pause] < UNCONFIRMED_S + 2 and written[pause + 1] > 2 * UNCONFIRMED_S
+        # These are times of arrival at the server, which is slow to take them on a busy machine.
+        assert 1 < written[pause] < UNCONFIRMED_S + (0.1 if full else 2) and written[pause + 1] > 2 * UNCONFIRMED_S
 
         cable.cut = False
         cable.reset()
