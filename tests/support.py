@@ -29,6 +29,8 @@ from softassay_models.batch import Batch
 from softassay_models.card import Variable
 
 TOKEN = "token-for-tests"
+# How long a training may take before it counts as hung. It shares the cores with every other test.
+TRAINING_S = 240
 INPUTS = [Variable(*item) for item in pensim.TAGS.items()]
 ANALYTES = [Variable(*item) for item in pensim.ANALYTES.items()]
 T0 = datetime(2024, 3, 1, tzinfo=UTC)
@@ -158,7 +160,7 @@ class Running:
             assert self.process.poll() is None, self.log.read_text()
             return re.search(r"https?://127.0.0.1:\d+", self.log.read_text())
 
-        self.url = wait_for(address, 120)[0]
+        self.url = wait_for(address, TRAINING_S if command == "demo" else 120)[0]
         headers = {"Authorization": f"Bearer {TOKEN}"}
         self.http = httpx.Client(base_url=f"{self.url}/api/v1", headers=headers, timeout=60, trust_env=False)
 
@@ -181,7 +183,7 @@ class Running:
 
     def trained(self, job):
         """The job once it has ended. It yields the cores to the other tests, so that can take a while."""
-        wait_for(lambda: self.get(f"/trainings/{job['id']}")["status"] in ("done", "failed"), 120, every=0.5)
+        wait_for(lambda: self.get(f"/trainings/{job['id']}")["status"] in ("done", "failed"), TRAINING_S, every=0.5)
         return self.get(f"/trainings/{job['id']}")
 
     def age(self, vessel):

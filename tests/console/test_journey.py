@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from browser import fill_in, watched_page
-from support import Simulator, cli, wait_for
+from support import TRAINING_S, Simulator, cli, wait_for
 
 PASSWORD = "a few plain words"
 
@@ -84,7 +84,7 @@ def train_and_promote(page, service):
     page.get_by_label("Reason for leaving").fill("contaminated")
     press(page, "Start training")
     expect(page.get_by_role("progressbar")).to_be_visible()
-    expect(page.get_by_role("cell", name="in shadow on F2")).to_be_visible(timeout=120_000)
+    expect(page.get_by_role("cell", name="in shadow on F2")).to_be_visible(timeout=1000 * TRAINING_S)
     press(page, "Report on titer version 2")
     expect(page.get_by_role("dialog")).to_contain_text("B001, B003, B004, B005")
     expect(page.get_by_role("dialog").locator(".js-plotly-plot")).to_have_count(3)

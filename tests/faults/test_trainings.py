@@ -2,11 +2,12 @@
 
 import os
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from support import cli, connected, push_plant, wait_for
+from support import TRAINING_S, cli, connected, push_plant, wait_for
 
 pytestmark = [
     pytest.mark.usefixtures("backend"),
@@ -24,8 +25,16 @@ def service(tmp_path, serve):
 
 
 def process_of_training(service):
+    """By its command, since another child comes and goes as it is started."""
     pid = service.process.pid
-    return int(wait_for(Path(f"/proc/{pid}/task/{pid}/children").read_text))
+
+    def found():
+        for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+            with suppress(FileNotFoundError, ProcessLookupError):
+                if "softassay.retraining" in Path(f"/proc/{child}/cmdline").read_text():
+                    return int(child)
+
+    return wait_for(found)
 
 
 def has_ended(pid):
@@ -48,7 +57,7 @@ def test_a_training_never_takes_the_writers_turn_and_its_model_waits_for_the_dat
     job = service.post("/trainings", ORDER)
     pid = process_of_training(service)
     with connected(service.home, writing=True):
-        wait_for(lambda: has_ended(pid), 120)
+        wait_for(lambda: has_ended(pid), TRAINING_S)
     assert (service.trained(job)["status"], service.trained(job)["version"]) == ("done", 1)
 
 
@@ -56,7 +65,7 @@ def test_a_training_stores_nothing_once_its_service_is_killed(service, serve):
     job = service.post("/trainings", ORDER)
     pid = process_of_training(service)
     service.kill()
-    wait_for(lambda: has_ended(pid), 120)
+    wait_for(lambda: has_ended(pid), TRAINING_S)
     again = serve(service.home)
     assert again.trained(job)["message"] == "the service was restarted; order the training again"
     assert again.get("/models")["items"] == []
