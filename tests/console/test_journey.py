@@ -95,7 +95,6 @@ def train_and_promote(page, service):
         wait_for(lambda live=live: service.get("/vessels/F2")["estimates"][0]["version"] == live)
 
 
-@pytest.mark.timeout(300)
 def test_from_first_sign_in_to_a_promoted_model(browser, plant, tmp_path):
     simulator, service = plant
     page = watched_page(browser, service.url)

@@ -99,3 +99,19 @@ def test_a_viewer_on_a_tablet_sees_every_page_and_no_way_to_change_anything(brow
     expect(page.get_by_role("article", name="R1")).to_be_visible()
     cli("user", "change", "screen", "--disable", "--home", service.home)
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+
+
+def test_dialogs_offer_every_choice_on_a_slow_link(browser, service):
+    page, held = signed_in(browser, service, "slow", "engineer"), []
+    page.route("**/api/v1/stream*", lambda route: None)
+    page.route("**/api/v1/sensors*", lambda route: held.append(route))
+    page.goto(f"{service.url}/#/models")
+    page.reload()
+    page.get_by_role("button", name="Train", exact=True).click()
+    expect(page.get_by_role("dialog").get_by_label("Model", exact=True)).to_have_value("sensor")
+    assert held
+    page.goto(f"{service.url}/#/alarms")
+    page.get_by_role("button", name="Add limits").click()
+    expect(page.get_by_role("dialog").get_by_label("Vessel").locator("option")).to_have_text(
+        ["Every vessel", "R1", "R2"]
+    )

@@ -25,6 +25,7 @@ class Plant(BaseModel):
     timezone: str
     step_s: float
     analytes: dict[str, str] = Field(description="With their units.")
+    vessels: list[str]
     methods: list[str]
 
 
@@ -60,6 +61,7 @@ async def get_plant(context: Ctx) -> Plant:
         timezone=plant.timezone.key,
         step_s=plant.step / times.SECOND,
         analytes={name: analyte.unit for name, analyte in plant.analytes.items()},
+        vessels=list(plant.vessels),
         methods=list(METHOD_NAMES),
     )
 

@@ -35,7 +35,7 @@ function editLimits(limit) {
   const field = (label, name, hint, otherwise) => (otherwise == null ? optional : input)(label, name, { value: limit?.[name] ?? otherwise, hint });
   const analytes = Object.entries(state.plant.analytes).map(([name, unit]) => [name, `${name} (${unit})`]);
   ask(limit ? `Limits of ${limit.analyte} on ${limit.vessel ?? "every vessel"}` : "New limits", [
-    !limit && h(".fields", select("Analyte", "analyte", analytes), select("Vessel", "vessel", [["", "Every vessel"], ...state.vessels.keys()])),
+    !limit && h(".fields", select("Analyte", "analyte", analytes), select("Vessel", "vessel", [["", "Every vessel"], ...state.plant.vessels])),
     h(".fields", field("Low limit", "low"), field("High limit", "high"), field("Widest interval", "widest", "Wider asks for a sample.")),
     h(".fields", field("Dead band", "dead_band", "How far back it must come.", 0), field("Delay (s)", "delay_s", "How long it must last.", 60), field("From age (h)", "from_h", "Silent before it.", 0)),
     reason(Boolean(limit)),

@@ -12,7 +12,7 @@ const decimal = { inputmode: "decimal" };
 export const startBatch = (vessel) =>
   ask("Start a batch", [
     input("Batch name", "name"),
-    select("Vessel", "vessel", [...state.vessels.keys()], vessel),
+    select("Vessel", "vessel", state.plant.vessels, vessel),
     optional("Recipe", "recipe"),
     time("Inoculation", "start", { hint: "Empty means now." }),
   ], "Start", async (values) => {

@@ -1,6 +1,6 @@
 // Training, uploading and deploying a model.
 
-import { post } from "../api.js";
+import { all, post } from "../api.js";
 import { h, say } from "../dom.js";
 import { counted } from "../format.js";
 import { ask, check, checks, input, optional, select } from "../forms.js";
@@ -23,7 +23,8 @@ function chooseBatches(name, plan, analytes) {
   });
 }
 
-export function train(names) {
+export async function train() {
+  const names = [...new Set((await all("models")).map((model) => model.name))];
   const fresh = h(".stack", input("Name of the new model", "fresh", { required: false }), checks("Analytes", "analyte", Object.keys(state.plant.analytes)));
   const which = select("Model", "name", [...names.map((name) => [name, `The next version of ${name}`]), ["", "A new model"]]);
   const adapt = () => (fresh.hidden = Boolean(which.querySelector("select").value));
@@ -47,7 +48,7 @@ export function deploy({ name, version, card }) {
   const variables = [...card.inputs, ...card.analytes];
   const dialog = ask(`Deploy ${name} version ${version}`, [
     h("p", "It is live unless another sensor already estimates its analytes; then it runs in shadow."),
-    checks("Vessels", "vessel", [...state.vessels.keys()], []),
+    checks("Vessels", "vessel", state.plant.vessels, []),
     h("details", h("summary", "The plant's names, where they differ"), h(".fields", variables.map((each, index) => optional(each.name, `bound-${index}`)))),
     check("Units that cannot be checked do agree", "confirm_units"),
   ], "Deploy", async (values, data) => {

@@ -98,12 +98,10 @@ export function show(page) {
     if (due) judgedAt = Date.now();
   });
 
-  let names = [];
   const list = page.part(async () => {
     const [models, deployed] = await Promise.all([all("models"), all("sensors")]);
-    names = [...new Set(models.map((model) => model.name))];
     sensors = deployed.filter((each) => each.mode !== "retired");
-    const vessels = [...new Set([...sensors.map((each) => each.vessel), ...state.vessels.keys()])];
+    const vessels = [...new Set([...sensors.map((each) => each.vessel), ...state.plant.vessels])];
     refill(picker, vessels, () => vessels.map((name) => h("option", { selected: name === picker.value }, name)));
     judge();
     return { models, sensors };
@@ -115,7 +113,7 @@ export function show(page) {
   });
   page.every(0.7, () => busy && trainings.reload());
   return [
-    heading("h1", "Models", may("engineer") && [button("Upload a model", upload), button("Train", () => train(names), { main: true })]),
+    heading("h1", "Models", may("engineer") && [button("Upload a model", upload), button("Train", train, { main: true })]),
     panel("Drift", notices), panel("Trainings", trainings), panel("Versions", list), panel(h(".row", h("h2", "Sensors on"), picker), running),
   ];
 }
