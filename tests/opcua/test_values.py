@@ -99,6 +99,7 @@ def test_joining_and_outages_are_filled_from_history_and_the_rest_stays_a_gap(ri
     later = plant.frames()[len(first) - 1 :]
     assert plant.frames()[: len(first)] == first
     np.testing.assert_allclose(np.diff([frame["time_h"] for frame in later]) * 3600, 1)
+    assert {frame["values"]["steady"] for frame in later} == {30}
     assert sum(frame["filled"] for frame in later) >= 5 and np.abs([lag_s(frame) for frame in later]).max() < 3
     estimates = service.get("/batches/B1/estimates", limit=10_000)["items"]
     assert [each["filled"] for each in estimates][-len(later) :].count(True) >= 5

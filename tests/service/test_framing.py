@@ -87,3 +87,14 @@ def test_a_restart_between_any_two_frames_changes_nothing(readings, stop, kind):
     second.recall(["x"], first.remember(["x"]))
     add(second, *readings.items())
     assert frames | closed(second, 211) == pytest.approx(whole)
+
+
+@pytest.mark.parametrize("lost", [1001, 1500, 1999])
+def test_history_carries_a_steady_tag_through_an_outage_wherever_the_link_was_lost(lost):
+    framer = Framer([Tag(), Tag()], 1000)
+    framer.receive([(500, 0, 1.0, GOOD, 500), (500, 1, 30.0, GOOD, 500)])
+    framer.lose_link(lost)
+    framer.receive([(4500, 0, 3.0, GOOD, 4500), (4500, 1, 30.0, GOOD, 500)])
+    since = framer.known_until
+    framer.fill([(since, 0, 1.0, GOOD, 500), (since, 1, 30.0, GOOD, 500), (2500, 0, 2.0, GOOD, 2500)])
+    assert [frame.values for frame in framer.close(5001, 10)] == [[1, 30], [1, 30], [2, 30], [2, 30], [3, 30]]

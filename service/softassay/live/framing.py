@@ -103,6 +103,11 @@ class Framer:
         lost_at = self._lost_at
         self.pending += [each if each[0] >= lost_at else (lost_at, *each[1:]) for each in readings]
 
+    def fill(self, readings: list[Reading]) -> None:
+        """Readings from history. At the same instant they follow the loss of the link, and live ones follow them."""
+        lost = max((at + 1 for at, each in enumerate(self.pending) if each[1] == LINK_LOST), default=0)
+        self.pending[lost:lost] = readings
+
     def lose_link(self, at: int) -> None:
         """Nothing is known after `at`, until the next reading."""
         self._lost_at = at + 1

@@ -83,8 +83,7 @@ class Runtime:
     def fill(self, vessel: str, readings: list[Reading], until: int) -> None:
         """Readings from the source's history, in order, for the time between `known_until` and `until`."""
         self._vessels[vessel].fills.append((readings[0][0], until))
-        # They go first, since live readings of the same instant are newer.
-        self._vessels[vessel].framer.pending[:0] = readings
+        self._vessels[vessel].framer.fill(readings)
 
     def close_frames(self, vessels: Sequence[str], until: int) -> bool:
         """All readings before `until` have been received. Returns whether more frames are left to close."""
