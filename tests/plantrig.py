@@ -60,7 +60,8 @@ class Cable:
         self.target, self.port, self.cut = port, free_port(), False
         self._loop = asyncio.new_event_loop()
         self._server = self._loop.run_until_complete(asyncio.start_server(self._relay, "127.0.0.1", self.port))
-        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
 
     async def _relay(self, reader, writer):
         async def pump(source, sink):
@@ -94,6 +95,8 @@ class Cable:
         self._loop.call_soon_threadsafe(self._server.close)
         self.reset()
         self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
 
 
 @cache

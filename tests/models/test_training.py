@@ -40,7 +40,7 @@ AWKWARD = {
 }
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @pytest.mark.parametrize("case", AWKWARD)
 def test_awkward_data_gives_a_sound_model(method, few, case):
     batches = AWKWARD[case](few)

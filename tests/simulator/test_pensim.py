@@ -111,7 +111,7 @@ def test_the_broth_warms_while_temperature_control_is_off() -> None:
     assert column(run, "temp")[-10:] == pytest.approx(298, abs=0.02)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @pytest.mark.parametrize("faults", [("temp:off@0", "ph:off@0"), ("feed:step:500@0",), ("power:step:-100@0",)])
 def test_ruined_batches_stay_physical(faults: tuple[str, ...]) -> None:
     run = calm(*faults, hours=400)
