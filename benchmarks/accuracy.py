@@ -17,9 +17,9 @@ from threadpoolctl import threadpool_limits
 from datasets import LAB_DELAY_H, PENSIM, load, pensim_batches
 from peers import best_peers, fit_peers
 from softassay.simulator.faults import Fault
-from softassay_models.arrays import rmse
-from softassay_models.baselines import age_curve
-from softassay_models.evaluation import at_assays, fit_folds, pooled, split
+from softassay_models.analysis.baselines import age_curve
+from softassay_models.analysis.evaluation import at_assays, fit_folds, pooled, split
+from softassay_models.data.arrays import rmse
 from softassay_models.training import Options, train, trainer
 
 

@@ -2,9 +2,9 @@
 
 from softassay.importer.datasets import Dataset
 from softassay.simulator import pensim
-from softassay_models.arrays import evenly
-from softassay_models.batch import Batch
-from softassay_models.card import Variable
+from softassay_models.data.arrays import evenly
+from softassay_models.data.batch import Batch
+from softassay_models.data.card import Variable
 
 PENSIM = tuple([Variable(*item) for item in units.items()] for units in (pensim.TAGS, pensim.ANALYTES))
 LAB_DELAY_H = {"indpensim": 4.0, "yeast": 1.0, "bacillus": 1.0}

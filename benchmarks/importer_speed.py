@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from softassay.config.mapping import Mapping
 from softassay.importer.convert import as_csv, convert
-from softassay.importer.mapping import Mapping
 
 LAYOUT = "%Y-%m-%d %H:%M:%S"
 

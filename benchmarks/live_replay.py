@@ -13,9 +13,9 @@ from pathlib import Path
 import polars as pl
 
 from datasets import load
+from softassay.common.certificates import Pin, ensure_identity
 from softassay.simulator.server import PlantServer, Recording
 from softassay.simulator.site import vessel_toml
-from softassay.sources.opcua.certificates import Pin, ensure_identity
 from softassay_models import training
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))

@@ -21,12 +21,12 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from datasets import PENSIM, load, pensim_batches
-from softassay_models.arrays import evenly, rmse
-from softassay_models.methods import METHODS
+from softassay_models.data.arrays import evenly, rmse
+from softassay_models.methods.registry import METHODS
 from softassay_models.regressors import KTALSSVR, RVM
 from softassay_models.search import ChaosSwarm
-from softassay_models.track import Track
 from softassay_models.training import Options, train
+from softassay_models.uncertainty.batch_state import BatchState
 
 CANDIDATES = ChaosSwarm().budget
 
@@ -96,7 +96,7 @@ def predict(data):
             batches[0].assay_time_h[None, 200:201],
             each(lambda: peer.predict(X[200:201])),
         )
-        track = Track(model)
+        track = BatchState(model)
         model.advance([track], batches[0].assay_time_h[None, :200], X[None, :200])
         state = track.state
 

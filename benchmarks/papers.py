@@ -14,9 +14,9 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from datasets import PENSIM, load, pensim_batches
-from softassay_models import evaluation
-from softassay_models.baselines import age_curve
-from softassay_models.methods import METHODS, Method, fit_drvm, lagged, on_present_values, present
+from softassay_models.analysis import evaluation
+from softassay_models.analysis.baselines import age_curve
+from softassay_models.methods.registry import METHODS, Method, fit_drvm, lagged, on_present_values, present
 from softassay_models.regressors import KTALSSVR, MLSSVR
 from softassay_models.search import Fireworks, Grid
 from softassay_models.training import Options, for_model, train, trainer

@@ -10,9 +10,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
-from softassay_models.arrays import rmse
-from softassay_models.batch import last_at
-from softassay_models.evaluation import split
+from softassay_models.analysis.evaluation import split
+from softassay_models.data.arrays import rmse
+from softassay_models.data.batch import last_at
 
 GAINS = (0.3, 0.6, 1.0)
 

@@ -16,7 +16,7 @@ from pathlib import Path
 import httpx
 import numpy as np
 
-from softassay_models.evaluation import with_samples
+from softassay_models.analysis.evaluation import with_samples
 from softassay_models.training import Options, train
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))

@@ -20,8 +20,8 @@ from asyncua.crypto.security_policies import SecurityPolicyBasic256Sha256
 from sqlalchemy import func, select
 
 from sites import STEP, default_model, values_at
+from softassay.common.certificates import ensure_identity
 from softassay.simulator import pensim
-from softassay.sources.opcua.certificates import ensure_identity
 from softassay.store import tables
 
 # isort: split

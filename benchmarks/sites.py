@@ -7,17 +7,21 @@ from pathlib import Path
 import numpy as np
 from sqlalchemy import insert, literal, select, update
 
-from softassay import assays, models, sensors, times
-from softassay.home import Home
-from softassay.live import engine, storing
+from softassay.common import times
+from softassay.lab.assays import queries as assays
+from softassay.lab.batch_lookup import Place
+from softassay.live import engine
+from softassay.live import queries as storing
 from softassay.live.framing import GOOD
 from softassay.live.lifecycle import AGE, ID
 from softassay.live.rebuild import resume
-from softassay.places import Place
-from softassay.replicates import Replicate
+from softassay.preparation.replicates import Replicate
+from softassay.sensors import queries as sensors
+from softassay.sensors.models import queries as models
 from softassay.simulator import lab, pensim
 from softassay.store import tables
-from softassay.trends.tiles import next_tiles, store_tiles
+from softassay.store.home import Home
+from softassay.trends.queries import next_tiles, store_tiles
 from softassay_models import modelfile
 from softassay_models.training import train
 

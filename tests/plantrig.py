@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from softassay_models.batch import Batch
-from softassay_models.card import Variable
+from softassay_models.data.batch import Batch
+from softassay_models.data.card import Variable
 from softassay_models.training import train
 from support import cli, free_port, new_home, wait_for
 

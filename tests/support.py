@@ -22,11 +22,11 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from launching import fresh
 from softassay.cli import main
-from softassay.home import Home
 from softassay.simulator import lab, pensim
+from softassay.store.home import Home
 from softassay_models import modelfile
-from softassay_models.batch import Batch
-from softassay_models.card import Variable
+from softassay_models.data.batch import Batch
+from softassay_models.data.card import Variable
 
 TOKEN = "token-for-tests"
 # How long a training may take before it counts as hung. It shares the cores with every other test.

@@ -6,16 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from softassay_models.arrays import Bools, Floats, Ints
-from softassay_models.batch import Batch, last_at
-from softassay_models.card import Card
-from softassay_models.estimates import Estimates, Quality
-from softassay_models.head import Head
-from softassay_models.ledger import INSTANT_H, Addition, Ledger, balance
-from softassay_models.pipeline import Pipeline, Sensed, chunks
-from softassay_models.reasons import give_reasons
-from softassay_models.residuals import VALUE, Z90
-from softassay_models.track import Track
+from softassay_models.data.arrays import Bools, Floats, Ints
+from softassay_models.data.batch import Batch, last_at
+from softassay_models.data.card import Card
+from softassay_models.data.estimates import Estimates, Quality
+from softassay_models.data.ledger import INSTANT_H, Addition, Ledger, balance
+from softassay_models.features.pipeline import Pipeline, Sensed, chunks
+from softassay_models.features.reasons import give_reasons
+from softassay_models.methods.analyte_model import Head
+from softassay_models.uncertainty.batch_state import BatchState
+from softassay_models.uncertainty.residuals import VALUE, Z90
 
 # How much wider an interval is where an input is in doubt or the history has a gap.
 DOUBT_FACTOR = 1.2
@@ -45,7 +45,9 @@ class Model:
     def _floors(self) -> Floats:
         return np.array([-np.inf if head.signed else 0.0 for head in self.heads])
 
-    def advance(self, tracks: Sequence[Track], age: Floats, values: Floats, doubtful: Bools | None = None) -> Estimates:
+    def advance(
+        self, tracks: Sequence[BatchState], age: Floats, values: Floats, doubtful: Bools | None = None
+    ) -> Estimates:
         """Estimates (vessels, frames, analytes) for the next frames of each vessel's track.
 
         `age` is (vessels, frames), in hours and rising; `values` and `doubtful` are (vessels, frames, inputs).
@@ -56,7 +58,7 @@ class Model:
             track.state = row
         return self._estimate(tracks, sensed, doubtful)
 
-    def skim(self, track: Track, age: Floats, values: Floats, doubtful: Bools | None, wanted: Ints) -> Estimates:
+    def skim(self, track: BatchState, age: Floats, values: Floats, doubtful: Bools | None, wanted: Ints) -> Estimates:
         """As `advance` for one vessel, but at the cost of only the `wanted` frames, whose estimates it gives."""
         parts = [Estimates.blank((0, len(self.heads)))]
         needed = np.unique(np.concatenate([wanted, last_at(age, track.ledger.sampled_h)]))
@@ -73,7 +75,7 @@ class Model:
 
         The batch's own assays are not used; to use them, pass `batch.ledger(lab_delay_h)`.
         """
-        track, doubtful = Track(self, batch.ledger() if ledger is None else ledger), batch.doubtful
+        track, doubtful = BatchState(self, batch.ledger() if ledger is None else ledger), batch.doubtful
         if at_h is None:
             parts = [Estimates.blank((0, len(self.heads)))]
             for piece in chunks(len(batch.time_h)):
@@ -104,7 +106,7 @@ class Model:
         views = np.array([head.views(features, age) for head in self.heads])
         return views.swapaxes(0, 1).reshape(*sensed.age.shape, len(self.heads), -1)
 
-    def _estimate(self, tracks: Sequence[Track], sensed: Sensed, doubtful: Bools | None) -> Estimates:
+    def _estimate(self, tracks: Sequence[BatchState], sensed: Sensed, doubtful: Bools | None) -> Estimates:
         views = self.views(sensed)
         half = np.empty(views.shape[:3])
         for index, head in enumerate(self.heads):
@@ -128,7 +130,7 @@ class Model:
             give_reasons(sensed, doubtful, self.card.input_names, made)
         return made
 
-    def _apply_ledger(self, track: Track, age: Floats, views: Floats, made: Estimates, half: Floats) -> None:
+    def _apply_ledger(self, track: BatchState, age: Floats, views: Floats, made: Estimates, half: Floats) -> None:
         """Correct one vessel's estimates, and half their intervals, by its assays and additions."""
         track.anchor(views)
         turns = np.searchsorted(track.ledger.turns_h, age, side="right")

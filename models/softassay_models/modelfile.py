@@ -13,7 +13,7 @@ from safetensors import SafetensorError
 
 from softassay_models.errors import ModelFileError
 from softassay_models.model import Model
-from softassay_models.track import Track
+from softassay_models.uncertainty.batch_state import BatchState
 
 FORMAT = 1
 
@@ -63,7 +63,7 @@ def loads(content: bytes) -> Model:
 def _try_out(model: Model) -> None:
     age = np.array([[0.0, 1.0]])
     typical = model.pipeline.screen.curves.at(age)
-    value = model.advance([Track(model)], age, typical).value
+    value = model.advance([BatchState(model)], age, typical).value
     if typical.shape[2] != len(model.card.inputs) or value.shape[2] != len(model.card.analytes):
         raise ValueError("the card does not describe the arrays")
     if not np.isfinite(value).all():

@@ -6,28 +6,28 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from softassay_models import parallel
-from softassay_models.arrays import Floats, Ints, evenly, rmse
-from softassay_models.batch import Batch, assay_spacing_h, usual_length_h
-from softassay_models.card import DEFAULT_METHOD, Card, Validation, Variable
-from softassay_models.curves import AgeCurves
+from softassay_models.analysis.evaluation import Trainer
+from softassay_models.analysis.influence import losses
+from softassay_models.data.arrays import Floats, Ints, evenly, rmse
+from softassay_models.data.batch import Batch, assay_spacing_h, usual_length_h
+from softassay_models.data.card import DEFAULT_METHOD, Card, Validation, Variable
+from softassay_models.data.curves import AgeCurves
+from softassay_models.data.estimates import Estimates
+from softassay_models.data.folds import MAX_FOLDS, assign_folds, members
 from softassay_models.errors import DataError
-from softassay_models.estimates import Estimates
-from softassay_models.evaluation import Trainer
-from softassay_models.folds import MOST_FOLDS, assign_folds, members
-from softassay_models.forecast import Outlook
-from softassay_models.head import Head, views_of
-from softassay_models.history import History
-from softassay_models.influence import losses
-from softassay_models.methods import METHODS, Method, present
+from softassay_models.features.pipeline import Pipeline
+from softassay_models.features.screening import Screen
+from softassay_models.features.windows import History
+from softassay_models.methods.analyte_model import Head, views_of
+from softassay_models.methods.registry import METHODS, Method, present
+from softassay_models.methods.table import Table, is_signed
 from softassay_models.model import Model
-from softassay_models.pipeline import Pipeline
 from softassay_models.regressors.base import one_thread
-from softassay_models.residuals import VALUE, Residuals
-from softassay_models.screening import Screen
-from softassay_models.selection import select_inputs
-from softassay_models.table import Table, is_signed
+from softassay_models.solvers.selection import select_inputs
+from softassay_models.uncertainty.forecast import Outlook
+from softassay_models.uncertainty.residuals import VALUE, Residuals
 
-MOST_WIDE_ROWS = 8000
+MAX_WIDE_ROWS = 8000
 # In a run with very many assays, the error's drift is on the scale of this many of them, not of the whole run.
 ASSAYS_A_DRIFT = 60
 FEWEST_ASSAYS = 6
@@ -54,7 +54,7 @@ def label(pipeline: Pipeline, batches: Sequence[Batch], analytes: Sequence[Varia
         )
         rows = np.flatnonzero(usable)
         if pipeline.rates:  # Its features are many, and its members use few rows.
-            rows = rows[evenly(len(rows), max(MOST_WIDE_ROWS // len(batches), 30))]
+            rows = rows[evenly(len(rows), max(MAX_WIDE_ROWS // len(batches), 30))]
         features, index = pipeline.features(batch, frames[rows]), np.full(len(rows), number)
         parts.append((features, batch.unfed_assays()[rows], index, batch.assay_time_h[rows], complete[rows]))
     X, Y, *others = (np.concatenate(column) for column in zip(*parts, strict=True))
@@ -162,7 +162,7 @@ def _fit_head(
 
 
 def _age_error(series: Sequence[tuple[Floats, Floats]]) -> float | None:
-    if (folds := min(len(series), MOST_FOLDS)) < 2:
+    if (folds := min(len(series), MAX_FOLDS)) < 2:
         return None
     errors = []
     for fold in range(folds):

@@ -12,30 +12,36 @@ from pathlib import Path
 
 from sqlalchemy import Connection, func, select
 
-from softassay import assays, batches, models, sensors, times
 from softassay.api.server import Front
-from softassay.errors import Conflict, NotFound, UserError
-from softassay.files import write_whole
-from softassay.health import keep_going
-from softassay.home import Home
-from softassay.imports import staging
-from softassay.live import engine, storing
+from softassay.auth.roles import Role
+from softassay.auth.tokens import queries as tokens
+from softassay.auth.users import queries as users
+from softassay.batches import queries as batches
+from softassay.common import times
+from softassay.common.errors import Conflict, NotFound, UserError
+from softassay.common.files import write_whole
+from softassay.common.supervision import restart_on_failure
+from softassay.lab.assays import queries as assays
+from softassay.lab.batch_lookup import Place
+from softassay.live import engine
+from softassay.live import queries as storing
 from softassay.live.framing import GOOD, Reading
 from softassay.live.lifecycle import AGE, ID, INOCULATED
 from softassay.live.rebuild import resume
-from softassay.people import tokens, users
-from softassay.people.roles import Role
-from softassay.places import Place
-from softassay.replicates import Replicate
+from softassay.offline.importing import staging
+from softassay.preparation.replicates import Replicate
+from softassay.sensors import queries as sensors
+from softassay.sensors.models import queries as models
 from softassay.service import Service
 from softassay.simulator import lab, pensim
 from softassay.simulator.site import AGES_H, BATCH_H, STEP, Site, plant_toml, trust_simulator
 from softassay.simulator.tidy import batch_name
 from softassay.store import tables
 from softassay.store.frames import Layout, Slot
+from softassay.store.home import Home
 from softassay_models import modelfile, progress
-from softassay_models.batch import Batch
-from softassay_models.card import Variable
+from softassay_models.data.batch import Batch
+from softassay_models.data.card import Variable
 
 PAST_BATCHES = 12
 WHO = "demo"
@@ -92,7 +98,7 @@ class Demo:
 
     def prepare(self) -> None:
         """Past batches, models trained on them, and the running batches up to now: all stored, or none."""
-        from softassay_models.methods import METHODS
+        from softassay_models.methods.registry import METHODS
         from softassay_models.training import train
 
         runs = pensim.simulate(PAST_BATCHES, step_h=STEP / times.HOUR)
@@ -168,7 +174,7 @@ class Demo:
                     await asyncio.to_thread(self._report, reported, until)
                     reported = until
 
-            await service.run(front, beside=[run_plant, partial(keep_going, "the simulated lab", run_lab)])
+            await service.run(front, beside=[run_plant, partial(restart_on_failure, "the simulated lab", run_lab)])
 
 
 def _results(batch: str, samples: lab.Samples, since_h: float, until_h: float) -> list[assays.Result]:

@@ -10,26 +10,26 @@ from functools import partial
 from sqlalchemy.exc import SQLAlchemyError
 from threadpoolctl import threadpool_limits
 
-from softassay import retention
 from softassay.alarms.monitor import Monitor
 from softassay.alarms.notify import Recipient
-from softassay.alarms.records import Alarm
+from softassay.alarms.queries import Alarm
 from softassay.api.app import create_app
 from softassay.api.context import Context
 from softassay.api.server import Front
-from softassay.errors import UserError
-from softassay.health import Job, keep_going
-from softassay.home import Home
-from softassay.instances.mirror import Mirror
-from softassay.instances.roster import Roster
+from softassay.auth.roles import Caller, Role
+from softassay.auth.tokens import queries as tokens
+from softassay.batches.retention import queries as retention
+from softassay.cluster.mirror import Mirror
+from softassay.cluster.ownership import Ownership
+from softassay.common.errors import UserError
+from softassay.common.supervision import Job, restart_on_failure
+from softassay.config.plant import OpcUaSource
 from softassay.live.runtime import Runtime
-from softassay.people import tokens
-from softassay.people.roles import Caller, Role
-from softassay.plant import OpcUaSource
 from softassay.retraining.supervisor import supervise
 from softassay.sources.opcua.collector import Collector
+from softassay.store.home import Home
 from softassay.store.tables import HOUSEKEEPING
-from softassay.trends.tiles import keep_tiled
+from softassay.trends.queries import keep_tiled
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ class Service:
             raise UserError("instances can share only a PostgreSQL database; set SOFTASSAY_DATABASE_URL")
         self.home, self.shared = home, shared
         self.runtime = runtime = Runtime(home.plant, home.database)
-        self.roster = None if home.database.is_sqlite else Roster(runtime, shared, self._do)
+        self.roster = None if home.database.is_sqlite else Ownership(runtime, shared, self._do)
         self.monitor = Monitor(home.plant, home.database, runtime.board, runtime.owned)
         token, notify = home.environment.token, home.environment.notify
         addresses = notify.get_secret_value().split() if notify else []
@@ -61,13 +61,17 @@ class Service:
     async def _do(self, duty: str) -> None:
         """Until cancelled."""
         if duty != HOUSEKEEPING:
-            return await keep_going(f"source {duty}", partial(self._run_source, duty))
+            return await restart_on_failure(f"source {duty}", partial(self._run_source, duty))
         database, plant = self.home.database, self.home.plant
         async with asyncio.TaskGroup() as group:
-            group.create_task(keep_going("trends", partial(keep_tiled, database, self.runtime.board, plant.step)))
-            group.create_task(keep_going("trainings", partial(supervise, self.home)))
+            group.create_task(
+                restart_on_failure("trends", partial(keep_tiled, database, self.runtime.board, plant.step))
+            )
+            group.create_task(restart_on_failure("trainings", partial(supervise, self.home)))
             if plant.storage.keep:
-                group.create_task(keep_going("retention", partial(retention.enforce, database, plant.storage.keep)))
+                group.create_task(
+                    restart_on_failure("retention", partial(retention.enforce, database, plant.storage.keep))
+                )
 
     async def _run_source(self, name: str) -> None:
         if name not in self.runtime.owned:
@@ -99,7 +103,7 @@ class Service:
                 await self.roster.round()
             await (mirror := Mirror(self.runtime)).refresh()
             lasting["the mirror"], duties = mirror.run, [self.roster.run]
-        return [*duties, *(partial(keep_going, what, job) for what, job in lasting.items())]
+        return [*duties, *(partial(restart_on_failure, what, job) for what, job in lasting.items())]
 
     async def run(self, front: Front, started: Callable[[], None] = lambda: None, beside: Sequence[Job] = ()) -> None:
         """Until SIGINT or SIGTERM. Every closed frame is stored before it returns."""

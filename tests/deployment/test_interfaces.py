@@ -16,7 +16,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from playwright.sync_api import expect
 
 from browser import watched_page
-from softassay.sources.opcua.certificates import ensure_identity
+from softassay.common.certificates import ensure_identity
 from support import TOKEN, Running, cli, free_port, metrics_of, push_plant, pushed_rows, wait_for
 
 SIGNED = {"Authorization": f"Bearer {TOKEN}"}

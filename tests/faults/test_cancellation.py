@@ -5,14 +5,14 @@ import time
 
 import pytest
 
-from softassay import health
-from softassay.home import Home
+from softassay.common import supervision as health
 from softassay.live.runtime import Runtime
 from softassay.sources.opcua import collector
 from softassay.sources.opcua.clock import ServerClock
-from softassay.sources.opcua.filling import fill_gaps
+from softassay.sources.opcua.gap_filling import fill_gaps
 from softassay.sources.opcua.items import items_of
 from softassay.sources.opcua.session import connect
+from softassay.store.home import Home
 from support import push_plant
 
 
@@ -84,7 +84,7 @@ def test_a_job_that_ends_on_a_cancellation_of_its_own_is_reported_and_started_ag
         if outcome := next(outcomes):
             raise outcome
 
-    asyncio.run(health.keep_going("the job", job))
+    asyncio.run(health.restart_on_failure("the job", job))
     assert list(outcomes) == [] and "the job: CancelledError" in caplog.text
 
 
@@ -96,7 +96,7 @@ def test_a_job_that_fails_while_it_is_being_stopped_is_not_started_again():
             raise ConnectionError
 
     async def run():
-        task = asyncio.create_task(health.keep_going("the job", job))
+        task = asyncio.create_task(health.restart_on_failure("the job", job))
         await asyncio.sleep(0.01)
         return await stops(task)
 

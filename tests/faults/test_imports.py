@@ -8,12 +8,12 @@ from unittest.mock import patch
 import pytest
 from sqlalchemy import func, select, update
 
-from softassay import carriers
-from softassay.errors import Conflict
-from softassay.home import Home
-from softassay.imports import staging
+from softassay.common.errors import Conflict
+from softassay.offline.importing import staging
+from softassay.offline.staging import queries as carriers
 from softassay.store import tables
 from softassay.store.frames import Layout, Slot
+from softassay.store.home import Home
 from support import INPUTS, cli, connected, environment_of, push_plant, pushed_rows
 
 pytestmark = pytest.mark.usefixtures("backend")

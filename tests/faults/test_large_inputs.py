@@ -4,13 +4,14 @@ import asyncio
 
 from sqlalchemy import event, select
 
-from softassay import times, uploads
-from softassay.home import Home
-from softassay.importer.mapping import Mapping
+from softassay.common import times
+from softassay.config.mapping import Mapping
 from softassay.importer.tables import read_tables
+from softassay.lab.uploads import entry as uploads
 from softassay.live.runtime import Runtime
 from softassay.sources import push
 from softassay.store import tables
+from softassay.store.home import Home
 from support import T0, cli, connected, push_plant
 
 

@@ -9,13 +9,15 @@ import numpy as np
 import pytest
 from sqlalchemy import select, update
 
-from softassay import models, sensors, times
-from softassay.home import Home
+from softassay.common import times
 from softassay.live.runtime import Runtime
+from softassay.sensors import queries as sensors
+from softassay.sensors.models import queries as models
 from softassay.sources import push
 from softassay.store import tables
+from softassay.store.home import Home
 from softassay_models import modelfile
-from softassay_models.pipeline import Pipeline
+from softassay_models.features.pipeline import Pipeline
 from support import INPUTS, T0, TOKEN, connected, push_plant, pushed_rows, refusal
 
 

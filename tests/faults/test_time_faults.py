@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
-from softassay import times
-from softassay.errors import UserError
-from softassay.plant import load_plant
+from softassay.common import times
+from softassay.common.errors import UserError
+from softassay.config.plant import load_plant
 from softassay.sources.opcua.clock import ServerClock
 from softassay.sources.opcua.session import connect
 from support import push_plant, refusal, wait_for

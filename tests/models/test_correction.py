@@ -8,12 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from softassay.simulator.faults import Fault
-from softassay_models.arrays import rmse
-from softassay_models.estimates import Quality
-from softassay_models.forecast import Outlook
-from softassay_models.influence import contributions
-from softassay_models.ledger import Addition, Assay, Ledger
-from softassay_models.track import Track
+from softassay_models.analysis.influence import contributions
+from softassay_models.data.arrays import rmse
+from softassay_models.data.estimates import Quality
+from softassay_models.data.ledger import Addition, Assay, Ledger
+from softassay_models.uncertainty.batch_state import BatchState
+from softassay_models.uncertainty.forecast import Outlook
 from support import pensim_batches
 
 
@@ -126,9 +126,9 @@ def test_frame_by_frame_through_saved_states_equals_the_whole_batch(auto, batch)
     values = batch.values[:120].copy()
     values[60:90, 4] = np.nan
     gappy, parts = replace(batch, time_h=batch.time_h[20:120], values=values[20:]), []
-    saved = Track(auto).save()
+    saved = BatchState(auto).save()
     for frame in range(100):
-        track = Track(auto, gappy.ledger(4))
+        track = BatchState(auto, gappy.ledger(4))
         track.load(saved)
         parts.append(
             auto.advance([track], gappy.time_h[None, frame : frame + 1], gappy.values[None, frame : frame + 1]).upper[

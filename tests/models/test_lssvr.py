@@ -3,9 +3,9 @@ import pytest
 from scipy.linalg import LinAlgError
 from sklearn.metrics import pairwise
 
-from softassay_models.kernels import RBF, Mixed, Pairs, Polynomial, RationalQuadratic, Sigmoid
-from softassay_models.lssvr import ExactSolver, LowRankSolver
 from softassay_models.regressors.kta_lssvr import alignment
+from softassay_models.solvers.kernels import RBF, Mixed, Pairs, Polynomial, RationalQuadratic, Sigmoid
+from softassay_models.solvers.lssvr import ExactSolver, LowRankSolver
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(60, 3))

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from softassay_models.arrays import rmse
-from softassay_models.clusters import Clusters
-from softassay_models.kernels import RBF, Pairs
+from softassay_models.data.arrays import rmse
 from softassay_models.regressors import GRAKFCMDRVM, RVM
-from softassay_models.rvm import LEAST_GAIN, fit_sparse
-from softassay_models.selection import grey_grades
+from softassay_models.solvers.clusters import Clusters
+from softassay_models.solvers.kernels import RBF, Pairs
+from softassay_models.solvers.rvm import LEAST_GAIN, fit_sparse
+from softassay_models.solvers.selection import grey_grades
 
 x = np.linspace(-10, 10, 100)[:, None]
 sinc = np.sinc(x[:, 0] / np.pi)

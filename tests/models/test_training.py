@@ -7,7 +7,7 @@ import pytest
 
 from softassay_models import modelfile
 from softassay_models.errors import DataError
-from softassay_models.methods import METHODS
+from softassay_models.methods.registry import METHODS
 from softassay_models.training import Options, for_model, train
 from support import ANALYTES, INPUTS
 

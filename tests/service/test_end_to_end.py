@@ -11,12 +11,12 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
+from softassay.common.certificates import ensure_identity
 from softassay.simulator import lab, pensim
 from softassay.simulator.server import PlantServer, Recording
 from softassay.simulator.site import vessel_toml
-from softassay.sources.opcua.certificates import ensure_identity
-from softassay_models.arrays import rmse
-from softassay_models.card import METHOD_NAMES
+from softassay_models.data.arrays import rmse
+from softassay_models.data.card import METHOD_NAMES
 from support import ANALYTES_TOML, T0, assert_live_equals_predict, cli, free_port, wait_for
 
 pytestmark = pytest.mark.fresh_processes

@@ -11,11 +11,11 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import ThreadpoolController
 
-from softassay_models.arrays import Floats, Ints
-from softassay_models.folds import assign_folds
-from softassay_models.predictors import KernelExpansion, Predictor, Projection
+from softassay_models.data.arrays import Floats, Ints
+from softassay_models.data.folds import assign_folds
 from softassay_models.search import Search
-from softassay_models.tuning import Family, tune
+from softassay_models.solvers.predictors import KernelExpansion, Predictor, Projection
+from softassay_models.solvers.tuning import Family, tune
 
 _threads = cache(ThreadpoolController)
 

@@ -1,11 +1,11 @@
 """KTA-LSSVR (Feng, Tang and Peng, 2014)."""
 
-from softassay_models.arrays import Floats, Ints, spread_of
-from softassay_models.kernels import RBF
-from softassay_models.predictors import Projection
+from softassay_models.data.arrays import Floats, Ints, spread_of
 from softassay_models.regressors.base import LSSVR
 from softassay_models.search import ChaosSwarm, Search
-from softassay_models.tuning import LOG2_WIDTH, Family
+from softassay_models.solvers.kernels import RBF
+from softassay_models.solvers.predictors import Projection
+from softassay_models.solvers.tuning import LOG2_WIDTH, Family
 
 
 def alignment(X: Floats, y: Floats) -> Floats:

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from functools import partial
 
-from softassay_models.arrays import Floats, Ints
-from softassay_models.kernels import RBF, Mixed, Polynomial, RationalQuadratic, Sigmoid
-from softassay_models.predictors import Projection
+from softassay_models.data.arrays import Floats, Ints
 from softassay_models.regressors.base import LSSVR
 from softassay_models.search import Fireworks, Search
-from softassay_models.tuning import LOG2_WIDTH, Family
+from softassay_models.solvers.kernels import RBF, Mixed, Polynomial, RationalQuadratic, Sigmoid
+from softassay_models.solvers.predictors import Projection
+from softassay_models.solvers.tuning import LOG2_WIDTH, Family
 
 GLOBAL: dict[str, Polynomial | Sigmoid] = {"polynomial": Polynomial(), "sigmoid": Sigmoid()}
 LOCAL: dict[str, type[RBF | RationalQuadratic]] = {"rbf": RBF, "rational quadratic": RationalQuadratic}

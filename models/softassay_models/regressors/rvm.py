@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from softassay_models import progress
-from softassay_models.arrays import Floats, Ints, rmse
-from softassay_models.clusters import Clusters
-from softassay_models.folds import thinned
-from softassay_models.kernels import RBF
-from softassay_models.local_rvms import LocalRVMs, candidates_of
-from softassay_models.predictors import Mixture, Projection
+from softassay_models.data.arrays import Floats, Ints, rmse
+from softassay_models.data.folds import thinned
 from softassay_models.regressors.base import Regressor
-from softassay_models.selection import probe_error, select_inputs, simplest_good
+from softassay_models.solvers.clusters import Clusters
+from softassay_models.solvers.kernels import RBF
+from softassay_models.solvers.local_rvms import LocalRVMs, candidates_of
+from softassay_models.solvers.predictors import Mixture, Projection
+from softassay_models.solvers.selection import probe_error, select_inputs, simplest_good
 
 # In units of the root of the number of inputs, smoothest first.
 WIDTHS = (4.0, 2.0, 1.0, 0.5)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from softassay_models import progress
-from softassay_models.arrays import Floats
+from softassay_models.data.arrays import Floats
 
 Scorer = Callable[[Floats], Floats]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from softassay_models.arrays import Floats
+from softassay_models.data.arrays import Floats
 from softassay_models.search.base import Scorer, Search
 
 TINY = float(np.finfo(float).eps)

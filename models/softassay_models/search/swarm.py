@@ -5,7 +5,7 @@ from itertools import count
 
 import numpy as np
 
-from softassay_models.arrays import Floats
+from softassay_models.data.arrays import Floats
 from softassay_models.search.base import Scorer, Search
 
 PULL = 2.0

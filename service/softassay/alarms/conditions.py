@@ -3,13 +3,13 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from softassay import times
-from softassay.alarms.limits import EVERY_VESSEL, Limit, Limits
-from softassay.alarms.records import Key, Kind
-from softassay.live.board import Board, Posting, Shown
-from softassay.plant import Plant, PushSource
-from softassay.units import converted, linear
-from softassay_models.residuals import Z90
+from softassay.alarms.limits.queries import EVERY_VESSEL, Limit, Limits
+from softassay.alarms.queries import Key, Kind
+from softassay.common import times
+from softassay.common.units import converted, linear
+from softassay.config.plant import Plant, PushSource
+from softassay.live.status import CurrentEstimate, PlantStatus, VesselStatus
+from softassay_models.uncertainty.residuals import Z90
 
 # Without a limit of its own, an interval is too wide at this many times what the model's validation error would give.
 USUAL_WIDTHS = 3
@@ -27,7 +27,9 @@ class Finding(NamedTuple):
     """How long it must last, on the clock of `now`."""
 
 
-def findings(plant: Plant, board: Board, sources: Collection[str], limits: Limits, clock: int) -> Iterator[Finding]:
+def findings(
+    plant: Plant, board: PlantStatus, sources: Collection[str], limits: Limits, clock: int
+) -> Iterator[Finding]:
     """Whatever has no finding is normal. Lost sources are timed by `clock`, and estimates by their frames."""
     for name, vessel in plant.vessels.items():
         if (source := vessel.source) not in sources:
@@ -44,7 +46,9 @@ def findings(plant: Plant, board: Board, sources: Collection[str], limits: Limit
             yield from _of_estimate(plant, Key("quality", source, name, shown.analyte), posting, shown, limit)
 
 
-def _of_estimate(plant: Plant, key: Key, posting: Posting, shown: Shown, limit: Limit | None) -> Iterator[Finding]:
+def _of_estimate(
+    plant: Plant, key: Key, posting: VesselStatus, shown: CurrentEstimate, limit: Limit | None
+) -> Iterator[Finding]:
     now, delay = posting.time or 0, plant.alarms.quality_delay
     if shown.value is None or shown.lower is None or shown.upper is None:
         message = f"{key.vessel} has no estimate of {key.analyte}: {shown.reason}"
@@ -68,6 +72,6 @@ def _of_estimate(plant: Plant, key: Key, posting: Posting, shown: Shown, limit: 
         yield Finding(key._replace(kind="sample"), message if width > widest else None, now, delay)
 
 
-def _usual_limit(shown: Shown) -> float | None:
+def _usual_limit(shown: CurrentEstimate) -> float | None:
     error = shown.sensor.errors.get(shown.analyte)
     return error and USUAL_WIDTHS * 2 * Z90 * error

@@ -9,23 +9,24 @@ from dataclasses import replace
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from softassay import times
-from softassay.alarms import limits, records
+from softassay.alarms import queries as records
 from softassay.alarms.conditions import Finding, findings
-from softassay.alarms.records import Alarm, Key, State
-from softassay.live.board import Board
-from softassay.plant import Plant
+from softassay.alarms.limits import queries as limits
+from softassay.alarms.queries import Alarm, Key, State
+from softassay.common import times
+from softassay.config.plant import Plant
+from softassay.live.status import PlantStatus
+from softassay.store.cache import TTLCache
 from softassay.store.database import Database
-from softassay.store.recent import Recent
 
 TICK_S = 1.0
 
 
 class Monitor:
-    def __init__(self, plant: Plant, database: Database, board: Board, sources: Collection[str]) -> None:
+    def __init__(self, plant: Plant, database: Database, board: PlantStatus, sources: Collection[str]) -> None:
         """`sources` are those that this process runs. Blocks."""
         self.plant, self.database, self.board, self.sources = plant, database, board, sources
-        self.stored = Recent(database, lambda db: (records.standing(db), limits.listed(db)))
+        self.stored = TTLCache(database, lambda db: (records.standing(db), limits.listed(db)))
         self._unsaved: dict[str, Alarm] = {}
         self._since: dict[Key, int] = {}
         self._work, self._turn = asyncio.Event(), asyncio.Lock()

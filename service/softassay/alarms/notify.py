@@ -4,15 +4,15 @@ import asyncio
 import logging
 from collections import deque
 
-from softassay import times
-from softassay.alarms.records import ACTIONS, Alarm
-from softassay.errors import UserError
-from softassay.health import Trouble
-from softassay.plant import Plant
+from softassay.alarms.queries import ACTIONS, Alarm
+from softassay.common import times
+from softassay.common.errors import UserError
+from softassay.common.supervision import FaultLog
+from softassay.config.plant import Plant
 
 log = logging.getLogger(__name__)
 
-MOST_WAITING, MOST_IN_A_MESSAGE = 1000, 20
+MAX_WAITING, MAX_IN_A_MESSAGE = 1000, 20
 RETRY_S = 30.0
 
 
@@ -28,8 +28,8 @@ class Recipient:
         # The address holds a secret, so messages give only its number.
         if not self._apprise.add(url):
             raise UserError(f"Apprise does not understand address {number} of SOFTASSAY_NOTIFY")
-        self.trouble = Trouble(log, f"sending alarms to address {number} of SOFTASSAY_NOTIFY")
-        self._waiting: deque[Alarm] = deque(maxlen=MOST_WAITING)
+        self.trouble = FaultLog(log, f"sending alarms to address {number} of SOFTASSAY_NOTIFY")
+        self._waiting: deque[Alarm] = deque(maxlen=MAX_WAITING)
         self._work = asyncio.Event()
 
     def put(self, alarm: Alarm) -> None:
@@ -43,7 +43,7 @@ class Recipient:
             if await asyncio.to_thread(self._send, taken):
                 self.trouble.clear()
                 sent = set(taken)
-                self._waiting = deque((alarm for alarm in self._waiting if alarm not in sent), MOST_WAITING)
+                self._waiting = deque((alarm for alarm in self._waiting if alarm not in sent), MAX_WAITING)
             else:
                 self.trouble.report("it cannot be reached or refuses; trying again")
                 await asyncio.sleep(RETRY_S)
@@ -52,7 +52,7 @@ class Recipient:
     def _send(self, alarms: list[Alarm]) -> bool:
         lines = [
             f"{times.show(alarm.raised_at, self.zone)}: {alarm.message}. {ACTIONS[alarm.kind]}"
-            for alarm in alarms[:MOST_IN_A_MESSAGE]
+            for alarm in alarms[:MAX_IN_A_MESSAGE]
         ]
         lines += [f"and {more} more"] if (more := len(alarms) - len(lines)) else []
         title = f"softassay: {len(alarms)} alarm{'s' * (len(alarms) > 1)}"

@@ -8,33 +8,31 @@ from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 from starlette.types import ASGIApp
 
-from softassay.api import (
-    additions,
-    alarms,
-    assays,
-    audit,
-    batches,
-    history,
-    inference,
-    insight,
-    metrics,
-    models,
-    notes,
-    people,
-    predict,
-    sensors,
-    session,
-    sources,
-    stream,
-    trainings,
-    trends,
-    vessels,
-)
+from softassay.alarms import routes as alarms
 from softassay.api.context import Context, Ctx, closed_by_default
-from softassay.api.gate import Gate, route_path
-from softassay.api.refusals import REFUSED, refusal, unreadable
+from softassay.api.errors import REFUSED, refusal, unreadable
+from softassay.audit import routes as audit
+from softassay.auth.authentication import Gate, route_path
+from softassay.auth.logins import routes as session
+from softassay.auth.users import routes as people
+from softassay.batches import routes as batches
+from softassay.batches.notes import routes as notes
 from softassay.console.pages import add_console
-from softassay.store.recent import Recent
+from softassay.health import metrics
+from softassay.inference import protocol_routes as inference
+from softassay.inference import routes as predict
+from softassay.lab.additions import routes as additions
+from softassay.lab.assays import routes as assays
+from softassay.retraining import routes as trainings
+from softassay.sensors import routes as sensors
+from softassay.sensors.estimates import forecast_routes as insight
+from softassay.sensors.estimates import routes as history
+from softassay.sensors.models import routes as models
+from softassay.store.cache import TTLCache
+from softassay.trends import routes as trends
+from softassay.vessels import routes as vessels
+from softassay.vessels import source_routes as sources
+from softassay.vessels import stream
 
 # A batch's name may hold slashes, so the routes below a batch come before the batch's own.
 FEATURES = (
@@ -52,7 +50,7 @@ def create_app(context: Context) -> ASGIApp:
         swagger_ui_parameters={"validatorUrl": None},
     )
     app.state.context, app.state.overview = context, stream.Overview(context)
-    app.state.standings = Recent(context.database, metrics.Judge(context.plant).read, first={})
+    app.state.standings = TTLCache(context.database, metrics.Judge(context.plant).read, first={})
     app.add_exception_handler(400, unreadable)
     for kind in REFUSED:
         app.add_exception_handler(kind, lambda request, error: refusal(error, route_path(request.scope)))

@@ -9,18 +9,19 @@ from typing import Annotated, TypeVar
 from fastapi import Depends, Request
 from sqlalchemy import Connection
 
-from softassay import times
 from softassay.alarms.monitor import Monitor
-from softassay.assays import LatestAssays
-from softassay.errors import Forbidden, NotFound, Unavailable
+from softassay.auth.logins import queries as logins
+from softassay.auth.roles import Caller, Role
+from softassay.auth.throttle import Throttle
+from softassay.auth.tokens import queries as tokens
+from softassay.common import times
+from softassay.common.errors import Forbidden, NotFound, Unavailable
+from softassay.inference.scheduler import Server
+from softassay.lab.assays.queries import LatestAssays
 from softassay.live.runtime import Runtime
-from softassay.people import logins, tokens
-from softassay.people.roles import Caller, Role
-from softassay.people.throttle import Throttle
-from softassay.sensors import served_versions
-from softassay.serving.server import Server
+from softassay.sensors.queries import served_versions
+from softassay.store.cache import TTLCache
 from softassay.store.database import BUSY_TIMEOUT_S
-from softassay.store.recent import Recent
 from softassay_models.model import Model
 
 T = TypeVar("T")
@@ -43,9 +44,9 @@ class Context:
             runtime.board,
             runtime.models,
         )
-        self.callers = Recent(self.database, lambda db: tokens.callers(db) | logins.callers(db) | self.fixed_callers)
-        self.versions = Recent(self.database, served_versions)
-        self.lab = Recent(self.database, LatestAssays().read)
+        self.callers = TTLCache(self.database, lambda db: tokens.callers(db) | logins.callers(db) | self.fixed_callers)
+        self.versions = TTLCache(self.database, served_versions)
+        self.lab = TTLCache(self.database, LatestAssays().read)
         self.throttle, self.server, self._turn = Throttle(), Server(), asyncio.Lock()
 
     async def model(self, name: str, version: int | None) -> tuple[Model, int]:

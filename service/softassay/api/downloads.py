@@ -10,9 +10,9 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
-from softassay.api.common import Page
 from softassay.api.context import Context
-from softassay.exports import csv_lines, workbook
+from softassay.api.fields import Page
+from softassay.common.exports import csv_lines, workbook
 
 M = TypeVar("M", bound=BaseModel)
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"

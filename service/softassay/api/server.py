@@ -14,7 +14,7 @@ import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.loops.auto import auto_loop_factory
 
-from softassay.errors import UserError
+from softassay.common.errors import UserError
 
 
 def listen(host: str, port: int) -> socket.socket:

@@ -6,8 +6,9 @@ from functools import partial
 
 from starlette.types import Receive, Send
 
-from softassay.api import inference, predict
 from softassay.api.context import Context
+from softassay.inference import protocol_routes as inference
+from softassay.inference import routes as predict
 
 Answer = Callable[[bytes], Awaitable[bytes]]
 

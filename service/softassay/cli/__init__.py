@@ -6,7 +6,7 @@ import typer
 
 from softassay.cli import apply, home, learn, lifecycle, opcua, people, simulated, storage
 from softassay.cli.common import ListCommand, say
-from softassay.errors import UserError, cause_of
+from softassay.common.errors import UserError, cause_of
 from softassay_models.errors import DataError, ModelFileError
 
 app = typer.Typer(

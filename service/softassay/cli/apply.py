@@ -18,12 +18,12 @@ from softassay.cli.common import (
     read_dataset,
     say,
 )
-from softassay.errors import UserError
-from softassay.exports import csv_lines
+from softassay.common.errors import UserError
+from softassay.common.exports import csv_lines
 
 if TYPE_CHECKING:
     from softassay.importer.datasets import Dataset
-    from softassay.predictions import Predictions
+    from softassay.offline.predictions import Predictions
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL")]
 
@@ -36,9 +36,9 @@ def _open(
     additions: list[Path] | None = None,
     lab_delay: str | None = None,
 ) -> "tuple[Predictions, Dataset]":
+    from softassay.config.plant import load_mapping
     from softassay.importer.folders import read_bytes
-    from softassay.plant import load_mapping
-    from softassay.predictions import Predictions
+    from softassay.offline.predictions import Predictions
     from softassay_models import modelfile
 
     if lab_delay and not assays:
@@ -98,8 +98,8 @@ def explain(
 
 def convert(files: Annotated[list[Path], typer.Argument(metavar="FILE...")], mapping: MappingFile = None) -> None:
     """Show what the importer understands of files or folders, as tidy CSV."""
+    from softassay.config.plant import load_mapping
     from softassay.importer import convert as importer
-    from softassay.plant import load_mapping
 
     rows, notes = importer.convert(files, load_mapping(mapping))
     for note in notes:

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from softassay import times
-from softassay.errors import UserError
+from softassay.common import times
+from softassay.common.errors import UserError
 from softassay_models import progress
 
 if TYPE_CHECKING:
+    from softassay.config.mapping import Mapping
     from softassay.importer.datasets import Dataset
-    from softassay.importer.mapping import Mapping
 
 HomeOption = Annotated[Path, typer.Option("--home", envvar="SOFTASSAY_HOME", help="The folder with plant.toml.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")]

@@ -11,7 +11,6 @@ from typing import Annotated
 
 import typer
 
-from softassay import times
 from softassay.cli.common import (
     HERE,
     Additions,
@@ -24,9 +23,10 @@ from softassay.cli.common import (
     say,
     who,
 )
-from softassay.errors import Conflict, UserError
-from softassay.files import write_whole
-from softassay.logs import LogFormat, start_logging
+from softassay.common import times
+from softassay.common.errors import Conflict, UserError
+from softassay.common.files import write_whole
+from softassay.common.logs import LogFormat, start_logging
 
 
 def init(folder: HomeOption = HERE) -> None:
@@ -34,7 +34,7 @@ def init(folder: HomeOption = HERE) -> None:
     path = folder / "plant.toml"
     if path.exists():
         raise Conflict(f"{path} already exists; edit it, or name another --home")
-    write_whole(path, files("softassay").joinpath("plant.example.toml").read_bytes())
+    write_whole(path, files("softassay.config").joinpath("plant.example.toml").read_bytes())
     say(f"Wrote {path}. Describe your plant in it, then run: softassay serve --home {folder}")
 
 
@@ -54,9 +54,9 @@ def serve(
 ) -> None:
     """Run the service from plant.toml."""
     from softassay.api.server import Front, listen, run_loop
-    from softassay.home import Home
-    from softassay.people import users
+    from softassay.auth.users import queries as users
     from softassay.service import Service, log
+    from softassay.store.home import Home
 
     start_logging(log_format or (LogFormat.TEXT if sys.stderr.isatty() else LogFormat.JSON))
     home = Home(folder)
@@ -86,9 +86,9 @@ def import_batches(
     folder: HomeOption = HERE,
 ) -> None:
     """Load past batches into the database."""
-    from softassay.home import Home
-    from softassay.imports import import_dataset
-    from softassay.plant import load_mapping
+    from softassay.config.plant import load_mapping
+    from softassay.offline.importing import import_dataset
+    from softassay.store.home import Home
 
     home = Home(folder)
     dataset = read_dataset(online, assays, additions, home.plant.mapping(load_mapping(mapping)))
@@ -108,11 +108,11 @@ def replay(
     folder: HomeOption = HERE,
 ) -> None:
     """Feed recorded batches through the live engine, and store their frames and estimates."""
-    from softassay.home import Home, HomeInUse
+    from softassay.config.plant import load_mapping
     from softassay.live.runtime import Runtime
-    from softassay.plant import load_mapping
-    from softassay.sources import replay as source
-    from softassay_models.card import Variable
+    from softassay.offline import replay as source
+    from softassay.store.home import Home, HomeInUse
+    from softassay_models.data.card import Variable
 
     home = Home(folder)
     plant = home.plant

@@ -24,11 +24,11 @@ from softassay.cli.common import (
     say,
     workers,
 )
-from softassay.files import write_whole
-from softassay_models.card import DEFAULT_METHOD, METHOD_NAMES, Variable
+from softassay.common.files import write_whole
+from softassay_models.data.card import DEFAULT_METHOD, METHOD_NAMES, Variable
 
 if TYPE_CHECKING:
-    from softassay_models.batch import Batch
+    from softassay_models.data.batch import Batch
 
 METHODS_HELP = f"{', '.join(METHOD_NAMES)}. Default: {DEFAULT_METHOD}."
 
@@ -48,8 +48,8 @@ def _load(
     inputs: list[str] | None,
     units: list[str] | None,
 ) -> "tuple[list[Batch], list[Variable], list[Variable]]":
+    from softassay.config.plant import load_mapping
     from softassay.importer.sheets import spelled
-    from softassay.plant import load_mapping
 
     dataset, given = read_dataset(online, assays, additions, load_mapping(mapping)), pairs(units)
     analytes = dataset.analytes(listed(targets), given)
@@ -110,8 +110,8 @@ def evaluate(
     dask: Dask = None,
 ) -> None:
     """Score methods on left-out batches, beside plain baselines."""
-    from softassay.report.study import Study
-    from softassay_models.evaluation import with_samples
+    from softassay.offline.report.study import Study
+    from softassay_models.analysis.evaluation import with_samples
     from softassay_models.training import Options
 
     delay_h, names = hours(lab_delay), list(dict.fromkeys(listed(methods))) or [DEFAULT_METHOD]
@@ -129,7 +129,7 @@ def evaluate(
     for index in range(len(analytes)):
         say(study.verdict(index))
     if report:
-        from softassay.report.page import render
+        from softassay.offline.report.page import render
 
         write_whole(report, render(study).encode())
         say(f"Wrote {report}.")

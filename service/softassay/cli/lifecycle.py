@@ -22,12 +22,12 @@ from softassay.cli.common import (
     workers,
 )
 from softassay.cli.manage import model, opened
-from softassay.errors import NotFound, UserError
+from softassay.common.errors import NotFound, UserError
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
 
-    from softassay.sensors import Deployed
+    from softassay.sensors.queries import Deployed
 
 __all__ = ["model"]
 
@@ -45,7 +45,7 @@ def _sensors_of(
     folder: Path, name: str, vessels: list[str] | None, version: int | None = None, mode: str | None = None
 ) -> "Iterator[tuple[Connection, list[Deployed]]]":
     """The model's sensors of that version, or of the newest one, or in that mode. Shows what became of them."""
-    from softassay import sensors
+    from softassay.sensors import queries as sensors
 
     with opened(folder) as (db, plant):
         wanted = [vessel for vessel in listed(vessels) if plant.vessel(vessel)] or list(plant.vessels)
@@ -73,7 +73,7 @@ def _sensors_of(
 @model.command(cls=ListCommand)
 def promote(name: str, version: Version = None, vessels: Vessels = None, folder: HomeOption = HERE) -> None:
     """Make a version live. The one that it displaces goes on in shadow."""
-    from softassay import sensors
+    from softassay.sensors import queries as sensors
 
     with _sensors_of(folder, name, vessels, version) as (db, found):
         for sensor in found:
@@ -83,7 +83,7 @@ def promote(name: str, version: Version = None, vessels: Vessels = None, folder:
 @model.command(cls=ListCommand)
 def rollback(name: str, vessels: Vessels = None, folder: HomeOption = HERE) -> None:
     """Give the place of a live model back to the sensors that it displaced."""
-    from softassay import sensors
+    from softassay.sensors import queries as sensors
 
     with _sensors_of(folder, name, vessels, mode="live") as (db, found):
         for sensor in found:
@@ -93,7 +93,7 @@ def rollback(name: str, vessels: Vessels = None, folder: HomeOption = HERE) -> N
 @model.command(cls=ListCommand)
 def retire(name: str, version: int, vessels: Vessels = None, folder: HomeOption = HERE) -> None:
     """Stop running a version. Its stored estimates stay."""
-    from softassay import sensors
+    from softassay.sensors import queries as sensors
 
     with _sensors_of(folder, name, vessels, version) as (db, found):
         for sensor in found:
@@ -105,7 +105,7 @@ def correction(
     name: str, switch: Switch, version: Version = None, vessels: Vessels = None, folder: HomeOption = HERE
 ) -> None:
     """Turn lab correction on or off."""
-    from softassay import sensors
+    from softassay.sensors import queries as sensors
 
     with _sensors_of(folder, name, vessels, version) as (db, found):
         for sensor in found:
@@ -115,8 +115,9 @@ def correction(
 @model.command()
 def status(folder: HomeOption = HERE) -> None:
     """Show each sensor's error against its latest assays, drift notices, and how shadows compare."""
-    from softassay import performance, sensors
-    from softassay.home import Home
+    from softassay.sensors import performance
+    from softassay.sensors import queries as sensors
+    from softassay.store.home import Home
 
     home, rows, notices = Home(folder), [], []
     with home.database.reading() as db:
@@ -153,9 +154,9 @@ def retrain(
     folder: HomeOption = HERE,
 ) -> None:
     """Train the next version on the stored batches, and run it in shadow. Defaults are the newest version's."""
-    from softassay.home import Home
     from softassay.retraining import jobs
-    from softassay.retraining.material import Order, make_plan
+    from softassay.retraining.training_set import Order, make_plan
+    from softassay.store.home import Home
 
     reasons = {batch: reason.strip() for batch, _, reason in (each.partition("=") for each in leave_out or ())}
     if not all(reasons.values()):

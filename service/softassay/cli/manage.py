@@ -12,7 +12,7 @@ from softassay.cli.common import HERE, HomeOption, ListCommand, listed, pairs, p
 if TYPE_CHECKING:
     from sqlalchemy import Connection
 
-    from softassay.plant import Plant
+    from softassay.config.plant import Plant
 
 model = typer.Typer(help="Store models and run them on vessels.", no_args_is_help=True)
 
@@ -20,7 +20,7 @@ model = typer.Typer(help="Store models and run them on vessels.", no_args_is_hel
 @contextmanager
 def opened(folder: Path) -> "Iterator[tuple[Connection, Plant]]":
     """A running service's writes wait meanwhile, so read files before it and print after it."""
-    from softassay.home import Home
+    from softassay.store.home import Home
 
     home = Home(folder)
     with home.database.writing() as db:
@@ -34,7 +34,7 @@ def add_model(
     folder: HomeOption = HERE,
 ) -> None:
     """Store a model file as its name's next version."""
-    from softassay import models
+    from softassay.sensors.models import queries as models
 
     content = file.read_bytes()
     with opened(folder) as (db, _):
@@ -45,7 +45,8 @@ def add_model(
 @model.command("list")
 def list_models(folder: HomeOption = HERE) -> None:
     """Show each version and where it runs."""
-    from softassay import models, sensors
+    from softassay.sensors import queries as sensors
+    from softassay.sensors.models import queries as models
 
     with opened(folder) as (db, _):
         running = [sensor for sensor in sensors.listed(db) if sensor.mode != "retired"]
@@ -70,7 +71,8 @@ def deploy(
     folder: HomeOption = HERE,
 ) -> None:
     """Run a model on vessels: live, or in shadow where another sensor is live."""
-    from softassay import models, sensors
+    from softassay.sensors import queries as sensors
+    from softassay.sensors.models import queries as models
 
     with opened(folder) as (db, plant):
         stored = models.find(db, name, version)

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 from softassay.cli.common import HERE, HomeOption, print_table, say
-from softassay.errors import NotFound, UserError
+from softassay.common.errors import NotFound, UserError
 
 if TYPE_CHECKING:
-    from softassay.home import Home
-    from softassay.plant import OpcUaSource
+    from softassay.config.plant import OpcUaSource
     from softassay.sources.opcua.session import Session
+    from softassay.store.home import Home
 
 T = TypeVar("T")
 
@@ -22,7 +22,7 @@ opcua = typer.Typer(help="Commission OPC UA sources.", no_args_is_help=True)
 
 def _sources(home: "Home", name: str | None) -> "dict[str, OpcUaSource]":
     """That source, or all."""
-    from softassay.plant import OpcUaSource
+    from softassay.config.plant import OpcUaSource
 
     known = {key: each for key, each in home.plant.sources.items() if isinstance(each, OpcUaSource)}
     if not known or (name and name not in known):
@@ -60,8 +60,8 @@ def browse(
     folder: HomeOption = HERE,
 ) -> None:
     """Show a server's tree, as lines for plant.toml."""
-    from softassay.home import Home
     from softassay.sources.opcua.browsing import Browser
+    from softassay.store.home import Home
 
     async def show(session: "Session") -> None:
         async for line in Browser(session, source).lines(node, depth):
@@ -78,8 +78,8 @@ def check(
     """Try every configured tag and write target, and say what is wrong. Nothing is written."""
     from functools import partial
 
-    from softassay.home import Home
     from softassay.sources.opcua import checking
+    from softassay.store.home import Home
 
     home, failures = Home(folder), []
     for name, config in _sources(home, source).items():
@@ -107,8 +107,8 @@ def check(
 @opcua.command()
 def trust(source: str, thumbprint: str, folder: HomeOption = HERE) -> None:
     """Trust the certificate that a source's server offered."""
-    from softassay.home import Home
-    from softassay.sources.opcua.certificates import Pin
+    from softassay.common.certificates import Pin
+    from softassay.store.home import Home
 
     home = Home(folder)
     _sources(home, source)

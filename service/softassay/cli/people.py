@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
+from softassay.auth.roles import Role
 from softassay.cli.common import HERE, HomeOption, print_table, say, who
 from softassay.cli.manage import opened
-from softassay.people.roles import Role
 
 user = typer.Typer(help="Add and change the people who sign in.", no_args_is_help=True)
 token = typer.Typer(help="Make and revoke API tokens.", no_args_is_help=True)
@@ -23,7 +23,7 @@ def _hand_over(name: str, address: str, link: str) -> None:
 @user.command()
 def add(name: str, role: Role = Role.VIEWER, address: Address = LOCAL, folder: HomeOption = HERE) -> None:
     """Add a user, and print the link that sets their password."""
-    from softassay.people import users
+    from softassay.auth.users import queries as users
 
     with opened(folder) as (db, _):
         link = users.invite(db, users.add(db, name, role, who()), who())
@@ -33,7 +33,7 @@ def add(name: str, role: Role = Role.VIEWER, address: Address = LOCAL, folder: H
 @user.command()
 def reset(name: str, address: Address = LOCAL, folder: HomeOption = HERE) -> None:
     """Print a link that sets a new password."""
-    from softassay.people import users
+    from softassay.auth.users import queries as users
 
     with opened(folder) as (db, _):
         link = users.invite(db, users.find(db, name), who())
@@ -48,7 +48,7 @@ def change(
     folder: HomeOption = HERE,
 ) -> None:
     """Change a user's role, or shut them out."""
-    from softassay.people import users
+    from softassay.auth.users import queries as users
 
     with opened(folder) as (db, _):
         changed = users.change(db, users.find(db, name), who(), role, disabled)
@@ -58,7 +58,7 @@ def change(
 @user.command("list")
 def list_users(folder: HomeOption = HERE) -> None:
     """Show the users."""
-    from softassay.people import users
+    from softassay.auth.users import queries as users
 
     with opened(folder) as (db, _):
         rows = users.listed(db)
@@ -71,7 +71,7 @@ def list_users(folder: HomeOption = HERE) -> None:
 @token.command("create")
 def create_token(name: str, role: Role = Role.VIEWER, folder: HomeOption = HERE) -> None:
     """Print a new token. It cannot be shown again."""
-    from softassay.people import tokens
+    from softassay.auth.tokens import queries as tokens
 
     with opened(folder) as (db, _):
         secret = tokens.create(db, name, role, who())
@@ -81,7 +81,7 @@ def create_token(name: str, role: Role = Role.VIEWER, folder: HomeOption = HERE)
 @token.command("list")
 def list_tokens(folder: HomeOption = HERE) -> None:
     """Show the tokens' names and roles."""
-    from softassay.people import tokens
+    from softassay.auth.tokens import queries as tokens
 
     with opened(folder) as (db, _):
         rows = tokens.listed(db)
@@ -91,7 +91,7 @@ def list_tokens(folder: HomeOption = HERE) -> None:
 @token.command()
 def revoke(name: str, folder: HomeOption = HERE) -> None:
     """Stop a token from working."""
-    from softassay.people import tokens
+    from softassay.auth.tokens import queries as tokens
 
     with opened(folder) as (db, _):
         tokens.revoke(db, name, who())

@@ -9,10 +9,10 @@ from typing import Annotated
 
 import typer
 
-from softassay import times
 from softassay.cli.common import Port, Seed, progress_bar, say
-from softassay.errors import UserError
-from softassay.logs import start_logging
+from softassay.common import times
+from softassay.common.errors import UserError
+from softassay.common.logs import start_logging
 
 Speed = Annotated[float, typer.Option(min=0.001, max=100_000, help="Simulated seconds in each real one.")]
 

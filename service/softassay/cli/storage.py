@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from softassay.cli.common import HERE, HomeOption, progress_bar, say
-from softassay.errors import UserError
+from softassay.common.errors import UserError
 
 
 def backup(
@@ -15,8 +15,8 @@ def backup(
     folder: HomeOption = HERE,
 ) -> None:
     """Save the database, plant.toml and the certificates as one zip file. The service may be running."""
-    from softassay.backups import back_up
-    from softassay.home import Home
+    from softassay.store.backups import back_up
+    from softassay.store.home import Home
 
     home, out = Home(folder), out or HERE
     out = out / f"softassay-{datetime.now(home.plant.timezone):%Y%m%d-%H%M%S}.zip" if out.is_dir() else out
@@ -27,8 +27,8 @@ def backup(
 
 def restore(file: Path, folder: HomeOption = HERE) -> None:
     """Make a new home from a backup."""
-    from softassay import backups
-    from softassay.home import Home
+    from softassay.store import backups
+    from softassay.store.home import Home
 
     with progress_bar("Restoring"):
         backups.restore(file, Home(folder))
@@ -37,9 +37,9 @@ def restore(file: Path, folder: HomeOption = HERE) -> None:
 
 def move(folder: HomeOption = HERE) -> None:
     """Move a stopped home's SQLite database into the empty PostgreSQL one at SOFTASSAY_DATABASE_URL."""
-    from softassay.home import DATABASE, MOVED, Home, sqlite_url
     from softassay.store.copying import copy_whole
     from softassay.store.database import Database
+    from softassay.store.home import DATABASE, MOVED, Home, sqlite_url
 
     home, file = Home(folder), folder / DATABASE
     if home.environment.database_url is None:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from softassay.errors import UserError
+from softassay.common.errors import UserError
+from softassay.config.mapping import Mapping, key_of
 from softassay.importer.grids import LINE
 from softassay.importer.headers import NUMERIC, Column
-from softassay.importer.mapping import Mapping, key_of
 from softassay.importer.moments import read_times, shape_of
 from softassay.importer.numbers import read_numbers
 

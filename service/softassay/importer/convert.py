@@ -6,12 +6,12 @@ from pathlib import Path
 
 import polars as pl
 
-from softassay.exports import FORMULA
+from softassay.common.exports import FORMULA
+from softassay.common.times import HOUR, from_typed
+from softassay.config.mapping import Mapping
 from softassay.importer.folders import expand, listed_starts, read_paths
-from softassay.importer.mapping import Mapping
 from softassay.importer.samples import traced
 from softassay.importer.tables import Table
-from softassay.times import HOUR, from_typed
 
 COLUMNS = ("batch", "vessel", "sample", "time", "time_h", "name", "value", "unit", "flag")
 TEXTS = ("batch", "vessel", "sample", "name", "unit")

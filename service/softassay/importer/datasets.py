@@ -8,21 +8,21 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from softassay import times
-from softassay.errors import UserError
+from softassay.common import times
+from softassay.common.errors import UserError
+from softassay.common.units import linear
+from softassay.config.mapping import Mapping as FileMapping
+from softassay.config.mapping import ask, key_of
+from softassay.config.plant import LOG_COLUMNS
 from softassay.importer.feeds import additions_by_batch
 from softassay.importer.folders import expand, listed_starts, name_beside, name_online, read_paths
 from softassay.importer.grids import LINE
-from softassay.importer.mapping import Mapping as FileMapping
-from softassay.importer.mapping import ask, key_of
 from softassay.importer.samples import traced, untraced
 from softassay.importer.sheets import Sheet, merged, spelled, widened
 from softassay.importer.tables import Table
-from softassay.plant import LOG_COLUMNS
-from softassay.units import linear
-from softassay_models.arrays import Floats
-from softassay_models.batch import Batch
-from softassay_models.card import Variable
+from softassay_models.data.arrays import Floats
+from softassay_models.data.batch import Batch
+from softassay_models.data.card import Variable
 
 # Files may disagree on a batch's start by this much before it is worth a note.
 SAME_START = 5 * times.MINUTE

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from softassay.errors import UserError
+from softassay.common.errors import UserError
+from softassay.common.units import converted
+from softassay.config.mapping import key_of
 from softassay.importer.grids import LINE
-from softassay.importer.mapping import key_of
 from softassay.importer.sheets import Sheet
-from softassay.units import converted
-from softassay.volumes import broth_before, share
-from softassay_models.card import Variable
-from softassay_models.ledger import Addition
+from softassay.preparation.volumes import broth_before, share
+from softassay_models.data.card import Variable
+from softassay_models.data.ledger import Addition
 
 VOLUMES = ("volume", "brothvolume")
 

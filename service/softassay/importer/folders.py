@@ -9,10 +9,10 @@ from pathlib import Path
 
 import polars as pl
 
-from softassay.errors import UserError
-from softassay.importer.grids import LINE, MOST_BYTES, read_grids
+from softassay.common.errors import UserError
+from softassay.config.mapping import Mapping, key_of
+from softassay.importer.grids import LINE, MAX_BYTES, read_grids
 from softassay.importer.headers import split_header
-from softassay.importer.mapping import Mapping, key_of
 from softassay.importer.moments import read_times
 from softassay.importer.tables import Table, read_tables
 
@@ -24,7 +24,7 @@ START_COLUMN = r"(batch)?start(time|date)?|inoculat(ion|ed)(time)?|接种时间"
 def read_bytes(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
-            return file.read() if path.stat().st_size <= MOST_BYTES else file.read(MOST_BYTES + 1)
+            return file.read() if path.stat().st_size <= MAX_BYTES else file.read(MAX_BYTES + 1)
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
 

@@ -10,11 +10,11 @@ import charset_normalizer
 import fastexcel
 import polars as pl
 
-from softassay.errors import UserError
-from softassay.importer.mapping import Mapping, ask
+from softassay.common.errors import UserError
+from softassay.config.mapping import Mapping, ask
 
 LINE = "\0line"
-MOST_BYTES, MOST_UNPACKED_BYTES, MOST_ROWS, MOST_COLUMNS = 2**30, 2**29, 20_000_000, 2000
+MAX_BYTES, MAX_UNPACKED_BYTES, MAX_ROWS, MAX_COLUMNS = 2**30, 2**29, 20_000_000, 2000
 HEAD_BYTES = 2**18
 CEDEX_HEADER = "record\tanalysis time\tsample id\t\tsample type\t\ttest\tdilution\tunit\trange\tvalue"
 
@@ -31,8 +31,8 @@ class Grid:
 
 
 def read_grids(name: str, content: bytes, mapping: Mapping) -> list[Grid]:
-    if len(content) > MOST_BYTES:
-        raise UserError(f"{name} is larger than {MOST_BYTES >> 20} MiB; split it")
+    if len(content) > MAX_BYTES:
+        raise UserError(f"{name} is larger than {MAX_BYTES >> 20} MiB; split it")
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return _workbook(name, content)
     content = content if content.isascii() and b"\0" not in content[:100] else _as_utf8(name, content, mapping)
@@ -64,8 +64,8 @@ def _as_utf8(name: str, content: bytes, mapping: Mapping) -> bytes:
 
 
 def _checked(name: str, rows: int, columns: int) -> None:
-    if rows > MOST_ROWS or columns > MOST_COLUMNS:
-        raise UserError(f"{name} has more than {MOST_ROWS:,} rows or {MOST_COLUMNS:,} columns; split it")
+    if rows > MAX_ROWS or columns > MAX_COLUMNS:
+        raise UserError(f"{name} has more than {MAX_ROWS:,} rows or {MAX_COLUMNS:,} columns; split it")
 
 
 def _delimited(name: str, content: bytes, first_line: int) -> Grid:
@@ -94,8 +94,8 @@ def _workbook(name: str, content: bytes) -> list[Grid]:
     try:
         if content.startswith(b"PK"):
             with zipfile.ZipFile(io.BytesIO(content)) as archive:
-                if sum(entry.file_size for entry in archive.infolist()) > MOST_UNPACKED_BYTES:
-                    raise UserError(f"{name} unpacks to more than {MOST_UNPACKED_BYTES >> 20} MiB; save it as CSV")
+                if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
+                    raise UserError(f"{name} unpacks to more than {MAX_UNPACKED_BYTES >> 20} MiB; save it as CSV")
         book, grids = fastexcel.read_excel(content), []
         for title in book.sheet_names:
             sheet = book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")

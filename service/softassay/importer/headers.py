@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from softassay.errors import UserError
-from softassay.importer.mapping import Mapping, ask, key_of
-from softassay.plant import LOG_COLUMNS
+from softassay.common.errors import UserError
+from softassay.config.mapping import Mapping, ask, key_of
+from softassay.config.plant import LOG_COLUMNS
 
 HEAD_ROWS = 60
 # Matched against a name's key.

@@ -4,9 +4,9 @@ import re
 
 import polars as pl
 
-from softassay.importer.mapping import Mapping, ask
+from softassay.config.mapping import Mapping, ask
 
-MOST_SPELLINGS = 6
+MAX_SPELLINGS = 6
 _CLOCK = re.compile(
     r"(?:^|(?<=[\sT]))\d{1,2}:\d\d(?P<seconds>:\d\d(?P<part>\.\d+)?)?(?P<half>\s*[AaPp][Mm])?(?P<offset>\s*(?:Z|UTC|[-+]\d\d(?::?\d\d)?))?$"
 )
@@ -71,7 +71,7 @@ def _in_plant_zone(where: str, local: pl.Series, mapping: Mapping) -> pl.Series:
 def read_times(where: str, cells: pl.Series, mapping: Mapping) -> pl.Series:
     """Milliseconds since 1970 UTC, or null. Each round reads all the cells that are spelled like the first one left."""
     found, left, day_first = pl.repeat(None, len(cells), dtype=pl.Int64, eager=True), cells, None
-    for attempt in range(MOST_SPELLINGS):
+    for attempt in range(MAX_SPELLINGS):
         if attempt == 1 or (attempt == 0 and not re.fullmatch(r"[\d\-:.TZ+]+( [\d:.]+)?", _first(left) or "")):
             left = left.str.normalize("NFKC").str.strip_chars().str.replace_all(r"\s+", " ").str.replace(" UTC$", "Z")
         if (example := _first(left)) is None or not (shape := shape_of(example)) or not shape[0]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from softassay.importer.mapping import Mapping, ask
+from softassay.config.mapping import Mapping, ask
 
 MISSING = [
     "",

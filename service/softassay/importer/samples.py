@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from softassay.errors import UserError
-from softassay.importer.mapping import Mapping, ask
+from softassay.common.errors import UserError
+from softassay.config.mapping import Mapping, ask
 from softassay.importer.tables import Table
 
 Logged = Lookup[str, tuple[str, float]]

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from softassay.errors import UserError
+from softassay.common.errors import UserError
+from softassay.common.units import linear
+from softassay.config.mapping import key_of
 from softassay.importer.grids import LINE
-from softassay.importer.mapping import key_of
 from softassay.importer.numbers import UNREADABLE
 from softassay.importer.tables import PLACE, Table, flag_of
-from softassay.units import linear
 
 # A file's last value holds for this many of its usual steps, where other files go on.
 HOLD_STEPS = 3

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from softassay import times
-from softassay.errors import UserError
+from softassay.common import times
+from softassay.common.errors import UserError
+from softassay.config.mapping import Mapping, key_of
+from softassay.config.plant import LOG_COLUMNS
 from softassay.importer.clocks import read_clock
 from softassay.importer.grids import LINE, Grid, read_grids
 from softassay.importer.headers import Column, renamed, split_header
-from softassay.importer.mapping import Mapping, key_of
 from softassay.importer.numbers import decimal_mark, read_numbers
-from softassay.plant import LOG_COLUMNS
 
 LABELS = ("batch", "vessel", "sample", "recipe", "uncertain")
 PLACE = (

@@ -10,18 +10,18 @@ import numpy as np
 from pydantic_core import to_json
 
 from softassay.live.framing import Frame, Framer
-from softassay.live.lifecycle import BatchState, Lifecycle
+from softassay.live.lifecycle import Lifecycle, LiveBatch
 from softassay.live.sensor import Run, Sensor, ages
 from softassay.store.frames import Frames, Layout
-from softassay_models.arrays import Bools, Floats, Ints
-from softassay_models.estimates import Estimates, Quality
-from softassay_models.ledger import Ledger
+from softassay_models.data.arrays import Bools, Floats, Ints
+from softassay_models.data.estimates import Estimates, Quality
+from softassay_models.data.ledger import Ledger
 from softassay_models.model import Model
-from softassay_models.track import Track
+from softassay_models.uncertainty.batch_state import BatchState
 
 CHECKPOINT_FRAMES = 100
 RECENT_FRAMES = 64
-MOST_FRAMES_A_CALL = 1024
+MAX_FRAMES_A_CALL = 1024
 
 
 @dataclass(eq=False)
@@ -70,8 +70,8 @@ class Advance:
     """The frame before these."""
     frames: Frames
     gaps: list[tuple[int, int]]
-    batch: BatchState | None
-    batch_changes: list[tuple[BatchState | None, BatchState]]
+    batch: LiveBatch | None
+    batch_changes: list[tuple[LiveBatch | None, LiveBatch]]
     events: list[int]
     memory: bytes
     closed_at: float = 0.0
@@ -91,7 +91,7 @@ class Advance:
 class _Job:
     advance: Advance
     run: Run
-    batch: BatchState
+    batch: LiveBatch
     frames: Frames
 
 
@@ -100,7 +100,7 @@ def advance(watermarks: Iterable[tuple[VesselState, int]], closed_at: float = 0.
     advances, alike = [], defaultdict(list)
     for vessel, until in watermarks:
         before = vessel.framer.last_frame
-        if closed := vessel.framer.close(until, MOST_FRAMES_A_CALL):
+        if closed := vessel.framer.close(until, MAX_FRAMES_A_CALL):
             step, jobs = _follow(vessel, before, closed)
             step.closed_at, step.current = closed_at, closed[-1].time + vessel.framer.step >= until
             advances.append(step)
@@ -161,7 +161,7 @@ def _follow(vessel: VesselState, before: int | None, closed: list[Frame]) -> tup
     return step, jobs
 
 
-def _begin(vessel: VesselState, batch: BatchState, just_closed: Frames) -> None:
+def _begin(vessel: VesselState, batch: LiveBatch, just_closed: Frames) -> None:
     """Start the sensors on a batch, whose inoculation may lie some frames back."""
     vessel.runs = [
         Run(each, batch.id, vessel.layout, vessel.ledgers.get((batch.id, each.id))) for each in vessel.sensors
@@ -199,7 +199,7 @@ def _run_model(jobs: list[_Job]) -> Estimates:
     return _guarded(working[0][0], [job.run.track for job in jobs if job.run.track], age, values, doubtful)
 
 
-def _guarded(model: Model, tracks: list[Track], age: Floats, values: Floats, doubtful: Bools) -> Estimates:
+def _guarded(model: Model, tracks: list[BatchState], age: Floats, values: Floats, doubtful: Bools) -> Estimates:
     """A model's failure on one vessel stops neither the others nor its own later frames."""
     states = [track.state for track in tracks]
     try:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from softassay.plant import Tag
-from softassay_models.estimates import Quality
+from softassay.config.plant import Tag
+from softassay_models.data.estimates import Quality
 
 GOOD, UNCERTAIN, BAD = (int(quality) for quality in Quality)
 NEVER = -(2**62)

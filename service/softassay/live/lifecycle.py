@@ -4,9 +4,9 @@ import uuid
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 
-from softassay import times
+from softassay.common import times
+from softassay.config.plant import BatchNodes
 from softassay.live.framing import NEVER, Signal
-from softassay.plant import BatchNodes
 
 ID, RECIPE, AGE, INOCULATED, HARVESTED = "batch", "recipe", "time_h", "inoculated", "harvested"
 LONGEST_BATCH_H = 100_000
@@ -14,7 +14,7 @@ SHORTEST_TURNAROUND = times.HOUR
 
 
 @dataclass(frozen=True)
-class BatchState:
+class LiveBatch:
     id: str
     name: str
     label: str | None
@@ -36,14 +36,14 @@ class Lifecycle:
 
     def __init__(self, vessel: str, nodes: BatchNodes, pushed: bool, zone: tzinfo) -> None:
         self.vessel, self.nodes, self.pushed, self.zone = vessel, nodes, pushed, zone
-        self.batch: BatchState | None = None
-        self.upcoming: list[BatchState] = []
+        self.batch: LiveBatch | None = None
+        self.upcoming: list[LiveBatch] = []
         """Entered by hand, for times that the vessel's frames have not reached."""
         self.free_since = NEVER
         """When the batch before `batch` ended."""
         self.released: str | None = None
         """The ended batch whose id the control system has since taken down."""
-        self.changes: list[tuple[BatchState | None, BatchState]] = []
+        self.changes: list[tuple[LiveBatch | None, LiveBatch]] = []
         self._waiting = False
 
     def observe(self, time: int, signals: dict[str, Signal], gap_since: int | None = None) -> None:
@@ -67,19 +67,19 @@ class Lifecycle:
         # Only a change that we saw happen can be trusted: a server that restarts stamps old values anew.
         self._waiting = (seen := signals.get(INOCULATED)) is not None and not seen.value
 
-    def _update(self, batch: BatchState) -> None:
+    def _update(self, batch: LiveBatch) -> None:
         if batch is not self.batch:
             self.changes.append((self.batch, batch))
             self.batch = batch
 
-    def _succeed(self, batch: BatchState) -> None:
+    def _succeed(self, batch: LiveBatch) -> None:
         if self.batch:
             if self.batch.ended_at is None:
                 self._end(self.batch, batch.opened_at)
             self.free_since = self.batch.ended_at or NEVER
         self.batch = batch
 
-    def _end(self, batch: BatchState, before: int) -> None:
+    def _end(self, batch: LiveBatch, before: int) -> None:
         self._update(replace(batch, ended_at=max(before - 1, batch.started_at or batch.opened_at)))
 
     def _look_for_missed_end(self, gap_since: int, signals: dict[str, Signal]) -> None:
@@ -88,7 +88,7 @@ class Lifecycle:
         if batch and batch.started_at is not None and batch.ended_at is None and AGE in signals and start and start[1]:
             self._end(batch, gap_since + 1)
 
-    def _look_for_end(self, batch: BatchState, time: int, signals: dict[str, Signal]) -> None:
+    def _look_for_end(self, batch: LiveBatch, time: int, signals: dict[str, Signal]) -> None:
         label, harvested = signals.get(ID), signals.get(HARVESTED)
         if batch.started_at is not None and harvested and harvested.value and harvested.since > batch.started_at:
             self._end(batch, harvested.since)
@@ -112,7 +112,7 @@ class Lifecycle:
             self._open(str(label.value), str(label.value), min(time, max(label.since, free_since + 1)))
 
     def _open(self, name: str, label: str | None, at: int) -> None:
-        batch = BatchState(uuid.uuid4().hex, name, label, None, at)
+        batch = LiveBatch(uuid.uuid4().hex, name, label, None, at)
         self._succeed(batch)
         self.changes.append((None, batch))
 

@@ -5,26 +5,26 @@ from dataclasses import dataclass, fields
 
 from sqlalchemy import Connection, or_, select
 
-from softassay import sensors
-from softassay.errors import UserError
-from softassay.ledgers import ledger_of
+from softassay.common.errors import UserError
+from softassay.config.plant import Plant, PushSource
+from softassay.lab.ledgers import ledger_of
 from softassay.live.engine import VesselState
 from softassay.live.framing import NEVER, Framer
-from softassay.live.lifecycle import BatchState, Lifecycle
+from softassay.live.lifecycle import Lifecycle, LiveBatch
 from softassay.live.sensor import Run, Sensor
-from softassay.models import ModelCache
-from softassay.plant import Plant, PushSource
+from softassay.sensors import queries as sensors
+from softassay.sensors.models.queries import ModelCache
 from softassay.store.frames import Layout, read_frames
 from softassay.store.tables import batches, checkpoints, duties, events, vessels
-from softassay_models.card import Variable
+from softassay_models.data.card import Variable
+from softassay_models.data.ledger import Ledger
 from softassay_models.errors import ModelFileError
-from softassay_models.ledger import Ledger
 
 
 @dataclass(frozen=True)
 class Rebuilt:
-    batch: BatchState | None
-    upcoming: list[BatchState]
+    batch: LiveBatch | None
+    upcoming: list[LiveBatch]
     free_since: int
     sensors: list[Sensor]
     ledgers: dict[tuple[str, int], Ledger]
@@ -70,11 +70,11 @@ def rebuild(
     waiting = list(
         db.scalars(select(events.c.id).where(events.c.vessel_id == vessel.id, events.c.first_frame.is_(None)))
     )
-    query = select(*(batches.c[field.name] for field in fields(BatchState))).where(batches.c.vessel_id == vessel.id)
+    query = select(*(batches.c[field.name] for field in fields(LiveBatch))).where(batches.c.vessel_id == vessel.id)
     # A batch that the signals opened before the last frame was stored counts as begun.
     begun = or_(batches.c.opened_at <= until, batches.c.started_at.is_(None))
-    past = [BatchState(*row) for row in db.execute(query.where(begun).order_by(batches.c.opened_at.desc()).limit(2))]
-    upcoming = [BatchState(*row) for row in db.execute(query.where(~begun).order_by(batches.c.opened_at))]
+    past = [LiveBatch(*row) for row in db.execute(query.where(begun).order_by(batches.c.opened_at.desc()).limit(2))]
+    upcoming = [LiveBatch(*row) for row in db.execute(query.where(~begun).order_by(batches.c.opened_at))]
     batch = past[0] if past else None
     free_since = (past[1].ended_at if len(past) > 1 else None) or NEVER
     deployed = sensors.active(db, vessel.id)

@@ -8,17 +8,17 @@ from collections.abc import Collection, Iterable, Sequence
 from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
 
-from softassay.health import Trouble
+from softassay.common.cancellation import time_limit
+from softassay.common.supervision import FaultLog
+from softassay.config.plant import Plant
 from softassay.live import engine
-from softassay.live.board import Board, Link, Posting
 from softassay.live.engine import VesselState
 from softassay.live.framing import Reading
 from softassay.live.rebuild import Rebuilt, rebuild, resume
+from softassay.live.status import PlantStatus, SourceStatus, VesselStatus
 from softassay.live.writer import Writer
-from softassay.models import ModelCache
-from softassay.plant import Plant
+from softassay.sensors.models.queries import ModelCache
 from softassay.sources import push
-from softassay.stopping import at_most
 from softassay.store.database import Database
 from softassay.store.tables import events
 
@@ -33,9 +33,9 @@ class Runtime:
         self.plant, self.database = plant, database
         self.models = ModelCache()
         self.writer = Writer(database, plant.storage.buffer)
-        self.trouble = Trouble(log, "reading events")
-        self.board: Board = {name: Posting() for name in plant.vessels}
-        self.links = {name: Link() for name in plant.sources}
+        self.trouble = FaultLog(log, "reading events")
+        self.board: PlantStatus = {name: VesselStatus() for name in plant.vessels}
+        self.links = {name: SourceStatus() for name in plant.sources}
         self.owned: set[str] = set()
         """The sources that this process runs."""
         self._vessels: dict[str, VesselState] = {}
@@ -61,9 +61,9 @@ class Runtime:
         self.owned.add(source)
         self._vessels |= adopted
         self._pushes.follow(self._vessels)
-        self.links[source] = Link()
+        self.links[source] = SourceStatus()
         for name, vessel in adopted.items():
-            self.board[name] = Posting(vessel.lifecycle.batch, vessel.framer.last_frame, tuple(vessel.sensors))
+            self.board[name] = VesselStatus(vessel.lifecycle.batch, vessel.framer.last_frame, tuple(vessel.sensors))
 
     def abandon(self, source: str) -> None:
         self.owned.discard(source)
@@ -126,7 +126,7 @@ class Runtime:
 
     async def settle(self, pushed_to: Collection[str]) -> None:
         """Give the engine time to act on what was just stored, so that the caller's next request sees the effect."""
-        async with at_most(SETTLE_S):
+        async with time_limit(SETTLE_S):
             await asyncio.shield(self._try_catch_up(pushed_to))
 
     async def _try_catch_up(self, vessels: Collection[str] | None = None) -> None:
@@ -173,7 +173,7 @@ class Runtime:
         self.writer.put(advances)
         for step in advances:
             self.board[step.vessel.name].show(step)
-        return {step.vessel.name for step in advances if len(step.frames) == engine.MOST_FRAMES_A_CALL}
+        return {step.vessel.name for step in advances if len(step.frames) == engine.MAX_FRAMES_A_CALL}
 
     async def _rebuild(self, vessel: VesselState) -> None:
         """In the background: the vessel goes on with its old state until the new one is ready."""

@@ -6,15 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from softassay.live.lifecycle import BatchState
-from softassay.sensors import Deployed, Wiring
+from softassay.common.times import HOUR
+from softassay.live.lifecycle import LiveBatch
+from softassay.sensors.queries import Deployed, Wiring
 from softassay.store.frames import Frames, Layout
-from softassay.times import HOUR
-from softassay_models.arrays import Bools, Floats
-from softassay_models.estimates import Quality
-from softassay_models.ledger import Ledger
+from softassay_models.data.arrays import Bools, Floats
+from softassay_models.data.estimates import Quality
+from softassay_models.data.ledger import Ledger
 from softassay_models.model import Model
-from softassay_models.track import Track
+from softassay_models.uncertainty.batch_state import BatchState
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,7 @@ class Run:
     def __init__(self, sensor: Sensor, batch_id: str, layout: Layout, ledger: Ledger | None = None) -> None:
         self.sensor, self.batch_id, self.layout = sensor, batch_id, layout
         self.working, self.fault = sensor.working, sensor.fault
-        self.track = Track(sensor.working[0], ledger) if sensor.working else None
+        self.track = BatchState(sensor.working[0], ledger) if sensor.working else None
         self.origin: Floats = np.full(len(layout.totals), np.nan)
         """The totalisers at inoculation."""
         self.time: int | None = None
@@ -56,14 +56,14 @@ class Run:
         self.unsaved = 0
         """Frames since the last checkpoint."""
 
-    def take(self, frames: Frames, batch: BatchState, wiring: Wiring) -> tuple[Floats, Floats, Bools]:
+    def take(self, frames: Frames, batch: LiveBatch, wiring: Wiring) -> tuple[Floats, Floats, Bools]:
         """Count `frames` as taken in, and return their ages, inputs and doubts as the model wants them."""
         self.time = int(frames.time[-1])
         self.unsaved += len(frames)
         values = wiring.inputs(frames.counted_from(self.origin, self.layout).values)
         return ages(frames, batch), values, frames.statuses[:, wiring.columns] == Quality.UNCERTAIN
 
-    def catch_up(self, frames: Frames, batch: BatchState) -> None:
+    def catch_up(self, frames: Frames, batch: LiveBatch) -> None:
         """Take in, without estimating, those of `frames` that are in the batch and new."""
         new = frames[frames.time >= max(batch.started_at or 0, (self.time or 0) + 1)]
         if len(new) and self.working and self.track:
@@ -86,5 +86,5 @@ class Run:
                 self.origin, self.time = origin, time
 
 
-def ages(frames: Frames, batch: BatchState) -> Floats:
+def ages(frames: Frames, batch: LiveBatch) -> Floats:
     return (frames.time - (batch.started_at or 0)) / HOUR

@@ -11,11 +11,11 @@ from itertools import accumulate
 from sqlalchemy import Connection, select, update
 from sqlalchemy.exc import SQLAlchemyError
 
-from softassay import metrics, times
-from softassay.health import Trouble
+from softassay.common import metrics, times
+from softassay.common.cancellation import time_limit
+from softassay.common.supervision import FaultLog
 from softassay.live.engine import Advance, VesselState
-from softassay.live.storing import store
-from softassay.stopping import at_most
+from softassay.live.queries import store
 from softassay.store.database import BUSY_TIMEOUT_S, Database
 from softassay.store.tables import HOUSEKEEPING, duties, vessels
 
@@ -29,7 +29,7 @@ IDLE_S, SILENCE_S = 5, BUSY_TIMEOUT_S + 1
 class Writer:
     def __init__(self, database: Database, most_frames: int) -> None:
         self.database, self.most_frames = database, most_frames
-        self.trouble = Trouble(log, "storing frames")
+        self.trouble = FaultLog(log, "storing frames")
         self.waiting_frames = self.dropped_frames = self.refused_frames = 0
         self._waiting: list[Advance] = []
         self._lost_after: dict[VesselState, int | None] = {}
@@ -59,7 +59,7 @@ class Writer:
     async def give_way(self) -> None:
         """Let frames go first. Python runs one thread at a time, so other work would hold them up at every row."""
         if not self._clear.is_set() and not self.trouble.problem:
-            async with at_most(GIVE_WAY_S):
+            async with time_limit(GIVE_WAY_S):
                 await self._clear.wait()
 
     async def flush(self, probe: bool = False) -> None:
@@ -95,7 +95,7 @@ class Writer:
     async def run(self) -> None:
         """It also writes when idle, so that readiness tells the truth about a database that nothing else uses."""
         while True:
-            async with at_most(PROBE_S):
+            async with time_limit(PROBE_S):
                 await self._work.wait()
             self._work.clear()
             try:

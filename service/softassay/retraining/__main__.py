@@ -22,10 +22,10 @@ def main() -> None:
 
     from msgspec import msgpack
 
-    from softassay.home import Home
     from softassay.retraining import jobs
     from softassay.retraining.fitting import Fitted, fit
     from softassay.store.database import Database
+    from softassay.store.home import Home
     from softassay_models import progress
 
     home = Home(Path(sys.argv[1]))

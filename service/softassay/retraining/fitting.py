@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from softassay.plant import Plant
-from softassay.retraining.material import Order, load_batch, make_plan
+from softassay.config.plant import Plant
+from softassay.retraining.training_set import Order, load_batch, make_plan
 from softassay.store.database import Database
 from softassay_models import modelfile
 

@@ -9,16 +9,19 @@ from typing import Any
 from sqlalchemy import Connection, Row, insert, select, update
 from sqlalchemy.exc import OperationalError
 
-from softassay import audit, models, sensors, times
-from softassay.errors import NotFound, UserError, cause_of
-from softassay.home import Home
-from softassay.plant import Plant
+from softassay.audit import queries as audit
+from softassay.common import times
+from softassay.common.errors import NotFound, UserError, cause_of
+from softassay.config.plant import Plant
 from softassay.retraining.fitting import Fitted, fit
-from softassay.retraining.material import Order, Plan
+from softassay.retraining.training_set import Order, Plan
+from softassay.sensors import queries as sensors
+from softassay.sensors.models import queries as models
 from softassay.store import tables
+from softassay.store.home import Home
 from softassay.store.tables import trainings
 from softassay_models import progress
-from softassay_models.card import METHOD_NAMES
+from softassay_models.data.card import METHOD_NAMES
 from softassay_models.errors import DataError, ModelFileError
 
 log = logging.getLogger(__name__)

@@ -8,9 +8,9 @@ from msgspec import msgpack
 from sqlalchemy import select
 from sqlalchemy.exc import OperationalError, SQLAlchemyError
 
-from softassay.home import Home
 from softassay.retraining import jobs
 from softassay.retraining.fitting import Fitted
+from softassay.store.home import Home
 from softassay.store.tables import trainings
 
 

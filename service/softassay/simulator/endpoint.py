@@ -10,8 +10,8 @@ from asyncua.server.server import Server
 from asyncua.server.user_managers import UserManager
 from asyncua.ua.object_ids import ObjectIds
 
-from softassay.errors import UserError
-from softassay.sources.opcua.certificates import Identity
+from softassay.common.certificates import Identity
+from softassay.common.errors import UserError
 
 
 class _EncryptedOnly(UserManager):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from softassay.errors import UserError
+from softassay.common.errors import UserError
 from softassay.simulator.equations import Array
 
 KINDS = {
@@ -18,7 +18,7 @@ KINDS = {
     "temp": ("off",),
 }
 # Beyond this the vessel would overflow, and the model knows no rim.
-MOST_PERCENT = 500
+MAX_PERCENT = 500
 
 _HOURS = r"\d+(?:\.\d+)?"
 _SPEC = re.compile(
@@ -47,9 +47,9 @@ class Fault:
             raise UserError(f"{self.target} has no fault {self.kind!r}. Use {' or '.join(KINDS[self.target])}.")
         if self.kind == "off" and self.percent:
             raise UserError(f"A controller that is off takes no percentage. Write {self.target}:off@START-END.")
-        if self.kind != "off" and not (self.percent and -100 <= self.percent <= MOST_PERCENT):
+        if self.kind != "off" and not (self.percent and -100 <= self.percent <= MAX_PERCENT):
             raise UserError(
-                f"A {self.kind} needs a percentage from -100 to {MOST_PERCENT}, other than 0,"
+                f"A {self.kind} needs a percentage from -100 to {MAX_PERCENT}, other than 0,"
                 f" as in {self.target}:{self.kind}:-20@100-150."
             )
         if not 0 <= self.start_h < self.end_h:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from softassay.errors import UserError
+from softassay.common.errors import UserError
 from softassay.simulator.equations import Array
 from softassay.simulator.pensim import Run
 

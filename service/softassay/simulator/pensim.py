@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from softassay.errors import UserError
+from softassay.common.errors import UserError
 from softassay.simulator.disturbances import probe_noise
 from softassay.simulator.equations import Array
 from softassay.simulator.faults import Fault

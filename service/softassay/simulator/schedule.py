@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from softassay.errors import UserError
+from softassay.common.errors import UserError
 
 Value = float | bool | str
 

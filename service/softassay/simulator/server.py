@@ -14,10 +14,10 @@ from asyncua import ua
 from asyncua.ua.object_ids import ObjectIds
 from asyncua.ua.status_codes import StatusCodes
 
-from softassay.errors import UserError
+from softassay.common.certificates import Identity
+from softassay.common.errors import UserError
 from softassay.simulator.endpoint import make_server
 from softassay.simulator.schedule import IDLE, Cue, Recording, Schedule, Value
-from softassay.sources.opcua.certificates import Identity
 
 __all__ = ["NAMESPACE", "PlantServer", "Recording"]
 

@@ -6,13 +6,13 @@ from functools import lru_cache
 from itertools import count
 from pathlib import Path
 
-from softassay import times
-from softassay.files import write_whole
+from softassay.common import times
+from softassay.common.certificates import Pin, ensure_identity
+from softassay.common.files import write_whole
 from softassay.simulator import lab
 from softassay.simulator.faults import Fault
 from softassay.simulator.pensim import ANALYTES, TAGS, Run, simulate
 from softassay.simulator.server import NAMESPACE, PlantServer, Recording
-from softassay.sources.opcua.certificates import Pin, ensure_identity
 
 AGES_H = {"F1": 290, "F2": 180, "F3": 85, "F4": 12}
 BATCH_H, CYCLE_H = 400, 408

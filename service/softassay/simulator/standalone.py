@@ -7,8 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from softassay import times
-from softassay.files import write_whole
+from softassay.common import times
+from softassay.common.files import write_whole
 from softassay.simulator.faults import Fault
 from softassay.simulator.site import Site, plant_toml, trust_simulator
 

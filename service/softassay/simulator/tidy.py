@@ -5,8 +5,8 @@ from pathlib import Path
 
 import polars as pl
 
-from softassay.errors import UserError
-from softassay.files import write_whole
+from softassay.common.errors import UserError
+from softassay.common.files import write_whole
 from softassay.simulator.equations import Array
 from softassay.simulator.lab import Samples
 from softassay.simulator.pensim import ANALYTES, TAGS, Run

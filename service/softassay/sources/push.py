@@ -10,12 +10,12 @@ from typing import Any
 from msgspec import msgpack
 from sqlalchemy import Connection, insert, select
 
-from softassay import times
-from softassay.errors import Conflict, UserError
+from softassay.common import times
+from softassay.common.errors import Conflict, UserError
+from softassay.config.plant import Plant, PushSource
 from softassay.live.engine import VesselState
 from softassay.live.framing import BAD, GOOD, UNCERTAIN
 from softassay.live.lifecycle import AGE, ID, RECIPE
-from softassay.plant import Plant, PushSource
 from softassay.store.tables import journal, vessels
 
 FUTURE = 5 * times.MINUTE

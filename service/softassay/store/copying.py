@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection, func, insert, select
 
-from softassay.errors import Conflict
+from softassay.common.errors import Conflict
 from softassay.store.database import Database
 from softassay.store.tables import metadata
 from softassay_models import progress

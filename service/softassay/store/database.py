@@ -10,7 +10,7 @@ from alembic.util import CommandError
 from sqlalchemy import URL, Connection, Engine, create_engine, event, insert, select
 from sqlalchemy.exc import DatabaseError
 
-from softassay.errors import UserError
+from softassay.common.errors import UserError
 from softassay.store import tables
 
 BUSY_TIMEOUT_S = 10

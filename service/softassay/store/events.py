@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import Connection, insert
 
-from softassay import times
+from softassay.common import times
 from softassay.store.tables import events
 
 

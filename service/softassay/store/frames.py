@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from sqlalchemy import Connection, insert, select
 
-from softassay.errors import UserError
-from softassay.plant import Vessel
+from softassay.common.errors import UserError
+from softassay.common.units import linear
+from softassay.config.plant import Vessel
 from softassay.store.tables import fills, frames, layouts
-from softassay.units import linear
-from softassay_models.arrays import Floats, Ints
-from softassay_models.estimates import Quality
+from softassay_models.data.arrays import Floats, Ints
+from softassay_models.data.estimates import Quality
 
 PAGE_FRAMES = 8192
 

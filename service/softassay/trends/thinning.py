@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from softassay_models.arrays import Floats, Ints
+from softassay_models.data.arrays import Floats, Ints
 
 
 def thin(time: Ints, table: Floats, starts: Ints) -> tuple[Ints, Floats]:

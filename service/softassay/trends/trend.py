@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from sqlalchemy import Connection
 
-from softassay import history, times
-from softassay.batches import StoredBatch
+from softassay.batches.queries import StoredBatch
+from softassay.common import times
+from softassay.sensors.estimates import queries as history
 from softassay.store.frames import Frames, filled_spans
+from softassay.trends.queries import PARTS, Traces
 from softassay.trends.thinning import runs, thin
-from softassay.trends.tiles import PARTS, Traces
-from softassay_models.arrays import Floats
+from softassay_models.data.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from collections.abc import AsyncIterator
 from asyncua import ua
 from asyncua.ua.uaerrors import UaStatusCodeError
 
-from softassay.errors import UserError
-from softassay.plant import RESERVED
+from softassay.common.errors import UserError
+from softassay.config.plant import RESERVED
 from softassay.sources.opcua.session import Session
 from softassay.sources.opcua.subscription import refused
 
-MOST_NODES = 5000
+MAX_NODES = 5000
 SERVER = ua.NodeId(ua.Int32(ua.ObjectIds.Server))
 
 
@@ -47,8 +47,8 @@ class Browser:
             raise UserError(f"{start}: {refused(name.StatusCode)}")
         async for line in self._branch(root, [name.to_python().Name], depth):
             yield line
-        if len(self._seen) > MOST_NODES:
-            yield _comment(f"Stopped after {MOST_NODES} nodes. Give the node of a branch to start from.")
+        if len(self._seen) > MAX_NODES:
+            yield _comment(f"Stopped after {MAX_NODES} nodes. Give the node of a branch to start from.")
 
     async def _children(self, node: ua.NodeId) -> list[ua.ReferenceDescription]:
         try:
@@ -61,7 +61,7 @@ class Browser:
         yield _comment(f"{' / '.join(path)}  ({self.session.address(node)})" + " …" * (not depth))
         new = {_plain(each.NodeId): each for each in await self._children(node)} if depth else {}
         new = {key: each for key, each in new.items() if key not in self._seen and key.NamespaceIndex}
-        new = dict(list(new.items())[: max(0, MOST_NODES + 1 - len(self._seen))])
+        new = dict(list(new.items())[: max(0, MAX_NODES + 1 - len(self._seen))])
         self._seen |= new.keys()
         variables = {
             key: each.BrowseName.Name or "" for key, each in new.items() if each.NodeClass == ua.NodeClass.Variable

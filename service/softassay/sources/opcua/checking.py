@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field, replace
 
-from softassay import times
+from softassay.common import times
+from softassay.config.plant import OpcUaSource, Plant
 from softassay.live.framing import UNCERTAIN, Reading
-from softassay.plant import OpcUaSource, Plant
 from softassay.sources.opcua.clock import ServerClock
-from softassay.sources.opcua.history import with_history
+from softassay.sources.opcua.history_read import with_history
 from softassay.sources.opcua.items import items_of
 from softassay.sources.opcua.session import Session
 from softassay.sources.opcua.targets import configured, find_targets

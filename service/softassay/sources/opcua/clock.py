@@ -5,8 +5,8 @@ from datetime import datetime
 
 from asyncua import ua
 
-from softassay import times
-from softassay.errors import UserError
+from softassay.common import times
+from softassay.common.errors import UserError
 from softassay.sources.opcua.session import CURRENT_TIME, Session
 
 # A tick reaches us up to two publishing intervals late. One that is further off than this has the skew measured again.

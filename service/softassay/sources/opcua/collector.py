@@ -7,19 +7,19 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from softassay import times
-from softassay.health import Trouble
+from softassay.common import times
+from softassay.common.cancellation import stop_if_asked
+from softassay.common.supervision import FaultLog
+from softassay.config.plant import OpcUaSource
 from softassay.live.framing import Reading
 from softassay.live.runtime import Runtime
-from softassay.plant import OpcUaSource
 from softassay.sources.opcua import security
 from softassay.sources.opcua.clock import ServerClock
-from softassay.sources.opcua.filling import fill_gaps
+from softassay.sources.opcua.gap_filling import fill_gaps
 from softassay.sources.opcua.items import items_of
 from softassay.sources.opcua.session import Session, connect
 from softassay.sources.opcua.subscription import Subscription
 from softassay.sources.opcua.writeback import WriteBack
-from softassay.stopping import stop_if_asked
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class Collector:
         self.vessels, self.link = runtime.plant.vessels_of(name), runtime.links[name]
         self.items = items_of(runtime.plant, name)
         self.clock = ServerClock(source.trust_clock)
-        self.trouble = Trouble(log, f"source {name}")
+        self.trouble = FaultLog(log, f"source {name}")
         self._subscription: Subscription | None = None
         self._framing = False
         self._complete_until: int | None = None

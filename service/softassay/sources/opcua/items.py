@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from asyncua import ua
 
+from softassay.common.times import SECOND
+from softassay.common.units import conversion
+from softassay.config.plant import Condition, OpcUaSource, Plant
 from softassay.live import lifecycle
 from softassay.live.framing import BAD, GOOD, Reading
-from softassay.plant import Condition, OpcUaSource, Plant
-from softassay.times import SECOND
-from softassay.units import conversion
 
 Convert = Callable[[object], float | str]
 """Raises ValueError, naming what it got, for a value of the wrong type."""

@@ -10,9 +10,9 @@ from asyncua.crypto import security_policies
 from asyncua.ua.uaerrors import UaStatusCodeError
 from cryptography import x509
 
-from softassay.errors import UserError
-from softassay.plant import OpcUaSource
-from softassay.sources.opcua.certificates import Pin, ensure_identity
+from softassay.common.certificates import Pin, ensure_identity
+from softassay.common.errors import UserError
+from softassay.config.plant import OpcUaSource
 
 WARN_BEFORE = timedelta(days=60)
 POLICIES: dict[str, type[security_policies.SecurityPolicy]] = {

@@ -11,19 +11,19 @@ from typing import TypeVar
 from asyncua import Client, ua
 from asyncua.ua.uaerrors import BadSecurityChecksFailed
 
-from softassay.errors import UserError
-from softassay.files import write_whole
-from softassay.plant import OpcUaSource
-from softassay.sources.opcua.addresses import Address
+from softassay.common.cancellation import time_limit
+from softassay.common.errors import UserError
+from softassay.common.files import write_whole
+from softassay.config.node_ids import Address
+from softassay.config.plant import OpcUaSource
 from softassay.sources.opcua.security import prepare
-from softassay.stopping import at_most
 
 T = TypeVar("T")
 
 REQUEST_TIMEOUT_S = 5
 SESSION_TIMEOUT_MS = 30_000
 CLOSE_TIMEOUT_S = 1
-MOST_A_CALL = 500
+MAX_A_CALL = 500
 LIMITS = "MaxMonitoredItemsPerCall", "MaxNodesPerRead", "MaxNodesPerWrite", "MaxNodesPerHistoryReadData"
 CURRENT_TIME = ua.NodeId(ua.Int32(ua.ObjectIds.Server_ServerStatus_CurrentTime))
 
@@ -87,7 +87,7 @@ class Session:
 
 async def _limit(client: Client, name: str) -> int:
     node = client.get_node(getattr(ua.ObjectIds, f"Server_ServerCapabilities_OperationLimits_{name}"))
-    return min((await node.read_data_value(raise_on_bad_status=False)).to_python() or MOST_A_CALL, MOST_A_CALL)
+    return min((await node.read_data_value(raise_on_bad_status=False)).to_python() or MAX_A_CALL, MAX_A_CALL)
 
 
 @asynccontextmanager
@@ -108,7 +108,7 @@ async def connect(name: str, source: OpcUaSource, pki: Path) -> AsyncIterator[Se
                 client, pki / "namespaces" / f"{name}.json", await client.get_namespace_array(), limits, notices
             )
         finally:
-            async with at_most(CLOSE_TIMEOUT_S):
+            async with time_limit(CLOSE_TIMEOUT_S):
                 await client.disconnect()
     finally:
         client.disconnect_socket()

@@ -6,10 +6,10 @@ from datetime import datetime
 
 from asyncua import ua
 
-from softassay import times
-from softassay.errors import UserError
-from softassay.live.board import Link
+from softassay.common import times
+from softassay.common.errors import UserError
 from softassay.live.framing import Reading
+from softassay.live.status import SourceStatus
 from softassay.sources.opcua.clock import ServerClock
 from softassay.sources.opcua.items import Item
 from softassay.sources.opcua.session import CURRENT_TIME, Session
@@ -27,7 +27,7 @@ Note = Callable[[str, str | None], None]
 
 class Subscription:
     def __init__(
-        self, session: Session, items: list[Item], clock: ServerClock, link: Link, deliver: Deliver, note: Note
+        self, session: Session, items: list[Item], clock: ServerClock, link: SourceStatus, deliver: Deliver, note: Note
     ) -> None:
         self.session, self.items, self.clock, self.link = session, items, clock, link
         self.deliver, self.note = deliver, note

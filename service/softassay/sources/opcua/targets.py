@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from asyncua import ua
 from asyncua.common.ua_utils import data_type_to_variant_type
 
-from softassay.plant import Plant
+from softassay.config.plant import Plant
 from softassay.sources.opcua.session import Session
 from softassay.sources.opcua.subscription import refused
-from softassay_models.estimates import QUALITY_NAMES, Quality
+from softassay_models.data.estimates import QUALITY_NAMES, Quality
 
 Type = ua.VariantType
 REALS = {Type.Float: 3.4e38, Type.Double: 1.7e308}

@@ -8,15 +8,15 @@ from contextlib import suppress
 from asyncua import ua
 from asyncua.ua.uaerrors import UaStatusCodeError
 
-from softassay import times
-from softassay.live.board import Board, Shown
-from softassay.plant import OpcUaSource, Plant, WriteNodes
+from softassay.common import times
+from softassay.common.cancellation import time_limit
+from softassay.common.units import converted
+from softassay.config.plant import OpcUaSource, Plant, WriteNodes
+from softassay.live.status import CurrentEstimate, PlantStatus
 from softassay.sources.opcua.session import Session
 from softassay.sources.opcua.subscription import Note
 from softassay.sources.opcua.targets import Target, find_targets
-from softassay.stopping import at_most
-from softassay.units import converted
-from softassay_models.estimates import Quality
+from softassay_models.data.estimates import Quality
 
 POLL_S, RETRY_S, SIGN_OFF_S = 0.2, 10.0, 1.0
 BEAT_S = (1.0, 5.0)
@@ -26,7 +26,7 @@ class WriteBack:
     """For one session. It reads only the board, so a database outage does not stop it."""
 
     def __init__(
-        self, session: Session, plant: Plant, source: str, board: Board, note: Note, allowed: Callable[[], bool]
+        self, session: Session, plant: Plant, source: str, board: PlantStatus, note: Note, allowed: Callable[[], bool]
     ) -> None:
         self.session, self.plant, self.source, self.board = session, plant, source, board
         self.note, self.allowed = note, allowed
@@ -36,7 +36,7 @@ class WriteBack:
             name: plant.vessels[name] for name in plant.vessels_of(source) if on and plant.vessels[name].write
         }
         self._targets: dict[str, Target] = {}
-        self._written: dict[str, list[Shown]] = {}
+        self._written: dict[str, list[CurrentEstimate]] = {}
 
     async def run(self) -> None:
         beat_s = min(max(self.plant.step / times.SECOND, BEAT_S[0]), BEAT_S[1])
@@ -83,7 +83,7 @@ class WriteBack:
         untold = {name for name, nodes, _, _ in planned if nodes.quality in failed}
         return [name for name in changed if name not in untold]
 
-    def _numbers(self, analyte: str, nodes: WriteNodes, shown: Shown | None) -> dict[str, ua.Variant]:
+    def _numbers(self, analyte: str, nodes: WriteNodes, shown: CurrentEstimate | None) -> dict[str, ua.Variant]:
         """All of the estimate's numbers, in the unit of plant.toml, or none."""
         if shown is None or shown.value is None or not self._targets.keys() >= {nodes.quality, *nodes.numbers.values()}:
             return {}
@@ -123,5 +123,5 @@ class WriteBack:
         """Mark the values as bad, if the server still listens. If not, the heartbeat has stopped."""
         nodes = [each.quality for vessel in self.vessels.values() for each in vessel.write.values()]
         with suppress(Exception):
-            async with at_most(SIGN_OFF_S):
+            async with time_limit(SIGN_OFF_S):
                 await self._write_qualities(dict.fromkeys(nodes, Quality.BAD))

@@ -1,0 +1,1 @@
+"""Judging and explaining trained models."""

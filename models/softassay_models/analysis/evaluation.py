@@ -1,0 +1,89 @@
+"""Scoring methods on batches that they have not seen."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from softassay_models import parallel
+from softassay_models.data.arrays import Bools, Floats, rmse
+from softassay_models.data.batch import Batch
+from softassay_models.data.estimates import Estimates
+from softassay_models.data.folds import BLOCKS, assign_folds
+from softassay_models.errors import DataError
+from softassay_models.uncertainty.residuals import COVERAGE
+
+Estimator = Callable[[Batch, Floats, float | None], Estimates]
+"""Gives a batch's estimates (ages, analytes) at some ages. With a lab delay, it may use the assays known by each."""
+Trainer = Callable[[Sequence[Batch]], Estimator]
+
+ONE_FOLD_EACH, FOLDS = 15, 5
+
+
+@dataclass(frozen=True)
+class Score:
+    assays: int
+    rmse: float
+    mae: float
+    r2: float | None
+    coverage: float
+    interval_score: float
+    """The interval's width plus 20 times the distance by which it misses (Gneiting and Raftery, 2007)."""
+
+
+def score(truth: Floats, estimates: Estimates) -> Score:
+    """For one analyte. An estimate without a value counts as 0 and as uncovered."""
+    measured = ~np.isnan(truth)
+    y, made = truth[measured], estimates[measured]
+    errors, lower, upper = np.nan_to_num(made.value) - y, np.nan_to_num(made.lower), np.nan_to_num(made.upper)
+    miss = np.maximum(lower - y, 0) + np.maximum(y - upper, 0)
+    return Score(
+        assays=len(y),
+        rmse=rmse(errors),
+        mae=float(np.abs(errors).mean()),
+        r2=float(1 - np.mean(errors**2) / y.var()) if y.var() else None,
+        coverage=float(np.mean((made.lower <= y) & (y <= made.upper))),
+        interval_score=float(np.mean(upper - lower + 2 / (1 - COVERAGE) * miss)),
+    )
+
+
+def with_samples(batch: Batch, keep: Bools) -> Batch:
+    log_h = None if batch.log_h is None else batch.log_h[keep]
+    return replace(batch, assay_time_h=batch.assay_time_h[keep], assays=batch.assays[keep], log_h=log_h)
+
+
+def split(batches: Sequence[Batch]) -> list[tuple[list[Batch], list[Batch]]]:
+    """Training and test batches for each fold. One long run is cut into contiguous blocks of its assays."""
+    if len(batches) == 1:
+        if (samples := len(batches[0].assays)) < BLOCKS:
+            raise DataError(f"one batch with {samples} samples is too little to evaluate on; add batches")
+        blocks = assign_folds(None, samples)
+        return [
+            ([with_samples(batches[0], blocks != block)], [with_samples(batches[0], blocks == block)])
+            for block in range(BLOCKS)
+        ]
+    folds = len(batches) if len(batches) <= ONE_FOLD_EACH else FOLDS
+    return [
+        ([batch for index, batch in enumerate(batches) if index % folds != fold], list(batches[fold::folds]))
+        for fold in range(folds)
+    ]
+
+
+def fit_folds(batches: Sequence[Batch], trainer: Trainer) -> list[tuple[Batch, Estimator]]:
+    """Each batch with an estimator that was trained without it."""
+    folds = split(batches)
+    estimators = parallel.each(lambda fold: trainer(fold[0]), folds)
+    return [(batch, estimator) for (_, tests), estimator in zip(folds, estimators, strict=True) for batch in tests]
+
+
+def at_assays(
+    fitted: Sequence[tuple[Batch, Estimator]], lab_delay_h: float | None = None
+) -> list[tuple[Batch, Estimates]]:
+    return [(batch, estimator(batch, batch.assay_time_h, lab_delay_h)) for batch, estimator in fitted]
+
+
+def pooled(results: Sequence[tuple[Batch, Estimates]]) -> list[Score]:
+    """Each analyte's score over all batches."""
+    truth = np.concatenate([batch.assays for batch, _ in results])
+    estimates = Estimates.joined([made for _, made in results])
+    return [score(truth[:, analyte], estimates[:, analyte]) for analyte in range(truth.shape[1])]

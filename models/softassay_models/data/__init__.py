@@ -1,0 +1,1 @@
+"""The values that go into a model and come out of it."""

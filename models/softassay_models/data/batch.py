@@ -1,0 +1,77 @@
+"""One batch as arrays: what training and evaluation take."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from softassay_models.data.arrays import Bools, Floats, Ints
+from softassay_models.data.ledger import INSTANT_H, Addition, Assay, Ledger, balance
+
+
+@dataclass(frozen=True)
+class Batch:
+    name: str
+    time_h: Floats
+    """(frames,) ages, rising."""
+    values: Floats
+    """(frames, tags), NaN where a tag has no value."""
+    assay_time_h: Floats
+    """(samples,) ages at sampling, in order."""
+    assays: Floats
+    """(samples, analytes), NaN where not measured."""
+    recipe: str | None = None
+    doubtful: Bools | None = None
+    """(frames, tags), true where the source marked a value as uncertain."""
+    additions: Sequence[Addition] = ()
+    log_h: Floats | None = None
+    """(samples, 3), where it is on record: when each sample's results became known, were withdrawn, were accepted."""
+
+    def frame_at(self, time_h: Floats) -> Ints:
+        return last_at(self.time_h, time_h)
+
+    def ledger(self, lab_delay_h: float | None = None) -> Ledger:
+        """Its additions and, given a delay, its assays, each known that long after it was sampled."""
+        if lab_delay_h is None:
+            return Ledger((), self.additions)
+        usual = np.column_stack([self.assay_time_h + lab_delay_h, np.full((len(self.assays), 2), np.inf)])
+        log_h = usual if self.log_h is None else np.where(np.isnan(self.log_h), usual, self.log_h)
+        assays = [
+            Assay(
+                time_h=time_h, known_h=known, withdrawn_h=withdrawn, accepted_h=accepted, analyte=analyte, value=value
+            )
+            for time_h, (known, withdrawn, accepted), values in zip(
+                self.assay_time_h.tolist(), log_h.tolist(), self.assays.tolist(), strict=True
+            )
+            for analyte, value in enumerate(values)
+            if not np.isnan(value)
+        ]
+        return Ledger(assays, self.additions)
+
+    def unfed_assays(self) -> Floats:
+        """The assays as they would be without additions. Consumption can take them below zero."""
+        standing = [addition for addition in self.additions if np.isinf(addition.withdrawn_h)]
+        kept, added = balance(standing, self.assay_time_h, self.assays.shape[1])
+        return (self.assays - added) / kept
+
+
+def last_at(ages_h: Floats, time_h: Floats) -> Ints:
+    """The index of the last of `ages_h` at or before each time; -1 where there is none."""
+    return np.searchsorted(ages_h, time_h + INSTANT_H, side="right") - 1
+
+
+def usual_length_h(batches: Sequence[Batch]) -> float:
+    return max(float(np.median([batch.time_h[-1] for batch in batches])), 1e-3)
+
+
+def _usual_interval(series: Sequence[Floats]) -> float:
+    intervals = np.concatenate([np.diff(ages, prepend=0) for ages in series])
+    return float(np.median(intervals[intervals > 0])) if (intervals > 0).any() else 0.0
+
+
+def step_h(batches: Sequence[Batch]) -> float:
+    return _usual_interval([batch.time_h for batch in batches])
+
+
+def assay_spacing_h(batches: Sequence[Batch]) -> float:
+    return _usual_interval([batch.assay_time_h for batch in batches])

@@ -1,0 +1,60 @@
+"""What past batches did at each age."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from softassay_models.data.arrays import Floats, Ints
+
+POINTS = 201
+
+
+@dataclass(frozen=True)
+class AgeCurves:
+    """Mean and standard deviation over batches, (POINTS, columns), at ages evenly spaced from 0 to `end_h`."""
+
+    end_h: float
+    mean: Floats
+    sd: Floats
+
+    @classmethod
+    def fit(cls, series: Sequence[tuple[Floats, Floats]]) -> "AgeCurves":
+        """From each batch's ages (n,) and values (n, columns). Every column needs a value in some batch."""
+        end_h = max(max(float(ages[-1]) for ages, _ in series if len(ages)), 1e-6)
+        grid = np.linspace(0, end_h, POINTS)
+        mean, sd = np.empty((2, POINTS, series[0][1].shape[1]))
+        for column in range(mean.shape[1]):
+            known = [
+                (ages[ok], values[ok, column]) for ages, values in series if (ok := ~np.isnan(values[:, column])).any()
+            ]
+            curves = np.array([np.interp(grid, ages, values) for ages, values in known])
+            # A batch has no say long after its end, unless no batch lasted longer.
+            ends = np.array([ages[-1] for ages, _ in known])
+            weights = np.minimum(grid, ends.max()) <= ends[:, None] + 0.05 * end_h
+            mean[:, column] = np.average(curves, axis=0, weights=weights)
+            sd[:, column] = np.sqrt(np.average((curves - mean[:, column]) ** 2, axis=0, weights=weights))
+        return cls(end_h, mean, sd)
+
+    @cached_property
+    def grid(self) -> Floats:
+        return np.linspace(0, self.end_h, POINTS)
+
+    @cached_property
+    def _steps(self) -> Floats:
+        return np.diff(self.mean, axis=0, append=self.mean[-1:])
+
+    def _place(self, age_h: Floats) -> Floats:
+        place: Floats = np.minimum(age_h * ((POINTS - 1) / self.end_h), POINTS - 1)
+        return place
+
+    def nearest(self, age_h: Floats) -> Ints:
+        return (self._place(age_h) + 0.5).astype(np.intp)
+
+    def at(self, age_h: Floats) -> Floats:
+        """The mean at ages (...,) from 0 up, shaped (..., columns); flat beyond its end."""
+        place = self._place(age_h)
+        below = place.astype(np.intp)
+        mean: Floats = self.mean.take(below, axis=0) + (place - below)[..., None] * self._steps.take(below, axis=0)
+        return mean

@@ -1,0 +1,1 @@
+"""The methods by name, and how each is fitted."""

@@ -1,0 +1,144 @@
+"""The least-squares support vector solver (Suykens and Vandewalle, 1999), exact and low-rank.
+
+With kernel matrix K and penalty C, solve [0 1ᵀ; 1 K + I/C] [b; α] = [0; y]; then f(x) = Σ αᵢ k(x, xᵢ) + b.
+Both forms also give each row's residual when its fold is left out, at little more than the cost of one fit.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import LinAlgError, blas, eigh, lapack
+
+from softassay_models.data.arrays import Floats, Ints, evenly
+from softassay_models.data.folds import members
+from softassay_models.solvers.kernels import Kernel, Pairs, squared_norms
+
+# Below this reciprocal condition number, an indefinite system's solution is mostly rounding error.
+NEAR_SINGULAR = 1e-11
+RANK_TOLERANCE = 1e-9
+CHUNK_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class Solution:
+    centres: Floats
+    alpha: Floats
+    bias: float
+    left_out: Floats
+    """y - f(x) for each row, where f was fitted without the row's fold."""
+
+
+def _solve(A: Floats, b: Floats, definite: bool) -> Floats:
+    """A⁻¹b for symmetric A, of which only the upper triangle is read."""
+    if definite:
+        _, x, info = lapack.dposv(A, b)
+    else:
+        factor, pivots, x, info = lapack.dsysv(A, b, lwork=32 * len(A))
+        norm = np.abs(np.triu(A)).sum(axis=0).max()
+        info = info or lapack.dsycon(factor, pivots, norm)[0] < NEAR_SINGULAR
+    if info:
+        raise LinAlgError("the system is singular or nearly so")
+    return np.asarray(x)
+
+
+def invert_definite(A: Floats) -> tuple[Floats, float]:
+    """A⁻¹ and half of log |A|, from one Cholesky factor. Overwrites A."""
+    factor, info = lapack.dpotrf(A.T, overwrite_a=True)
+    if info:
+        raise LinAlgError("the system is singular or nearly so")
+    half_log_determinant = float(np.log(factor.diagonal()).sum())
+    upper = lapack.dpotri(factor, overwrite_c=True)[0]
+    return upper + np.triu(upper, 1).T, half_log_determinant
+
+
+def in_chunks(rows: Ints) -> list[Ints]:
+    return np.array_split(rows, -(-len(rows) // CHUNK_ROWS))
+
+
+class ExactSolver:
+    """O(n³). With A the bordered matrix's inverse, fold g's left-out residuals are A[g,g]⁻¹ α[g]."""
+
+    def __init__(self, X: Floats, y: Floats, folds: Ints) -> None:
+        self.X, self.y, self.folds = X, y, members(folds)
+        self.pairs = Pairs(X, X)
+
+    def solve(self, kernel: Kernel, C: float) -> Solution:
+        H = kernel(self.pairs)
+        H.flat[:: len(H) + 1] += 1 / C
+        inverse = invert_definite(H)[0] if kernel.definite else _solve(H, np.eye(len(H)), definite=False)
+        ones = inverse.sum(axis=1)
+        bias = ones @ self.y / ones.sum()
+        alpha = inverse @ (self.y - bias)
+        left_out = np.empty_like(self.y)
+        for rows in self.folds:
+            block = inverse[np.ix_(rows, rows)] - np.outer(ones[rows], ones[rows] / ones.sum())
+            left_out[rows] = _solve(block, alpha[rows], kernel.definite)
+        return Solution(self.X, alpha, float(bias), left_out)
+
+
+def choose_landmarks(X: Floats, count: int) -> Floats:
+    """Rows that cover X: half evenly spread, where the data is dense, and half each farthest from those before."""
+    pool = X[evenly(len(X), 8 * count)]
+    chosen = list(evenly(len(pool), count // 2))
+    distance2 = Pairs(pool, pool[chosen]).distance2.min(axis=1)
+    norms = squared_norms(pool)
+    while len(chosen) < count and distance2.max() > 1e-12:
+        chosen.append(farthest := distance2.argmax())
+        distance2 = np.minimum(distance2, norms + norms[farthest] - 2 * pool @ pool[farthest])
+    return pool[chosen]
+
+
+def _whitening(K: Floats, definite: bool) -> tuple[Floats, Floats]:
+    """W and signs s with Wᵀ K W = diag(s), over the directions in which K is not numerically zero."""
+    if definite:
+        factor, pivots, rank, _ = lapack.dpstrf(K, tol=RANK_TOLERANCE * K.diagonal().max())
+        W = np.zeros((len(K), rank))
+        W[pivots[:rank] - 1] = lapack.dtrtri(np.triu(factor[:rank, :rank]))[0]
+        return W, np.ones(rank)
+    values, vectors = eigh(K, driver="evd", check_finite=False)
+    keep = np.abs(values) > RANK_TOLERANCE * np.abs(values).max()
+    return vectors[:, keep] / np.sqrt(np.abs(values[keep])), np.sign(values[keep])
+
+
+class LowRankSolver:
+    """O(n rank²), on the Nyström approximation K ≈ Φ diag(s) Φᵀ. A fold is left out by subtracting its Gram matrix."""
+
+    def __init__(self, X: Floats, y: Floats, folds: Ints, rank: int) -> None:
+        self.X, self.y = X, y
+        self.landmarks = choose_landmarks(X, rank)
+        self.inner = Pairs(self.landmarks, self.landmarks)
+        self.folds = [in_chunks(rows) for rows in members(folds)]
+        self.cache: dict[int, Pairs] = {}
+
+    def _pairs(self, rows: Ints) -> Pairs:
+        pairs = self.cache.get(rows[0]) or Pairs(self.X[rows], self.landmarks)
+        if len(self.X) <= CHUNK_ROWS:
+            self.cache[rows[0]] = pairs
+        return pairs
+
+    def solve(self, kernel: Kernel, C: float) -> Solution:
+        W, signs = _whitening(kernel(self.inner), kernel.definite)
+        size = len(signs) + 1
+        # Gram matrices of [Φ 1 y]: the last column is the right-hand side.
+        grams = np.zeros((len(self.folds), size + 1, size + 1))
+        kept: dict[int, Floats] = {}
+        for gram, chunks in zip(grams, self.folds, strict=True):
+            for rows in chunks:
+                K = kernel(self._pairs(rows))
+                if self.cache:
+                    kept[rows[0]] = K
+                gram += blas.dsyrk(1.0, np.column_stack([K @ W, np.ones(len(rows)), self.y[rows]]).T)
+        total = grams.sum(axis=0)
+        total[np.diag_indices(size - 1)] += signs / C
+
+        def fit(gram: Floats) -> tuple[Floats, float]:
+            weights = _solve(gram[:size, :size], gram[:size, size], kernel.definite)
+            return W @ weights[:-1], float(weights[-1])
+
+        left_out = np.empty_like(self.y)
+        for gram, chunks in zip(grams, self.folds, strict=True):
+            alpha, bias = fit(total - gram)
+            for rows in chunks:
+                K = kept[rows[0]] if kept else kernel(self._pairs(rows))
+                left_out[rows] = self.y[rows] - K @ alpha - bias
+        return Solution(self.landmarks, *fit(total), left_out)

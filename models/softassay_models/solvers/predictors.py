@@ -1,0 +1,92 @@
+"""Fitted regressions as plain arrays: what a model file holds and the service runs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from softassay_models.data.arrays import Floats, in_pieces, spread_of
+from softassay_models.methods.auto.blend import Blend
+from softassay_models.solvers.clusters import Clusters
+from softassay_models.solvers.kernels import RBF, Centres, Kernel, Pairs
+
+
+@dataclass(frozen=True)
+class Projection:
+    """z = (x - centre) matrix: selects, mixes and scales a regression's inputs."""
+
+    centre: Floats
+    matrix: Floats
+    limits: Floats | None = None
+    """(2, inputs): the lowest and highest z."""
+
+    @classmethod
+    def standardising(cls, X: Floats, weights: Floats | float = 1.0) -> "Projection":
+        return cls(X.mean(axis=0), np.diag(weights / spread_of(X)))
+
+    def __call__(self, X: Floats) -> Floats:
+        Z = (X - self.centre) @ self.matrix
+        return Z if self.limits is None else np.minimum(np.maximum(Z, self.limits[0]), self.limits[1])
+
+
+@dataclass(frozen=True)
+class KernelExpansion:
+    """f(x) = Σ αᵢ k(z, centreᵢ) + bias, where z is x projected."""
+
+    projection: Projection
+    kernel: Kernel
+    centres: Floats
+    alpha: Floats
+    bias: float
+    kind: Literal["expansion"] = "expansion"
+
+    @cached_property
+    def _centres(self) -> Centres:
+        return Centres(self.centres)
+
+    def predict(self, X: Floats) -> Floats:
+        return in_pieces(self._predict, self.projection(X), len(self.alpha))
+
+    def _predict(self, Z: Floats) -> Floats:
+        return self.kernel(Pairs(Z, self._centres, once=True)) @ self.alpha + self.bias
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Relevance vector machines on shared centres, blended by cluster membership."""
+
+    projection: Projection
+    kernel: RBF
+    centres: Floats
+    weights: Floats
+    """(centres + 1, clusters); the last row is the constant."""
+    covariances: Floats
+    noise: Floats
+    clusters: Clusters
+    kind: Literal["mixture"] = "mixture"
+
+    @cached_property
+    def _centres(self) -> Centres:
+        return Centres(self.centres)
+
+    def predict(self, X: Floats) -> Floats:
+        return in_pieces(self._predict, self.projection(X), len(self.weights))
+
+    def variance(self, X: Floats) -> Floats:
+        return in_pieces(self._variance, self.projection(X), len(self.weights))
+
+    def _predict(self, Z: Floats) -> Floats:
+        means: Floats = self.kernel(Pairs(Z, self._centres)) @ self.weights[:-1] + self.weights[-1]
+        return means[:, 0] if means.shape[1] == 1 else np.asarray(np.vecdot(means, self.clusters.shares(Z)))
+
+    def _variance(self, Z: Floats) -> Floats:
+        basis = np.column_stack([self.kernel(Pairs(Z, self._centres)), np.ones(len(Z))])
+        own = self.noise + np.maximum(np.vecdot(basis @ self.covariances, basis), 0).T
+        apart = basis @ self.weights - self._predict(Z)[:, None]
+        variance: Floats = np.vecdot(own + apart**2, self.clusters.shares(Z))
+        return variance
+
+
+Predictor = Annotated[KernelExpansion | Mixture | Blend, Field(discriminator="kind")]

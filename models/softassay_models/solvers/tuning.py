@@ -1,0 +1,92 @@
+"""Choosing an LSSVR's kernel and penalty by left-out error, with the cheapest solver that will do."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import LinAlgError
+
+from softassay_models import progress
+from softassay_models.data.arrays import Floats, Ints, rmse
+from softassay_models.data.folds import thinned
+from softassay_models.errors import DataError
+from softassay_models.search import Search
+from softassay_models.solvers.kernels import Kernel
+from softassay_models.solvers.lssvr import ExactSolver, LowRankSolver, Solution
+
+LOG2_C = (-3.0, 16.0)
+LOG2_WIDTH = (-3.0, 7.0)
+
+EXACT_SEARCH_ROWS, SEARCH_RANK, SEARCH_ROWS = 300, 160, 4000
+EXACT_FIT_ROWS, FIT_RANK = 2500, 1000
+
+Solver = ExactSolver | LowRankSolver
+
+
+@dataclass(frozen=True)
+class Family:
+    """Kernels indexed by a box of parameters."""
+
+    bounds: Sequence[tuple[float, float]]
+    kernel: Callable[..., Kernel]
+
+
+@dataclass(frozen=True)
+class Tuned:
+    kernel: Kernel
+    C: float
+    solution: Solution
+
+    @property
+    def error(self) -> float:
+        return rmse(self.solution.left_out)
+
+
+def attempt(solver: Solver, kernel: Kernel, C: float) -> Tuned | None:
+    try:
+        tuned = Tuned(kernel, C, solver.solve(kernel, C))
+    except LinAlgError:
+        return None
+    return tuned if np.isfinite(tuned.error) else None
+
+
+def _solver(X: Floats, y: Floats, folds: Ints, exact_rows: int, rank: int) -> Solver:
+    return ExactSolver(X, y, folds) if len(y) <= exact_rows else LowRankSolver(X, y, folds, rank)
+
+
+def tune(
+    X: Floats, y: Floats, folds: Ints, families: Sequence[Family], search: Search, seed: int | None, exact: bool = False
+) -> Tuned:
+    """The best fit that `search` finds in any family. `exact` rules out low-rank solvers, whatever the cost."""
+    rows = thinned(folds, len(y) if exact else SEARCH_ROWS)
+    scout = _solver(X[rows], y[rows], folds[rows], len(y) if exact else EXACT_SEARCH_ROWS, SEARCH_RANK)
+
+    def explore(family: Family) -> list[tuple[float, Kernel, float]]:
+        def error(point: Floats) -> float:
+            tuned = attempt(scout, family.kernel(*point[1:]), 2 ** point[0])
+            return tuned.error if tuned else np.inf
+
+        lower, upper = zip(LOG2_C, *family.bounds, strict=True)
+        trials = search.minimize(error, lower, upper, seed)
+        return [
+            (score, family.kernel(*point[1:].tolist()), float(2 ** point[0]))
+            for point, score in zip(trials.points, trials.scores, strict=True)
+        ]
+
+    ranked = sorted((trial for trials in progress.each(explore, families) for trial in trials), key=lambda t: t[0])
+    solver = scout if isinstance(scout, ExactSolver) else _solver(X, y, folds, EXACT_FIT_ROWS, FIT_RANK)
+    for _, kernel, C in ranked:
+        # C weighs a sum over rows, so the same smoothing of more rows takes a smaller one.
+        if best := attempt(solver, kernel, C * len(rows) / len(y)):
+            return best if solver is scout else _refine_penalty(solver, best)
+    raise DataError("no setting gives a solvable system; check the inputs for extreme values")
+
+
+def _refine_penalty(solver: Solver, best: Tuned) -> Tuned:
+    """A low rank smooths by itself, so the search may have left C too high for the full solver."""
+    for _ in range(4):
+        lower = attempt(solver, best.kernel, best.C / 3)
+        if lower is None or lower.error >= best.error:
+            break
+        best = lower
+    return best

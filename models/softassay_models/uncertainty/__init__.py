@@ -1,0 +1,1 @@
+"""Intervals, lab correction and forecast bands."""

@@ -1,0 +1,1 @@
+"""API tokens. Only their hashes are stored."""

@@ -1,0 +1,1 @@
+"""Users. Each sets their own password through a one-time link, so nobody else ever knows it."""

@@ -1,0 +1,1 @@
+"""Stored batches, their frames and their notes."""

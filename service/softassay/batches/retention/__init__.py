@@ -1,0 +1,1 @@
+"""Deleting old frames and estimates where plant.toml asks for it. Assays, batches and the audit trail always stay."""

@@ -1,0 +1,1 @@
+"""What every layer uses: errors, times, units, files and logs."""

@@ -1,0 +1,91 @@
+"""Our own OPC UA identity, and the server certificates that we have been told to trust."""
+
+import hashlib
+import re
+import shlex
+import socket
+from dataclasses import dataclass
+from pathlib import Path
+
+from asyncua.crypto import cert_gen
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding
+from cryptography.x509.oid import ExtendedKeyUsageOID
+from filelock import FileLock
+
+from softassay.common.errors import UserError
+from softassay.common.files import write_whole
+
+VALID_DAYS = 3650
+
+
+@dataclass(frozen=True)
+class Identity:
+    certificate: Path
+    key: Path
+    uri: str
+
+
+def ensure_identity(folder: Path, name: str) -> Identity:
+    """The self-signed certificate `name` in `folder`. It is made once: a new one would void the plant's trust."""
+    identity = Identity(folder / f"{name}.der", folder / f"{name}.key.pem", f"urn:softassay:{name}")
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / ".lock"):
+        if identity.certificate.exists():
+            return identity
+        key = cert_gen.generate_private_key()
+        certificate = cert_gen.generate_self_signed_app_certificate(
+            key,
+            f"softassay {name}",
+            {},
+            [x509.UniformResourceIdentifier(identity.uri), x509.DNSName(socket.gethostname())],
+            [ExtendedKeyUsageOID.CLIENT_AUTH, ExtendedKeyUsageOID.SERVER_AUTH],
+            days=VALID_DAYS,
+        )
+        write_whole(identity.key, cert_gen.dump_private_key_as_pem(key), private=True)
+        write_whole(identity.certificate, certificate.public_bytes(Encoding.DER))
+    return identity
+
+
+def thumbprint(certificate: bytes) -> str:
+    """SHA-1 of the DER form: what OPC UA defines, and so what a server's own tools show."""
+    return hashlib.sha1(certificate).hexdigest().upper()
+
+
+@dataclass(frozen=True)
+class Pin:
+    """The one certificate that a source's server may present."""
+
+    pki: Path
+    source: str
+
+    @property
+    def trusted(self) -> Path:
+        return self.pki / "trusted" / f"{self.source}.der"
+
+    @property
+    def offered(self) -> Path:
+        return self.pki / "offered" / f"{self.source}.der"
+
+    def check(self, certificate: bytes) -> None:
+        """Refuse any other certificate, and keep it for a person to trust."""
+        known = self.trusted.exists()
+        if known and self.trusted.read_bytes() == certificate:
+            return
+        if not self.offered.exists() or self.offered.read_bytes() != certificate:
+            write_whole(self.offered, certificate)
+        command = ["softassay", "opcua", "trust", self.source, thumbprint(certificate), "--home", str(self.pki.parent)]
+        raise UserError(
+            f"the server's certificate {'has changed' if known else 'is not trusted yet'}. "
+            f"If the server shows the same thumbprint, run: {shlex.join(command)}"
+        )
+
+    def trust(self, wanted: str) -> None:
+        if not self.offered.exists():
+            raise UserError(
+                f"source {self.source} has offered no certificate yet; connect first with: softassay opcua check"
+            )
+        certificate = self.offered.read_bytes()
+        if thumbprint(certificate) != re.sub(r"[\s:]", "", wanted).upper():
+            raise UserError(f"source {self.source} offered the thumbprint {thumbprint(certificate)}, not {wanted}")
+        write_whole(self.trusted, certificate)

@@ -1,0 +1,71 @@
+"""Units of measure."""
+
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from softassay.common.errors import UserError
+
+# Each is a dimension of its own, so that none converts into another or into a percentage.
+_OWN_DIMENSIONS = ("pH", "OD", "cell", "vvm")
+# As instruments write them. To pint, "C" is a coulomb and "lpm" nothing.
+SPELLINGS = {"c": "degC", "°c": "degC", "℃": "degC", "lpm": "L/min", "slpm": "L/min", "sl/h": "L/h", "ph": "pH"}
+SPELLINGS |= dict.fromkeys(("%sat", "%do", "vol.%", "vol%"), "percent")
+SPELLINGS |= {unit.casefold(): unit for unit in ("g/L", "mg/L", "mmol/L", "mL", "L/h", "mL/h", "rpm")}
+
+
+class UnknownUnit(UserError):
+    """Nothing says how the unit relates to another."""
+
+
+@cache
+def _registry() -> Any:
+    import pint
+
+    registry: Any = pint.UnitRegistry(on_redefinition="ignore")
+    for name in _OWN_DIMENSIONS:
+        registry.define(f"{name} = [{name}]")
+    return registry
+
+
+def _parse(unit: str) -> Any:
+    try:
+        return _registry().parse_expression(SPELLINGS.get(unit.casefold().replace(" ", ""), unit))
+    except Exception as error:  # pint's parser raises anything from AssertionError to TokenError
+        raise UnknownUnit(f"the unit {unit!r} is not known") from error
+
+
+@cache
+def conversion(source: str, target: str) -> tuple[float, float]:
+    """The scale and offset that turn a value in `source` into one in `target`."""
+    if source == target:
+        return 1.0, 0.0
+    from pint import PintError
+
+    quantity = _registry().Quantity
+    given, wanted = quantity(_parse(source)), quantity(_parse(target))
+    try:
+        zero, one = (quantity(x * given.magnitude, given.units).m_as(wanted.units) / wanted.magnitude for x in (0, 1))
+    except PintError as error:
+        raise UserError(f"{source} cannot be converted to {target}") from error
+    return float(f"{one - zero:.12g}"), float(zero)
+
+
+def concentration(value: float, source: str, target: str, molar_mass: float | None) -> float:
+    """As `converted`, and between amounts and masses where the molar mass, in g/mol, is known."""
+    for through, factor in (
+        () if molar_mass is None else ((("mol/L", "g/L"), molar_mass), (("g/L", "mol/L"), 1 / molar_mass))
+    ):
+        with suppress(UserError):
+            return converted(converted(value, source, through[0]) * factor, through[1], target)
+    return converted(value, source, target)
+
+
+def linear(source: str | None, target: str | None) -> tuple[float, float]:
+    """As `conversion`, except that a value without a unit is taken as it is."""
+    return conversion(source, target) if source and target else (1.0, 0.0)
+
+
+def converted(value: float, source: str | None, target: str | None) -> float:
+    scale, offset = linear(source, target)
+    return value * scale + offset

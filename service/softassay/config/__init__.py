@@ -1,0 +1,1 @@
+"""What users write in TOML: plant.toml and the mappings of files."""

@@ -1,0 +1,62 @@
+"""A mapping: what a file cannot tell about itself."""
+
+import re
+from datetime import datetime
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import BaseModel, ConfigDict, field_validator
+
+from softassay.common.errors import UserError
+
+SAMPLE_GROUPS = {"batch", "vessel", "time_h", "day"}
+
+
+class Mapping(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    columns: dict[str, str] = {}
+    """Our name for each of the file's; "" leaves a column out."""
+    units: dict[str, str] = {}
+    batch: str | None = None
+    vessel: str | None = None
+    starts: dict[str, datetime] = {}
+    timezone: ZoneInfo = ZoneInfo("UTC")
+    dates: Literal["day-first", "month-first"] | None = None
+    clock_change: Literal["earliest", "latest"] | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+    sample_pattern: str | None = None
+    trust_analyser: bool = False
+    """An analyser's own times and batches are those of the samples."""
+
+    @field_validator("sample_pattern")
+    @classmethod
+    def _names_groups(cls, pattern: str) -> str:
+        import polars as pl
+
+        try:
+            groups = set(pl.Series([""]).str.extract_groups(pattern).struct.fields)
+        except pl.exceptions.PolarsError:
+            raise ValueError("this is not a regular expression") from None
+        if not groups or not groups <= SAMPLE_GROUPS:
+            raise ValueError("expected named groups such as (?P<batch>...), from: batch, vessel, time_h, day")
+        return pattern
+
+    def over(self, other: "Mapping") -> "Mapping":
+        """These settings, and `other`'s where these say nothing."""
+        given = {key: getattr(self, key) for key in self.model_fields_set}
+        return other.model_copy(
+            update=given | {key: getattr(other, key) | getattr(self, key) for key in ("columns", "units", "starts")}
+        )
+
+
+def key_of(name: str) -> str:
+    """A name without its letter case and punctuation."""
+    return re.sub(r"[\s_.\-/&:]+", "", name).casefold()
+
+
+def ask(problem: str, *lines: str) -> UserError:
+    return UserError(
+        "\n  ".join([f"{problem}. Say so in a mapping (--mapping FILE, or [files] in plant.toml):", *lines])
+    )

@@ -1,0 +1,1 @@
+"""Whether the service is alive and ready, and its Prometheus metrics."""

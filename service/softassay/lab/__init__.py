@@ -1,0 +1,1 @@
+"""What people report about a batch: assays, samples and additions, one at a time or as a file."""

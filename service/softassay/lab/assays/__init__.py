@@ -1,0 +1,1 @@
+"""Assays: lab results, and their corrections."""

@@ -1,0 +1,1 @@
+"""Files of assays and of additions: previewed, then stored whole or not at all."""

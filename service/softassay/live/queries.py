@@ -1,0 +1,84 @@
+"""What the engine did, as rows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
+
+from softassay.live.engine import Advance, Estimated
+from softassay.live.lifecycle import LiveBatch
+from softassay.store.tables import (
+    assays,
+    batches,
+    checkpoints,
+    estimates,
+    events,
+    fills,
+    frames,
+    gaps,
+    journal,
+    vessels,
+)
+
+
+def store(db: Connection, advances: Sequence[Advance]) -> None:
+    if not advances:
+        return
+    for step in advances:
+        for old, new in step.batch_changes:
+            _store_batch(db, step.vessel.id, old, new)
+        if step.held:
+            own = (assays.c.batch_id == step.held[0]) & (assays.c.status == "valid") & ~assays.c.accepted
+            db.execute(update(assays).where(own).values(held=assays.c.id.in_(step.held[1])))
+        if step.events:
+            waiting = events.c.id.in_(step.events) & events.c.first_frame.is_(None)
+            db.execute(update(events).where(waiting).values(first_frame=int(step.frames.time[0])))
+    saved = {point["sensor_id"]: point for step in advances for point in step.checkpoints}
+    if saved:
+        db.execute(delete(checkpoints).where(checkpoints.c.sensor_id.in_(saved)))
+    for table, rows in (
+        (frames, [row for step in advances for row in step.frames.rows(step.vessel.id, step.vessel.layout)]),
+        (gaps, [{"vessel_id": step.vessel.id, "after": a, "until": b} for step in advances for a, b in step.gaps]),
+        (fills, [{"vessel_id": step.vessel.id, "first": a, "last": b} for step in advances for a, b in step.fills]),
+        (estimates, [row for step in advances for made in step.estimated for row in _estimate_rows(made)]),
+        (checkpoints, list(saved.values())),
+    ):
+        if rows:
+            db.execute(insert(table), rows)
+    newest = {step.vessel.id: step for step in advances}
+    db.execute(
+        update(vessels).where(vessels.c.id == bindparam("key")),
+        [{"key": key, "last_frame": int(step.frames.time[-1]), "memory": step.memory} for key, step in newest.items()],
+    )
+    if framed := [entry for step in advances for entry in step.journal]:
+        db.execute(delete(journal).where(journal.c.id == bindparam("key")), [{"key": entry} for entry in framed])
+
+
+def _estimate_rows(made: Estimated) -> list[dict[str, Any]]:
+    sensor, numbers = made.sensor, made.estimates
+    columns = {name: array.ravel().tolist() for name, array in vars(numbers).items()}
+    for name in ("value", "lower", "upper", "uncorrected"):
+        columns[name] = [None if math.isnan(number) else number for number in columns[name]]
+    places = (
+        {"sensor_id": sensor.id, "live": sensor.live, "time": time, "age_h": age_h, "analyte": analyte}
+        for time, age_h in zip(made.time.tolist(), made.age_h.tolist(), strict=True)
+        for analyte in sensor.analytes
+    )
+    return [place | dict(zip(columns, row, strict=True)) for place, *row in zip(places, *columns.values(), strict=True)]
+
+
+def _store_batch(db: Connection, vessel_id: int, old: LiveBatch | None, new: LiveBatch) -> None:
+    if old is None:
+        # A control system may use an id again; two runs are never one batch.
+        taken = set(db.scalars(select(batches.c.name).where(batches.c.name.startswith(new.name, autoescape=True))))
+        name = next(
+            name for n in range(1, len(taken) + 2) if (name := f"{new.name}~{n}" if n > 1 else new.name) not in taken
+        )
+        db.execute(insert(batches).values(asdict(new) | {"name": name, "vessel_id": vessel_id, "dated": True}))
+        return
+    changed = {key: value for key, value in asdict(new).items() if value != getattr(old, key)}
+    # What a person entered meanwhile outranks the signals.
+    untouched = [batches.c[key].is_not_distinct_from(getattr(old, key)) for key in changed]
+    db.execute(update(batches).where(batches.c.id == new.id, *untouched).values(changed))

@@ -1,0 +1,1 @@
+"""Work on recorded batches: predictions, reports, import and replay."""

@@ -1,0 +1,106 @@
+"""Past batches from files into the store."""
+
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+from sqlalchemy import Connection, insert
+from sqlalchemy.exc import OperationalError
+
+from softassay.audit import queries as audit
+from softassay.batches import queries as batches
+from softassay.common.errors import Conflict, UserError
+from softassay.common.times import HOUR
+from softassay.config.mapping import Mapping
+from softassay.config.plant import Plant
+from softassay.importer.datasets import Dataset
+from softassay.lab.uploads import entry as uploads
+from softassay.offline.staging import queries as carriers
+from softassay.store import tables
+from softassay.store.database import Database
+from softassay.store.frames import Frames, Layout, Slot, last_layout, read_frames
+from softassay_models.data.batch import Batch
+from softassay_models.data.estimates import Quality
+
+
+@dataclass(frozen=True)
+class Staged:
+    """A new batch whose frames are stored, but not yet to be seen."""
+
+    batch: Batch
+    start: int | None
+    end: int
+    carrier: int
+
+    def publish(self, db: Connection, who: str) -> None:
+        name, start = self.batch.name, self.start or 0
+        batches.check_new_name(db, name)
+        carriers.claim(db, self.carrier)
+        row = {"name": name, "recipe": self.batch.recipe, "vessel_id": self.carrier, "dated": self.start is not None}
+        period = {"opened_at": start, "started_at": start, "ended_at": self.end, "start_known": True}
+        db.execute(insert(tables.batches).values(id=uuid.uuid4().hex, **row, **period))
+        audit.record(db, who, "batch imported", f"batch {name}", new={"rows": len(self.batch.time_h)})
+
+
+def import_dataset(
+    database: Database, plant: Plant, dataset: Dataset, who: str, recipe: str | None = None
+) -> tuple[int, uploads.Receipt]:
+    """Returns how many batches were new, and what became of the assays. The same files again change nothing."""
+    inputs, receipt = dataset.inputs(None, {}), uploads.Receipt()
+    layout = Layout(tuple(Slot(variable.name, variable.unit, "level") for variable in inputs))
+    given = [replace(batch, recipe=batch.recipe or recipe) for batch in dataset.batches(inputs)]
+    with staging(database, given, layout, dataset.starts) as new, database.writing() as db:
+        for each in new:
+            each.publish(db, who)
+        if dataset.additions:
+            uploads.enter_additions(db, plant, dataset.additions, who)
+        if dataset.assays:
+            # The rows are placed already, so no sample is traced again.
+            placed = [replace(table, analyser=False) for table in dataset.lab_tables]
+            receipt = uploads.enter_assays(db, plant, placed, Mapping(), who).check()
+    return len(new), receipt
+
+
+@contextmanager
+def staging(
+    database: Database, given: Sequence[Batch], layout: Layout, starts: dict[str, int]
+) -> Iterator[list[Staged]]:
+    """Those of the batches that are new. What has not been published on leaving is deleted again."""
+    with database.reading() as db:
+        new = [batch for batch in given if _is_new(db, batch, layout, starts.get(batch.name))]
+    staged: list[Staged] = []
+    try:
+        for batch in new:
+            frames = _frames(batch, start := starts.get(batch.name))
+            staged.append(Staged(batch, start, int(frames.time[-1]), carrier := carriers.new(database, layout)))
+            carriers.fill(database, carrier, frames, layout)
+        yield staged
+    finally:
+        with suppress(OperationalError):  # A later import clears up.
+            carriers.discard(database, [each.carrier for each in staged])
+
+
+def _frames(batch: Batch, start: int | None) -> Frames:
+    time, rows = np.unique((start or 0) + np.round(batch.time_h * HOUR).astype(np.int64), return_index=True)
+    statuses = np.where(np.isnan(batch.values), Quality.BAD, False if batch.doubtful is None else batch.doubtful)
+    return Frames(time, batch.values[rows], statuses[rows])
+
+
+def _is_new(db: Connection, batch: Batch, layout: Layout, start: int | None) -> bool:
+    if not len(batch.time_h):
+        raise UserError(f"batch {batch.name} has no row at or after inoculation")
+    if known := batches.listed(db, tables.batches.c.name == batch.name):
+        if known[0].vessel is None and _same(db, known[0], _frames(batch, start), layout):
+            return False
+        raise Conflict(f"there is already a batch {batch.name!r} with other readings; rename this one in the files")
+    batches.check_new_name(db, batch.name)
+    return True
+
+
+def _same(db: Connection, known: batches.StoredBatch, frames: Frames, layout: Layout) -> bool:
+    if last_layout(db, known.vessel_id, known.last) != layout:
+        return False
+    stored = Frames.joined(list(read_frames(db, known.vessel_id, layout, known.opened_at, known.last)))
+    return np.array_equal(stored.time, frames.time) and np.array_equal(stored.values, frames.values, equal_nan=True)

@@ -1,0 +1,88 @@
+"""A file as a source: its rows go through the journal, as pushed readings do."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+from sqlalchemy import Connection, func, select
+
+from softassay.batches import queries as batches
+from softassay.common import times
+from softassay.common.errors import Conflict, UserError
+from softassay.config.plant import Plant
+from softassay.live.lifecycle import ID
+from softassay.sources import push
+from softassay.store.database import Database
+from softassay.store.tables import journal, vessels
+from softassay_models.data.batch import Batch
+
+TURNAROUND = times.HOUR
+
+
+def rows_of(batch: Batch, tags: Sequence[str], start: int) -> list[push.Row]:
+    rows = []
+    for index, (age_h, values) in enumerate(zip(batch.time_h.tolist(), batch.values.tolist(), strict=True)):
+        age = round(age_h * times.HOUR)
+        doubted = [] if batch.doubtful is None else [tags[tag] for tag in batch.doubtful[index].nonzero()[0]]
+        readings = {tag: None if math.isnan(value) else value for tag, value in zip(tags, values, strict=True)}
+        rows.append(
+            push.Row(start + age, readings, doubted, push.batch_signals(batch.name, age / times.HOUR, batch.recipe))
+        )
+    return rows
+
+
+def _used_until(db: Connection, vessel: str) -> int:
+    own = vessels.c.name == vessel
+    journalled = db.scalar(select(func.max(journal.c.newest)).join(vessels).where(own))
+    return max(db.scalar(select(vessels.c.last_frame).where(own)) or 0, journalled or 0)
+
+
+def _check_free(plant: Plant, vessel: str, used_until: int, begin: int) -> None:
+    if begin <= used_until:
+        raise Conflict(f"{vessel} has readings until {times.show(used_until, plant.timezone)}; start after that")
+
+
+def replay(
+    database: Database, plant: Plant, vessel: str, recorded: Sequence[Batch], starts: dict[str, int], start: int | None
+) -> None:
+    """Journal whole batches, whose columns are the vessel's tags.
+
+    They follow each other from `start`. Without it, each is where `starts` puts it, or else after the vessel's last
+    reading, or, on a vessel that has none, so that the last one ends now.
+    """
+    source, step = push.push_source(plant, vessel), plant.step
+    if empty := [batch.name for batch in recorded if not len(batch.time_h)]:
+        raise UserError(f"batch {empty[0]} has no row at or after inoculation")
+    with database.reading() as db:
+        used_until = _used_until(db, vessel)
+    lengths = [-(-round(batch.time_h[-1] * times.HOUR) // step) * step for batch in recorded]
+    pause = -(-max(TURNAROUND, 4 * step) // step) * step
+    free = used_until + pause if used_until else times.now() - sum(lengths) - pause * len(recorded)
+    begin = free - free % step if start is None else start
+    packed = []
+    for batch, length in zip(recorded, lengths, strict=True):
+        begin = starts.get(batch.name, begin) if start is None else begin
+        _check_free(plant, vessel, used_until, begin)
+        rows = rows_of(batch, list(plant.vessels[vessel].tags), begin)
+        end = rows[-1].time + -rows[-1].time % step
+        used_until = end + step
+        rows += [push.Row(end + 1, {}, signals={ID: ""}), push.Row(used_until, {}, signals={push.END: ""})]
+        packed.append(push.pack(plant, vessel, _held(rows, source.timeout)))
+        begin += length + pause
+    with database.writing() as db:
+        _check_free(plant, vessel, _used_until(db, vessel), packed[0].times[0])
+        for batch, each in zip(recorded, packed, strict=True):
+            batches.check_new_name(db, batch.name)
+            each.push(db)
+
+
+def _held(rows: list[push.Row], timeout: int) -> list[push.Row]:
+    """With empty rows that keep the link alive between the rows of a file that is sparser than the source's timeout."""
+    spans = [later.time - row.time for row, later in pairwise(rows)]
+    longest = 3 * sorted(spans)[len(spans) // 2]
+    return rows + [
+        push.Row(time, {})
+        for row, span in zip(rows, spans, strict=False)
+        if span <= longest
+        for time in range(row.time + timeout, row.time + span, timeout)
+    ]

@@ -1,0 +1,1 @@
+"""Sensors: model versions that run on vessels, their estimates and their performance."""

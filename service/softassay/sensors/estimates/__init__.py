@@ -1,0 +1,1 @@
+"""Stored estimates: their history, their comparison with assays, forecasts and explanations."""

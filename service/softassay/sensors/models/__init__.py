@@ -1,0 +1,1 @@
+"""Stored models. Each is immutable and numbered within its name."""

@@ -1,0 +1,99 @@
+"""A home: the folder that holds one plant's configuration, certificates and, by default, its database."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from pydantic import Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+from sqlalchemy import URL, make_url
+from sqlalchemy.exc import ArgumentError
+
+from softassay.common.errors import Conflict, UserError
+from softassay.config.plant import Plant, load_plant
+from softassay.store.database import Database
+from softassay.store.tables import HOUSEKEEPING
+
+DATABASE, MOVED = "softassay.db", "softassay.db.moved"
+
+
+def sqlite_url(file: Path) -> URL:
+    return URL.create("sqlite", database=str(file.resolve()))
+
+
+class Environment(BaseSettings):
+    """Settings that are secret, and so stay out of plant.toml."""
+
+    model_config = SettingsConfigDict(env_prefix="SOFTASSAY_", env_ignore_empty=True)
+
+    database_url: SecretStr | None = None
+    token: SecretStr | None = Field(default=None, min_length=1)
+    notify: SecretStr | None = None
+    """Apprise addresses, separated by spaces."""
+
+
+class HomeInUse(Conflict):
+    pass
+
+
+@dataclass(frozen=True)
+class Home:
+    folder: Path
+
+    @property
+    def plant_file(self) -> Path:
+        return self.folder / "plant.toml"
+
+    @property
+    def pki(self) -> Path:
+        return self.folder / "pki"
+
+    @cached_property
+    def environment(self) -> Environment:
+        try:
+            return Environment()
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise UserError(f"SOFTASSAY_{str(first['loc'][0]).upper()}: {first['msg']}") from None
+
+    @cached_property
+    def plant(self) -> Plant:
+        return load_plant(self.plant_file)
+
+    @cached_property
+    def database_url(self) -> URL:
+        if (given := self.environment.database_url) is None:
+            return sqlite_url(self.folder / DATABASE)
+        with suppress(ArgumentError, ValueError):
+            if (url := make_url(given.get_secret_value())).get_backend_name() in ("postgresql", "postgres"):
+                return url.set(drivername="postgresql+psycopg")
+        raise UserError("SOFTASSAY_DATABASE_URL must look like postgresql://user:password@host:5432/database")
+
+    @cached_property
+    def database(self) -> Database:
+        """Migrated, and knowing the plant's vessels."""
+        plant, file = self.plant, self.folder / DATABASE
+        # Either mistake would quietly start a second, empty history.
+        if self.environment.database_url and file.exists():
+            raise Conflict(f"{file} holds this home's data; move it into PostgreSQL first with: softassay move")
+        if not self.environment.database_url and not file.exists():
+            if (self.folder / MOVED).exists():
+                raise Conflict("this home's data was moved to PostgreSQL; set SOFTASSAY_DATABASE_URL")
+            file.touch(mode=0o600)
+        return Database.open(self.database_url, list(plant.vessels), [*plant.sources, HOUSEKEEPING])
+
+    @contextmanager
+    def owned(self) -> Iterator[None]:
+        """Be the one process that runs this home's vessels. The system frees the lock however the process ends."""
+        lock = FileLock(self.folder / "service.lock", blocking=False)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise HomeInUse(f"a service is already running on {self.folder}; stop it or use another --home") from None
+        try:
+            yield
+        finally:
+            lock.release()

@@ -1,0 +1,74 @@
+"""A batch's trends, for drawing."""
+
+from typing import Annotated
+
+import numpy as np
+from fastapi import APIRouter, Query, Response
+from pydantic import BaseModel, Field
+from pydantic_core import to_json
+from sqlalchemy import Connection
+
+from softassay.api.context import Ctx
+from softassay.api.fields import Label
+from softassay.batches import queries as batches
+from softassay.trends.trend import trend_of
+from softassay_models.data.arrays import Floats
+
+router = APIRouter(tags=["batches"])
+
+DIGITS = 6
+Series = list[float | None]
+
+
+class TagTrend(BaseModel):
+    unit: str | None
+    value: Series
+
+
+class EstimateTrend(TagTrend):
+    lower: Series
+    upper: Series
+    quality: Series = Field(description="0 good, 1 uncertain, 2 bad")
+
+
+class Trend(BaseModel):
+    time_h: list[float]
+    tags: dict[str, TagTrend]
+    estimates: dict[str, EstimateTrend] = Field(description="Those that were live.")
+    gaps: list[tuple[float, float]] = Field(description="The ages between which there are no frames.")
+    filled: list[tuple[float, float]] = Field(description="The ages between which they came from the source's history.")
+
+
+def _short(values: Floats) -> list[float]:
+    """To six digits of the largest, which halves the text."""
+    largest = np.fmax.reduce(np.abs(values), initial=1e-12)
+    rounded: list[float] = values.round(DIGITS - 1 - int(np.log10(largest))).tolist()
+    return rounded
+
+
+@router.get("/batches/{batch:path}/trend", response_model=Trend)
+async def get_trend(
+    batch: Label,
+    context: Ctx,
+    points: Annotated[int, Query(ge=10, le=4000)] = 800,
+    from_h: Annotated[float, Query(ge=0, le=1e6)] = 0,
+    to_h: Annotated[float | None, Query(ge=0, le=1e6)] = None,
+    tags: bool = True,
+) -> Response:
+    """Thinned to about `points` rows that keep every peak and trough. Each gap holds a row of nulls."""
+
+    def read(db: Connection) -> bytes:
+        trend = trend_of(db, batches.find(db, batch), points, from_h, to_h)
+        shown = {
+            "time_h": trend.time_h.round(7).tolist(),
+            "tags": {name: {"unit": unit, "value": _short(own)} for name, (unit, own) in trend.tags.items() if tags},
+            "estimates": {
+                name: {"unit": unit} | {part: _short(own) for part, own in parts.items()}
+                for name, (unit, parts) in trend.estimates.items()
+            },
+            "gaps": trend.gaps,
+            "filled": trend.filled,
+        }
+        return to_json(shown, inf_nan_mode="null")
+
+    return Response(await context.read(read), media_type="application/json")
