@@ -7,3 +7,7 @@ class DataError(ValueError):
 
 class ModelFileError(ValueError):
     """The bytes are not a whole model file that this release can read."""
+
+
+class NewerFormatError(ModelFileError):
+    """A stored document was written by a later release."""
