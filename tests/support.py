@@ -31,6 +31,7 @@ from softassay_models.data.card import Variable
 TOKEN = "token-for-tests"
 # How long a training may take before it counts as hung. It shares the cores with every other test.
 TRAINING_S = 240
+START_S = 120
 INPUTS = [Variable(*item) for item in pensim.TAGS.items()]
 ANALYTES = [Variable(*item) for item in pensim.ANALYTES.items()]
 T0 = datetime(2024, 3, 1, tzinfo=UTC)
@@ -76,7 +77,7 @@ def connected(home, writing=False):
         with database.writing() if writing else database.reading() as db:
             yield db
     finally:
-        database.engine.dispose()
+        database.close()
 
 
 def push_plant(folder, units=pensim.TAGS, step="1h"):
@@ -136,15 +137,23 @@ def cli(*arguments):
             return Ran(stop.code or 0, out.buffer.getvalue().decode(), err.getvalue())
 
 
+def end(process):
+    process.kill()
+    process.wait()
+
+
 class Simulator:
     def __init__(self, home, speed):
         command = ["simulate", "--serve", "--home", home, "--port", free_port(), "--speed", speed]
         self.process = subprocess.Popen([sys.executable, "-m", "softassay", *map(str, command)])
-        wait_for((home / "plant.toml").exists, 90)
+        try:
+            wait_for((home / "plant.toml").exists, START_S)
+        except BaseException:
+            end(self.process)
+            raise
 
     def kill(self):
-        self.process.kill()
-        self.process.wait()
+        end(self.process)
 
 
 class Running:
@@ -160,7 +169,11 @@ class Running:
             assert self.process.poll() is None, self.log.read_text()
             return re.search(r"https?://127.0.0.1:\d+", self.log.read_text())
 
-        self.url = wait_for(address, TRAINING_S if command == "demo" else 120)[0]
+        try:
+            self.url = wait_for(address, TRAINING_S if command == "demo" else START_S)[0]
+        except BaseException:
+            end(self.process)
+            raise
         headers = {"Authorization": f"Bearer {TOKEN}"}
         self.http = httpx.Client(base_url=f"{self.url}/api/v1", headers=headers, timeout=60, trust_env=False)
 
@@ -195,8 +208,7 @@ class Running:
 
     def kill(self):
         self.http.close()
-        self.process.kill()
-        self.process.wait()
+        end(self.process)
 
 
 def metrics_of(service):

@@ -7,6 +7,7 @@ import typer
 from softassay.cli import apply, home, learn, lifecycle, opcua, people, simulated, storage
 from softassay.cli.common import ListCommand, say
 from softassay.common.errors import UserError, cause_of
+from softassay.store.closing import closing_databases
 from softassay_models.errors import DataError, ModelFileError
 
 app = typer.Typer(
@@ -42,7 +43,8 @@ app.add_typer(opcua.opcua, name="opcua")
 
 def main() -> None:
     try:
-        app()
+        with closing_databases():
+            app()
     except (UserError, DataError, ModelFileError) as error:
         say(f"error: {error}")
         sys.exit(1)

@@ -1,5 +1,6 @@
 """Connections, transactions and migrations, on SQLite or PostgreSQL."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -12,6 +13,8 @@ from sqlalchemy.exc import DatabaseError
 
 from softassay.common.errors import UserError
 from softassay.store import tables
+
+log = logging.getLogger(__name__)
 
 BUSY_TIMEOUT_S = 10
 # The keys of our advisory locks in PostgreSQL: this class, with one of the numbers below or a duty's id.
@@ -75,6 +78,22 @@ class Database:
         except DatabaseError as error:
             raise UserError(f"cannot open the database {url.set(query={})}: {error.orig}") from error
         return database
+
+    def close(self) -> None:
+        """Close the connections. On SQLite, first copy the write-ahead log into the database file.
+
+        SQLite does that by itself only when the last connection of all processes closes. A passive checkpoint waits
+        for nobody, so a command that ends beside a running service does not hold the service up.
+        """
+        try:
+            if self.is_sqlite:
+                with self.engine.connect() as db:
+                    db.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
+        except DatabaseError as error:
+            file = self.engine.url.database
+            log.warning("%s could not be brought up to date (%s); keep %s-wal with it", file, error.orig, file)
+        finally:
+            self.engine.dispose()
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:

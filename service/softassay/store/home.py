@@ -14,6 +14,7 @@ from sqlalchemy.exc import ArgumentError
 
 from softassay.common.errors import Conflict, UserError
 from softassay.config.plant import Plant, load_plant
+from softassay.store.closing import close_with_command
 from softassay.store.database import Database
 from softassay.store.tables import HOUSEKEEPING
 
@@ -83,7 +84,14 @@ class Home:
             if (self.folder / MOVED).exists():
                 raise Conflict("this home's data was moved to PostgreSQL; set SOFTASSAY_DATABASE_URL")
             file.touch(mode=0o600)
-        return Database.open(self.database_url, list(plant.vessels), [*plant.sources, HOUSEKEEPING])
+        database = Database.open(self.database_url, list(plant.vessels), [*plant.sources, HOUSEKEEPING])
+        close_with_command(self.close)
+        return database
+
+    def close(self) -> None:
+        """Close the database if it was opened. The next use of `database` opens it again."""
+        if (database := vars(self).pop("database", None)) is not None:
+            database.close()
 
     @contextmanager
     def owned(self) -> Iterator[None]:
