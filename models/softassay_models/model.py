@@ -45,6 +45,21 @@ class Model:
     def _floors(self) -> Floats:
         return np.array([-np.inf if head.signed else 0.0 for head in self.heads])
 
+    def start_batch(self, ledger: Ledger | None = None) -> BatchState:
+        """Return the state of a batch that has had no frame yet. `ledger` holds its assays and additions."""
+        residuals = [head.residuals for head in self.heads]
+        return BatchState(self.pipeline.start()[0], residuals, self.pipeline.screen.gap_h, ledger)
+
+    def self_test(self) -> None:
+        """Run the model once on typical inputs. Raises ValueError if its parts do not fit together."""
+        age = np.array([[0.0, 1.0]])
+        typical = self.pipeline.screen.curves.at(age)
+        value = self.advance([self.start_batch()], age, typical).value
+        if typical.shape[2] != len(self.card.inputs) or value.shape[2] != len(self.card.analytes):
+            raise ValueError("the card does not describe the arrays")
+        if not np.isfinite(value).all():
+            raise ValueError("the model gives no number for typical inputs")
+
     def advance(
         self, tracks: Sequence[BatchState], age: Floats, values: Floats, doubtful: Bools | None = None
     ) -> Estimates:
@@ -75,7 +90,7 @@ class Model:
 
         The batch's own assays are not used; to use them, pass `batch.ledger(lab_delay_h)`.
         """
-        track, doubtful = BatchState(self, batch.ledger() if ledger is None else ledger), batch.doubtful
+        track, doubtful = self.start_batch(batch.ledger() if ledger is None else ledger), batch.doubtful
         if at_h is None:
             parts = [Estimates.blank((0, len(self.heads)))]
             for piece in chunks(len(batch.time_h)):

@@ -12,7 +12,6 @@ from softassay_models.analysis.influence import contributions
 from softassay_models.data.arrays import rmse
 from softassay_models.data.estimates import Quality
 from softassay_models.data.ledger import Addition, Assay, Ledger
-from softassay_models.uncertainty.batch_state import BatchState
 from softassay_models.uncertainty.forecast import Outlook
 from support import pensim_batches
 
@@ -126,9 +125,9 @@ def test_frame_by_frame_through_saved_states_equals_the_whole_batch(auto, batch)
     values = batch.values[:120].copy()
     values[60:90, 4] = np.nan
     gappy, parts = replace(batch, time_h=batch.time_h[20:120], values=values[20:]), []
-    saved = BatchState(auto).save()
+    saved = auto.start_batch().save()
     for frame in range(100):
-        track = BatchState(auto, gappy.ledger(4))
+        track = auto.start_batch(gappy.ledger(4))
         track.load(saved)
         parts.append(
             auto.advance([track], gappy.time_h[None, frame : frame + 1], gappy.values[None, frame : frame + 1]).upper[
@@ -189,18 +188,19 @@ def test_the_forecast_holds_the_end_and_beats_the_reference(auto, unseen):
     bands = [outlook.forecast(200, made.value, made.upper - made.value) for made in now]
     assert sum(band.lower[-1] <= end <= band.upper[-1] for band, end in zip(bands, ends, strict=True)) >= 7
     assert rmse(np.array([band.value[-1] for band in bands]) - ends) < rmse(outlook.reference().value[-1] - ends)
-    rising, usual = auto.heads[0].outlook.forecast(100, 0.5, 0.02), auto.heads[0].outlook.reference()
-    earliest, expected, latest = rising.reaches(0.9, usual)
+    rising = auto.heads[0].outlook.forecast(100, 0.5, 0.02)
+    earliest, expected, latest = rising.reaches(0.9)
     assert 100 < earliest < expected < latest
     assert np.interp(expected, rising.time_h, rising.value) == pytest.approx(0.9)
-    assert rising.reaches(5, usual) == (None, None, None)
+    assert rising.reaches(5) == (None, None, None)
 
 
 def test_a_target_that_lies_behind_is_reached_unless_the_batch_is_to_cross_it_again(auto):
     titer, _, glucose = (head.outlook for head in auto.heads)
-    assert titer.forecast(200, 1.0, 0.02).reaches(0.5, titer.reference()) == (200, 200, 200)
-    assert titer.forecast(400, 1.3, 0.02).reaches(0.5, titer.reference()) == (400, 400, 400)
-    assert glucose.forecast(200, 0.02, 0.01).reaches(5, glucose.reference()) == (200, 200, 200)
-    assert glucose.forecast(200, 0.02, 0.01).reaches(50, glucose.reference()) == (None, None, None)
+    assert titer.forecast(200, 1.0, 0.02).reaches(0.5) == (200, 200, 200)
+    assert titer.forecast(400, 1.3, 0.02).reaches(0.5) == (400, 400, 400)
+    assert glucose.forecast(200, 0.02, 0.01).reaches(5) == (200, 200, 200)
+    assert glucose.forecast(200, 0.02, 0.01).reaches(50) == (None, None, None)
+    assert glucose.forecast(200, 0.02, 0.01).converted(1000, 0).reaches(5000) == (200, 200, 200)
     ethanol = Outlook.fit([(np.array([0, 10, 20.0]), np.array([0, 4, 0.0]))], 20, 0)
-    assert ethanol.forecast(10, 4, 0.1).reaches(1, ethanol.reference())[1] == pytest.approx(17.5)
+    assert ethanol.forecast(10, 4, 0.1).reaches(1)[1] == pytest.approx(17.5)

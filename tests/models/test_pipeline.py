@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from softassay_models.data.estimates import Quality
 from softassay_models.features.pipeline import Pipeline
 from softassay_models.features.windows import History
-from softassay_models.uncertainty.batch_state import BatchState
 
 FULL = History(13, integrals=True, averages_h=(2.0, 30.0), lags=4, lag_h=3.0)
 
@@ -41,7 +40,7 @@ def test_windows_are_in_hours_whatever_the_step():
 
 def test_vessels_advanced_together_get_what_each_gets_alone(model, past):
     age, values = np.stack([b.time_h[:90] for b in past]), np.stack([b.values[:90] for b in past])
-    together = model.advance([BatchState(model) for _ in past], age, values)
+    together = model.advance([model.start_batch() for _ in past], age, values)
     for index, batch in enumerate(past):
         np.testing.assert_allclose(together.value[index], model.predict(batch).value[:90], atol=1e-8)
 

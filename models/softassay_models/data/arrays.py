@@ -5,38 +5,14 @@ result is the same however the frames are cut into calls.
 """
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import GetPydanticSchema, SerializationInfo, ValidationInfo
-from pydantic_core import core_schema
 
-
-def _fetch(key: object, info: ValidationInfo) -> NDArray[Any]:
-    arrays: dict[object, NDArray[Any]] = info.context or {}
-    if not isinstance(key, str) or key not in arrays:
-        raise ValueError("the array is missing")
-    return arrays[key]
-
-
-def _put(array: NDArray[Any], info: SerializationInfo) -> str:
-    arrays: Any = info.context
-    key = f"array{len(arrays)}"
-    arrays[key] = np.ascontiguousarray(array)
-    return key
-
-
-# In a model file's JSON, an array is the name of one of the file's tensors.
-_BY_NAME = GetPydanticSchema(
-    lambda _type, _handler: core_schema.with_info_plain_validator_function(
-        _fetch, serialization=core_schema.plain_serializer_function_ser_schema(_put, info_arg=True)
-    )
-)
-
-Floats = Annotated[NDArray[np.floating[Any]], _BY_NAME]
-Ints = Annotated[NDArray[np.integer[Any]], _BY_NAME]
-Bools = Annotated[NDArray[np.bool_], _BY_NAME]
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
 
 
 def previous(stream: Floats, before: Floats) -> Floats:

@@ -46,7 +46,7 @@ class MLSSVR(LSSVR):
         kernel = self.kernel_
         assert isinstance(kernel, Mixed)
         self.settings_ |= {
-            "kernels": f"{kernel.global_part.kind} + {kernel.local_part.kind}",
+            "kernels": f"{kernel.global_part.name} + {kernel.local_part.name}",
             "sigma": kernel.local_part.sigma,
             "rho": kernel.rho,
         }

@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field
 
 from softassay_models.data.arrays import Floats
 
@@ -63,7 +61,7 @@ class RBF:
     """exp(-‖x - z‖² / 2σ²)"""
 
     sigma: float
-    kind: Literal["rbf"] = "rbf"
+    name = "rbf"
     definite = True
 
     def __call__(self, pairs: Pairs) -> Floats:
@@ -78,7 +76,7 @@ class RationalQuadratic:
     """1 / (1 + ‖x - z‖² / 2σ²)"""
 
     sigma: float
-    kind: Literal["rational quadratic"] = "rational quadratic"
+    name = "rational quadratic"
     definite = True
 
     def __call__(self, pairs: Pairs) -> Floats:
@@ -90,7 +88,7 @@ class Polynomial:
     """(x·z / d + 1)^degree"""
 
     degree: int = 2
-    kind: Literal["polynomial"] = "polynomial"
+    name = "polynomial"
     definite = True
 
     def __call__(self, pairs: Pairs) -> Floats:
@@ -102,7 +100,7 @@ class Sigmoid:
     """tanh(slope x·z / d). Its matrices can have negative eigenvalues."""
 
     slope: float = 0.25
-    kind: Literal["sigmoid"] = "sigmoid"
+    name = "sigmoid"
     definite = False
 
     def __call__(self, pairs: Pairs) -> Floats:
@@ -115,9 +113,9 @@ class Mixed:
     """ρ global + (1 - ρ) local"""
 
     rho: float
-    global_part: Annotated[Polynomial | Sigmoid, Field(discriminator="kind")]
-    local_part: Annotated[RBF | RationalQuadratic, Field(discriminator="kind")]
-    kind: Literal["mixed"] = "mixed"
+    global_part: Polynomial | Sigmoid
+    local_part: RBF | RationalQuadratic
+    name = "mixed"
 
     @cached_property
     def definite(self) -> bool:
@@ -127,4 +125,4 @@ class Mixed:
         return self.rho * self.global_part(pairs) + (1 - self.rho) * self.local_part(pairs)
 
 
-Kernel = Annotated[RBF | RationalQuadratic | Polynomial | Sigmoid | Mixed, Field(discriminator="kind")]
+Kernel = RBF | RationalQuadratic | Polynomial | Sigmoid | Mixed

@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field
 
 from softassay_models.data.arrays import Floats, in_pieces, spread_of
 from softassay_models.methods.auto.blend import Blend
@@ -40,7 +38,6 @@ class KernelExpansion:
     centres: Floats
     alpha: Floats
     bias: float
-    kind: Literal["expansion"] = "expansion"
 
     @cached_property
     def _centres(self) -> Centres:
@@ -65,7 +62,6 @@ class Mixture:
     covariances: Floats
     noise: Floats
     clusters: Clusters
-    kind: Literal["mixture"] = "mixture"
 
     @cached_property
     def _centres(self) -> Centres:
@@ -89,4 +85,4 @@ class Mixture:
         return variance
 
 
-Predictor = Annotated[KernelExpansion | Mixture | Blend, Field(discriminator="kind")]
+Predictor = KernelExpansion | Mixture | Blend

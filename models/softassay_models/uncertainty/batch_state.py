@@ -1,7 +1,7 @@
 """All that a model remembers about one batch."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,10 +9,7 @@ from softassay_models.data.arrays import Floats
 from softassay_models.data.batch import last_at
 from softassay_models.data.ledger import INSTANT_H, Addition, Ledger, balance
 from softassay_models.uncertainty.correction import Belief, Evidence, Reasoning
-from softassay_models.uncertainty.residuals import AGE
-
-if TYPE_CHECKING:
-    from softassay_models.model import Model
+from softassay_models.uncertainty.residuals import AGE, Residuals
 
 
 @dataclass(frozen=True)
@@ -26,16 +23,16 @@ class Knowledge:
 class BatchState:
     """Its size grows with the number of samples, not of frames."""
 
-    def __init__(self, model: "Model", ledger: Ledger | None = None) -> None:
-        self.model, self.ledger = model, ledger or Ledger()
-        self.state = model.pipeline.start()[0]
+    def __init__(self, state: Floats, processes: Sequence[Residuals], gap_h: float, ledger: Ledger | None) -> None:
+        self.state, self.ledger = state, ledger or Ledger()
+        self._processes, self._gap_h = processes, gap_h
         self.latest: Floats | None = None
         """The last frame's views (analytes, columns), kept where there is a ledger."""
         self.anchors: dict[float, Floats] = {}
         """The views that stood at each sampling time."""
         self.knowledge: Knowledge | None = None
         self._turn = -1
-        self._reasoning = [Reasoning(head.residuals) for head in model.heads] if self.ledger else []
+        self._reasoning = [Reasoning(process) for process in processes] if self.ledger else []
 
     def anchor(self, views: Floats) -> None:
         """Note the views (frames, analytes, columns) of new frames. A sample's is settled once a later frame comes."""
@@ -45,7 +42,7 @@ class BatchState:
         sampled = sampled[(sampled + INSTANT_H >= ages[0]) & (sampled + INSTANT_H <= ages[-1])]
         for time_h, frame in zip(sampled.tolist(), last_at(ages, sampled).tolist(), strict=True):
             # A sample drawn in an outage has no estimate to judge.
-            if time_h - ages[frame] <= self.model.pipeline.screen.gap_h:
+            if time_h - ages[frame] <= self._gap_h:
                 self.anchors.setdefault(time_h, views[frame].copy())
 
     def known_at(self, turn: int, age_h: float) -> Knowledge:
@@ -78,8 +75,7 @@ class BatchState:
 
     def load(self, saved: Floats) -> None:
         """Raises ValueError if `saved` is not from this model."""
-        heads = self.model.heads
-        shape = len(heads), len(heads[0].residuals.units)
+        shape = len(self._processes), len(self._processes[0].units)
         state, views = (
             saved[: len(self.state)].reshape(self.state.shape),
             saved[len(self.state) :].reshape(-1, 1 + shape[0] * shape[1]),

@@ -1,7 +1,9 @@
 """Where a batch is heading, from where past batches went that stood as it stands now."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy.special import stdtrit
@@ -23,12 +25,32 @@ class Band:
     lower: Floats
     upper: Floats
 
-    def reaches(self, target: float, reference: "Band") -> tuple[float | None, float | None, float | None]:
+    def columns(self) -> dict[str, Floats]:
+        """Return the band as a table, by column name."""
+        return {"time_h": self.time_h, "value": self.value, "lower": self.lower, "upper": self.upper}
+
+    def converted(self, scale: float, offset: float) -> Self:
+        """Return the band in another unit, in which a value is `value * scale + offset`."""
+        value, lower, upper = (curve * scale + offset for curve in (self.value, self.lower, self.upper))
+        return replace(self, value=value, lower=lower, upper=upper)
+
+
+@dataclass(frozen=True)
+class ForecastBand(Band):
+    """The band of one batch, from its present age to the usual end of a batch."""
+
+    start_value: float
+    """Where batches start, on average."""
+
+    def converted(self, scale: float, offset: float) -> Self:
+        return replace(super().converted(scale, offset), start_value=self.start_value * scale + offset)
+
+    def reaches(self, target: float) -> tuple[float | None, float | None, float | None]:
         """The earliest, expected and latest age at which it crosses `target`; None if not by its end.
 
         All three are the present age if it has come past the target from where batches start, and is to stay there.
         """
-        if ((self.value - target) * (reference.value[0] - target) < 0).all():
+        if ((self.value - target) * (self.start_value - target) < 0).all():
             return (float(self.time_h[0]),) * 3
         sign = 1 if target >= self.value[0] else -1
 
@@ -63,6 +85,10 @@ class Outlook:
             floor,
         )
 
+    @cached_property
+    def _start_value(self) -> float:
+        return float(self.reference().value[0])
+
     def _at(self, time_h: Floats) -> Floats:
         return np.array([np.interp(time_h, np.linspace(0, self.end_h, POINTS), curve) for curve in self.curves])
 
@@ -79,7 +105,7 @@ class Outlook:
         mean = self.curves.mean(axis=0)
         return self._band(np.linspace(0, self.end_h, POINTS), mean, self.curves - mean, 0.0)
 
-    def forecast(self, age_h: float, value: float, half_width: float) -> Band:
+    def forecast(self, age_h: float, value: float, half_width: float) -> ForecastBand:
         """From an estimate and half its interval to the usual end of a batch."""
         time_h = np.linspace(age_h, self.end_h, POINTS) if age_h < self.end_h else np.array([age_h])
         past = self._at(time_h)
@@ -89,4 +115,5 @@ class Outlook:
         prior = PRIOR_BATCHES * (np.mean(now**2) + (half_width / Z90) ** 2) + 1e-300
         carried = (now @ departures + prior) / (now @ now + prior)
         expected = mean + carried * (value - mean[0])
-        return self._band(time_h, expected, departures - np.outer(now, carried), carried * half_width)
+        band = self._band(time_h, expected, departures - np.outer(now, carried), carried * half_width)
+        return ForecastBand(band.time_h, band.value, band.lower, band.upper, self._start_value)

@@ -1,7 +1,6 @@
 """The three members as one predictor."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
@@ -32,7 +31,6 @@ class Blend:
     floor: float
     ceiling: float
     weights: Floats
-    kind: Literal["blend"] = "blend"
 
     def members(self, X: Floats) -> Floats:
         """(rows, members)"""

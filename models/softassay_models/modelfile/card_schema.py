@@ -1,0 +1,60 @@
+"""The stored form of a model's card, in the database and inside the model file.
+
+To add a field, add its `Key` here and its default to the last upgrade step. If that step's format is released, add a
+new step instead, both here and in `model_schema`.
+"""
+
+from copy import deepcopy
+
+from softassay_models.data.card import Card, Validation, Variable
+from softassay_models.data.versioning import Document, StoredFormat
+from softassay_models.modelfile.codecs import BOOL, FLOAT, INT, TEXT, DictOf, Key, Nullable, Plain, Record, TupleOf
+
+VARIABLE = Record(
+    Variable,
+    Key("name", TEXT),
+    Key("unit", Nullable(TEXT)),
+    Key("totaliser", Nullable(BOOL)),
+)
+VALIDATION = Record(
+    Validation,
+    Key("assays", INT),
+    Key("rmse", FLOAT),
+    Key("settings", Plain(dict[str, int | float | str])),
+    Key("age_rmse", Nullable(FLOAT)),
+    Key("points", Plain(list[list[float]])),
+)
+CARD = Record(
+    Card,
+    Key("method", TEXT),
+    Key("inputs", TupleOf(VARIABLE)),
+    Key("analytes", TupleOf(VARIABLE)),
+    Key("batches", TupleOf(TEXT)),
+    Key("recipes", TupleOf(TEXT)),
+    Key("validation", DictOf(VALIDATION)),
+    Key("seed", INT),
+    Key("uses_age", BOOL),
+    Key("grades", DictOf(FLOAT)),
+)
+
+
+def upgrade_card_to_2(stored: Document) -> Document:
+    """Give a card of format 1 the keys that format 2 added."""
+    card = deepcopy(stored)
+    for variable in (*card["inputs"], *card["analytes"]):
+        variable["totaliser"] = None
+    return card
+
+
+CARD_FORMAT = StoredFormat("the model's card", [upgrade_card_to_2])
+
+
+def card_to_stored(card: Card) -> Document:
+    """Return a card as JSON data, marked with the current format."""
+    return CARD_FORMAT.stamp(CARD.encode(card, {}))
+
+
+def card_from_stored(stored: Document) -> Card:
+    """Read a card of the current or an earlier format. Raises NewerFormatError for a later one."""
+    card: Card = CARD.decode(CARD_FORMAT.upgrade(stored), {})
+    return card

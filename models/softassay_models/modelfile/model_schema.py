@@ -1,0 +1,203 @@
+"""The stored form of a model. Released files use these keys, so a key changes only together with an upgrade step.
+
+To add a field, add its `Key` here and its default to the last upgrade step, or to a new step if that one's format is
+released. To rename a field in the code, keep its key and set the key's `attribute`.
+"""
+
+from copy import deepcopy
+
+from softassay_models.data.curves import AgeCurves
+from softassay_models.data.versioning import Document, StoredFormat
+from softassay_models.features.pipeline import Pipeline
+from softassay_models.features.screening import Screen
+from softassay_models.features.windows import History
+from softassay_models.methods.analyte_model import Head
+from softassay_models.methods.auto.blend import Blend
+from softassay_models.methods.auto.forest import Forest
+from softassay_models.methods.auto.kinetic import Rates
+from softassay_models.methods.auto.smooth import Smooth
+from softassay_models.model import Model
+from softassay_models.modelfile.card_schema import CARD, upgrade_card_to_2
+from softassay_models.modelfile.codecs import ARRAY, BOOL, FLOAT, INT, Key, Nullable, OneOf, Record, Tensors, TupleOf
+from softassay_models.solvers import kernels
+from softassay_models.solvers.clusters import Clusters
+from softassay_models.solvers.predictors import KernelExpansion, Mixture, Projection
+from softassay_models.uncertainty.forecast import Outlook
+from softassay_models.uncertainty.residuals import Residuals
+
+# The pipeline.
+AGE_CURVES = Record(
+    AgeCurves,
+    Key("end_h", FLOAT),
+    Key("mean", ARRAY),
+    Key("sd", ARRAY),
+)
+SCREEN = Record(
+    Screen,
+    Key("curves", AGE_CURVES),
+    Key("extent", ARRAY),
+    Key("envelope", ARRAY),
+    Key("precision", ARRAY),
+    Key("discord", ARRAY),
+    Key("persistence", ARRAY),
+    Key("flat_h", ARRAY),
+    Key("gap_h", FLOAT),
+    Key("smoothing_h", FLOAT),
+)
+HISTORY = Record(
+    History,
+    Key("tags", INT),
+    Key("integrals", BOOL),
+    Key("averages_h", TupleOf(FLOAT)),
+    Key("lags", INT),
+    Key("lag_h", FLOAT),
+    Key("age", BOOL),
+)
+RATES = Record(
+    Rates,
+    Key("centre", ARRAY),
+    Key("scale", ARRAY),
+    Key("mixing", ARRAY),
+    Key("shift", ARRAY),
+    Key("length_h", FLOAT),
+)
+PIPELINE = Record(
+    Pipeline,
+    Key("screen", SCREEN),
+    Key("history", HISTORY),
+    Key("rates", Nullable(RATES)),
+)
+
+# Kernels.
+RBF = Record(kernels.RBF, Key("sigma", FLOAT), kind="rbf")
+RATIONAL_QUADRATIC = Record(kernels.RationalQuadratic, Key("sigma", FLOAT), kind="rational quadratic")
+POLYNOMIAL = Record(kernels.Polynomial, Key("degree", INT), kind="polynomial")
+SIGMOID = Record(kernels.Sigmoid, Key("slope", FLOAT), kind="sigmoid")
+MIXED = Record(
+    kernels.Mixed,
+    Key("rho", FLOAT),
+    Key("global_part", OneOf(POLYNOMIAL, SIGMOID)),
+    Key("local_part", OneOf(RBF, RATIONAL_QUADRATIC)),
+    kind="mixed",
+)
+
+# Predictors.
+PROJECTION = Record(
+    Projection,
+    Key("centre", ARRAY),
+    Key("matrix", ARRAY),
+    Key("limits", Nullable(ARRAY)),
+)
+KERNEL_EXPANSION = Record(
+    KernelExpansion,
+    Key("projection", PROJECTION),
+    Key("kernel", OneOf(RBF, RATIONAL_QUADRATIC, POLYNOMIAL, SIGMOID, MIXED)),
+    Key("centres", ARRAY),
+    Key("alpha", ARRAY),
+    Key("bias", FLOAT),
+    kind="expansion",
+)
+CLUSTERS = Record(
+    Clusters,
+    Key("kernel", RBF),
+    Key("centres", ARRAY),
+)
+MIXTURE = Record(
+    Mixture,
+    Key("projection", PROJECTION),
+    Key("kernel", RBF),
+    Key("centres", ARRAY),
+    Key("weights", ARRAY),
+    Key("covariances", ARRAY),
+    Key("noise", ARRAY),
+    Key("clusters", CLUSTERS),
+    kind="mixture",
+)
+SMOOTH = Record(
+    Smooth,
+    Key("scales", ARRAY),
+    Key("centres", ARRAY),
+    Key("alpha", ARRAY),
+    Key("slopes", ARRAY),
+    Key("bias", FLOAT),
+)
+FOREST = Record(
+    Forest,
+    Key("roots", ARRAY),
+    Key("feature", ARRAY),
+    Key("threshold", ARRAY),
+    Key("children", ARRAY),
+    Key("value", ARRAY),
+)
+BLEND = Record(
+    Blend,
+    Key("centre", ARRAY),
+    Key("scale", ARRAY),
+    Key("limits", ARRAY),
+    Key("level", FLOAT),
+    Key("size", FLOAT),
+    Key("smooth", SMOOTH),
+    Key("rates", ARRAY),
+    Key("rates_bias", FLOAT),
+    Key("forest", FOREST),
+    Key("rooted", BOOL),
+    Key("floor", FLOAT),
+    Key("ceiling", FLOAT),
+    Key("weights", ARRAY),
+    kind="blend",
+)
+
+# The model.
+RESIDUAL_PROCESS = Record(
+    Residuals,
+    Key("sizes", ARRAY),
+    Key("units", ARRAY),
+    Key("error", FLOAT),
+    Key("disagreement", FLOAT),
+    Key("alone", FLOAT),
+    Key("corrected", FLOAT),
+)
+FORECASTER = Record(
+    Outlook,
+    Key("end_h", FLOAT),
+    Key("curves", ARRAY),
+    Key("floor", Nullable(FLOAT)),
+)
+ANALYTE_MODEL = Record(
+    Head,
+    Key("predictor", OneOf(KERNEL_EXPANSION, MIXTURE, BLEND)),
+    Key("curve", AGE_CURVES),
+    Key("residuals", RESIDUAL_PROCESS),
+    Key("outlook", FORECASTER),
+    Key("unfed_signed", BOOL),
+    Key("signed", BOOL),
+    Key("loss", ARRAY),
+)
+MODEL = Record(
+    Model,
+    Key("card", CARD),
+    Key("pipeline", PIPELINE),
+    Key("heads", TupleOf(ANALYTE_MODEL)),
+)
+
+
+def _upgrade_to_2(stored: Document) -> Document:
+    """Give a document of format 1 the keys that format 2 added."""
+    model = deepcopy(stored["model"])
+    model["card"] = upgrade_card_to_2(model["card"])
+    return {"model": model}
+
+
+MODEL_FORMAT = StoredFormat("the model file", [_upgrade_to_2])
+
+
+def model_to_stored(model: Model) -> tuple[Document, Tensors]:
+    """Return a model as JSON data in the current format, and the arrays that the data names."""
+    tensors: Tensors = {}
+    return MODEL_FORMAT.stamp({"model": MODEL.encode(model, tensors)}), tensors
+
+
+def model_from_stored(document: Document, tensors: Tensors) -> Model:
+    """Read a model of the current or an earlier format. Raises NewerFormatError for a later one."""
+    model: Model = MODEL.decode(MODEL_FORMAT.upgrade(document)["model"], tensors)
+    return model
