@@ -26,7 +26,6 @@ from softassay_models.methods.registry import METHODS
 from softassay_models.regressors import KTALSSVR, RVM
 from softassay_models.search import ChaosSwarm
 from softassay_models.training import Options, train
-from softassay_models.uncertainty.batch_state import BatchState
 
 CANDIDATES = ChaosSwarm().budget
 
@@ -96,7 +95,7 @@ def predict(data):
             batches[0].assay_time_h[None, 200:201],
             each(lambda: peer.predict(X[200:201])),
         )
-        track = BatchState(model)
+        track = model.start_batch()
         model.advance([track], batches[0].assay_time_h[None, :200], X[None, :200])
         state = track.state
 

@@ -24,7 +24,7 @@ from softassay_models.methods.table import Table, is_signed
 from softassay_models.model import Model
 from softassay_models.regressors.base import one_thread
 from softassay_models.solvers.selection import select_inputs
-from softassay_models.uncertainty.forecast import Outlook
+from softassay_models.uncertainty.forecast import Forecaster
 from softassay_models.uncertainty.residuals import VALUE, Residuals
 
 MAX_WIDE_ROWS = 8000
@@ -152,10 +152,13 @@ def _fit_head(
         views, table.y, runs, min(length_h, ASSAYS_A_DRIFT * assay_spacing_h(batches)) or length_h
     )
     signed = is_signed(np.concatenate([batch.assays[:, analyte] for batch in batches]))
-    outlook = Outlook.fit(
+    forecaster = Forecaster.fit(
         [(batch.assay_time_h, batch.assays[:, analyte]) for batch in batches], length_h, None if signed else 0.0
     )
-    head = Head(fit.predictor, curve, residuals, outlook, table.signed, signed, np.zeros(table.pipeline.history.tags))
+    no_loss = np.zeros(table.pipeline.history.tags)
+    head = Head(
+        fit.predictor, curve, residuals, forecaster, table.signed, signed, np.zeros(table.pipeline.history.tags)
+    )
     points = np.column_stack([table.y, views[:, VALUE]])[evenly(len(table.y), POINTS_KEPT)].tolist()
     age_rmse = _age_error(list(series.values()))
     return head, Validation(len(table.y), rmse(table.y - views[:, VALUE]), fit.settings, age_rmse, points)

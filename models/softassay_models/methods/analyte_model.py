@@ -8,7 +8,7 @@ from softassay_models.data.arrays import Floats
 from softassay_models.data.curves import AgeCurves
 from softassay_models.methods.auto.blend import Blend
 from softassay_models.solvers.predictors import Predictor
-from softassay_models.uncertainty.forecast import Outlook
+from softassay_models.uncertainty.forecast import Forecaster
 from softassay_models.uncertainty.residuals import AGE, FROM_CURVE, MEMBERS, VALUE, Residuals
 
 
@@ -32,7 +32,7 @@ class Head:
     predictor: Predictor
     curve: AgeCurves
     residuals: Residuals
-    outlook: Outlook
+    forecaster: Forecaster
     unfed_signed: bool
     signed: bool
     """Whether the analyte can be negative, as no concentration can."""

@@ -22,7 +22,7 @@ from softassay_models.modelfile.codecs import ARRAY, BOOL, FLOAT, INT, Key, Null
 from softassay_models.solvers import kernels
 from softassay_models.solvers.clusters import Clusters
 from softassay_models.solvers.predictors import KernelExpansion, Mixture, Projection
-from softassay_models.uncertainty.forecast import Outlook
+from softassay_models.uncertainty.forecast import Forecaster
 from softassay_models.uncertainty.residuals import Residuals
 
 # The pipeline.
@@ -158,7 +158,7 @@ RESIDUAL_PROCESS = Record(
     Key("corrected", FLOAT),
 )
 FORECASTER = Record(
-    Outlook,
+    Forecaster,
     Key("end_h", FLOAT),
     Key("curves", ARRAY),
     Key("floor", Nullable(FLOAT)),
@@ -168,7 +168,7 @@ ANALYTE_MODEL = Record(
     Key("predictor", OneOf(KERNEL_EXPANSION, MIXTURE, BLEND)),
     Key("curve", AGE_CURVES),
     Key("residuals", RESIDUAL_PROCESS),
-    Key("outlook", FORECASTER),
+    Key("outlook", FORECASTER, attribute="forecaster"),
     Key("unfed_signed", BOOL),
     Key("signed", BOOL),
     Key("loss", ARRAY),

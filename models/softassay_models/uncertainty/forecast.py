@@ -66,7 +66,7 @@ class ForecastBand(Band):
 
 
 @dataclass(frozen=True)
-class Outlook:
+class Forecaster:
     end_h: float
     """A batch's usual length."""
     curves: Floats
@@ -74,7 +74,7 @@ class Outlook:
     floor: float | None
 
     @classmethod
-    def fit(cls, series: Sequence[tuple[Floats, Floats]], end_h: float, floor: float | None) -> "Outlook":
+    def fit(cls, series: Sequence[tuple[Floats, Floats]], end_h: float, floor: float | None) -> "Forecaster":
         grid = np.linspace(0, end_h, POINTS)
         known = [(ages[ok], values[ok]) for ages, values in series if (ok := ~np.isnan(values)).any()]
         # A batch that ended early would pass for one that stalled.

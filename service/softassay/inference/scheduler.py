@@ -13,7 +13,6 @@ from softassay.inference.workers import Worker
 from softassay_models.data.arrays import Floats
 from softassay_models.data.estimates import Estimates
 from softassay_models.model import Model
-from softassay_models.uncertainty.batch_state import BatchState
 
 INLINE_BYTES = 12_000
 # Each has its next requests at hand, and so does not wait for the event loop.
@@ -52,7 +51,7 @@ class Server:
         waiting = [each for each in self._waiting.pop(key) if not each[1].cancelled()]
         try:
             tables = np.array([table for table, _ in waiting])
-            made = model.advance([BatchState(model) for _ in waiting], tables[..., 0], tables[..., 1:])
+            made = model.advance([model.start_batch() for _ in waiting], tables[..., 0], tables[..., 1:])
         except Exception as error:
             for _, answer in waiting:
                 answer.set_exception(error)

@@ -14,7 +14,6 @@ from softassay_models.data.arrays import Bools, Floats
 from softassay_models.data.estimates import Quality
 from softassay_models.data.ledger import Ledger
 from softassay_models.model import Model
-from softassay_models.uncertainty.batch_state import BatchState
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +47,7 @@ class Run:
     def __init__(self, sensor: Sensor, batch_id: str, layout: Layout, ledger: Ledger | None = None) -> None:
         self.sensor, self.batch_id, self.layout = sensor, batch_id, layout
         self.working, self.fault = sensor.working, sensor.fault
-        self.track = BatchState(sensor.working[0], ledger) if sensor.working else None
+        self.track = sensor.working[0].start_batch(ledger) if sensor.working else None
         self.origin: Floats = np.full(len(layout.totals), np.nan)
         """The totalisers at inoculation."""
         self.time: int | None = None

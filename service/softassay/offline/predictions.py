@@ -62,11 +62,11 @@ class Predictions:
                 if np.isnan(value):
                     yield [batch.name, name, *[None] * 4]
                     continue
-                band = head.outlook.forecast(float(batch.time_h[-1]), value, upper - value)
+                band = head.forecaster.forecast(float(batch.time_h[-1]), value, upper - value)
                 if not wanted:
-                    yield from ([batch.name, name, *row] for row in np.array(list(vars(band).values())).T.tolist())
+                    yield from ([batch.name, name, *row] for row in np.array(list(band.columns().values())).T.tolist())
                 elif name in wanted:
-                    yield [batch.name, name, wanted[name], *band.reaches(wanted[name], head.outlook.reference())]
+                    yield [batch.name, name, wanted[name], *band.reaches(wanted[name])]
 
     def explanations(self, time_h: float) -> Iterator[list[object]]:
         """For each batch's last row by that age, largest contribution first."""

@@ -71,7 +71,7 @@ def _basis(subject: Subject) -> dict[str, object]:
 
 
 def _band(band: forecast.Band) -> Band:
-    return Band(**{name: array.tolist() for name, array in vars(band).items()})
+    return Band(**{name: array.tolist() for name, array in band.columns().items()})
 
 
 @router.get("/batches/{batch:path}/forecast")
@@ -85,7 +85,7 @@ async def get_forecast(
 ) -> Forecast:
     subject = await context.read(lambda db: _subject(db, context, batch, analyte, time_h, sensor))
     ahead, reference = subject.forecast(), subject.reference()
-    arrival = None if target is None else dict(zip(Arrival.model_fields, ahead.reaches(target, reference), strict=True))
+    arrival = None if target is None else dict(zip(Arrival.model_fields, ahead.reaches(target), strict=True))
     return Forecast.model_validate(
         _basis(subject) | {"forecast": _band(ahead), "reference": _band(reference), "target": arrival}
     )

@@ -19,7 +19,7 @@ from softassay.store.tables import sensors as sensor_table
 from softassay_models.analysis.influence import contributions
 from softassay_models.data.batch import Batch
 from softassay_models.model import Model
-from softassay_models.uncertainty.forecast import Band
+from softassay_models.uncertainty.forecast import Band, ForecastBand
 
 
 @dataclass(frozen=True)
@@ -61,16 +61,13 @@ class Subject:
         binding = list(sensor.outputs.values())[index]
         return cls(batch, row, sensor, cache.get(db, sensor.model_id), index, *linear(binding.model_unit, binding.unit))
 
-    def _in_plant_units(self, band: Band) -> Band:
-        return Band(band.time_h, *(edge * self.scale + self.offset for edge in (band.value, band.lower, band.upper)))
-
     def reference(self) -> Band:
-        return self._in_plant_units(self.model.heads[self.analyte].outlook.reference())
+        return self.model.heads[self.analyte].forecaster.reference().converted(self.scale, self.offset)
 
-    def forecast(self) -> Band:
-        made, outlook = self.estimate, self.model.heads[self.analyte].outlook
+    def forecast(self) -> ForecastBand:
+        made, forecaster = self.estimate, self.model.heads[self.analyte].forecaster
         value, half = (made.value - self.offset) / self.scale, (made.upper - made.value) / self.scale
-        return self._in_plant_units(outlook.forecast(self.batch.age_h(made.time), value, half))
+        return forecaster.forecast(self.batch.age_h(made.time), value, half).converted(self.scale, self.offset)
 
     def contributions(self, db: Connection) -> dict[str, float]:
         """By the plant's tag names, largest first."""
