@@ -1,14 +1,28 @@
 """Independent trainings through joblib, so that its `parallel_config` can send them to cores or to a Dask cluster."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from functools import cache
 from typing import Any, TypeVar
 
+import scipy.linalg  # noqa: F401  The controller below only knows the BLAS libraries that are loaded before it is made.
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
+from threadpoolctl import ThreadpoolController
 
 from softassay_models import progress
-from softassay_models.regressors.base import one_thread
 
 T = TypeVar("T")
+
+_thread_controller = cache(ThreadpoolController)
+
+
+def one_thread() -> AbstractContextManager[object]:
+    """Limit linear algebra to one thread.
+
+    On matrices this small one thread is fastest, and the result does not depend on the number of cores.
+    """
+    limit: AbstractContextManager[object] = _thread_controller().limit(limits=1, user_api="blas")
+    return limit
 
 
 def _alone(work: Callable[[Any], T], item: object) -> T:

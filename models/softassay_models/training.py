@@ -13,24 +13,23 @@ from softassay_models.data.batch import Batch, assay_spacing_h, usual_length_h
 from softassay_models.data.card import DEFAULT_METHOD, Card, Validation, Variable
 from softassay_models.data.curves import AgeCurves
 from softassay_models.data.estimates import Estimates
-from softassay_models.data.folds import MAX_FOLDS, assign_folds, members
+from softassay_models.data.folds import MAX_FOLDS, assign_folds, rows_by_fold
 from softassay_models.errors import DataError
 from softassay_models.features.pipeline import Pipeline
 from softassay_models.features.screening import Screen
 from softassay_models.features.windows import History
-from softassay_models.methods.analyte_model import Head, views_of
+from softassay_models.methods.analyte_model import AnalyteModel, covariates_of
 from softassay_models.methods.registry import METHODS, Method, present
-from softassay_models.methods.table import Table, is_signed
+from softassay_models.methods.table import TrainingTable, is_signed
 from softassay_models.model import Model
-from softassay_models.regressors.base import one_thread
 from softassay_models.solvers.selection import select_inputs
 from softassay_models.uncertainty.forecast import Forecaster
-from softassay_models.uncertainty.residuals import VALUE, Residuals
+from softassay_models.uncertainty.residuals import VALUE, ResidualProcess
 
 MAX_WIDE_ROWS = 8000
 # In a run with very many assays, the error's drift is on the scale of this many of them, not of the whole run.
-ASSAYS_A_DRIFT = 60
-FEWEST_ASSAYS = 6
+ASSAYS_PER_DRIFT = 60
+MIN_ASSAYS = 6
 POINTS_KEPT = 100
 
 
@@ -43,7 +42,7 @@ class Options:
     """Keep only the inputs that grey relational analysis and validation choose."""
 
 
-def label(pipeline: Pipeline, batches: Sequence[Batch], analytes: Sequence[Variable]) -> list[Table]:
+def training_tables(pipeline: Pipeline, batches: Sequence[Batch], analytes: Sequence[Variable]) -> list[TrainingTable]:
     """A table for each analyte. An assay with no recent frame teaches nothing and is left out."""
     parts = []
     for number, batch in enumerate(batches):
@@ -56,17 +55,19 @@ def label(pipeline: Pipeline, batches: Sequence[Batch], analytes: Sequence[Varia
         if pipeline.rates:  # Its features are many, and its members use few rows.
             rows = rows[evenly(len(rows), max(MAX_WIDE_ROWS // len(batches), 30))]
         features, index = pipeline.features(batch, frames[rows]), np.full(len(rows), number)
-        parts.append((features, batch.unfed_assays()[rows], index, batch.assay_time_h[rows], complete[rows]))
+        parts.append(
+            (features, batch.assays_without_additions()[rows], index, batch.assay_time_h[rows], complete[rows])
+        )
     X, Y, *others = (np.concatenate(column) for column in zip(*parts, strict=True))
     tables = []
     for analyte, y in zip(analytes, Y.T, strict=True):
-        if (count := np.isfinite(y).sum()) < FEWEST_ASSAYS:
+        if (count := np.isfinite(y).sum()) < MIN_ASSAYS:
             raise DataError(
                 f"{analyte.name} has {count} assays within the online data, and a model needs at least "
-                f"{FEWEST_ASSAYS}; add batches, or check that both files name the batches alike"
+                f"{MIN_ASSAYS}; add batches, or check that both files name the batches alike"
             )
         own = slice(None) if count == len(y) else np.isfinite(y)
-        tables.append(Table(pipeline, X[own], y[own], *(column[own] for column in others)))
+        tables.append(TrainingTable(pipeline, X[own], y[own], *(column[own] for column in others)))
     return tables
 
 
@@ -112,19 +113,19 @@ def train(
     grades = {}
     batches, inputs = [_with_inputs(batch, kept) for batch in batches], [inputs[index] for index in kept.tolist()]
     if options.select or chosen.selects:
-        tables = label(_pipeline(batches, present(batches), options), batches, analytes)
-        with one_thread():
+        tables = training_tables(_pipeline(batches, present(batches), options), batches, analytes)
+        with parallel.one_thread():
             found, kept = select_inputs([(t.X, t.y, assign_folds(t.batch, len(t.y))) for t in tables], int(options.age))
         grades = {variable.name: float(grade) for variable, grade in zip(inputs, found, strict=True)}
         batches, inputs = [_with_inputs(batch, kept) for batch in batches], [inputs[index] for index in kept.tolist()]
     if not any(len(batch.assay_time_h) for batch in batches):
         raise DataError("no batch has both online data and assays; check that both files name the batches alike")
     pipeline = _pipeline(batches, chosen.history(batches), options)
-    with one_thread():
+    with parallel.one_thread():
         pipeline = chosen.extend(pipeline, batches, options.seed) if chosen.extend else pipeline
-        tables = label(pipeline, batches, analytes)
+        tables = training_tables(pipeline, batches, analytes)
         fitted = parallel.each(
-            lambda index: _fit_head(tables[index], batches, index, chosen, options.seed), range(len(tables))
+            lambda index: _fit_analyte(tables[index], batches, index, chosen, options.seed), range(len(tables))
         )
     validation = {analyte.name: found for analyte, (_, found) in zip(analytes, fitted, strict=True)}
     names = tuple(batch.name for batch in batches)
@@ -132,36 +133,34 @@ def train(
     card = Card(
         chosen.name, tuple(inputs), tuple(analytes), names, recipes, validation, options.seed, options.age, grades
     )
-    return _with_losses(Model(card, pipeline, tuple(head for head, _ in fitted)), batches)
+    return _with_losses(Model(card, pipeline, tuple(analyte_model for analyte_model, _ in fitted)), batches)
 
 
-def _fit_head(
-    table: Table, batches: Sequence[Batch], analyte: int, method: Method, seed: int
-) -> tuple[Head, Validation]:
+def _fit_analyte(
+    table: TrainingTable, batches: Sequence[Batch], analyte: int, method: Method, seed: int
+) -> tuple[AnalyteModel, Validation]:
     fit, length_h = method.fit(table, seed), usual_length_h(batches)
     series = {
         number: (table.age_h[rows], table.y[rows, None])
-        for rows in members(table.batch)
+        for rows in rows_by_fold(table.batch)
         for number in table.batch[rows[:1]]
     }
     curve, floor = AgeCurves.fit(list(series.values())), -np.inf if table.signed else 0.0
-    views = views_of(fit.predictor, fit.left_out, table.age_h, curve, floor)
+    covariates = covariates_of(fit.predictor, fit.left_out, table.age_h, curve, floor)
     # One long run is validated in blocks, and each block then stands for a batch.
     runs = table.batch if len(series) > 1 else assign_folds(None, len(table.y))
-    residuals = Residuals.fit(
-        views, table.y, runs, min(length_h, ASSAYS_A_DRIFT * assay_spacing_h(batches)) or length_h
+    residuals = ResidualProcess.fit(
+        covariates, table.y, runs, min(length_h, ASSAYS_PER_DRIFT * assay_spacing_h(batches)) or length_h
     )
     signed = is_signed(np.concatenate([batch.assays[:, analyte] for batch in batches]))
     forecaster = Forecaster.fit(
         [(batch.assay_time_h, batch.assays[:, analyte]) for batch in batches], length_h, None if signed else 0.0
     )
     no_loss = np.zeros(table.pipeline.history.tags)
-    head = Head(
-        fit.predictor, curve, residuals, forecaster, table.signed, signed, np.zeros(table.pipeline.history.tags)
-    )
-    points = np.column_stack([table.y, views[:, VALUE]])[evenly(len(table.y), POINTS_KEPT)].tolist()
+    analyte_model = AnalyteModel(fit.predictor, curve, residuals, forecaster, table.signed, signed, no_loss)
+    points = np.column_stack([table.y, covariates[:, VALUE]])[evenly(len(table.y), POINTS_KEPT)].tolist()
     age_rmse = _age_error(list(series.values()))
-    return head, Validation(len(table.y), rmse(table.y - views[:, VALUE]), fit.settings, age_rmse, points)
+    return analyte_model, Validation(len(table.y), rmse(table.y - covariates[:, VALUE]), fit.settings, age_rmse, points)
 
 
 def _age_error(series: Sequence[tuple[Floats, Floats]]) -> float | None:
@@ -175,10 +174,15 @@ def _age_error(series: Sequence[tuple[Floats, Floats]]) -> float | None:
 
 
 def _with_losses(model: Model, batches: Sequence[Batch]) -> Model:
-    with one_thread():
+    with parallel.one_thread():
         changes = np.concatenate([losses(model, batches[index]) for index in evenly(len(batches), 8).tolist()], axis=1)
     sizes = np.sqrt(np.mean(changes**2, axis=1)).T
-    return replace(model, heads=tuple(replace(head, loss=loss) for head, loss in zip(model.heads, sizes, strict=True)))
+    return replace(
+        model,
+        heads=tuple(
+            replace(analyte_model, tag_loss_sd=loss) for analyte_model, loss in zip(model.heads, sizes, strict=True)
+        ),
+    )
 
 
 def trainer(

@@ -6,11 +6,11 @@ import numpy as np
 from sklearn.cross_decomposition import PLSRegression
 
 from softassay_models.analysis.evaluation import Estimator
-from softassay_models.data.arrays import Floats, rmse, spread_of
+from softassay_models.data.arrays import Floats, column_sd, rmse
 from softassay_models.data.batch import Batch, last_at
 from softassay_models.data.curves import AgeCurves
 from softassay_models.data.estimates import Estimates
-from softassay_models.data.folds import assign_folds, members
+from softassay_models.data.folds import assign_folds, rows_by_fold
 from softassay_models.errors import DataError
 from softassay_models.uncertainty.residuals import Z90
 
@@ -74,7 +74,7 @@ def _tuned_pls(X: Floats, y: Floats, groups: Floats) -> tuple[Floats, float, flo
     """Slopes, intercept and left-out RMSE."""
 
     def fit(X: Floats, y: Floats, components: int) -> tuple[Floats, float]:
-        scale = spread_of(X)
+        scale = column_sd(X)
         Z = (X - X.mean(axis=0)) / scale
         if not (components := min(components, int(np.linalg.matrix_rank(Z)))) or not np.ptp(y):
             return np.zeros(X.shape[1]), float(y.mean())
@@ -83,7 +83,7 @@ def _tuned_pls(X: Floats, y: Floats, groups: Floats) -> tuple[Floats, float, flo
 
     def error(components: int) -> float:
         misses = []
-        for left_out in members(assign_folds(groups, len(y), 4)):
+        for left_out in rows_by_fold(assign_folds(groups, len(y), 4)):
             slopes, intercept = fit(np.delete(X, left_out, axis=0), np.delete(y, left_out), components)
             misses.append(X[left_out] @ slopes + intercept - y[left_out])
         return rmse(np.concatenate(misses))

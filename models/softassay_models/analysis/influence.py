@@ -24,8 +24,8 @@ def _changes(model: Model, age: Floats, values: Floats, replaced: Floats, at: sl
     """(tags, frames, analytes): the estimate, less what it is with one tag's values from `replaced`."""
     tags = values.shape[1]
     variants = np.where(np.eye(tags + 1, tags, dtype=bool)[:, None], replaced, values)
-    sensed = model.pipeline.advance(model.pipeline.start(tags + 1), np.tile(age, (tags + 1, 1)), variants)
-    found = model.views(sensed[:, at])[..., VALUE]
+    processed = model.pipeline.advance(model.pipeline.start(tags + 1), np.tile(age, (tags + 1, 1)), variants)
+    found = model.covariates(processed[:, at])[..., VALUE]
     changes: Floats = found[-1] - found[:-1]
     return changes
 

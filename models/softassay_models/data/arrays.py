@@ -15,14 +15,14 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 
 
-def previous(stream: Floats, before: Floats) -> Floats:
+def previous_frame(stream: Floats, before: Floats) -> Floats:
     """`stream` one frame late, with `before` in the first place."""
     if stream.shape[1] == 1:
         return before[:, None].copy()
     return np.concatenate([before[:, None], stream[:, :-1]], axis=1)
 
 
-def carry(stream: Floats, keep: Bools, before: Floats) -> Floats:
+def forward_fill(stream: Floats, keep: Bools, before: Floats) -> Floats:
     """At each frame, the latest entry of `stream` where `keep` held; `before` until there is one."""
     if stream.shape[1] == 1:
         return np.where(keep, stream, before[:, None])
@@ -33,14 +33,16 @@ def carry(stream: Floats, keep: Bools, before: Floats) -> Floats:
     return np.where(latest < 0, before[:, None], held)
 
 
-def recur(lost: Floats, add: Floats, before: Floats) -> Floats:
+def decaying_sum(lost: Floats, add: Floats, before: Floats) -> Floats:
     """y[t] = exp(-lost[t]) y[t-1] + add[t], as a cumulative sum."""
     if (frames := add.shape[1]) == 1:
         return np.exp(-lost) * before[:, None] + add
     total = np.cumsum(lost, axis=1)
     if total[:, -1].max() > 500:  # exp would overflow
-        first = recur(lost[:, : frames // 2], add[:, : frames // 2], before)
-        return np.concatenate([first, recur(lost[:, frames // 2 :], add[:, frames // 2 :], first[:, -1])], axis=1)
+        first = decaying_sum(lost[:, : frames // 2], add[:, : frames // 2], before)
+        return np.concatenate(
+            [first, decaying_sum(lost[:, frames // 2 :], add[:, frames // 2 :], first[:, -1])], axis=1
+        )
     growth = np.exp(total)
     sums = np.cumsum(add * growth, axis=1)
     sums += before[:, None]
@@ -48,13 +50,13 @@ def recur(lost: Floats, add: Floats, before: Floats) -> Floats:
     return sums
 
 
-def in_pieces(work: Callable[[Floats], Floats], Z: Floats, width: int) -> Floats:
+def in_row_blocks(work: Callable[[Floats], Floats], Z: Floats, width: int) -> Floats:
     """`work` on a few rows at a time, so that its (rows, width) matrices stay in the processor's cache."""
     rows = max(16, (1 << 16) // width)
     return work(Z) if len(Z) <= rows else np.concatenate([work(Z[at : at + rows]) for at in range(0, len(Z), rows)])
 
 
-def spread_of(X: Floats) -> Floats:
+def column_sd(X: Floats) -> Floats:
     """Each column's standard deviation; infinite for a constant column, so that dividing by it drops the column."""
     spread = X.std(axis=0)
     return np.where(spread > 1e-10 * np.abs(X).max(axis=0), spread, np.inf)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from softassay_models.data.arrays import Bools, Floats, Ints
-from softassay_models.data.ledger import INSTANT_H, Addition, Assay, Ledger, balance
+from softassay_models.data.ledger import INSTANT_H, Addition, Assay, Ledger, mass_balance
 
 
 @dataclass(frozen=True)
@@ -48,10 +48,10 @@ class Batch:
         ]
         return Ledger(assays, self.additions)
 
-    def unfed_assays(self) -> Floats:
+    def assays_without_additions(self) -> Floats:
         """The assays as they would be without additions. Consumption can take them below zero."""
         standing = [addition for addition in self.additions if np.isinf(addition.withdrawn_h)]
-        kept, added = balance(standing, self.assay_time_h, self.assays.shape[1])
+        kept, added = mass_balance(standing, self.assay_time_h, self.assays.shape[1])
         return (self.assays - added) / kept
 
 
@@ -69,7 +69,7 @@ def _usual_interval(series: Sequence[Floats]) -> float:
     return float(np.median(intervals[intervals > 0])) if (intervals > 0).any() else 0.0
 
 
-def step_h(batches: Sequence[Batch]) -> float:
+def reading_interval_h(batches: Sequence[Batch]) -> float:
     return _usual_interval([batch.time_h for batch in batches])
 
 

@@ -20,11 +20,11 @@ def assign_folds(groups: ArrayLike | None, rows: int, most: int = MAX_FOLDS) -> 
     return np.arange(rows) * min(BLOCKS, rows) // rows
 
 
-def thinned(folds: Ints, most: int) -> Ints:
+def thin_rows(folds: Ints, most: int) -> Ints:
     """At most `most` rows, in order, spread evenly over the folds."""
     return np.sort(np.argsort(folds, kind="stable")[evenly(len(folds), most)])
 
 
-def members(folds: Ints) -> list[Ints]:
+def rows_by_fold(folds: Ints) -> list[Ints]:
     """The rows of each fold."""
     return [np.flatnonzero(folds == fold) for fold in np.unique(folds)]

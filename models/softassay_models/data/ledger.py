@@ -26,7 +26,7 @@ class Entry:
         """Nothing affects the frame at its own time: an assay judges that estimate, and a feed follows the sample."""
         return max(self.known_h - INSTANT_H, self.time_h + INSTANT_H)
 
-    def stands_at(self, age_h: float) -> bool:
+    def applies_at(self, age_h: float) -> bool:
         return self.effective_h <= age_h < self.withdrawn_h - INSTANT_H
 
 
@@ -46,7 +46,7 @@ class Addition(Entry):
     """Of each analyte in what was added."""
 
 
-def balance(additions: Sequence[Addition], age_h: Floats, analytes: int) -> tuple[Floats, Floats]:
+def mass_balance(additions: Sequence[Addition], age_h: Floats, analytes: int) -> tuple[Floats, Floats]:
     """At each age, a concentration is `kept` (ages, 1) times what it would be without additions, plus `added`."""
     ordered = sorted(additions, key=lambda addition: addition.time_h)
     kept, added = np.ones((len(ordered) + 1, 1)), np.zeros((len(ordered) + 1, analytes))
@@ -66,7 +66,7 @@ class Ledger:
         return bool(self.assays or self.additions)
 
     @cached_property
-    def turns_h(self) -> Floats:
+    def change_times_h(self) -> Floats:
         """The ages at which what is known changes."""
         entries = (*self.assays, *self.additions)
         ends = [*(entry.withdrawn_h for entry in entries), *(assay.accepted_h for assay in self.assays)]

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from softassay_models.data.arrays import Bools, Floats, Ints, carry, previous
+from softassay_models.data.arrays import Bools, Floats, Ints, forward_fill, previous_frame
 from softassay_models.data.batch import Batch
-from softassay_models.features.screening import Screen, Screened
+from softassay_models.features.rates import RateFeatures
+from softassay_models.features.screening import Screen, ScreenedFrames
 from softassay_models.features.windows import History
-from softassay_models.methods.auto.kinetic import Rates
 
 CHUNK_FRAMES = 1024
 PRIMING_FRAMES = 50
@@ -24,19 +24,19 @@ def chunks(frames: int) -> Iterator[slice]:
 
 
 @dataclass
-class Sensed:
+class ProcessedFrames:
     """Streams (vessels, frames, ...)."""
 
     age: Floats
     features: Floats
-    screened: Screened
+    screened: ScreenedFrames
     gap_end_h: Floats
     """The age at which the latest gap in the windows, or a late start, ended; NaN if there was none."""
     overdue: Bools
     """Older than any training batch, where age or history counts."""
 
-    def __getitem__(self, index: Any) -> "Sensed":
-        return Sensed(
+    def __getitem__(self, index: Any) -> "ProcessedFrames":
+        return ProcessedFrames(
             self.age[index], self.features[index], self.screened[index], self.gap_end_h[index], self.overdue[index]
         )
 
@@ -45,7 +45,7 @@ class Sensed:
 class Pipeline:
     screen: Screen
     history: History
-    rates: Rates | None = None
+    rates: RateFeatures | None = None
 
     @cached_property
     def _ends(self) -> list[int]:
@@ -61,26 +61,26 @@ class Pipeline:
         """The state of batches that have had no frame."""
         return np.full((vessels, self._ends[-1]), np.nan)
 
-    def advance(self, state: Floats, age: Floats, values: Floats) -> Sensed:
+    def advance(self, state: Floats, age: Floats, values: Floats) -> ProcessedFrames:
         """Take in frames: ages (vessels, frames), rising, and values (vessels, frames, tags). Updates `state`."""
-        before = previous(age, state[:, 0])
+        before = previous_frame(age, state[:, 0])
         elapsed_h = age - np.fmax(before, 0)
         screened = self.screen.advance(state[:, 2 : self._ends[1]], age, elapsed_h, values)
         gap_end_h = state[:, 1:2].repeat(age.shape[1], axis=1)
         if self.history.blocks > 1:
             gap = elapsed_h > self.screen.gap_h
-            gap_end_h = carry(age[..., None], gap[..., None], state[:, 1:2])[..., 0]
+            gap_end_h = forward_fill(age[..., None], gap[..., None], state[:, 1:2])[..., 0]
             if (late := gap[:, 0] & np.isnan(before[:, 0])).any():
                 state[late], before[late, 0] = self._primed(state[late], age[late, 0])
         state[:, 0], state[:, 1] = age[:, -1], gap_end_h[:, -1]
-        return Sensed(
+        return ProcessedFrames(
             age, self._windows(state, age, before, screened.values), screened, gap_end_h, age > self._oldest_h
         )
 
     def _primed(self, state: Floats, first_h: Floats) -> tuple[Floats, Floats]:
         """For batches joined late: the state after a typical past, and the age at which that past ends."""
         age = first_h[:, None] * np.arange(PRIMING_FRAMES) / PRIMING_FRAMES
-        self._windows(state, age, previous(age, state[:, 0]), self.screen.curves.at(age))
+        self._windows(state, age, previous_frame(age, state[:, 0]), self.screen.curves.at(age))
         return state, age[:, -1]
 
     def _windows(self, state: Floats, age: Floats, before: Floats, values: Floats) -> Floats:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
-from softassay_models.data.arrays import Bools, Floats, Ints, carry, evenly, previous, recur
-from softassay_models.data.batch import Batch, step_h, usual_length_h
+from softassay_models.data.arrays import Bools, Floats, Ints, decaying_sum, evenly, forward_fill, previous_frame
+from softassay_models.data.batch import Batch, reading_interval_h, usual_length_h
 from softassay_models.data.curves import AgeCurves
 
 # Shares of a batch's length: a stretch without frames that counts as a gap, and the smoothing before a tag is judged.
@@ -23,7 +23,7 @@ SHRINKAGE = 0.02
 
 
 @dataclass
-class Screened:
+class ScreenedFrames:
     """Streams (vessels, frames, tags)."""
 
     values: Floats
@@ -33,13 +33,13 @@ class Screened:
     """When a missing tag last had a value, or a frozen one last moved; NaN if never."""
     outside: Bools
     """Unlike past batches at this age."""
-    discordant: Bools
+    disagrees: Bools
     """Unlike what the other tags imply."""
     flagged: Bools
     """Any of these."""
 
-    def __getitem__(self, index: Any) -> "Screened":
-        return Screened(*(stream[index] for stream in vars(self).values()))
+    def __getitem__(self, index: Any) -> "ScreenedFrames":
+        return ScreenedFrames(*(stream[index] for stream in vars(self).values()))
 
 
 def _all(flags: Bools) -> bool:
@@ -48,7 +48,7 @@ def _all(flags: Bools) -> bool:
 
 
 def _smoothed(lost: Floats, values: Floats, before: Floats) -> Floats:
-    return recur(lost, -np.expm1(-lost) * values, np.where(np.isnan(before), values[:, 0], before))
+    return decaying_sum(lost, -np.expm1(-lost) * values, np.where(np.isnan(before), values[:, 0], before))
 
 
 def _longest_flat_h(batch: Batch) -> Floats:
@@ -82,7 +82,7 @@ class Screen:
     """(POINTS, 2 tags): the lowest, then the highest, smoothed values that are usual at each age."""
     precision: Floats
     """The inverse covariance of the tags' departures from their curves."""
-    discord: Floats
+    disagreement_limits: Floats
     """How far each of departures @ precision may go."""
     persistence: Floats
     """How much of it is left a tenth of a batch later."""
@@ -95,7 +95,7 @@ class Screen:
         curves, length_h = AgeCurves.fit([(batch.time_h, batch.values) for batch in batches]), usual_length_h(batches)
         extent = np.array([end.reduce([end.reduce(batch.values) for batch in batches]) for end in (np.fmin, np.fmax)])
         least = LEAST_MARGIN * np.ptp(extent, axis=0) + 1e-3 * np.abs(extent).max(axis=0) + 1e-12
-        smoothing_h, step = SMOOTHING_SHARE * length_h, step_h(batches)
+        smoothing_h, step = SMOOTHING_SHARE * length_h, reading_interval_h(batches)
         low, high, departures = curves.mean.copy(), curves.mean.copy(), []
         for batch in batches:
             typical = curves.at(batch.time_h)
@@ -107,14 +107,14 @@ class Screen:
             departures.append((smooth - typical)[evenly(len(smooth), 500)])
         low, high = minimum_filter1d(low, 2 * AGE_SLACK + 1, axis=0), maximum_filter1d(high, 2 * AGE_SLACK + 1, axis=0)
         margin = np.maximum((0.15 + 1.5 / len(batches)) * (high - low), least)
-        precision, discord = _fit_discord(departures, least)
+        precision, disagreement_limits = _fit_discord(departures, least)
         scores = [each @ precision for each in departures]
         lagged = sum((each * np.roll(each, len(each) // 10, axis=0))[len(each) // 10 :].sum(axis=0) for each in scores)
         persistence = np.clip(lagged / (0.9 * np.square(np.vstack(scores)).sum(axis=0) + 1e-300), 0, 1)
         gap_h = max(GAP_SHARE * length_h, 3 * step)
         flat_h = FROZEN_FACTOR * np.max([_longest_flat_h(batch) for batch in batches], axis=0) + gap_h
         envelope = np.hstack([low - margin, high + margin])
-        return cls(curves, extent, envelope, precision, discord, persistence, flat_h, gap_h, smoothing_h)
+        return cls(curves, extent, envelope, precision, disagreement_limits, persistence, flat_h, gap_h, smoothing_h)
 
     @property
     def state_size(self) -> int:
@@ -132,13 +132,17 @@ class Screen:
     def _window_limits(self) -> tuple[Floats, Floats]:
         return self._limits(WINDOW_MARGIN)
 
-    def advance(self, state: Floats, age: Floats, elapsed_h: Floats, values: Floats) -> Screened:
+    def advance(self, state: Floats, age: Floats, elapsed_h: Floats, values: Floats) -> ScreenedFrames:
         """`elapsed_h` is the time since each frame's forerunner."""
         tags, ages = values.shape[2], age[..., None]
         last, seen, moved, smooth, score = state.reshape(len(state), 5, tags).swapaxes(0, 1)
         present = np.isfinite(values)
-        held, seen_h = (values, ages) if _all(present) else (carry(values, present, last), carry(ages, present, seen))
-        moved_h = carry(ages, present & (held != previous(held, last)), moved)
+        held, seen_h = (
+            (values, ages)
+            if _all(present)
+            else (forward_fill(values, present, last), forward_fill(ages, present, seen))
+        )
+        moved_h = forward_fill(ages, present & (held != previous_frame(held, last)), moved)
         frozen = present & (ages - moved_h > self.flat_h)
         last[:], seen[:], moved[:] = held[:, -1], seen_h[:, -1], moved_h[:, -1]
 
@@ -149,7 +153,7 @@ class Screen:
         else:
             departures, since_h = np.where(usable, values - typical, 0), np.where(frozen, moved_h, seen_h)
             # A lost tag's own part is remembered from frames that had every tag, where it can be told from the others'.
-            own = carry(departures @ self.precision, np.asarray(usable.all(axis=2, keepdims=True)), score)
+            own = forward_fill(departures @ self.precision, np.asarray(usable.all(axis=2, keepdims=True)), score)
             score[:] = own[:, -1]
             values = np.where(
                 usable, values, typical + self._stand_in(departures, usable, np.nan_to_num(own) * self.persistence)
@@ -159,8 +163,8 @@ class Screen:
         smooth[:] = judged[:, -1]
         envelope = self.envelope.take(self.curves.nearest(age), axis=0)
         outside = usable & ((judged < envelope[..., :tags]) | (judged > envelope[..., tags:]))
-        discordant = usable & (np.abs((judged - typical) @ self.precision) > self.discord)
-        return Screened(values, ~present, frozen, since_h, outside, discordant, outside | discordant | ~usable)
+        disagrees = usable & (np.abs((judged - typical) @ self.precision) > self.disagreement_limits)
+        return ScreenedFrames(values, ~present, frozen, since_h, outside, disagrees, outside | disagrees | ~usable)
 
     def _stand_in(self, departures: Floats, usable: Bools, own: Floats) -> Floats:
         """Lost tags depart from their curves as the other tags imply, plus what lasts of their own departure."""

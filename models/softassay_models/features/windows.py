@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from softassay_models.data.arrays import Floats, previous, recur
+from softassay_models.data.arrays import Floats, decaying_sum, previous_frame
 
 
 @dataclass(frozen=True)
@@ -48,13 +48,13 @@ class History:
             knots[fresh] = first * self.lag_h * np.arange(1 - knots.shape[1], 1)[:, None]
             before = np.nan_to_num(before)
         elapsed = (age - before)[..., None]
-        mean = (values + previous(values, last)) / 2
+        mean = (values + previous_frame(values, last)) / 2
         running = integral[:, None] + np.cumsum(mean * elapsed, axis=1)
         if self.integrals:
             columns.append(running)
         if count:
             lost = (elapsed / np.array(self.averages_h))[..., None]
-            smooth = recur(lost, -np.expm1(-lost) * mean[:, :, None], averages)
+            smooth = decaying_sum(lost, -np.expm1(-lost) * mean[:, :, None], averages)
             averages[:] = smooth[:, -1]
             columns.append(smooth.reshape(*age.shape, -1))
         if self.lags:

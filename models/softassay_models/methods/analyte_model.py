@@ -7,39 +7,44 @@ import numpy as np
 from softassay_models.data.arrays import Floats
 from softassay_models.data.curves import AgeCurves
 from softassay_models.methods.auto.blend import Blend
-from softassay_models.solvers.predictors import Predictor
+from softassay_models.solvers.predictors import KernelExpansion, Mixture
 from softassay_models.uncertainty.forecast import Forecaster
-from softassay_models.uncertainty.residuals import AGE, FROM_CURVE, MEMBERS, VALUE, Residuals
+from softassay_models.uncertainty.residuals import AGE, CURVE_DEPARTURE, MEMBERS, VALUE, ResidualProcess
+
+Predictor = KernelExpansion | Mixture | Blend
 
 
-def views_of(predictor: Predictor, members: Floats, age_h: Floats, curve: AgeCurves, floor: float) -> Floats:
+def covariates_of(predictor: Predictor, members: Floats, age_h: Floats, curve: AgeCurves, floor: float) -> Floats:
     """The members' estimates (rows, members) as the residual process sees them."""
     if not isinstance(predictor, Blend):
-        views = np.empty((len(age_h), MEMBERS))
-        views[:, VALUE] = np.maximum(members[:, 0], floor)
+        covariates = np.empty((len(age_h), MEMBERS))
+        covariates[:, VALUE] = np.maximum(members[:, 0], floor)
     else:
-        views = np.empty((len(age_h), MEMBERS + members.shape[1]))
-        views[:, VALUE] = members @ predictor.weights
-        views[:, MEMBERS:] = members - views[:, VALUE, None]
-    views[:, AGE], views[:, FROM_CURVE] = age_h, views[:, VALUE] - np.interp(age_h, curve.grid, curve.mean[:, 0])
-    return views
+        covariates = np.empty((len(age_h), MEMBERS + members.shape[1]))
+        covariates[:, VALUE] = members @ predictor.weights
+        covariates[:, MEMBERS:] = members - covariates[:, VALUE, None]
+    covariates[:, AGE], covariates[:, CURVE_DEPARTURE] = (
+        age_h,
+        covariates[:, VALUE] - np.interp(age_h, curve.grid, curve.mean[:, 0]),
+    )
+    return covariates
 
 
 @dataclass(frozen=True)
-class Head:
+class AnalyteModel:
     """Its regression, curve and residuals are of the concentration without additions."""
 
     predictor: Predictor
     curve: AgeCurves
-    residuals: Residuals
+    residuals: ResidualProcess
     forecaster: Forecaster
-    unfed_signed: bool
+    signed_without_additions: bool
     signed: bool
     """Whether the analyte can be negative, as no concentration can."""
-    loss: Floats
+    tag_loss_sd: Floats
     """The error that the loss of each tag adds."""
 
-    def views(self, features: Floats, age_h: Floats) -> Floats:
+    def covariates(self, features: Floats, age_h: Floats) -> Floats:
         predictor = self.predictor
         members = predictor.members(features) if isinstance(predictor, Blend) else predictor.predict(features)[:, None]
-        return views_of(predictor, members, age_h, self.curve, -np.inf if self.unfed_signed else 0.0)
+        return covariates_of(predictor, members, age_h, self.curve, -np.inf if self.signed_without_additions else 0.0)

@@ -6,11 +6,11 @@ import numpy as np
 
 from softassay_models.data.arrays import Floats, Ints
 from softassay_models.features.pipeline import Pipeline
-from softassay_models.solvers.predictors import Predictor
+from softassay_models.methods.analyte_model import Predictor
 
 
 @dataclass(frozen=True)
-class Table:
+class TrainingTable:
     """One analyte's assays, each with the features of the last frame at or before it."""
 
     pipeline: Pipeline
@@ -37,7 +37,7 @@ def is_signed(y: Floats) -> bool:
 
 
 @dataclass(frozen=True)
-class Fit:
+class MethodFit:
     predictor: Predictor
     left_out: Floats
     """(rows, members): each member's estimate for the row, made without the row's batch."""

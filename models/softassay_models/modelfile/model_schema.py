@@ -9,13 +9,13 @@ from copy import deepcopy
 from softassay_models.data.curves import AgeCurves
 from softassay_models.data.versioning import Document, StoredFormat
 from softassay_models.features.pipeline import Pipeline
+from softassay_models.features.rates import RateFeatures
 from softassay_models.features.screening import Screen
 from softassay_models.features.windows import History
-from softassay_models.methods.analyte_model import Head
+from softassay_models.methods.analyte_model import AnalyteModel
 from softassay_models.methods.auto.blend import Blend
 from softassay_models.methods.auto.forest import Forest
-from softassay_models.methods.auto.kinetic import Rates
-from softassay_models.methods.auto.smooth import Smooth
+from softassay_models.methods.auto.smooth import SmoothRegression
 from softassay_models.model import Model
 from softassay_models.modelfile.card_schema import CARD, upgrade_card_to_2
 from softassay_models.modelfile.codecs import ARRAY, BOOL, FLOAT, INT, Key, Nullable, OneOf, Record, Tensors, TupleOf
@@ -23,7 +23,7 @@ from softassay_models.solvers import kernels
 from softassay_models.solvers.clusters import Clusters
 from softassay_models.solvers.predictors import KernelExpansion, Mixture, Projection
 from softassay_models.uncertainty.forecast import Forecaster
-from softassay_models.uncertainty.residuals import Residuals
+from softassay_models.uncertainty.residuals import ResidualProcess
 
 # The pipeline.
 AGE_CURVES = Record(
@@ -38,7 +38,7 @@ SCREEN = Record(
     Key("extent", ARRAY),
     Key("envelope", ARRAY),
     Key("precision", ARRAY),
-    Key("discord", ARRAY),
+    Key("discord", ARRAY, attribute="disagreement_limits"),
     Key("persistence", ARRAY),
     Key("flat_h", ARRAY),
     Key("gap_h", FLOAT),
@@ -54,7 +54,7 @@ HISTORY = Record(
     Key("age", BOOL),
 )
 RATES = Record(
-    Rates,
+    RateFeatures,
     Key("centre", ARRAY),
     Key("scale", ARRAY),
     Key("mixing", ARRAY),
@@ -114,7 +114,7 @@ MIXTURE = Record(
     kind="mixture",
 )
 SMOOTH = Record(
-    Smooth,
+    SmoothRegression,
     Key("scales", ARRAY),
     Key("centres", ARRAY),
     Key("alpha", ARRAY),
@@ -134,13 +134,13 @@ BLEND = Record(
     Key("centre", ARRAY),
     Key("scale", ARRAY),
     Key("limits", ARRAY),
-    Key("level", FLOAT),
-    Key("size", FLOAT),
+    Key("level", FLOAT, attribute="target_mean"),
+    Key("size", FLOAT, attribute="target_sd"),
     Key("smooth", SMOOTH),
-    Key("rates", ARRAY),
-    Key("rates_bias", FLOAT),
+    Key("rates", ARRAY, attribute="rate_weights"),
+    Key("rates_bias", FLOAT, attribute="rate_bias"),
     Key("forest", FOREST),
-    Key("rooted", BOOL),
+    Key("rooted", BOOL, attribute="square_root"),
     Key("floor", FLOAT),
     Key("ceiling", FLOAT),
     Key("weights", ARRAY),
@@ -149,13 +149,13 @@ BLEND = Record(
 
 # The model.
 RESIDUAL_PROCESS = Record(
-    Residuals,
+    ResidualProcess,
     Key("sizes", ARRAY),
     Key("units", ARRAY),
     Key("error", FLOAT),
     Key("disagreement", FLOAT),
-    Key("alone", FLOAT),
-    Key("corrected", FLOAT),
+    Key("alone", FLOAT, attribute="z_uncorrected"),
+    Key("corrected", FLOAT, attribute="z_corrected"),
 )
 FORECASTER = Record(
     Forecaster,
@@ -164,14 +164,14 @@ FORECASTER = Record(
     Key("floor", Nullable(FLOAT)),
 )
 ANALYTE_MODEL = Record(
-    Head,
+    AnalyteModel,
     Key("predictor", OneOf(KERNEL_EXPANSION, MIXTURE, BLEND)),
     Key("curve", AGE_CURVES),
     Key("residuals", RESIDUAL_PROCESS),
     Key("outlook", FORECASTER, attribute="forecaster"),
-    Key("unfed_signed", BOOL),
+    Key("unfed_signed", BOOL, attribute="signed_without_additions"),
     Key("signed", BOOL),
-    Key("loss", ARRAY),
+    Key("loss", ARRAY, attribute="tag_loss_sd"),
 )
 MODEL = Record(
     Model,

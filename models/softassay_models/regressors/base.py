@@ -1,35 +1,25 @@
 """scikit-learn's conventions, once for all regressors."""
 
 from abc import ABC, abstractmethod
-from contextlib import AbstractContextManager
-from functools import cache
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
-from threadpoolctl import ThreadpoolController
 
 from softassay_models.data.arrays import Floats, Ints
 from softassay_models.data.folds import assign_folds
+from softassay_models.parallel import one_thread
 from softassay_models.search import Search
-from softassay_models.solvers.predictors import KernelExpansion, Predictor, Projection
-from softassay_models.solvers.tuning import Family, tune
-
-_threads = cache(ThreadpoolController)
-
-
-def one_thread() -> AbstractContextManager[object]:
-    """On matrices this small one thread is fastest, and the result does not depend on the number of cores."""
-    limit: AbstractContextManager[object] = _threads().limit(limits=1, user_api="blas")
-    return limit
+from softassay_models.solvers.predictors import KernelExpansion, Mixture, Projection
+from softassay_models.solvers.tuning import KernelFamily, tune
 
 
 class Regressor(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
     """After `fit`, `predictor_` is the fitted regression and `left_out_` each row's residual with its fold left out."""
 
-    predictor_: Predictor
+    predictor_: KernelExpansion | Mixture
     left_out_: Floats
     settings_: dict[str, float | str]
     """What fitting chose, for people to read."""
@@ -61,7 +51,7 @@ class LSSVR(Regressor):
     random_state: int | None
 
     def _tune(
-        self, X: Floats, y: Floats, folds: Ints, projection: Projection, families: list[Family], search: Search
+        self, X: Floats, y: Floats, folds: Ints, projection: Projection, families: list[KernelFamily], search: Search
     ) -> None:
         tuned = tune(projection(X), y, folds, families, search, self.random_state, self.exact)
         solution = tuned.solution

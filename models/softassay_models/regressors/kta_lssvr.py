@@ -1,17 +1,17 @@
 """KTA-LSSVR (Feng, Tang and Peng, 2014)."""
 
-from softassay_models.data.arrays import Floats, Ints, spread_of
+from softassay_models.data.arrays import Floats, Ints, column_sd
 from softassay_models.regressors.base import LSSVR
 from softassay_models.search import ChaosSwarm, Search
 from softassay_models.solvers.kernels import RBF
 from softassay_models.solvers.predictors import Projection
-from softassay_models.solvers.tuning import LOG2_WIDTH, Family
+from softassay_models.solvers.tuning import LOG2_WIDTH, KernelFamily
 
 
 def alignment(X: Floats, y: Floats) -> Floats:
     """Each column's kernel-target alignment ⟨xxᵀ, yyᵀ⟩ / ‖xxᵀ‖‖yyᵀ‖, on centred columns: its squared correlation."""
     covariance = (y - y.mean()) @ (X - X.mean(axis=0)) / len(y)
-    correlation: Floats = covariance / spread_of(X) / spread_of(y)
+    correlation: Floats = covariance / column_sd(X) / column_sd(y)
     return correlation**2
 
 
@@ -34,7 +34,7 @@ class KTALSSVR(LSSVR):
         self.alignment_ = alignment(X, y)
         strongest = self.alignment_.max()
         projection = Projection.standardising(X, self.alignment_ / strongest if self.align and strongest else 1.0)
-        family = Family([LOG2_WIDTH], lambda width: RBF(2**width))
+        family = KernelFamily([LOG2_WIDTH], lambda width: RBF(2**width))
         self._tune(X, y, folds, projection, [family], self.search or ChaosSwarm())
         assert isinstance(self.kernel_, RBF)
         self.settings_["sigma"] = self.kernel_.sigma

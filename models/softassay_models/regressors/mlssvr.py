@@ -8,7 +8,7 @@ from softassay_models.regressors.base import LSSVR
 from softassay_models.search import Fireworks, Search
 from softassay_models.solvers.kernels import RBF, Mixed, Polynomial, RationalQuadratic, Sigmoid
 from softassay_models.solvers.predictors import Projection
-from softassay_models.solvers.tuning import LOG2_WIDTH, Family
+from softassay_models.solvers.tuning import LOG2_WIDTH, KernelFamily
 
 GLOBAL: dict[str, Polynomial | Sigmoid] = {"polynomial": Polynomial(), "sigmoid": Sigmoid()}
 LOCAL: dict[str, type[RBF | RationalQuadratic]] = {"rbf": RBF, "rational quadratic": RationalQuadratic}
@@ -41,7 +41,7 @@ class MLSSVR(LSSVR):
     def _fit(self, X: Floats, y: Floats, folds: Ints) -> None:
         if not self.pairs or not set(self.pairs) <= set(PAIRS):
             raise ValueError(f"pairs must be some of {PAIRS}")
-        families = [Family([LOG2_WIDTH, (0, 1)], partial(_mixed, *pair)) for pair in self.pairs]
+        families = [KernelFamily([LOG2_WIDTH, (0, 1)], partial(_mixed, *pair)) for pair in self.pairs]
         self._tune(X, y, folds, Projection.standardising(X), families, self.search or Fireworks(budget=100))
         kernel = self.kernel_
         assert isinstance(kernel, Mixed)

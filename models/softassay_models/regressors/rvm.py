@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike
 
 from softassay_models import progress
 from softassay_models.data.arrays import Floats, Ints, rmse
-from softassay_models.data.folds import thinned
+from softassay_models.data.folds import thin_rows
 from softassay_models.regressors.base import Regressor
 from softassay_models.solvers.clusters import Clusters
 from softassay_models.solvers.kernels import RBF
-from softassay_models.solvers.local_rvms import LocalRVMs, candidates_of
+from softassay_models.solvers.local_rvms import LocalRVMs, candidate_centres
 from softassay_models.solvers.predictors import Mixture, Projection
-from softassay_models.solvers.selection import probe_error, select_inputs, simplest_good
+from softassay_models.solvers.selection import first_near_best, probe_error, select_inputs
 
 # In units of the root of the number of inputs, smoothest first.
 WIDTHS = (4.0, 2.0, 1.0, 0.5)
@@ -46,7 +46,9 @@ class RVM(_Machines):
         projection = Projection.standardising(X)
         Z, kernel = projection(X), RBF(self.sigma or float(np.sqrt(X.shape[1])))
         whole = Clusters(kernel, Z[:1])
-        self.predictor_ = LocalRVMs(Z, y, 0 * folds, np.ones(len(y)), kernel, whole, candidates_of(Z)).fit(projection)
+        self.predictor_ = LocalRVMs(Z, y, 0 * folds, np.ones(len(y)), kernel, whole, candidate_centres(Z)).fit(
+            projection
+        )
         self.settings_ = {"sigma": kernel.sigma, "vectors": len(self.predictor_.centres)}
 
 
@@ -101,7 +103,7 @@ class GRAKFCMDRVM(_Machines):
         if spare or tags < 1:
             raise ValueError(f"{X.shape[1]} columns are not {self.static} static ones and {self.taps} equal blocks")
         folds, trust = folds % FOLDS, np.ones(len(y)) if self._trust is None else self._trust
-        few = thinned(folds, SEARCH_ROWS)
+        few = thin_rows(folds, SEARCH_ROWS)
         self.selected_: Ints = np.arange(tags)
         if self.select:
             self.grades_, self.selected_ = select_inputs(
@@ -130,13 +132,15 @@ class GRAKFCMDRVM(_Machines):
                 candidates,
             )
 
-        scouts = candidates_of(Z[few], SEARCH_CANDIDATES)
+        search_candidates = candidate_centres(Z[few], SEARCH_CANDIDATES)
         with progress.part(1, 3):
             tried = list(product(self.clusters, WIDTHS))
-            errors = progress.each(lambda each: rmse(machines(few, scouts, each[1], each[0]).left_out()), tried)
-        count, width = tried[simplest_good(errors)]
+            errors = progress.each(
+                lambda each: rmse(machines(few, search_candidates, each[1], each[0]).left_out()), tried
+            )
+        count, width = tried[first_near_best(errors)]
         with progress.part(2, 3):
-            final = machines(slice(None), candidates_of(Z), width, count)
+            final = machines(slice(None), candidate_centres(Z), width, count)
             self.predictor_ = final.fit(Projection(X.mean(axis=0), mixing @ scaling.matrix, limits))
             self.left_out_ = final.left_out()
         self.settings_ = {"window": self.window_.length, "delay": self.window_.delay, "decay": self.window_.decay}
@@ -159,5 +163,5 @@ class GRAKFCMDRVM(_Machines):
             if delay + length <= self.taps and (length > 3 or decay == 1)
         ]
         errors = progress.each(lambda window: probe_error(X @ mixing(window), y, folds), windows)
-        self.window_ = windows[simplest_good(errors)]
+        self.window_ = windows[first_near_best(errors)]
         return mixing(self.window_)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from softassay_models.data.arrays import Floats, Ints
-from softassay_models.data.folds import members
+from softassay_models.data.folds import rows_by_fold
 from softassay_models.solvers.clusters import Clusters
 from softassay_models.solvers.kernels import RBF, Centres, Pairs
 from softassay_models.solvers.lssvr import choose_landmarks, in_chunks
@@ -20,7 +20,7 @@ class LocalRVMs:
         self, Z: Floats, y: Floats, folds: Ints, weights: Floats, kernel: RBF, clusters: Clusters, candidates: Floats
     ) -> None:
         self.Z, self.y, self.kernel, self.clusters, self.candidates = Z, y, kernel, clusters, candidates
-        self.folds, self.level = members(folds), float(y.mean())
+        self.folds, self.level = rows_by_fold(folds), float(y.mean())
         count, size, centres = len(clusters.centres), len(candidates) + 2, Centres(candidates)
         self.grams, self.rows = np.zeros((len(self.folds), count, size, size)), np.zeros((len(self.folds), count))
         for fold, rows in enumerate(self.folds):
@@ -56,6 +56,6 @@ class LocalRVMs:
         return residuals
 
 
-def candidates_of(Z: Floats, most: int = CANDIDATES) -> Floats:
+def candidate_centres(Z: Floats, most: int = CANDIDATES) -> Floats:
     """The rows that may become relevance vectors."""
     return Z if len(Z) <= most else choose_landmarks(Z, most)

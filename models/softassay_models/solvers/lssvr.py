@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import LinAlgError, blas, eigh, lapack
 
 from softassay_models.data.arrays import Floats, Ints, evenly
-from softassay_models.data.folds import members
+from softassay_models.data.folds import rows_by_fold
 from softassay_models.solvers.kernels import Kernel, Pairs, squared_norms
 
 # Below this reciprocal condition number, an indefinite system's solution is mostly rounding error.
@@ -59,7 +59,7 @@ class ExactSolver:
     """O(n³). With A the bordered matrix's inverse, fold g's left-out residuals are A[g,g]⁻¹ α[g]."""
 
     def __init__(self, X: Floats, y: Floats, folds: Ints) -> None:
-        self.X, self.y, self.folds = X, y, members(folds)
+        self.X, self.y, self.folds = X, y, rows_by_fold(folds)
         self.pairs = Pairs(X, X)
 
     def solve(self, kernel: Kernel, C: float) -> Solution:
@@ -107,7 +107,7 @@ class LowRankSolver:
         self.X, self.y = X, y
         self.landmarks = choose_landmarks(X, rank)
         self.inner = Pairs(self.landmarks, self.landmarks)
-        self.folds = [in_chunks(rows) for rows in members(folds)]
+        self.folds = [in_chunks(rows) for rows in rows_by_fold(folds)]
         self.cache: dict[int, Pairs] = {}
 
     def _pairs(self, rows: Ints) -> Pairs:

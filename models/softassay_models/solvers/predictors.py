@@ -5,8 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from softassay_models.data.arrays import Floats, in_pieces, spread_of
-from softassay_models.methods.auto.blend import Blend
+from softassay_models.data.arrays import Floats, column_sd, in_row_blocks
 from softassay_models.solvers.clusters import Clusters
 from softassay_models.solvers.kernels import RBF, Centres, Kernel, Pairs
 
@@ -22,7 +21,7 @@ class Projection:
 
     @classmethod
     def standardising(cls, X: Floats, weights: Floats | float = 1.0) -> "Projection":
-        return cls(X.mean(axis=0), np.diag(weights / spread_of(X)))
+        return cls(X.mean(axis=0), np.diag(weights / column_sd(X)))
 
     def __call__(self, X: Floats) -> Floats:
         Z = (X - self.centre) @ self.matrix
@@ -44,7 +43,7 @@ class KernelExpansion:
         return Centres(self.centres)
 
     def predict(self, X: Floats) -> Floats:
-        return in_pieces(self._predict, self.projection(X), len(self.alpha))
+        return in_row_blocks(self._predict, self.projection(X), len(self.alpha))
 
     def _predict(self, Z: Floats) -> Floats:
         return self.kernel(Pairs(Z, self._centres, once=True)) @ self.alpha + self.bias
@@ -68,10 +67,10 @@ class Mixture:
         return Centres(self.centres)
 
     def predict(self, X: Floats) -> Floats:
-        return in_pieces(self._predict, self.projection(X), len(self.weights))
+        return in_row_blocks(self._predict, self.projection(X), len(self.weights))
 
     def variance(self, X: Floats) -> Floats:
-        return in_pieces(self._variance, self.projection(X), len(self.weights))
+        return in_row_blocks(self._variance, self.projection(X), len(self.weights))
 
     def _predict(self, Z: Floats) -> Floats:
         means: Floats = self.kernel(Pairs(Z, self._centres)) @ self.weights[:-1] + self.weights[-1]
@@ -83,6 +82,3 @@ class Mixture:
         apart = basis @ self.weights - self._predict(Z)[:, None]
         variance: Floats = np.vecdot(own + apart**2, self.clusters.shares(Z))
         return variance
-
-
-Predictor = KernelExpansion | Mixture | Blend

@@ -23,7 +23,7 @@ LEAST_NOVELTY = 1e-9
 
 
 @dataclass(frozen=True)
-class Posterior:
+class WeightPosterior:
     active: Ints
     alpha: Floats
     mean: Floats
@@ -117,15 +117,15 @@ class _Learner:
             self.active, self.alpha, self.mu, self.Ga = (a[keep] for a in (self.active, self.alpha, self.mu, self.Ga))
             self.Sigma = self.Sigma[keep][:, keep]
 
-    def posterior(self, lengths: Floats) -> Posterior:
+    def posterior(self, lengths: Floats) -> WeightPosterior:
         scale = 1 / lengths[self.active]
         covariance = self.Sigma * scale[:, None] * scale
-        return Posterior(
+        return WeightPosterior(
             self.active, self.alpha / scale**2, self.mu * scale, covariance, float(1 / self.beta), self.log_evidence
         )
 
 
-def fit_sparse(gram: Floats, rows: float) -> Posterior:
+def fit_sparse(gram: Floats, rows: float) -> WeightPosterior:
     """`gram` is [Φ y]ᵀ[Φ y], for `rows` rows of candidate basis functions Φ. The result may use none of them."""
     lengths = np.sqrt(np.maximum(gram.diagonal()[:-1], 0))
     # A function that hardly touches the data would need a huge weight, and do harm wherever it is large.

@@ -6,11 +6,11 @@ from itertools import product
 import numpy as np
 
 from softassay_models.data.arrays import Floats, Ints
-from softassay_models.data.folds import thinned
+from softassay_models.data.folds import thin_rows
 from softassay_models.solvers.kernels import RBF
 from softassay_models.solvers.lssvr import LowRankSolver
 from softassay_models.solvers.predictors import Projection
-from softassay_models.solvers.tuning import attempt
+from softassay_models.solvers.tuning import try_fit
 
 RESOLUTION = 0.5
 MAX_CUTS = 7
@@ -39,15 +39,15 @@ def grey_grades(X: Floats, y: Floats) -> Floats:
 
 def probe_error(X: Floats, y: Floats, folds: Ints) -> float:
     """How well these inputs can do: the left-out RMSE of a quick LSSVR, as a share of y's spread."""
-    rows = thinned(folds, PROBE_ROWS)
+    rows = thin_rows(folds, PROBE_ROWS)
     X, y = X[rows], y[rows]
     solver = LowRankSolver(Projection.standardising(X)(X), y, folds[rows] % PROBE_FOLDS, PROBE_RANK)
     settings = product(np.sqrt(X.shape[1]) * np.array([0.8, 2.5]), (10.0, 300.0))
-    fits = (attempt(solver, RBF(sigma), C) for sigma, C in settings)
+    fits = (try_fit(solver, RBF(sigma), C) for sigma, C in settings)
     return min((fit.error for fit in fits if fit), default=np.inf) / (float(y.std()) or 1.0)
 
 
-def simplest_good(errors: Sequence[float]) -> int:
+def first_near_best(errors: Sequence[float]) -> int:
     """The first whose error is close to the lowest."""
     return int(np.argmax(np.array(errors) <= (1 + MARGIN) * min(errors)))
 

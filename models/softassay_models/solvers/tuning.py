@@ -8,7 +8,7 @@ from scipy.linalg import LinAlgError
 
 from softassay_models import progress
 from softassay_models.data.arrays import Floats, Ints, rmse
-from softassay_models.data.folds import thinned
+from softassay_models.data.folds import thin_rows
 from softassay_models.errors import DataError
 from softassay_models.search import Search
 from softassay_models.solvers.kernels import Kernel
@@ -24,7 +24,7 @@ Solver = ExactSolver | LowRankSolver
 
 
 @dataclass(frozen=True)
-class Family:
+class KernelFamily:
     """Kernels indexed by a box of parameters."""
 
     bounds: Sequence[tuple[float, float]]
@@ -32,7 +32,7 @@ class Family:
 
 
 @dataclass(frozen=True)
-class Tuned:
+class TunedFit:
     kernel: Kernel
     C: float
     solution: Solution
@@ -42,9 +42,9 @@ class Tuned:
         return rmse(self.solution.left_out)
 
 
-def attempt(solver: Solver, kernel: Kernel, C: float) -> Tuned | None:
+def try_fit(solver: Solver, kernel: Kernel, C: float) -> TunedFit | None:
     try:
-        tuned = Tuned(kernel, C, solver.solve(kernel, C))
+        tuned = TunedFit(kernel, C, solver.solve(kernel, C))
     except LinAlgError:
         return None
     return tuned if np.isfinite(tuned.error) else None
@@ -55,15 +55,21 @@ def _solver(X: Floats, y: Floats, folds: Ints, exact_rows: int, rank: int) -> So
 
 
 def tune(
-    X: Floats, y: Floats, folds: Ints, families: Sequence[Family], search: Search, seed: int | None, exact: bool = False
-) -> Tuned:
+    X: Floats,
+    y: Floats,
+    folds: Ints,
+    families: Sequence[KernelFamily],
+    search: Search,
+    seed: int | None,
+    exact: bool = False,
+) -> TunedFit:
     """The best fit that `search` finds in any family. `exact` rules out low-rank solvers, whatever the cost."""
-    rows = thinned(folds, len(y) if exact else SEARCH_ROWS)
-    scout = _solver(X[rows], y[rows], folds[rows], len(y) if exact else EXACT_SEARCH_ROWS, SEARCH_RANK)
+    rows = thin_rows(folds, len(y) if exact else SEARCH_ROWS)
+    search_solver = _solver(X[rows], y[rows], folds[rows], len(y) if exact else EXACT_SEARCH_ROWS, SEARCH_RANK)
 
-    def explore(family: Family) -> list[tuple[float, Kernel, float]]:
+    def explore(family: KernelFamily) -> list[tuple[float, Kernel, float]]:
         def error(point: Floats) -> float:
-            tuned = attempt(scout, family.kernel(*point[1:]), 2 ** point[0])
+            tuned = try_fit(search_solver, family.kernel(*point[1:]), 2 ** point[0])
             return tuned.error if tuned else np.inf
 
         lower, upper = zip(LOG2_C, *family.bounds, strict=True)
@@ -74,18 +80,18 @@ def tune(
         ]
 
     ranked = sorted((trial for trials in progress.each(explore, families) for trial in trials), key=lambda t: t[0])
-    solver = scout if isinstance(scout, ExactSolver) else _solver(X, y, folds, EXACT_FIT_ROWS, FIT_RANK)
+    solver = search_solver if isinstance(search_solver, ExactSolver) else _solver(X, y, folds, EXACT_FIT_ROWS, FIT_RANK)
     for _, kernel, C in ranked:
         # C weighs a sum over rows, so the same smoothing of more rows takes a smaller one.
-        if best := attempt(solver, kernel, C * len(rows) / len(y)):
-            return best if solver is scout else _refine_penalty(solver, best)
+        if best := try_fit(solver, kernel, C * len(rows) / len(y)):
+            return best if solver is search_solver else _refine_penalty(solver, best)
     raise DataError("no setting gives a solvable system; check the inputs for extreme values")
 
 
-def _refine_penalty(solver: Solver, best: Tuned) -> Tuned:
+def _refine_penalty(solver: Solver, best: TunedFit) -> TunedFit:
     """A low rank smooths by itself, so the search may have left C too high for the full solver."""
     for _ in range(4):
-        lower = attempt(solver, best.kernel, best.C / 3)
+        lower = try_fit(solver, best.kernel, best.C / 3)
         if lower is None or lower.error >= best.error:
             break
         best = lower

@@ -14,7 +14,7 @@ from softassay_models.data.arrays import Floats, Ints, evenly, rmse
 
 COVERAGE, Z90 = 0.9, 1.6448536269514722
 # The columns of a "view": all that the process needs to know about one estimate. The members' differences follow.
-AGE, VALUE, FROM_CURVE, MEMBERS = 0, 1, 2, 3
+AGE, VALUE, CURVE_DEPARTURE, MEMBERS = 0, 1, 2, 3
 
 # Drift: its steady, proportional and disagreement parts, how long its smooth and rough parts last, and their ratio.
 # Then offset, proportional part, lean to the curve, lean to a member, and steady and proportional noise.
@@ -28,15 +28,15 @@ def _outer(a: Floats, b: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Residuals:
+class ResidualProcess:
     sizes: Floats
     units: Floats
     """What each column of a view is divided by."""
     error: float
     """The unit of residuals."""
     disagreement: float
-    alone: float = Z90
-    corrected: float = Z90
+    z_uncorrected: float = Z90
+    z_corrected: float = Z90
     """Standard deviations in half an interval, before and after the first assay."""
 
     @cached_property
@@ -58,12 +58,12 @@ class Residuals:
         weights = self._squares[0] + self._squares[1] + self._static**2
         return self.error**2 * weights, float(self.error**2 * np.sum(self.sizes[[0, 6, 10]] ** 2))
 
-    def variance(self, views: Floats) -> Floats:
+    def variance(self, covariates: Floats) -> Floats:
         """Of an assay's residual, with no other assay known."""
-        return (views * views) @ self._total[0] + self._total[1]
+        return (covariates * covariates) @ self._total[0] + self._total[1]
 
-    def noise(self, views: Floats) -> Floats:
-        noise: Floats = self.error**2 * (self.sizes[10] ** 2 + views**2 @ self._squares[1])
+    def noise(self, covariates: Floats) -> Floats:
+        noise: Floats = self.error**2 * (self.sizes[10] ** 2 + covariates**2 @ self._squares[1])
         return noise
 
     def covariance(self, a: Floats, b: Floats) -> Floats:
@@ -72,19 +72,22 @@ class Residuals:
         apart = np.abs(a[..., :, None, AGE] - b[..., None, :, AGE]) / self.units[AGE]
         r = np.sqrt(3) * apart / smooth
         alike = ((1 + r) * np.exp(-r) + ratio**2 * np.exp(-apart / rough)) / (1 + ratio**2)
-        drift = _outer(*(np.sqrt(steady**2 + views**2 @ self._squares[0]) for views in (a, b)))
+        drift = _outer(*(np.sqrt(steady**2 + covariates**2 @ self._squares[0]) for covariates in (a, b)))
         K: Floats = self.error**2 * (drift * alike + offset**2 + (a * self._static**2) @ b.swapaxes(-1, -2))
         return K
 
     @classmethod
-    def fit(cls, views: Floats, y: Floats, run: Ints, length_h: float) -> "Residuals":
+    def fit(cls, covariates: Floats, y: Floats, run: Ints, length_h: float) -> "ResidualProcess":
         """From left-out views (rows, columns), in order of age within each `run`, and the assays that judge them."""
-        residual = y - views[:, VALUE]
+        residual = y - covariates[:, VALUE]
         error = max(rmse(residual), 1e-6 * rmse(y), 1e-12)
-        units = np.full(views.shape[1], error)
-        units[AGE], units[VALUE] = length_h, rmse(views[:, VALUE]) or 1.0
+        units = np.full(covariates.shape[1], error)
+        units[AGE], units[VALUE] = length_h, rmse(covariates[:, VALUE]) or 1.0
         typical = cls(
-            TYPICAL, units, error, rmse(views[:, MEMBERS:]) + 1e-9 * error if views.shape[1] > MEMBERS else 1.0
+            TYPICAL,
+            units,
+            error,
+            rmse(covariates[:, MEMBERS:]) + 1e-9 * error if covariates.shape[1] > MEMBERS else 1.0,
         )
         names = np.unique(run)
         runs = [np.flatnonzero(run == name) for name in names[evenly(len(names), FIT_BATCHES)]]
@@ -93,13 +96,13 @@ class Residuals:
             padded[: len(own)] = own[evenly(len(own), FIT_ASSAYS)]
         real = rows >= 0
 
-        def surprises(process: Residuals) -> tuple[Floats, Floats]:
+        def surprises(process: ResidualProcess) -> tuple[Floats, Floats]:
             """Each assay's standardised surprise given the earlier ones, and its standard deviation."""
-            K = process.covariance(views[rows], views[rows]) * (real[:, :, None] & real[:, None])
-            root = np.linalg.cholesky(K + np.eye(rows.shape[1]) * process.noise(views[rows])[:, None])
+            K = process.covariance(covariates[rows], covariates[rows]) * (real[:, :, None] & real[:, None])
+            root = np.linalg.cholesky(K + np.eye(rows.shape[1]) * process.noise(covariates[rows])[:, None])
             return np.linalg.solve(root, (residual[rows] * real)[..., None])[..., 0], np.diagonal(root, 0, 1, 2)
 
-        def with_sizes(u: Floats) -> Residuals:
+        def with_sizes(u: Floats) -> ResidualProcess:
             return replace(typical, sizes=TYPICAL * np.exp(PRIOR_SD * u))
 
         def cost(u: Floats) -> float:
@@ -110,10 +113,10 @@ class Residuals:
         fitted = with_sizes(
             minimize(cost, np.zeros(len(TYPICAL)), method="L-BFGS-B", bounds=bounds, options={"maxiter": 12}).x
         )
-        alone = _factor(residual / np.sqrt(fitted.variance(views)), run)
+        z_uncorrected = _factor(residual / np.sqrt(fitted.variance(covariates)), run)
         later = real & (np.arange(rows.shape[1]) > 0)
-        corrected = _factor(surprises(fitted)[0][later], later.nonzero()[0]) if later.any() else alone
-        return replace(fitted, alone=alone, corrected=corrected)
+        z_corrected = _factor(surprises(fitted)[0][later], later.nonzero()[0]) if later.any() else z_uncorrected
+        return replace(fitted, z_uncorrected=z_uncorrected, z_corrected=z_corrected)
 
 
 def _factor(z: Floats, run: Ints) -> float:

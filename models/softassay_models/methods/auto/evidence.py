@@ -19,7 +19,7 @@ def _inverted(K: Floats) -> tuple[Floats, float]:
     return invert_definite(K)
 
 
-def most_probable(covariance: Covariance, y: Floats, settings: int, evaluations: int) -> Floats:
+def maximise_evidence(covariance: Covariance, y: Floats, settings: int, evaluations: int) -> Floats:
     """The settings, each standard normal beforehand, under which `y` is most probable."""
 
     def surprise(u: Floats) -> tuple[float, Floats]:
@@ -35,5 +35,5 @@ def most_probable(covariance: Covariance, y: Floats, settings: int, evaluations:
     return np.asarray(found.x)
 
 
-def weights_of(K: Floats, y: Floats) -> Floats:
+def dual_weights(K: Floats, y: Floats) -> Floats:
     return _inverted(K)[0] @ y

@@ -7,16 +7,17 @@ import numpy as np
 from scipy.optimize import nnls
 
 from softassay_models import progress
-from softassay_models.data.arrays import Floats, Ints, evenly, spread_of
+from softassay_models.data.arrays import Floats, Ints, column_sd, evenly
 from softassay_models.data.batch import Batch, assay_spacing_h, usual_length_h
-from softassay_models.data.folds import assign_folds, members
+from softassay_models.data.folds import assign_folds, rows_by_fold
 from softassay_models.features.pipeline import Pipeline
+from softassay_models.features.rates import RateFeatures
 from softassay_models.features.windows import History
 from softassay_models.methods.auto.blend import MEMBERS, Blend
 from softassay_models.methods.auto.forest import fit_forest
-from softassay_models.methods.auto.kinetic import Rates, fit_kinetic
+from softassay_models.methods.auto.kinetic import fit_kinetic
 from softassay_models.methods.auto.smooth import fit_smooth
-from softassay_models.methods.table import Fit, Table
+from softassay_models.methods.table import MethodFit, TrainingTable
 
 MAX_ROWS, FOLD_ROWS = 1600, 700
 TREES, FOLD_TREES = 100, 30
@@ -49,18 +50,18 @@ def _used(history: History) -> Ints:
 def with_rates(pipeline: Pipeline, batches: Sequence[Batch], seed: int) -> Pipeline:
     some = [batches[index] for index in evenly(len(batches), 50).tolist()]
     sample = np.vstack([pipeline.features(batch, evenly(len(batch.time_h), 300)) for batch in some])
-    rates = Rates.draw(sample, _used(pipeline.history), pipeline.history.age, usual_length_h(batches), seed)
+    rates = RateFeatures.draw(sample, _used(pipeline.history), pipeline.history.age, usual_length_h(batches), seed)
     return replace(pipeline, rates=rates)
 
 
-def _fit_members(table: Table, rows: Ints, trees: int, seed: int) -> Blend:
+def _fit_members(table: TrainingTable, rows: Ints, trees: int, seed: int) -> Blend:
     rates = table.pipeline.rates
     assert rates is not None
     X, R = np.split(table.X[rows], [len(rates.centre)], axis=1)
     y, batch, share = table.y[rows], table.batch[rows], table.age_h[rows] / rates.length_h
     tags, kinds = _labels(table.pipeline.history)
     # A tag that is steady whenever samples are drawn is not blown up: its scale is that of all its frames.
-    centre, scale = X.mean(axis=0), np.minimum(1 / spread_of(X), rates.scale) * (kinds != 1)
+    centre, scale = X.mean(axis=0), np.minimum(1 / column_sd(X), rates.scale) * (kinds != 1)
     Z = (X - centre) * scale
     limits = np.array([Z.min(axis=0), Z.max(axis=0)]) + FEATURE_MARGIN * np.ptp(Z, axis=0) * np.array([[-1], [1]])
     level, size = float(y.mean()), float(y.std()) or 1.0
@@ -88,8 +89,8 @@ def _fit_members(table: Table, rows: Ints, trees: int, seed: int) -> Blend:
     )
 
 
-def _weights(views: Floats, y: Floats, batches: int) -> Floats:
-    errors = views - y[:, None]
+def _weights(estimates: Floats, y: Floats, batches: int) -> Floats:
+    errors = estimates - y[:, None]
     errors /= np.linalg.norm(errors @ USUAL_WEIGHTS) or 1.0
     pull = BATCHES_FOR_WEIGHTS / batches
     system = np.vstack([errors, pull * np.eye(len(MEMBERS)), np.full(len(MEMBERS), 100)])
@@ -97,17 +98,17 @@ def _weights(views: Floats, y: Floats, batches: int) -> Floats:
     return weights / float(weights.sum())
 
 
-def fit(table: Table, seed: int) -> Fit:
+def fit(table: TrainingTable, seed: int) -> MethodFit:
     """Members are refitted whole for each fold, settings too, so that left-out errors flatter none of them."""
     count, everything = len(np.unique(table.batch)), np.arange(len(table.y))
-    folds = members(assign_folds(table.batch, len(table.y), FOLDS if count > FOLDS_OF_FEW else FOLDS_OF_FEW))
-    views = np.empty((len(table.y), len(MEMBERS)))
+    folds = rows_by_fold(assign_folds(table.batch, len(table.y), FOLDS if count > FOLDS_OF_FEW else FOLDS_OF_FEW))
+    estimates = np.empty((len(table.y), len(MEMBERS)))
     for index, rows in enumerate(folds):
         with progress.part(index, len(folds) + 1):
             others = np.delete(everything, rows)
-            views[rows] = _fit_members(table, others[evenly(len(others), FOLD_ROWS)], FOLD_TREES, seed).members(
+            estimates[rows] = _fit_members(table, others[evenly(len(others), FOLD_ROWS)], FOLD_TREES, seed).members(
                 table.X[rows]
             )
-    weights = _weights(views, table.y, count)
+    weights = _weights(estimates, table.y, count)
     blend = replace(_fit_members(table, evenly(len(table.y), MAX_ROWS), TREES, seed), weights=weights)
-    return Fit(blend, views, {name: float(weight) for name, weight in zip(MEMBERS, weights, strict=True)})
+    return MethodFit(blend, estimates, {name: float(weight) for name, weight in zip(MEMBERS, weights, strict=True)})

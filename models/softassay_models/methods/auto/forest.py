@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from softassay_models.data.arrays import Floats, Ints, in_pieces
+from softassay_models.data.arrays import Floats, Ints, in_row_blocks
 
 DEPTH = 14
 
@@ -21,7 +21,7 @@ class Forest:
     value: Floats
 
     def predict(self, Z: Floats) -> Floats:
-        return in_pieces(self._predict, Z, 2 * len(self.roots))
+        return in_row_blocks(self._predict, Z, 2 * len(self.roots))
 
     def _predict(self, Z: Floats) -> Floats:
         cells, rows, node = Z.ravel(), np.arange(len(Z))[:, None] * Z.shape[1], self.roots

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from softassay_models.data.arrays import Bools, Floats, Ints, evenly, in_pieces
-from softassay_models.methods.auto.evidence import most_probable, weights_of
+from softassay_models.data.arrays import Bools, Floats, Ints, evenly, in_row_blocks
+from softassay_models.methods.auto.evidence import dual_weights, maximise_evidence
 from softassay_models.solvers.kernels import Centres, Pairs
 
 TUNING_ROWS, EVALUATIONS = 700, 25
@@ -27,7 +27,7 @@ def _matern(distance2: Floats) -> tuple[Floats, Floats]:
 
 
 @dataclass(frozen=True)
-class Smooth:
+class SmoothRegression:
     scales: Floats
     centres: Floats
     alpha: Floats
@@ -38,16 +38,18 @@ class Smooth:
     def _centres(self) -> Centres:
         return Centres(self.centres)
 
-    def widened(self, used: Bools) -> "Smooth":
+    def widened(self, used: Bools) -> "SmoothRegression":
         """The same regression on more columns, of which it takes those `used`."""
         spread = np.eye(len(used))[used]
-        return Smooth(self.scales @ spread, self.centres @ spread, self.alpha, self.slopes @ spread, self.bias)
+        return SmoothRegression(
+            self.scales @ spread, self.centres @ spread, self.alpha, self.slopes @ spread, self.bias
+        )
 
     def predict(self, Z: Floats) -> Floats:
         def bends(part: Floats) -> Floats:
             return _matern(Pairs(part * self.scales, self._centres).distance2)[0] @ self.alpha
 
-        return in_pieces(bends, Z, len(self.alpha)) + Z @ self.slopes + self.bias
+        return in_row_blocks(bends, Z, len(self.alpha)) + Z @ self.slopes + self.bias
 
 
 class _Prior:
@@ -55,8 +57,8 @@ class _Prior:
 
     def __init__(self, Z: Floats, batch: Ints, progress: Floats, tags: Ints, kinds: Ints) -> None:
         self.Z, columns = Z, Z.shape[1]
-        self.mates = np.nonzero(batch[:, None] == batch)
-        self.apart = np.abs(progress[self.mates[0]] - progress[self.mates[1]])
+        self.same_batch = np.nonzero(batch[:, None] == batch)
+        self.apart = np.abs(progress[self.same_batch[0]] - progress[self.same_batch[1]])
         by_tag, by_kind = (np.eye(labels.max() + 1)[labels] for labels in (tags, kinds))
         self.spread = np.hstack([np.ones((columns, 1)), TAG_SD * by_tag, KIND_SD * by_kind, OWN_SD * np.eye(columns)])
         # Age, the one feature of kind 0, starts with a larger scale.
@@ -74,11 +76,11 @@ class _Prior:
         bends, steepness = _matern(Pairs(A, A).distance2)
         shared = own**2 * np.exp(-self.apart / lasting)
         K = signal**2 * bends + B @ B.T + 1
-        K[self.mates] += shared
+        K[self.same_batch] += shared
         K.flat[:: len(K) + 1] += noise**2
 
         def slope(W: Floats) -> Floats:
-            V, within = signal**2 * W * steepness, W[self.mates] * shared
+            V, within = signal**2 * W * steepness, W[self.same_batch] * shared
             by_bending = 2 * (V.sum(axis=1) @ A**2 - (A * (V @ A)).sum(axis=0))
             sizes = [
                 signal**2 * np.vdot(W, bends),
@@ -91,11 +93,11 @@ class _Prior:
         return K, slope
 
 
-def fit_smooth(Z: Floats, y: Floats, batch: Ints, progress: Floats, tags: Ints, kinds: Ints) -> Smooth:
+def fit_smooth(Z: Floats, y: Floats, batch: Ints, progress: Floats, tags: Ints, kinds: Ints) -> SmoothRegression:
     """`progress` is each row's age as a share of a batch's length; `tags` and `kinds` label Z's columns."""
     few = evenly(len(y), TUNING_ROWS)
-    scout = _Prior(Z[few], batch[few], progress[few], tags, kinds)
-    u = most_probable(scout, y[few], scout.size, EVALUATIONS)
-    alpha = weights_of(_Prior(Z, batch, progress, tags, kinds)(u)[0], y)
-    bending, straight, (signal, *_) = scout.settings(u)
-    return Smooth(bending, Z * bending, signal**2 * alpha, straight**2 * (alpha @ Z), float(alpha.sum()))
+    search_solver = _Prior(Z[few], batch[few], progress[few], tags, kinds)
+    u = maximise_evidence(search_solver, y[few], search_solver.size, EVALUATIONS)
+    alpha = dual_weights(_Prior(Z, batch, progress, tags, kinds)(u)[0], y)
+    bending, straight, (signal, *_) = search_solver.settings(u)
+    return SmoothRegression(bending, Z * bending, signal**2 * alpha, straight**2 * (alpha @ Z), float(alpha.sum()))

@@ -196,7 +196,7 @@ def test_the_forecast_holds_the_end_and_beats_the_reference(auto, unseen):
 
 
 def test_a_target_that_lies_behind_is_reached_unless_the_batch_is_to_cross_it_again(auto):
-    titer, _, glucose = (head.forecaster for head in auto.heads)
+    titer, _, glucose = (analyte_model.forecaster for analyte_model in auto.heads)
     assert titer.forecast(200, 1.0, 0.02).reaches(0.5) == (200, 200, 200)
     assert titer.forecast(400, 1.3, 0.02).reaches(0.5) == (400, 400, 400)
     assert glucose.forecast(200, 0.02, 0.01).reaches(5) == (200, 200, 200)
