@@ -16,7 +16,8 @@ from softassay.cli.common import (
     hours,
     pairs,
     read_dataset,
-    say,
+    say_notes,
+    saying_new_notes,
 )
 from softassay.common.errors import UserError
 from softassay.common.exports import csv_lines
@@ -47,7 +48,8 @@ def _open(
         modelfile.loads(read_bytes(model_file)),
         read_dataset(online, assays, additions, load_mapping(mapping)),
     )
-    return Predictions.of(model, dataset, hours(lab_delay) or 0.0), dataset
+    with saying_new_notes(dataset):
+        return Predictions.of(model, dataset, hours(lab_delay) or 0.0), dataset
 
 
 def predict(
@@ -102,6 +104,5 @@ def convert(files: Annotated[list[Path], typer.Argument(metavar="FILE...")], map
     from softassay.importer import convert as importer
 
     rows, notes = importer.convert(files, load_mapping(mapping))
-    for note in notes:
-        say(f"note: {note}")
+    say_notes(notes)
     sys.stdout.buffer.write(importer.as_csv(rows))

@@ -73,11 +73,23 @@ def read_dataset(
     from softassay.importer.datasets import Dataset
 
     dataset = Dataset.read(online, assays or (), additions or (), mapping)
-    for note in dataset.notes:
-        say(f"note: {note}")
-    if strays := dataset.strays():
-        say(f"warning: there is no online data for {strays}")
+    say_notes(dataset.notes)
+    if names := dataset.without_online_data():
+        say(f"warning: there is no online data for {names}")
     return dataset
+
+
+def say_notes(notes: Sequence[str]) -> None:
+    for note in notes:
+        say(f"note: {note}")
+
+
+@contextmanager
+def saying_new_notes(dataset: "Dataset") -> Iterator[None]:
+    """On leaving, show the notes that the dataset has gained meanwhile."""
+    shown = len(dataset.notes)
+    yield
+    say_notes(dataset.notes[shown:])
 
 
 def hours(duration: str | None) -> float | None:

@@ -22,6 +22,7 @@ from softassay.cli.common import (
     progress_bar,
     read_dataset,
     say,
+    saying_new_notes,
     workers,
 )
 from softassay.common.files import write_whole
@@ -49,15 +50,16 @@ def _load(
     units: list[str] | None,
 ) -> "tuple[list[Batch], list[Variable], list[Variable]]":
     from softassay.config.plant import load_mapping
-    from softassay.importer.sheets import spelled
+    from softassay.preparation.names import require_name
 
     dataset, given = read_dataset(online, assays, additions, load_mapping(mapping)), pairs(units)
     analytes = dataset.analytes(listed(targets), given)
     for name in given:
-        spelled(name, [*dataset.online.units, *(dataset.assays.units if dataset.assays else ())], "the files")
+        require_name(name, [*dataset.online.units, *(dataset.assays.units if dataset.assays else ())], "the files")
     chosen = [name for name in listed(inputs) if name.casefold() != "time_h"] if inputs else None
-    tags = dataset.inputs(chosen, given, without=listed(targets))
-    return dataset.batches(tags, analytes), tags, analytes
+    with saying_new_notes(dataset):
+        tags = dataset.inputs(chosen, given, without=listed(targets))
+        return dataset.batches(tags, analytes), tags, analytes
 
 
 def train(

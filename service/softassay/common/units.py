@@ -51,21 +51,24 @@ def conversion(source: str, target: str) -> tuple[float, float]:
     return float(f"{one - zero:.12g}"), float(zero)
 
 
-def concentration(value: float, source: str, target: str, molar_mass: float | None) -> float:
-    """As `converted`, and between amounts and masses where the molar mass, in g/mol, is known."""
-    for through, factor in (
-        () if molar_mass is None else ((("mol/L", "g/L"), molar_mass), (("g/L", "mol/L"), 1 / molar_mass))
-    ):
-        with suppress(UserError):
-            return converted(converted(value, source, through[0]) * factor, through[1], target)
-    return converted(value, source, target)
+def linear(source: str | None, target: str | None, molar_mass: float | None = None) -> tuple[float, float]:
+    """As `conversion`, except that a value without a unit is taken as it is.
+
+    With a molar mass, in g/mol, it also converts between molar and mass concentrations.
+    """
+    if not source or not target or source == target:
+        return 1.0, 0.0
+    if molar_mass is not None:
+        for given, wanted, factor in (("mol/L", "g/L", molar_mass), ("g/L", "mol/L", 1 / molar_mass)):
+            with suppress(UserError):
+                return conversion(source, given)[0] * factor * conversion(wanted, target)[0], 0.0
+    return conversion(source, target)
 
 
-def linear(source: str | None, target: str | None) -> tuple[float, float]:
-    """As `conversion`, except that a value without a unit is taken as it is."""
-    return conversion(source, target) if source and target else (1.0, 0.0)
-
-
-def converted(value: float, source: str | None, target: str | None) -> float:
-    scale, offset = linear(source, target)
+def converted(value: float, source: str | None, target: str | None, molar_mass: float | None = None) -> float:
+    """The value in the unit `target`, by the rules of `linear`."""
+    scale, offset = linear(source, target, molar_mass)
     return value * scale + offset
+
+
+concentration = converted

@@ -2,22 +2,33 @@
 
 import re
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from softassay.common.errors import UserError
 
 SAMPLE_GROUPS = {"batch", "vessel", "time_h", "day"}
 
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+TagKind = Literal["level", "rate", "total"]
+
 
 class Mapping(BaseModel):
+    """The settings for reading files. docs/importing.md describes each key."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     columns: dict[str, str] = {}
     """Our name for each of the file's; "" leaves a column out."""
     units: dict[str, str] = {}
+    kinds: dict[str, TagKind] = {}
+    """As in plant.toml. A tag that is not listed is judged by its behaviour."""
+    rollovers: dict[str, Positive | tuple[Positive, str | None]] = {}
+    """The count at which a totaliser starts again from zero: in the file's unit, or as a number and its unit."""
+    molar_masses: dict[str, Positive] = {}
+    """In g/mol, by analyte."""
     batch: str | None = None
     vessel: str | None = None
     starts: dict[str, datetime] = {}
@@ -46,9 +57,15 @@ class Mapping(BaseModel):
     def over(self, other: "Mapping") -> "Mapping":
         """These settings, and `other`'s where these say nothing."""
         given = {key: getattr(self, key) for key in self.model_fields_set}
-        return other.model_copy(
-            update=given | {key: getattr(other, key) | getattr(self, key) for key in ("columns", "units", "starts")}
-        )
+        for key in ("columns", "units", "starts"):
+            given[key] = getattr(other, key) | getattr(self, key)
+        for key in ("kinds", "rollovers", "molar_masses"):
+            own = getattr(self, key)
+            replaced = set(map(key_of, own))
+            given[key] = own | {
+                name: each for name, each in getattr(other, key).items() if key_of(name) not in replaced
+            }
+        return other.model_copy(update=given)
 
 
 def key_of(name: str) -> str:

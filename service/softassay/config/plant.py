@@ -1,6 +1,7 @@
 """plant.toml: the sources, vessels, tags and analytes of one plant."""
 
 import tomllib
+from collections import Counter
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -214,12 +215,20 @@ class Plant(Section):
         return expanded(given) if isinstance(given, dict) else given
 
     def mapping(self, given: Mapping | None = None) -> Mapping:
-        """How to read files: by `given`, then by [files], then by the plant's zone and aliases."""
-        named: list[tuple[str, Analyte | Tag]] = [
-            tag for vessel in self.vessels.values() for tag in vessel.tags.items()
-        ]
-        named += self.analytes.items()
-        own = Mapping(timezone=self.timezone, columns={alias: name for name, each in named for alias in each.aliases})
+        """How to read files: by `given`, then by [files], then by the plant's zone, tags and analytes."""
+        tags = [tag for vessel in self.vessels.values() for tag in vessel.tags.items()]
+        named: list[tuple[str, Analyte | Tag]] = [*tags, *self.analytes.items()]
+        # A file need not say which vessel it is from, so a setting is passed on only if all vessels agree on it.
+        kinds = {(name, tag.kind) for name, tag in tags}
+        rollovers = {(name, (tag.rollover, tag.unit)) for name, tag in tags if tag.rollover}
+        kind_counts, rollover_counts = Counter(name for name, _ in kinds), Counter(name for name, _ in rollovers)
+        own = Mapping(
+            timezone=self.timezone,
+            columns={alias: name for name, each in named for alias in each.aliases},
+            kinds={name: kind for name, kind in sorted(kinds) if kind_counts[name] == 1},
+            rollovers={name: rollover for name, rollover in rollovers if rollover_counts[name] == 1},
+            molar_masses={name: each.molar_mass for name, each in self.analytes.items() if each.molar_mass},
+        )
         return (given or Mapping()).over(self.files.over(own))
 
     @model_validator(mode="after")

@@ -1,113 +1,55 @@
-"""Online and assay files joined into batches on one clock."""
+"""Online, assay and addition files joined into batches on one clock."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from softassay.common import times
 from softassay.common.errors import UserError
-from softassay.common.units import linear
+from softassay.common.units import converted
 from softassay.config.mapping import Mapping as FileMapping
-from softassay.config.mapping import ask, key_of
-from softassay.config.plant import LOG_COLUMNS
-from softassay.importer.feeds import additions_by_batch
+from softassay.config.mapping import key_of
+from softassay.importer.feeds import VOLUMES, additions_by_batch
 from softassay.importer.folders import expand, listed_starts, name_beside, name_online, read_paths
 from softassay.importer.grids import LINE
+from softassay.importer.results import assay_records
 from softassay.importer.samples import traced, untraced
-from softassay.importer.sheets import Sheet, merged, spelled, widened
+from softassay.importer.sheets import Sheet, merged, widened
+from softassay.importer.starts import batch_starts, with_ages
 from softassay.importer.tables import Table
-from softassay_models.data.arrays import Floats
+from softassay.preparation.assembly import Analytes, make_batch
+from softassay.preparation.detection import Behaviour, behaviour_of
+from softassay.preparation.inputs import InputColumns
+from softassay.preparation.names import find_name, look_up, require_name
+from softassay.preparation.totalisers import BatchTotals
+from softassay_models.data.arrays import Bools
 from softassay_models.data.batch import Batch
 from softassay_models.data.card import Variable
+from softassay_models.data.ledger import Addition, Assay, Ledger
 
-# Files may disagree on a batch's start by this much before it is worth a note.
-SAME_START = 5 * times.MINUTE
-
-
-def _spans(rows: pl.DataFrame) -> pl.DataFrame:
-    time = pl.col("time")
-    return rows.group_by("batch", maintain_order=True).agg(pl.col("vessel").first(), first=time.min(), last=time.max())
-
-
-def _read_beside(paths: Sequence[Path], mapping: FileMapping, spans: pl.DataFrame) -> list[Table]:
-    tables = []
-    for path, table in read_paths(paths, mapping):
-        table = traced(table, mapping)
-        if len(lost := table.rows.filter(pl.col("time").is_null() & pl.col("time_h").is_null())):
-            raise UserError(f"{table.name}, line {lost[LINE][0]}: {untraced(lost['sample'][0])}")
-        tables.append(name_beside(path, table, spans))
-    return tables
-
-
-def _starts(
-    online: Sequence[Table],
-    lab: Sequence[Table],
-    listed: dict[str, tuple[int, Path]],
-    mapping: FileMapping,
-    notes: list[str],
-) -> dict[str, int]:
-    """By the mapping, a list of starts, the lab's ages, the online files' ages, or else the batch's first row."""
-    rows = pl.concat(table.rows.select("batch", "time") for table in online)
-    starts: dict[str, int] = dict(rows.group_by("batch").agg(pl.col("time").min()).drop_nulls().rows())
-    implied = (pl.col("time") - (pl.col("time_h") * times.HOUR).round().cast(pl.Int64)).drop_nulls().first()
-    told: dict[str, list[int]] = {}
-    for table in (*lab, *online):
-        for batch, start in table.rows.group_by("batch").agg(implied).drop_nulls().rows():
-            told.setdefault(batch, []).append(start)
-    given = {name: times.from_typed(start, mapping.timezone) for name, start in mapping.starts.items()}
-    for batch, own in sorted(told.items()):
-        if batch not in {*given, *listed} and max(own) - min(own) > SAME_START:
-            line = f'starts = {{ "{batch}" = {times.to_datetime(own[0], mapping.timezone):%Y-%m-%dT%H:%M:%S} }}'
-            raise ask(
-                f"the files of batch {batch} count their ages from different times, so its start is not known", line
-            )
-    notes += [
-        f"batch starts are from {file}" for file in {file for name, (_, file) in listed.items() if name not in given}
-    ]
-    return (
-        starts
-        | {batch: own[0] for batch, own in told.items()}
-        | {name: start for name, (start, _) in listed.items()}
-        | given
-    )
-
-
-def _aged(tables: Sequence[Table], starts: dict[str, int], holding: bool) -> Sheet:
-    sheets = []
-    for sheet in (widened(table, holding) for table in tables):
-        start = pl.col("batch").replace_strict(starts, default=None, return_dtype=pl.Int64)
-        # polars divides by a constant through its reciprocal, which turns 3 h into 3.0000000000000004 h.
-        age = sheet.rows.select(pl.col("time") - start).to_series().to_numpy() / times.HOUR
-        rows = sheet.rows.with_columns(time_h=pl.lit(pl.Series(age, nan_to_null=True)).fill_null(pl.col("time_h")))
-        if len(lost := rows.filter(pl.col("time_h").is_null())):
-            problem = f"{sheet.name}, line {lost[LINE][0]}: the start of batch {lost['batch'][0]} is not known"
-            raise ask(problem, f'starts = {{ "{lost["batch"][0]}" = 2026-03-14T09:30:00 }}')
-        sheets.append(sheet.with_rows(rows))
-    return merged(sheets, holding)
-
-
-def natural(name: str) -> list[tuple[int, str]]:
-    """A sort key that puts B2 before B10."""
-    return [(int(digits or -1), rest) for digits, rest in re.findall(r"(\d*)(\D*)", name)]
+ONLINE_FILES, ASSAY_FILES = "the online files", "the assay files"
+# A note or a warning lists no more batches or samples than this.
+MAX_LISTED = 10
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Every row of its sheets has a batch and an age."""
+    """The batches in some files. Every row of its sheets has a batch and an age."""
 
     online: Sheet
     starts: dict[str, int]
     """Each inoculation time that the files give."""
     mapping: FileMapping
     notes: list[str]
-    """What was assumed or left out."""
+    """What was assumed or left out. `inputs` and `batches` add to it."""
     assays: Sheet | None = None
     additions: Sheet | None = None
     lab_tables: Sequence[Table] = ()
+    """The assay files as they were read, with every replicate and flag."""
 
     @classmethod
     def read(
@@ -117,116 +59,198 @@ class Dataset:
         additions: Sequence[Path] = (),
         mapping: FileMapping | None = None,
     ) -> "Dataset":
-        """Each path is a file or a folder."""
+        """Read the files. Each path is a file or a folder."""
         mapping, lab_files = mapping or FileMapping(), expand(assays, lab=True)
         files = [file for file in expand(online, lab=False) if file in online or file not in (*lab_files, *additions)]
         tables = name_online(read_paths(files, mapping))
         if not any(len(table.rows) for table in tables):
             raise UserError(f"{', '.join(map(str, online))} has no rows of data")
-        spans = _spans(pl.concat(table.rows.select("batch", "vessel", "time") for table in tables))
-        lab = _read_beside(lab_files, mapping, spans)
-        notes = [note for table in (*tables, *lab) for note in table.notes]
-        starts = _starts(tables, lab, listed_starts(files, mapping), mapping, notes)
-        dataset = cls(_aged(tables, starts, holding=True), starts, mapping, notes, lab_tables=lab)
-        feeds = dataset.read_beside(additions) if additions else None
-        return replace(dataset, assays=_aged(lab, starts, holding=False) if lab else None, additions=feeds)
+        periods = _periods(pl.concat(table.rows.select("batch", "vessel", "time") for table in tables))
+        lab = _read_beside(lab_files, mapping, periods)
+        starts, start_notes = batch_starts(tables, lab, listed_starts(files, mapping), mapping)
+        notes = [note for table in (*tables, *lab) for note in table.notes] + start_notes
+        dataset = cls(_one_sheet(tables, starts, mapping, holding=True), starts, mapping, notes, lab_tables=lab)
+        return replace(
+            dataset,
+            additions=dataset.read_beside(additions) if additions else None,
+            assays=_one_sheet(lab, starts, mapping, holding=False) if lab else None,
+        )
 
     def read_beside(self, paths: Sequence[Path]) -> Sheet:
-        """Files whose rows belong to the online files' batches."""
-        return _aged(_read_beside(paths, self.mapping, _spans(self.online.rows)), self.starts, holding=False)
+        """Read further files, whose rows belong to the batches of the online files."""
+        tables = _read_beside(paths, self.mapping, _periods(self.online.rows))
+        return _one_sheet(tables, self.starts, self.mapping, holding=False)
 
     @property
     def names(self) -> list[str]:
-        return sorted(self.online.rows["batch"].unique(), key=natural)
+        """The batches that have online data, with B2 before B10."""
+        return sorted(self.online.rows["batch"].unique(), key=_natural_order)
+
+    def without_online_data(self) -> str:
+        """Some of the batches that have assays or additions but no online data."""
+        named = {name for sheet in (self.assays, self.additions) if sheet for name in sheet.rows["batch"]}
+        return ", ".join(sorted(named - set(self.names))[:MAX_LISTED])
 
     def inputs(
         self, names: Sequence[str] | None, units: Mapping[str, str], without: Sequence[str] = ()
     ) -> list[Variable]:
-        """The named tags, or all that have a value and are not `without`."""
+        """The named tags, or all that have a value and are not in `without`. Each says whether it is a totaliser.
+
+        `units` gives the units that the files do not.
+        """
         if names is None:
-            unwanted = {name.casefold() for name in without}
-            names = [
-                n for n in self.online.units if n.casefold() not in unwanted and self.online.rows[n].is_not_null().any()
-            ]
-        return _variables(self.online, names, units, "the online files")
+            unwanted = {find_name(name, self.online.units) for name in without}
+            names = [name for name in self.online.units if name not in unwanted and self.online.rows[name].count()]
+        variables = _variables(self.online, names, units, ONLINE_FILES)
+        totalisers = self._totalisers([variable.name for variable in variables])
+        return [replace(variable, totaliser=variable.name in totalisers) for variable in variables]
 
     def analytes(self, names: Sequence[str] | None, units: Mapping[str, str]) -> list[Variable]:
+        """The named analytes, or all of them. `units` gives the units that the files do not."""
         if self.assays is None:
             return []
-        return _variables(self.assays, list(self.assays.units) if names is None else names, units, "the assay files")
-
-    def strays(self) -> str:
-        """Some of the batches that have assays or additions but no online data."""
-        named = {name for sheet in (self.assays, self.additions) if sheet for name in sheet.rows["batch"]}
-        return ", ".join(sorted(named - set(self.names))[:10])
+        return _variables(self.assays, list(self.assays.units) if names is None else names, units, ASSAY_FILES)
 
     def batches(
         self, inputs: Sequence[Variable], analytes: Sequence[Variable] = (), as_it_went: bool = False
     ) -> list[Batch]:
-        """In natural order, with columns in the variables' order and units. Rows before inoculation are left out.
+        """The batches in the order of `names`, with columns in the variables' order and units.
 
-        Only `as_it_went` are withdrawn assays and additions kept.
+        Rows before inoculation are left out. An input that says it is a totaliser is counted from inoculation; any
+        other keeps its values. Withdrawn assays and additions are kept only with `as_it_went`.
         """
-        tags = _columns(self.online, inputs, "the online files")
-        flagged = pl.col("uncertain").str.to_lowercase().str.split(";")
-        doubts = [flagged.list.contains(v.name.lower()).fill_null(False).alias(f"?{i}") for i, v in enumerate(inputs)]
-        rows = self.online.rows.filter(pl.col("time_h") >= 0).select("batch", "time_h", "recipe", *tags, *doubts)
-        if rows.select("batch", "time_h").is_duplicated().any():
-            rows = rows.group_by("batch", "time_h").agg(pl.all().drop_nulls().last())
-        online = rows.sort("time_h").partition_by("batch", as_dict=True)
-        assays, additions = (
-            sheet and (sheet if as_it_went else sheet.standing()) for sheet in (self.assays, self.additions)
-        )
-        samples = _samples(assays, analytes) if assays and analytes else {}
-        feeds = additions_by_batch(additions, analytes) if additions else {}
+        wanted = Analytes(analytes, self.mapping.molar_masses)
+        tags = [require_name(variable.name, self.online.units, ONLINE_FILES) for variable in inputs]
+        for tag in tags:
+            if tag in self.online.problems:
+                raise UserError(self.online.problems[tag])
+        used = {tag: self.online.units[tag] for tag in tags}
+        columns, rollovers = InputColumns.of(used, inputs, self.online.name), self.rollovers(inputs)
+        assays, additions = self._assays(wanted, as_it_went), self._additions(wanted, as_it_went)
         batches = []
-        for name in self.names:
-            frames, drawn = online.get((name,), rows.clear()), samples.get(name, np.empty((0, 4 + len(analytes))))
-            values, doubtful = frames[:, 3 : 3 + len(inputs)].to_numpy(), frames[:, 3 + len(inputs) :].to_numpy()
-            recipe = next(iter(frames["recipe"].drop_nulls()), None)
-            ages = frames["time_h"].to_numpy()
-            batches.append(
-                Batch(
-                    name, ages, values, drawn[:, 0], drawn[:, 4:], recipe, doubtful, feeds.get(name, ()), drawn[:, 1:4]
-                )
-            )
+        for name, rows in self._rows_by_batch.items():
+            raw = np.array([rows[tag].to_numpy() for tag in used]).reshape(len(used), len(rows)).T
+            values = BatchTotals(rollovers).count(columns.take(raw))
+            ledger = Ledger(assays.get(name, ()), additions.get(name, ()))
+            recipe = next(iter(rows["recipe"].drop_nulls()), None)
+            ages, doubtful = rows["time_h"].to_numpy(), _doubtful(rows["uncertain"], tags)
+            batches.append(make_batch(name, ages, values, ledger, len(analytes), recipe, doubtful))
         return batches
 
+    def rollovers(self, inputs: Sequence[Variable]) -> dict[int, float | None]:
+        """For the index of each totaliser among `inputs`, its rollover in the input's unit, if the mapping has one."""
+        rollovers: dict[int, float | None] = {}
+        for index, variable in enumerate(inputs):
+            if variable.totaliser:
+                given = look_up(variable.name, self.mapping.rollovers)
+                count, unit = given if isinstance(given, tuple) else (given, look_up(variable.name, self.online.units))
+                rollovers[index] = None if count is None else converted(count, unit, variable.unit)
+        return rollovers
 
-def _samples(sheet: Sheet, analytes: Sequence[Variable]) -> dict[str, Floats]:
-    """By batch: age, the three log columns, then the analytes. The files need have only one of these."""
-    have = set(map(key_of, sheet.units))
-    if absent := [each.name for each in analytes if key_of(each.name) not in have]:
-        if len(absent) == len(analytes):
-            spelled(absent[0], sheet.units, "the assay files")
-        blank = sheet.rows.with_columns(pl.lit(None, pl.Float64).alias(name) for name in absent)
-        sheet = Sheet(sheet.name, blank, sheet.units | dict.fromkeys(absent), sheet.problems)
-    results = _columns(sheet, analytes, "the assay files")
-    rows = sheet.rows.filter(pl.any_horizontal(each.is_not_null() for each in results)).sort(
-        "time_h", maintain_order=True
-    )
-    parts = rows.select("batch", "time_h", *LOG_COLUMNS, *results).partition_by(
-        "batch", as_dict=True, include_key=False
-    )
-    return {name: part.to_numpy() for (name,), part in parts.items()}
+    @cached_property
+    def _rows_by_batch(self) -> dict[str, pl.DataFrame]:
+        """Each batch's online rows from inoculation on, in order and with one row for each age."""
+        rows = self.online.rows.filter(pl.col("time_h") >= 0)
+        if rows.select("batch", "time_h").is_duplicated().any():
+            rows = rows.group_by("batch", "time_h").agg(pl.all().drop_nulls().last())
+        parts = rows.sort("time_h").partition_by("batch", as_dict=True)
+        return {name: parts.get((name,), rows.clear()) for name in self.names}
+
+    def _note(self, note: str) -> None:
+        if note not in self.notes:
+            self.notes.append(note)
+
+    def _totalisers(self, tags: Sequence[str]) -> list[str]:
+        """Those of the tags that are totalisers: by the mapping or, where it does not say, by their behaviour."""
+        kinds = {tag: look_up(tag, self.mapping.kinds) for tag in tags}
+        kinds |= {tag: "total" for tag in tags if kinds[tag] is None and find_name(tag, self.mapping.rollovers)}
+        behaviours = {
+            tag: behaviour_of(tag, [rows[tag].to_numpy() for rows in self._rows_by_batch.values()])
+            for tag in tags
+            if kinds[tag] is None
+        }
+        detected = [tag for tag, behaviour in behaviours.items() if behaviour is Behaviour.TOTALISER]
+        rising = [tag for tag, behaviour in behaviours.items() if behaviour is Behaviour.RISING_LEVEL]
+        if detected:
+            self._note(
+                f"taken for totalisers and counted from inoculation, because they only rise: {', '.join(detected)}. "
+                f'If one is not a totaliser, say so in a mapping: kinds = {{ "{detected[0]}" = "level" }}'
+            )
+        if rising:
+            self._note(
+                f"taken as they are, because they only rise but start alike in every batch: {', '.join(rising)}. "
+                f'If one is a totaliser, say so in a mapping: kinds = {{ "{rising[0]}" = "total" }}'
+            )
+        return detected + [tag for tag, kind in kinds.items() if kind == "total"]
+
+    def _assays(self, wanted: Analytes, with_withdrawn: bool) -> dict[str, list[Assay]]:
+        """Each batch's usable results. The files need to have only one of the analytes."""
+        if self.assays is None or not wanted.variables:
+            return {}
+        present = [name for each in wanted.variables if (name := find_name(each.name, self.assays.units))]
+        if not present:
+            require_name(wanted.variables[0].name, self.assays.units, ASSAY_FILES)
+        tables = [replace(table, rows=with_ages(table.name, table.rows, self.starts)) for table in self.lab_tables]
+        assays, disagreeing = {}, []
+        for batch, records in assay_records(tables, self.assays.units, present, with_withdrawn).items():
+            try:
+                assays[batch], undecided = wanted.assays(records)
+            except UserError as error:
+                raise UserError(f"{self.assays.name}, {error}") from None
+            disagreeing += [f"{each.analyte} at {each.time_h:g} h of batch {batch}" for each in undecided]
+        if disagreeing:
+            more = f" and {len(disagreeing) - MAX_LISTED} more" if len(disagreeing) > MAX_LISTED else ""
+            self._note(
+                "left out, because their replicates disagree or were measured in different ways: "
+                f"{', '.join(disagreeing[:MAX_LISTED])}{more}. Keep only the right value of each in the file"
+            )
+        return assays
+
+    def _additions(self, wanted: Analytes, with_withdrawn: bool) -> dict[str, list[Addition]]:
+        if self.additions is None:
+            return {}
+        known = [*(each.name for each in wanted.variables), *(self.assays.units if self.assays else ())]
+        unknown = [name for name in self.additions.units if key_of(name) not in VOLUMES and not find_name(name, known)]
+        if unknown and wanted.variables:
+            self._note(f"{self.additions.name}: left out, because no analyte has this name: {', '.join(unknown)}")
+        return additions_by_batch(self.additions if with_withdrawn else self.additions.standing(), wanted)
 
 
-def _variables(sheet: Sheet, names: Sequence[str], units: Mapping[str, str], what: str) -> list[Variable]:
-    given = {name.casefold(): unit for name, unit in units.items()}
-    columns = dict.fromkeys(spelled(name, sheet.units, what) for name in names)
-    return [Variable(name, sheet.units[name] or given.get(name.casefold())) for name in columns]
+def _periods(rows: pl.DataFrame) -> pl.DataFrame:
+    """Each batch with its vessel and its first and last time."""
+    time = pl.col("time")
+    return rows.group_by("batch", maintain_order=True).agg(pl.col("vessel").first(), first=time.min(), last=time.max())
 
 
-def _columns(sheet: Sheet, variables: Sequence[Variable], what: str) -> list[pl.Expr]:
-    columns = []
-    for index, variable in enumerate(variables):
-        name = spelled(variable.name, sheet.units, what)
-        if name in sheet.problems:
-            raise UserError(sheet.problems[name])
-        unit = sheet.units[name]
-        try:
-            scale, offset = linear(unit, variable.unit)
-        except UserError as error:
-            raise UserError(f"{sheet.name}, column {name}: {error}") from None
-        columns.append((pl.nth(sheet.rows.get_column_index(name)) * scale + offset).alias(str(index)))
-    return columns
+def _read_beside(paths: Sequence[Path], mapping: FileMapping, periods: pl.DataFrame) -> list[Table]:
+    tables = []
+    for path, table in read_paths(paths, mapping):
+        table = traced(table, mapping)
+        if len(untimed := table.rows.filter(pl.col("time").is_null() & pl.col("time_h").is_null())):
+            raise UserError(f"{table.name}, line {untimed[LINE][0]}: {untraced(untimed['sample'][0])}")
+        tables.append(name_beside(path, table, periods))
+    return tables
+
+
+def _one_sheet(tables: Sequence[Table], starts: dict[str, int], mapping: FileMapping, holding: bool) -> Sheet:
+    sheets = [widened(table, holding) for table in tables]
+    aged = [sheet.with_rows(with_ages(sheet.name, sheet.rows, starts)) for sheet in sheets]
+    return merged(aged, holding, mapping.molar_masses)
+
+
+def _natural_order(name: str) -> list[tuple[int, str]]:
+    return [(int(digits or -1), rest) for digits, rest in re.findall(r"(\d*)(\D*)", name)]
+
+
+def _variables(sheet: Sheet, names: Sequence[str], units: Mapping[str, str], where: str) -> list[Variable]:
+    columns = dict.fromkeys(require_name(name, sheet.units, where) for name in names)
+    return [Variable(name, sheet.units[name] or look_up(name, units)) for name in columns]
+
+
+def _doubtful(cells: pl.Series, tags: Sequence[str]) -> Bools:
+    """From the column `uncertain` to (rows, tags), true where the row names the tag."""
+    doubtful = np.zeros((len(cells), len(tags)), bool)
+    for cell in cells.unique().drop_nulls():
+        named = {key_of(name) for name in cell.split(";")}
+        doubtful[cells.eq_missing(cell).to_numpy()] = [key_of(tag) in named for tag in tags]
+    return doubtful

@@ -1,6 +1,6 @@
 """Files of additions: volume, broth_volume and a concentration for each analyte that was added."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +9,8 @@ from softassay.common.units import converted
 from softassay.config.mapping import key_of
 from softassay.importer.grids import LINE
 from softassay.importer.sheets import Sheet
-from softassay.preparation.volumes import broth_before, share
-from softassay_models.data.card import Variable
+from softassay.preparation.assembly import AdditionRecord, Analytes
+from softassay.preparation.volumes import broth_before
 from softassay_models.data.ledger import Addition
 
 VOLUMES = ("volume", "brothvolume")
@@ -44,19 +44,19 @@ def feeds_of(sheet: Sheet) -> Iterator[Feed]:
         )
 
 
-def additions_by_batch(sheet: Sheet, analytes: Sequence[Variable]) -> dict[str, list[Addition]]:
+def additions_by_batch(sheet: Sheet, analytes: Analytes) -> dict[str, list[Addition]]:
+    """Each batch's additions as a model takes them."""
     found: dict[str, list[Addition]] = {}
-    broths: dict[str, float] = {}
+    broth_after: dict[str, float] = {}
     for feed in feeds_of(sheet):
-        row, given = feed.row, {name.casefold(): each for name, each in feed.concentrations.items()}
+        row = feed.row
+        ages = {key: row[key] for key in ("time_h", "known_h", "withdrawn_h") if row[key] is not None}
         try:
-            broth = broth_before(feed.volume, feed.broth_volume, broths.get(row["batch"]))
-            amounts = tuple(converted(*given.get(each.name.casefold(), (0.0, None)), each.unit) for each in analytes)
+            broth = broth_before(feed.volume, feed.broth_volume, broth_after.get(row["batch"]))
+            record = AdditionRecord(volume=feed.volume, broth_volume=broth, concentrations=feed.concentrations, **ages)
+            found.setdefault(row["batch"], []).append(analytes.addition(record))
         except UserError as error:
             raise UserError(f"{sheet.name}, line {row[LINE]}: {error}") from None
-        broths[row["batch"]] = broth + feed.volume
-        ages = {key: row[key] for key in ("time_h", "known_h", "withdrawn_h") if row[key] is not None}
-        found.setdefault(row["batch"], []).append(
-            Addition(share=share(feed.volume, broth), concentrations=amounts, **ages)
-        )
+        if row["withdrawn_h"] is None:
+            broth_after[row["batch"]] = broth + feed.volume
     return found

@@ -1,16 +1,16 @@
 """Tables in wide form, and several of them as one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
 
 from softassay.common.errors import UserError
 from softassay.common.units import linear
-from softassay.config.mapping import key_of
 from softassay.importer.grids import LINE
 from softassay.importer.numbers import UNREADABLE
 from softassay.importer.tables import PLACE, Table, flag_of
+from softassay.preparation.names import find_name, look_up
 
 # A file's last value holds for this many of its usual steps, where other files go on.
 HOLD_STEPS = 3
@@ -34,8 +34,9 @@ class Sheet:
         return Sheet(self.name, rows, self.units, self.problems)
 
 
-def _problem(table: Table, name: str, line: int) -> str:
-    return f"{table.name}, line {line}, column {name}: the cell is not a number; correct or empty it"
+def not_a_number(file: str, name: str, line: int) -> str:
+    """The message for a cell that cannot be read."""
+    return f"{file}, line {line}, column {name}: the cell is not a number; correct or empty it"
 
 
 def widened(table: Table, holding: bool) -> Sheet:
@@ -46,7 +47,7 @@ def widened(table: Table, holding: bool) -> Sheet:
     for name in table.units:
         if (flags := rows.get_column(flag_of(name), default=None)) is not None:
             if len(lines := rows[LINE].filter(flags == UNREADABLE)):
-                problems[name] = _problem(table, name, lines[0])
+                problems[name] = not_a_number(table.name, name, lines[0])
             rows = rows.with_columns(rows[name].set(flags.is_not_null(), None)).drop(flag_of(name))
     if holding and table.on_change:
         rows = rows.with_columns(pl.exclude(PLACE).forward_fill())
@@ -56,11 +57,16 @@ def widened(table: Table, holding: bool) -> Sheet:
 def _pivoted(table: Table, holding: bool) -> Sheet:
     rows = table.rows.filter(pl.col("name").is_not_null())
     wrong = rows.filter(pl.col("flag") == UNREADABLE).unique("name", keep="first", maintain_order=True)
-    problems = {name: _problem(table, name, line) for name, line in wrong.select("name", LINE).rows()}
+    problems = {name: not_a_number(table.name, name, line) for name, line in wrong.select("name", LINE).rows()}
     units: dict[str, str | None] = {}
     for name, unit in rows.select("name", "unit").unique(maintain_order=True).rows():
         units[name] = units.get(name) or unit
-        if (scaling := linear(unit, units[name])) != (1, 0):
+        try:
+            scaling = linear(unit, units[name])
+        except UserError as error:
+            problems[name] = f"{table.name}, column {name}: {error}"
+            continue
+        if scaling != (1, 0):
             own = (pl.col("name") == name) & (pl.col("unit") == unit)
             rows = rows.with_columns(
                 value=pl.when(own).then(pl.col("value") * scaling[0] + scaling[1]).otherwise("value")
@@ -83,18 +89,21 @@ def _pivoted(table: Table, holding: bool) -> Sheet:
     return Sheet(table.name, wide.select(*PLACE, values.fill_nan(None)), units, problems)
 
 
-def merged(sheets: Sequence[Sheet], holding: bool) -> Sheet:
+def merged(sheets: Sequence[Sheet], holding: bool, molar_masses: Mapping[str, float] | None = None) -> Sheet:
     """In the first sheet's spellings and units. With `holding`, files on different clocks fill each other in."""
     units: dict[str, str | None] = {}
-    spellings: dict[str, str] = {}
     problems, parts = {}, []
     for sheet in sheets:
-        names = {name: spellings.setdefault(name.casefold(), name) for name in sheet.units}
+        # Two columns of one sheet stay apart, however alike their names are.
+        names = {name: name for name in sheet.units if name in units}
+        for name in sheet.units:
+            if name not in names:
+                names[name] = find_name(name, [known for known in units if known not in names.values()]) or name
         scaled = []
         for name, unit in sheet.units.items():
             units[names[name]] = units.get(names[name]) or unit
             try:
-                scale, offset = linear(unit, units[names[name]])
+                scale, offset = linear(unit, units[names[name]], look_up(name, molar_masses or {}))
             except UserError as error:
                 scale, offset, problems[names[name]] = 1, 0, f"{sheet.name}, column {name}: {error}"
             scaled.append((sheet.rows[name] * scale + offset).alias(names[name]))
@@ -134,11 +143,3 @@ def _on_one_clock(parts: list[pl.DataFrame]) -> list[pl.DataFrame]:
                 rows = rows.with_columns(rows[cells.name].fill_null(cells) for cells in held)
         joined.append(rows)
     return joined
-
-
-def spelled(wanted: str, names: Sequence[str] | dict[str, str | None], what: str) -> str:
-    """The one of `names` that `wanted` means, in any letter case and with any punctuation."""
-    for same in (str.casefold, key_of):
-        if found := [name for name in names if same(name) == same(wanted)]:
-            return found[0]
-    raise UserError(f"{what} have no column {wanted!r}; they have {', '.join(names) or 'none'}")

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from softassay.common import times
 from softassay.common.errors import UserError
 from softassay.config.mapping import Mapping, key_of
 from softassay.config.plant import LOG_COLUMNS
@@ -14,6 +13,7 @@ from softassay.importer.clocks import read_clock
 from softassay.importer.grids import LINE, Grid, read_grids
 from softassay.importer.headers import Column, renamed, split_header
 from softassay.importer.numbers import decimal_mark, read_numbers
+from softassay.preparation.additions import after_feed
 
 LABELS = ("batch", "vessel", "sample", "recipe", "uncertain")
 PLACE = (
@@ -158,9 +158,7 @@ def _after_feed(name: str, rows: pl.DataFrame, cells: pl.Series) -> pl.DataFrame
     if flags.has_nulls():
         row = flags.is_null().arg_true()[0]
         raise UserError(f"{name}, line {rows[LINE][row]}, column after_feed: {cells[row]!r} is neither yes nor no")
-    return rows.with_columns(
-        pl.col("time") + flags * times.AFTER_FEED, pl.col("time_h") + flags * (times.AFTER_FEED / times.HOUR)
-    )
+    return rows.with_columns(after_feed(pl.col("time"), pl.col("time_h"), flags))
 
 
 def _wide_values(

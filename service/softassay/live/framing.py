@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 from softassay.config.plant import Tag
+from softassay.preparation.totalisers import Totaliser
 from softassay_models.data.estimates import Quality
 
 GOOD, UNCERTAIN, BAD = (int(quality) for quality in Quality)
 NEVER = -(2**62)
-# A totaliser that falls below this share of its last value was reset; a smaller fall is noise.
-RESET_SHARE = 0.5
 
 Reading = tuple[int, int | str, float | str | None, int, int]
 """When it takes effect, its channel, value and status, and its own timestamp, which may be older.
@@ -44,14 +43,14 @@ class _Held:
     value: float = math.nan
     status: int = BAD
     stamp: int = NEVER
-    count: float | None = None
-    """A totaliser's last raw value."""
-    carried: float = 0.0
-    """What a totaliser had counted before its resets."""
+    totaliser: Totaliser = field(init=False)
     area: float = 0.0
     span: int = 0
     summed_to: int = NEVER
     worst: int = GOOD
+
+    def __post_init__(self) -> None:
+        self.totaliser = Totaliser(self.tag.rollover)
 
     def set(self, at: int, value: float | None, status: int, opened: int) -> None:
         if self.tag.kind == "rate":
@@ -59,14 +58,7 @@ class _Held:
         if value is None or status == BAD:
             self.value, self.status = math.nan, BAD
         else:
-            self.value, self.status = self._unwrapped(value) if self.tag.kind == "total" else value, status
-
-    def _unwrapped(self, count: float) -> float:
-        if self.count is not None and self.count > 0 and count < RESET_SHARE * self.count:
-            rollover = self.tag.rollover
-            self.carried += rollover if rollover and self.count - count > 0.9 * rollover else self.count
-        self.count = count
-        return self.carried + count
+            self.value, self.status = self.totaliser.unwrap(value) if self.tag.kind == "total" else value, status
 
     def _sum_to(self, at: int, opened: int) -> None:
         if self.status != BAD and (span := at - max(self.summed_to, opened)) > 0:
@@ -170,8 +162,8 @@ class Framer:
                 None if held.status == BAD else held.value,
                 held.status,
                 held.stamp,
-                held.count,
-                held.carried,
+                held.totaliser.last_count,
+                held.totaliser.carried,
             ]
             for name, held in zip(names, self.held, strict=True)
         }
@@ -182,5 +174,5 @@ class Framer:
         self.signals = {name: Signal(*signal) for name, signal in memory["signals"].items()}
         for name, held in zip(names, self.held, strict=True):
             if (kept := memory["tags"].get(name)) and kept[0] == held.tag.unit:
-                _, value, held.status, held.stamp, held.count, held.carried = kept
+                _, value, held.status, held.stamp, held.totaliser.last_count, held.totaliser.carried = kept
                 held.value = math.nan if value is None else value

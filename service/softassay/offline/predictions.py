@@ -8,7 +8,8 @@ import polars as pl
 
 from softassay.common.exports import as_text
 from softassay.importer.datasets import Dataset
-from softassay.importer.sheets import Sheet, spelled
+from softassay.importer.sheets import Sheet
+from softassay.preparation.names import require_name
 from softassay_models.analysis.influence import contributions
 from softassay_models.data.batch import Batch
 from softassay_models.data.estimates import QUALITY_NAMES
@@ -50,7 +51,7 @@ class Predictions:
     def forecasts(self, targets: Mapping[str, float]) -> Iterator[list[object]]:
         """From each batch's last row: its bands or, given targets, the ages at which they are reached."""
         names = self.model.card.analyte_names
-        wanted = {spelled(name, names, "the model's analytes"): value for name, value in targets.items()}
+        wanted = {require_name(name, names, "the model's analytes"): value for name, value in targets.items()}
         yield [
             "batch",
             "analyte",

@@ -1,1 +1,10 @@
-"""Turning raw readings, results and additions into what a model takes, alike for files, the store and live sources."""
+"""Turning raw readings, results and additions into what a model takes, alike for files, the store and live sources.
+
+- `names` matches a name to another spelling of it.
+- `inputs` picks a model's inputs from the tags and converts their units.
+- `totalisers` counts totalisers from inoculation, across resets, and `detection` recognises them in files.
+- `replicates` combines the measurements of one sample, and `additions` works out what an addition does to the broth.
+- `assembly` builds a model's `Ledger` and `Batch` from plain records.
+
+Nothing here reads a file or the database.
+"""

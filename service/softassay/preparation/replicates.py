@@ -1,8 +1,10 @@
-"""Several measurements of one sample as one result."""
+"""Combining several measurements of one sample into one result."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
+
+from softassay.common.units import converted
 
 # Replicates agree if their range is within this share of their mean.
 AGREEMENT = 0.15
@@ -10,6 +12,8 @@ AGREEMENT = 0.15
 
 @dataclass(frozen=True)
 class Replicate:
+    """One measurement of a sample."""
+
     value: float
     unit: str | None = None
     flag: str | None = None
@@ -18,13 +22,26 @@ class Replicate:
 
 @dataclass(frozen=True)
 class Combined:
+    """The result that some replicates give together."""
+
     value: float
     bound: str | None
     decided: bool
+    """False if the replicates disagree or were measured in different ways. A person must then choose the value."""
+
+
+def in_unit(replicates: Sequence[Replicate], unit: str | None, molar_mass: float | None = None) -> list[Replicate]:
+    """The replicates converted to `unit`. One without a unit is taken to be in it already."""
+    return [
+        each
+        if each.unit == unit
+        else replace(each, value=converted(each.value, each.unit, unit, molar_mass), unit=unit)
+        for each in replicates
+    ]
 
 
 def combine(replicates: Sequence[Replicate]) -> Combined:
-    """All in one unit. A person chooses between those that disagree or were measured in different ways."""
+    """The mean of replicates that are all in one unit, and whether they agree."""
     values, flags = [each.value for each in replicates], {each.flag for each in replicates}
     mean = values[0] if len(set(values)) == 1 else fmean(values)
     bound = replicates[0].flag if flags in ({"<"}, {">"}) else None

@@ -1,0 +1,103 @@
+"""Recognising a totaliser by its behaviour in past batches, where neither a mapping nor plant.toml gives its kind."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+
+from softassay.preparation.totalisers import Totaliser, is_reset
+from softassay_models.data.arrays import Floats
+
+# These three are shares of the usual rise in a batch.
+MAX_NOISE = 0.01
+NEAR = 0.05
+ROUNDING = 1e-9
+# A pump that is switched on and off also falls to zero, but far more often than a totaliser is reset.
+MIN_RISES_PER_RESET = 10
+# A set point that is raised now and then also only rises.
+MIN_RISES = 3
+# Starting volumes and weights differ by less than this share of the largest.
+LIKE_STARTS = 0.25
+TOTALISER_NAME = re.compile(r"total|(^|[^a-z])(cum|sum|tot)([^a-z]|$)|cumul|counter|累计", re.IGNORECASE)
+
+
+class Behaviour(Enum):
+    """What a tag's values say about its kind."""
+
+    TOTALISER = auto()
+    RISING_LEVEL = auto()
+    """It only rises, but from a like value in every batch, as a volume does. That value may matter."""
+    OTHER = auto()
+
+
+@dataclass(frozen=True)
+class _Course:
+    """A tag's course in one batch, if its falls to near zero are taken for resets."""
+
+    start: float
+    end: float
+    rise: float
+    rising_steps: int
+    largest_fall: float
+    resets: list[tuple[float, float]]
+    """For each reset, the count before it and the first rise after it, which is NaN if there is none."""
+
+    @classmethod
+    def of(cls, counts: Floats) -> "_Course":
+        totals = Totaliser().unwrap_all(counts)
+        steps = np.diff(counts)
+        rising = np.flatnonzero(steps > 0)
+        reset_rows = np.flatnonzero(is_reset(counts[:-1], counts[1:]))
+        next_rises = np.append(steps[rising], np.nan)[np.searchsorted(rising, reset_rows)]
+        return cls(
+            start=counts[0],
+            end=counts[-1],
+            rise=totals[-1] - totals[0],
+            rising_steps=len(rising),
+            largest_fall=(np.maximum.accumulate(totals) - totals).max(),
+            resets=list(zip(counts[reset_rows].tolist(), next_rises.tolist(), strict=True)),
+        )
+
+
+def behaviour_of(name: str, batches: Sequence[Floats]) -> Behaviour:
+    """Judge a tag by its raw values in each batch, which are in the order of time and may hold NaN.
+
+    A totaliser only rises, apart from noise and resets. So does the volume of a fed batch, and therefore one more sign
+    is needed: it starts at zero and never falls at all, it is reset, it starts where another batch ended, its starts
+    are far apart, or its name says that it is a total.
+    """
+    known = (values[~np.isnan(values)] for values in batches)
+    courses = [_Course.of(counts) for counts in known if len(counts) > 1]
+    moving = [course for course in courses if course.rise > 0]
+    if not moving or np.median([course.rising_steps for course in moving]) < MIN_RISES:
+        return Behaviour.OTHER
+    rise = float(np.median([course.rise for course in moving]))
+    starts, ends = np.array([(course.start, course.end) for course in courses]).T
+    largest_fall = max(course.largest_fall for course in courses)
+    if largest_fall > MAX_NOISE * rise or starts.min() < -NEAR * rise:
+        return Behaviour.OTHER
+
+    # Noise around zero looks like many small resets, which say nothing.
+    resets = [reset for course in courses for reset in course.resets if reset[0] > MAX_NOISE * rise]
+    if MIN_RISES_PER_RESET * len(resets) > sum(course.rising_steps for course in courses):
+        return Behaviour.OTHER
+    # After a reset a totaliser counts up again, whereas a flow stays off or jumps back to where it was.
+    counted_on = sum(not is_reset(before, before - next_rise) and next_rise > 0 for before, next_rise in resets)
+    if 2 * counted_on < len(resets):
+        return Behaviour.OTHER
+
+    by_start = np.argsort(starts)
+    follows_on = np.abs(starts[by_start[1:]] - ends[by_start[:-1]]) <= NEAR * rise
+    signs = (
+        # A level that grows with the culture, such as a cooling flow, also starts at zero, but it wavers.
+        starts.max() <= NEAR * rise and largest_fall <= ROUNDING * rise,
+        bool(resets),
+        2 * follows_on.sum() >= len(courses),
+        np.ptp(starts) > max(rise, LIKE_STARTS * starts.max()),
+        TOTALISER_NAME.search(name),
+    )
+    if any(signs):
+        return Behaviour.TOTALISER
+    return Behaviour.RISING_LEVEL if starts.max() > NEAR * rise else Behaviour.OTHER
