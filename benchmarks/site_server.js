@@ -1,12 +1,19 @@
 // A node-opcua server for site_load.py: vessels V0, V1, … whose tags all change every second.
 const ua = require("../tests/peer/node_modules/node-opcua");
 
-const { port, pki, vessels, tags, rows, hours } = JSON.parse(require("fs").readFileSync(process.argv[2]));
+const { port, pki, vessels, tags, rows, hours } = JSON.parse(require("node:fs").readFileSync(process.argv[2]));
 const server = new ua.OPCUAServer({
-  port, host: "127.0.0.1", hostname: "127.0.0.1", registerServerMethod: ua.RegisterServerMethod.HIDDEN,
-  serverCertificateManager: new ua.OPCUACertificateManager({ rootFolder: pki, automaticallyAcceptUnknownCertificate: true }),
+  port,
+  host: "127.0.0.1",
+  hostname: "127.0.0.1",
+  registerServerMethod: ua.RegisterServerMethod.HIDDEN,
+  serverCertificateManager: new ua.OPCUACertificateManager({
+    rootFolder: pki,
+    automaticallyAcceptUnknownCertificate: true,
+  }),
   userCertificateManager: new ua.OPCUACertificateManager({ rootFolder: pki }),
-  securityPolicies: [ua.SecurityPolicy.Basic256Sha256], securityModes: [ua.MessageSecurityMode.SignAndEncrypt],
+  securityPolicies: [ua.SecurityPolicy.Basic256Sha256],
+  securityModes: [ua.MessageSecurityMode.SignAndEncrypt],
 });
 
 server.initialize().then(async () => {
@@ -14,7 +21,12 @@ server.initialize().then(async () => {
   const variables = [];
   for (let vessel = 0; vessel < vessels; vessel++) {
     const add = (name, dataType, value) =>
-      namespace.addVariable({ browseName: `V${vessel}.${name}`, nodeId: `s=V${vessel}.${name}`, dataType, value: { dataType, value } });
+      namespace.addVariable({
+        browseName: `V${vessel}.${name}`,
+        nodeId: `s=V${vessel}.${name}`,
+        dataType,
+        value: { dataType, value },
+      });
     add("batch", "String", `B${vessel}`);
     add("hours", "Double", hours);
     variables.push(tags.map((name) => add(name, "Double", 0)));
@@ -22,7 +34,11 @@ server.initialize().then(async () => {
   let second = 0;
   const tick = () => {
     const row = rows[second++ % rows.length];
-    for (const own of variables) own.forEach((each, tag) => each.setValueFromSource({ dataType: ua.DataType.Double, value: row[tag] + 1e-7 * Math.random() }));
+    for (const ofVessel of variables) {
+      for (let tag = 0; tag < ofVessel.length; tag++) {
+        ofVessel[tag].setValueFromSource({ dataType: ua.DataType.Double, value: row[tag] + 1e-7 * Math.random() });
+      }
+    }
   };
   tick();
   setInterval(tick, 1000);

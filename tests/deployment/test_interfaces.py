@@ -130,7 +130,7 @@ def test_the_console_works_behind_nginx_under_a_prefix(tmp_path, serve, browser,
         try:
             wait_for((tmp_path / "pid").exists)
             page.goto(cli("user", "add", "someone", "--address", url, "--home", home).out.strip())
-            for label in ("New password", "Repeat it"):
+            for label in ("New password", "Repeat the password"):
                 page.get_by_label(label).fill("long enough")
             page.keyboard.press("Enter")
             expect(page.get_by_role("article", name="R2")).to_contain_text("No batch is running")

@@ -1,20 +1,30 @@
-// A node-opcua server for the tests. Its options are JSON in argv; each JSON line on stdin is a command, and is answered.
-const { createHash } = require("crypto");
-const readline = require("readline");
+// A node-opcua server for the tests. Its options are JSON in argv.
+// Each JSON line on stdin is a command, and is answered.
+const { createHash } = require("node:crypto");
+const readline = require("node:readline");
 const ua = require("node-opcua");
 
 const options = JSON.parse(process.argv[2]);
 const { DataType, StatusCodes } = ua;
 const URI = "urn:test:plant";
-const [nodes, writes, ticking] = [{}, [], { a: 10, b: 20 }];
-let [skew, stamping] = [options.skew ?? 0, "now"];
+const nodes = {};
+const writes = [];
+const ticking = { a: 10, b: 20 };
+let skew = options.skew ?? 0;
+let stamping = "now";
 const now = () => new Date(Date.now() + skew);
-const stamp = () => ({ now: now(), frozen: new Date("2020-01-01"), 1601: new Date("1601-01-01"), future: new Date("2099-01-01") })[stamping];
+const stamp = () =>
+  ({ now: now(), frozen: new Date("2020-01-01"), 1601: new Date("1601-01-01"), future: new Date("2099-01-01") })[
+    stamping
+  ];
 
 if (options.perMessage) ua.Subscription.maxNotificationPerPublishHighLimit = options.perMessage;
 
 const manager = (name, accepting) =>
-  new ua.OPCUACertificateManager({ rootFolder: `${options.pki}/${name}`, automaticallyAcceptUnknownCertificate: accepting });
+  new ua.OPCUACertificateManager({
+    rootFolder: `${options.pki}/${name}`,
+    automaticallyAcceptUnknownCertificate: accepting,
+  });
 
 const server = new ua.OPCUAServer({
   port: options.port,
@@ -23,30 +33,65 @@ const server = new ua.OPCUAServer({
   registerServerMethod: ua.RegisterServerMethod.HIDDEN,
   serverCertificateManager: manager("server", options.accepting ?? true),
   userCertificateManager: manager("users", true),
-  securityPolicies: (options.policies ?? ["Basic256Sha256", "Aes128_Sha256_RsaOaep", "Aes256_Sha256_RsaPss"]).map((name) => ua.SecurityPolicy[name]),
+  securityPolicies: (options.policies ?? ["Basic256Sha256", "Aes128_Sha256_RsaOaep", "Aes256_Sha256_RsaPss"]).map(
+    (name) => ua.SecurityPolicy[name],
+  ),
   securityModes: [ua.MessageSecurityMode.SignAndEncrypt],
   allowAnonymous: !options.password,
-  userManager: { isValidUser: (user, password) => (logins.push(user), user === "soft" && password === options.password) },
-  serverCapabilities: { maxSessions: options.sessions ?? 3, operationLimits: Object.fromEntries(
-    ["maxMonitoredItemsPerCall", "maxNodesPerRead", "maxNodesPerWrite", "maxNodesPerHistoryReadData"].map((key) => [key, options.limit ?? 1000])) },
+  userManager: {
+    isValidUser: (user, password) => {
+      logins.push(user);
+      return user === "soft" && password === options.password;
+    },
+  },
+  serverCapabilities: {
+    maxSessions: options.sessions ?? 3,
+    operationLimits: Object.fromEntries(
+      ["maxMonitoredItemsPerCall", "maxNodesPerRead", "maxNodesPerWrite", "maxNodesPerHistoryReadData"].map((key) => [
+        key,
+        options.limit ?? 1000,
+      ]),
+    ),
+  },
 });
 const logins = [];
 
 function set(name, value, status = "Good", time = stamp()) {
   const variable = nodes[name];
   const arrayType = Array.isArray(value) ? ua.VariantArrayType.Array : ua.VariantArrayType.Scalar;
-  variable.setValueFromSource({ dataType: variable.getBasicDataType(), arrayType, value }, StatusCodes[status], new Date(time));
+  variable.setValueFromSource(
+    { dataType: variable.getBasicDataType(), arrayType, value },
+    StatusCodes[status],
+    new Date(time),
+  );
 }
 
 function add(name, dataType, value, { writable = false, history = false, unit, uri = URI } = {}) {
   const namespace = server.engine.addressSpace.getNamespace(uri);
   const [folder, browseName] = name.split(".");
-  const parent = namespace.findNode(`s=${folder}`)
-    ?? namespace.addObject({ organizedBy: server.engine.addressSpace.rootFolder.objects, browseName: folder, nodeId: `s=${folder}` });
+  const parent =
+    namespace.findNode(`s=${folder}`) ??
+    namespace.addObject({
+      organizedBy: server.engine.addressSpace.rootFolder.objects,
+      browseName: folder,
+      nodeId: `s=${folder}`,
+    });
   const access = writable ? "CurrentRead | CurrentWrite" : "CurrentRead";
-  const common = { componentOf: parent, browseName, nodeId: `s=${name}`, dataType, accessLevel: access, userAccessLevel: access, valueRank: Array.isArray(value) ? 1 : -1 };
+  const common = {
+    componentOf: parent,
+    browseName,
+    nodeId: `s=${name}`,
+    dataType,
+    accessLevel: access,
+    userAccessLevel: access,
+    valueRank: Array.isArray(value) ? 1 : -1,
+  };
   const variable = unit
-    ? namespace.addAnalogDataItem({ ...common, engineeringUnits: ua.standardUnits[unit], engineeringUnitsRange: { low: 0, high: 1000 } })
+    ? namespace.addAnalogDataItem({
+        ...common,
+        engineeringUnits: ua.standardUnits[unit],
+        engineeringUnitsRange: { low: 0, high: 1000 },
+      })
     : namespace.addVariable(common);
   const key = uri === URI ? name : `decoy ${name}`;
   nodes[key] = variable;
@@ -58,20 +103,30 @@ function add(name, dataType, value, { writable = false, history = false, unit, u
 const sessions = () => server.engine.getSessions?.() ?? Object.values(server.engine._sessions);
 const subscriptions = () => sessions().flatMap((session) => session.publishEngine.subscriptions);
 const commands = {
-  add, set,
+  add,
+  set,
   stop: (name) => delete ticking[name],
   skew: (ms) => (skew = ms),
   stamping: (how) => (stamping = how),
   writes: () => writes.splice(0),
   logins: () => logins,
-  /** One value every `every` ms between two times: the tag's own tens, and the time's seconds as a fraction. */
+  /** Record a value every `every` ms between two times. It is `tens` plus the time's seconds divided by 100. */
   record(name, tens, from, to, every) {
     for (let time = from; time < to; time += every) set(name, tens + ((time / 1000) % 60) / 100, "Good", time);
   },
-  deleteSubscriptions: () => sessions().forEach((session) => session.publishEngine.subscriptions.forEach((each) => session.deleteSubscription(each.id))),
+  deleteSubscriptions() {
+    for (const session of sessions()) {
+      for (const each of session.publishEngine.subscriptions) session.deleteSubscription(each.id);
+    }
+  },
   state: () => ({
-    sessions: sessions().map((session) => ({ timeout: session.sessionTimeout, token: session.userIdentityToken?.schema.name, policy: session.channel?.securityPolicy })),
-    items: subscriptions().flatMap((each) => [...each.getMonitoredItems().serverHandles].map((handle) => each.getMonitoredItem(handle)))
+    sessions: sessions().map((session) => ({
+      timeout: session.sessionTimeout,
+      token: session.userIdentityToken?.schema.name,
+      policy: session.channel?.securityPolicy,
+    })),
+    items: subscriptions()
+      .flatMap((each) => [...each.getMonitoredItems().serverHandles].map((handle) => each.getMonitoredItem(handle)))
       .map((item) => [item.node.nodeId.value, item.samplingInterval, item.queueSize]),
     thumbprint: createHash("sha1").update(server.getCertificate()).digest("hex").toUpperCase(),
   }),
@@ -81,7 +136,8 @@ async function main() {
   await server.initialize();
   const space = server.engine.addressSpace;
   for (const uri of options.swapped ? ["urn:test:decoy", URI] : [URI, "urn:test:decoy"]) space.registerNamespace(uri);
-  space.findNode("i=2258").readValue = () => new ua.DataValue({ value: { dataType: DataType.DateTime, value: now() }, sourceTimestamp: now() });
+  space.findNode("i=2258").readValue = () =>
+    new ua.DataValue({ value: { dataType: DataType.DateTime, value: now() }, sourceTimestamp: now() });
   add("F1.a", "Double", 10, { history: options.history, unit: "degree_celsius" });
   add("F1.b", "Float", 20, { history: options.history });
   add("F1.steady", "Int16", 30, { history: options.history });
@@ -89,17 +145,33 @@ async function main() {
   add("F1.running", "Boolean", true);
   add("F1.hours", "Double", 0);
   for (const name of ["a", "b", "steady"]) add(`F1.${name}`, "Double", 666, { uri: "urn:test:decoy" });
-  for (const [name, type] of Object.entries({ value: "Float", lower: "Double", quality: "Int16", beat: "UInt16", other: "Double" })) {
+  for (const [name, type] of Object.entries({
+    value: "Float",
+    lower: "Double",
+    quality: "Int16",
+    beat: "UInt16",
+    other: "Double",
+  })) {
     add(`Out.${name}`, type, 0, { writable: true });
   }
   server.on("request", (request) => {
     for (const { nodeId, value } of request.nodesToWrite ?? []) {
-      writes.push({ node: nodeId.value, value: value.value.value, type: DataType[value.value.dataType], stamped: Boolean(value.sourceTimestamp || value.serverTimestamp), at: Date.now() });
+      writes.push({
+        node: nodeId.value,
+        value: value.value.value,
+        type: DataType[value.value.dataType],
+        stamped: Boolean(value.sourceTimestamp || value.serverTimestamp),
+        at: Date.now(),
+      });
     }
   });
   set("F1.hours", options.hours ?? 0.0001, "Good", options.since ?? now());
-  if (options.history) for (const [name, tens] of Object.entries(ticking)) for (const [from, to] of options.history) commands.record(`F1.${name}`, tens, from, to, 500);
-  setInterval(() => Object.entries(ticking).forEach(([name, tens]) => set(`F1.${name}`, tens + ((Date.now() / 1000) % 60) / 100)), 100);
+  for (const [name, tens] of Object.entries(ticking)) {
+    for (const [from, to] of options.history || []) commands.record(`F1.${name}`, tens, from, to, 500);
+  }
+  setInterval(() => {
+    for (const [name, tens] of Object.entries(ticking)) set(`F1.${name}`, tens + ((Date.now() / 1000) % 60) / 100);
+  }, 100);
   await server.start();
   const answer = (value) => console.log(`answer ${JSON.stringify(value ?? null)}`);
   answer("ready");

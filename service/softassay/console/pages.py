@@ -10,27 +10,31 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
 STATIC = Path(__file__).with_name("static")
-# Plotly sets styles inline. Scripts and requests are for this service alone.
-POLICY = (
+# Scripts and requests are allowed only from and to this service. Inline styles are allowed because Plotly sets them.
+CONTENT_SECURITY_POLICY = (
     "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
     "object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 )
 # The browser asks whether its copy is current, so an upgrade shows at once.
-ASK_FIRST = {"Cache-Control": "no-cache"}
+REVALIDATE = {"Cache-Control": "no-cache"}
 
 
-class _Files(StaticFiles):
+class _RevalidatedFiles(StaticFiles):
+    """Static files that a browser must check for changes before it uses its copy."""
+
     async def get_response(self, path: str, scope: Scope) -> Response:
         response = await super().get_response(path, scope)
-        response.headers.update(ASK_FIRST)
+        response.headers.update(REVALIDATE)
         return response
 
 
 def add_console(app: FastAPI) -> None:
+    """Serve the console's page at `/`, and its scripts and styles under `/static`."""
+
     @app.get("/", include_in_schema=False)
     async def console() -> FileResponse:
-        headers = {"Content-Security-Policy": POLICY, "Referrer-Policy": "no-referrer"}
-        return FileResponse(STATIC / "index.html", headers=headers | ASK_FIRST)
+        headers = {"Content-Security-Policy": CONTENT_SECURITY_POLICY, "Referrer-Policy": "no-referrer"}
+        return FileResponse(STATIC / "index.html", headers=headers | REVALIDATE)
 
-    app.mount("/static/plotly", _Files(directory=str(files("plotly") / "package_data")))
-    app.mount("/static", _Files(directory=STATIC))
+    app.mount("/static/plotly", _RevalidatedFiles(directory=str(files("plotly") / "package_data")))
+    app.mount("/static", _RevalidatedFiles(directory=STATIC))

@@ -52,7 +52,7 @@ def test_an_analyst_logs_a_sample_types_results_and_decides_on_a_held_one(browse
     expect(waiting).to_contain_text("far from the estimate")
     waiting.get_by_role("button", name="Correct").click()
     fill_in(page, "0.9", "slipped digit")
-    expect(waiting).to_contain_text("Nothing waits")
+    expect(waiting).to_contain_text("No result needs a decision")
     stored = service.get("/assays")["items"]
     assert [(each["value"], each["status"]) for each in stored] == [(55.5, "replaced"), (0.1, "valid"), (0.9, "valid")]
     assert page.faults == []

@@ -1,45 +1,58 @@
 // The REST routes. Addresses are relative, so the console works under any path prefix.
 
+/** Carries "live" (a message from the stream), "change" (stored data changed) and "signed-out". */
 export const events = new EventTarget();
 
-/** A template tag that keeps names whole in a path: path`batches/${name}/notes`. */
+/** A template tag that URL-encodes each name in a path: path`batches/${name}/notes`. */
 export const path = (parts, ...names) => String.raw({ raw: parts }, ...names.map(encodeURIComponent));
 
-export function address(route, query = {}) {
-  const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value != null && value !== ""));
-  return `api/v1/${route}${String(given) && "?"}${given}`;
+/** The URL of a route. Empty query values are left out. */
+export function apiUrl(route, query = {}) {
+  const given = Object.entries(query).filter(([, value]) => value != null && value !== "");
+  if (!given.length) return `api/v1/${route}`;
+  return `api/v1/${route}?${new URLSearchParams(given)}`;
 }
 
-async function call(method, route, body, query) {
+async function request(method, route, body, query) {
   const json = body && !(body instanceof FormData);
   const headers = { "X-Requested-With": "console", ...(json && { "Content-Type": "application/json" }) };
   const signal = AbortSignal.timeout(method === "GET" ? 60_000 : 600_000);
-  const response = await fetch(address(route, query), { method, headers, signal, body: json ? JSON.stringify(body) : body })
-    .catch(() => {
-      throw new Error("The service does not answer. Check the network, then try again.");
-    });
-  if (response.status === 401 && !route.startsWith("session")) events.dispatchEvent(new Event("stranger"));
+  const response = await fetch(apiUrl(route, query), {
+    method,
+    headers,
+    signal,
+    body: json ? JSON.stringify(body) : body,
+  }).catch(() => {
+    throw new Error("The service does not answer. Check the network, then try again.");
+  });
+  if (response.status === 401 && !route.startsWith("session")) events.dispatchEvent(new Event("signed-out"));
   const answer = await response.json().catch(() => null);
   if (response.ok) return answer;
-  const detail = answer?.detail ?? `The service answered ${response.status}. Try again; if it stays, look at its log.`;
+  const detail =
+    answer?.detail ??
+    `The service answered ${response.status}. Try again. If the error repeats, look at the service's log.`;
   throw new Error(detail);
 }
 
-export const get = (route, query) => call("GET", route, undefined, query);
+export const get = (route, query) => request("GET", route, undefined, query);
 
-/** A change, after which the page reads its data again. */
+/** Send a request that changes something, then tell the page to load its data again. */
 export async function send(method, route, body, query) {
-  const answer = await call(method, route, body, query);
+  const answer = await request(method, route, body, query);
   events.dispatchEvent(new Event("change"));
   return answer;
 }
 
 export const post = (route, body, query) => send("POST", route, body, query);
 
-export async function all(route, query) {
+/** Get the items of every page of a paged list. */
+export async function getAll(route, query) {
   const items = [];
-  for (let page, cursor; !page || (cursor = page.next) != null; items.push(...page.items)) {
-    page = await get(route, { ...query, cursor });
-  }
+  let cursor;
+  do {
+    const page = await get(route, { ...query, cursor });
+    items.push(...page.items);
+    cursor = page.next;
+  } while (cursor != null);
   return items;
 }

@@ -1,5 +1,6 @@
 // Building the page. Every string becomes a text node, so a user's markup stays text.
 
+/** Create an element from "tag.class.class" (the tag defaults to div), optional attributes, and its children. */
 export function h(spec, ...content) {
   const [tag, ...classes] = spec.split(".");
   const svg = ["svg", "polyline", "polygon"].includes(tag);
@@ -11,72 +12,92 @@ export function h(spec, ...content) {
     else if (name === "style") node.style.cssText = value;
     else if (value != null && value !== false) node.setAttribute(name, value === true ? "" : value);
   }
-  node.append(...present(content));
+  node.append(...flattenContent(content));
   return node;
 }
 
-const present = (content) => content.flat(Infinity).filter((each) => each != null && each !== false);
+const flattenContent = (content) => content.flat(Infinity).filter((each) => each != null && each !== false);
 
-/** Replace a node's content, keeping the keyboard's place and the scroll position of its tables. */
-export function fill(node, ...content) {
+/** Replace a node's content, keeping the keyboard focus and the scroll position of its tables. */
+export function setContent(node, ...content) {
   const controls = () => [...node.querySelectorAll("a, button, input, select")];
   const name = (each) => each.getAttribute("aria-label") ?? each.textContent;
   const focused = node.contains(document.activeElement) && document.activeElement;
   const scrolled = [...node.querySelectorAll(".scroll")].map((each) => each.scrollTop);
-  node.replaceChildren(...present(content));
-  node.querySelectorAll(".scroll").forEach((each, index) => scrolled[index] && (each.scrollTop = scrolled[index]));
-  if (focused) controls().find((each) => name(each) === name(focused))?.focus({ preventScroll: true });
+  node.replaceChildren(...flattenContent(content));
+  for (const [index, box] of node.querySelectorAll(".scroll").entries()) {
+    if (scrolled[index]) box.scrollTop = scrolled[index];
+  }
+  if (focused) {
+    const replacement = controls().find((each) => name(each) === name(focused));
+    replacement?.focus({ preventScroll: true });
+  }
   return node;
 }
 
-/** As `fill`, but only if `data` differs from what the node shows, so that nothing moves under a pointer. */
-export function refill(node, data, render) {
+/** Render `data` into a node, but only if it has changed, so that nothing moves under the pointer. */
+export function updateContent(node, data, render) {
   const text = JSON.stringify(data);
-  if (node.showing !== text) fill(node, render(data));
-  node.showing = text;
+  if (node.renderedData !== text) setContent(node, render(data));
+  node.renderedData = text;
 }
 
-export const empty = (...words) => h("p.empty", words);
+export const emptyNote = (...words) => h("p.empty", words);
 export const badge = (word, level) => h(level ? `span.badge.${level}` : "span.badge", word);
-export const quality = (word) => badge(word, { uncertain: "warn", bad: "bad" }[word]);
+export const qualityBadge = (word) => badge(word, { uncertain: "warn", bad: "bad" }[word]);
 export const heading = (tag, title, ...actions) => h(".row", h(`${tag}.grow`, title), actions);
-export const panel = (title, ...content) => h("section.panel.stack", title instanceof Node ? title : h("h2", title), content);
+export const panel = (title, ...content) =>
+  h("section.panel.stack", title instanceof Node ? title : h("h2", title), content);
 
-/** `columns` maps each heading to a function of the row. A heading that starts with # holds numbers. */
+/** Build a table. `columns` maps each heading to a function of the row; a heading with a leading # marks numbers. */
 export function table(columns, rows, whenEmpty) {
-  if (!rows.length) return empty(whenEmpty);
+  if (!rows.length) return emptyNote(whenEmpty);
   const cell = (tag, name, content) => h(name.startsWith("#") ? `${tag}.number` : tag, content);
   const entries = Object.entries(columns);
-  const head = h("tr", entries.map(([name]) => cell("th", name, name.replace("#", ""))));
-  const body = rows.map((row) => h("tr", entries.map(([name, show]) => cell("td", name, [show(row)]))));
+  const head = h(
+    "tr",
+    entries.map(([name]) => cell("th", name, name.replace("#", ""))),
+  );
+  const body = rows.map((row) =>
+    h(
+      "tr",
+      entries.map(([name, show]) => cell("td", name, [show(row)])),
+    ),
+  );
   return h(".scroll", { tabindex: 0 }, h("table", h("thead", head), h("tbody", body)));
 }
 
-let hush;
-export function say(message) {
-  const said = document.getElementById("said");
-  said.textContent = message;
-  clearTimeout(hush);
-  hush = setTimeout(() => (said.textContent = ""), 6000);
+const MESSAGE_MS = 6000;
+let messageTimer;
+
+/** Show a message at the foot of the window for a few seconds. */
+export function showMessage(message) {
+  const box = document.getElementById("message");
+  box.textContent = message;
+  clearTimeout(messageTimer);
+  messageTimer = setTimeout(() => box.replaceChildren(), MESSAGE_MS);
 }
 
-/** `act` may be slow or fail: the button waits for it, and says why. */
-export function button(label, act, { main = false, name } = {}) {
+/** A button that is busy while `action` runs and shows its error, if any. `name` is its accessible name. */
+export function button(label, action, { main = false, name } = {}) {
   const node = h(main ? "button.main" : "button", { type: "button", "aria-label": name }, label);
-  node.addEventListener("click", () => whileBusy(node, act, (error) => say(error.message)));
+  node.addEventListener("click", () => whileBusy(node, action, (error) => showMessage(error.message)));
   return node;
 }
 
-export async function whileBusy(node, act, failed) {
+/** Mark a button as busy while `action` runs. Further clicks are ignored until it has finished. */
+export async function whileBusy(node, action, onError) {
   if (node.ariaBusy === "true") return;
   node.ariaBusy = "true";
   try {
-    await act();
+    await action();
   } catch (error) {
-    failed(error);
+    onError(error);
   } finally {
     node.ariaBusy = "false";
   }
 }
 
-export const toggle = (label, on, act) => h("button", { type: "button", "aria-pressed": String(on), onclick: act }, label);
+/** A button that shows whether it is pressed. */
+export const toggleButton = (label, pressed, action) =>
+  h("button", { type: "button", "aria-pressed": String(pressed), onclick: action }, label);

@@ -4,50 +4,76 @@ import { path } from "./api.js";
 import { h } from "./dom.js";
 import { state } from "./state.js";
 
-export const NOTHING = "—";
+export const NO_VALUE = "—";
 
-/** To `digits` significant digits of `scale`, so that a value and its interval end at the same place. */
-export function figure(value, scale = value, digits = 3) {
-  if (value == null) return NOTHING;
+/** Round to `digits` significant digits of `scale`, so that a value and its interval have the same decimals. */
+export function formatNumber(value, scale = value, digits = 3) {
+  if (value == null) return NO_VALUE;
   const size = Math.abs(scale);
   if (size >= 1e6 || (size && size < 1e-4)) return value.toExponential(digits - 1);
-  const text = value.toFixed(size ? Math.max(0, digits - 1 - Math.floor(Math.log10(size))) : 0);
+  const decimals = size ? Math.max(0, digits - 1 - Math.floor(Math.log10(size))) : 0;
+  const text = value.toFixed(decimals);
+  // A small negative number must not show as "-0.00".
   return Number(text) ? text : text.replace("-", "");
 }
 
-/** No more digits than the interval bears out. */
+/** The scale at which to round an estimate, so that it shows no more digits than its interval supports. */
 export const scaleOf = ({ lower, upper }) => Math.max(Math.abs(lower), Math.abs(upper), 5 * (upper - lower));
-export const amount = (value, unit, scale) => (value == null ? NOTHING : `${figure(value, scale)} ${unit ?? ""}`.trim());
-export const interval = (made) => (made.lower == null ? NOTHING : [made.lower, made.upper].map((each) => figure(each, scaleOf(made))).join(" to "));
-export const signed = (value, scale) => (value > 0 ? "+" : "") + figure(value, scale);
-export const age = (hours) => (hours == null ? NOTHING : `${hours.toFixed(1)} h`);
-export const counted = (count, one, many = `${one}s`) => `${count} ${count === 1 ? one : many}`;
 
-/** An assay keeps the digits that the lab gave. */
-export const result = ({ bound, value, unit }) => `${bound ?? ""}${Number(value.toPrecision(6))} ${unit}`;
-
-let formats;
-function parts(moment) {
-  formats ??= new Intl.DateTimeFormat("en-GB", {
-    timeZone: state.plant.timezone, timeZoneName: "short", hourCycle: "h23",
-    year: "numeric", month: "2-digit", day: "2-digit", hour: "2-digit", minute: "2-digit", second: "2-digit",
-  });
-  return Object.fromEntries(formats.formatToParts(new Date(moment)).map(({ type, value }) => [type, value]));
+/** A number with its unit. */
+export function formatAmount(value, unit, scale) {
+  if (value == null) return NO_VALUE;
+  return `${formatNumber(value, scale)} ${unit ?? ""}`.trim();
 }
 
-export function clock(moment) {
-  const { hour, minute, second, timeZoneName } = parts(moment);
+/** An estimate's interval, as in "1.10 to 1.18". */
+export function formatInterval(estimate) {
+  if (estimate.lower == null) return NO_VALUE;
+  const scale = scaleOf(estimate);
+  return `${formatNumber(estimate.lower, scale)} to ${formatNumber(estimate.upper, scale)}`;
+}
+
+export const formatSigned = (value, scale) => (value > 0 ? "+" : "") + formatNumber(value, scale);
+export const formatAge = (hours) => (hours == null ? NO_VALUE : `${hours.toFixed(1)} h`);
+export const pluralise = (count, one, many = `${one}s`) => `${count} ${count === 1 ? one : many}`;
+
+/** An assay with its unit, and with the digits that the lab gave. */
+export const formatAssay = ({ bound, value, unit }) => `${bound ?? ""}${Number(value.toPrecision(6))} ${unit}`;
+
+let dateFormat;
+function dateParts(moment) {
+  dateFormat ??= new Intl.DateTimeFormat("en-GB", {
+    timeZone: state.plant.timezone,
+    timeZoneName: "short",
+    hourCycle: "h23",
+    year: "numeric",
+    month: "2-digit",
+    day: "2-digit",
+    hour: "2-digit",
+    minute: "2-digit",
+    second: "2-digit",
+  });
+  return Object.fromEntries(dateFormat.formatToParts(new Date(moment)).map(({ type, value }) => [type, value]));
+}
+
+/** The time of day in the plant's time zone. */
+export function formatClock(moment) {
+  const { hour, minute, second, timeZoneName } = dateParts(moment);
   return `${hour}:${minute}:${second} ${timeZoneName}`;
 }
 
-/** As a datetime-local field holds it. */
-export function typed(moment) {
-  const { year, month, day, hour, minute } = parts(moment);
+/** A time in the form that a datetime-local field holds, in the plant's time zone. */
+export function formatForInput(moment) {
+  const { year, month, day, hour, minute } = dateParts(moment);
   return `${year}-${month}-${day}T${hour}:${minute}`;
 }
 
-export const when = (moment) =>
-  moment ? h("time", { datetime: moment }, `${typed(moment).replace("T", " ")} ${parts(moment).timeZoneName}`) : NOTHING;
+/** A <time> element with the date, the time and the plant's time zone. */
+export function timeElement(moment) {
+  if (!moment) return NO_VALUE;
+  const text = `${formatForInput(moment).replace("T", " ")} ${dateParts(moment).timeZoneName}`;
+  return h("time", { datetime: moment }, text);
+}
 
-export const inZone = (label) => `${label} (${state.plant.timezone})`;
+export const withTimeZone = (label) => `${label} (${state.plant.timezone})`;
 export const batchLink = (name) => h("a", { href: path`#/batch/${name}` }, name);

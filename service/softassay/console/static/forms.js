@@ -1,37 +1,47 @@
 // Forms, and dialogs that hold one.
 
-import { fill, h, whileBusy } from "./dom.js";
+import { h, setContent, whileBusy } from "./dom.js";
 
-let count = 0;
+let fieldCount = 0;
 
 function labelled(label, control, hint) {
-  control.id = `field-${++count}`;
+  fieldCount += 1;
+  control.id = `field-${fieldCount}`;
   if (hint) control.setAttribute("aria-describedby", `${control.id}-hint`);
   const help = hint && h("span.small.faint", { id: `${control.id}-hint` }, hint);
   return h(".field", h("label", { for: control.id }, label), control, help);
 }
 
+/** A labelled field that must be filled in. `hint` is shown below it. */
 export const input = (label, name, { hint, ...attributes } = {}) =>
   labelled(label, h("input", { name, required: true, autocomplete: "off", ...attributes }), hint);
 
-export const optional = (label, name, attributes) => input(label, name, { required: false, ...attributes });
-export const reason = (required = true) => input("Reason", "reason", { required, hint: "Kept in the audit trail." });
+export const optionalInput = (label, name, attributes) => input(label, name, { required: false, ...attributes });
+export const reasonInput = (required = true) =>
+  input("Reason", "reason", { required, hint: "It is recorded in the audit trail." });
 
-/** `choices` are values, or pairs of a value and its words. */
+/** The options of a list. Each choice is a value, or a pair of a value and its label. */
 export const options = (choices, chosen) =>
-  choices.map((each) => (Array.isArray(each) ? each : [each, each]))
-    .map(([value, words]) => h("option", { value, selected: value === chosen }, words));
+  choices
+    .map((each) => (Array.isArray(each) ? each : [each, each]))
+    .map(([value, label]) => h("option", { value, selected: value === chosen }, label));
 
-export const select = (label, name, choices, chosen, hint) => labelled(label, h("select", { name }, options(choices, chosen)), hint);
+export const select = (label, name, choices, chosen, hint) =>
+  labelled(label, h("select", { name }, options(choices, chosen)), hint);
 
-export const check = (label, name, checked, value) =>
+export const checkbox = (label, name, checked, value) =>
   h("label", h("input", { type: "checkbox", name, checked, value }), " ", label);
 
-export const checks = (label, name, choices, chosen = choices) =>
-  h("fieldset", h("legend", label), choices.map((each) => check(each, name, chosen.includes(each), each)));
+/** A group of checkboxes under one name. All are ticked unless `chosen` is given. */
+export const checkboxGroup = (label, name, choices, chosen = choices) =>
+  h(
+    "fieldset",
+    h("legend", label),
+    choices.map((each) => checkbox(each, name, chosen.includes(each), each)),
+  );
 
-/** A typed number, with a decimal point or comma. Null if nothing is typed. */
-export function number(text) {
+/** Read a number with a decimal point or comma. Returns null for an empty field; throws if it is ambiguous. */
+export function parseNumber(text) {
   if (!text?.trim()) return null;
   if (/^\s*-?[1-9]\d{0,2},\d{3}\s*$/.test(text)) {
     throw new Error(`“${text}” could be ${text.replace(",", ".")} or ${text.replace(",", "")}; type one of those`);
@@ -41,33 +51,45 @@ export function number(text) {
   return Number(plain);
 }
 
-/** `submit` gets the fields by name, empty ones as null, and the FormData. What it throws is shown in the form. */
+/** Build a form. `submit` gets the values by name (null if empty) and the FormData. Its errors show in the form. */
 export function form(content, action, submit, ...otherButtons) {
   const error = h("p.error", { role: "alert" });
-  const go = h("button.main", action);
-  const node = h("form.stack", content, error, h(".row", go, otherButtons));
+  const submitButton = h("button.main", action);
+  const node = h("form.stack", content, error, h(".row", submitButton, otherButtons));
   node.addEventListener("submit", (event) => {
     event.preventDefault();
     const data = new FormData(node);
     const values = Object.fromEntries([...data].map(([name, value]) => [name, value || null]));
-    fill(error);
-    whileBusy(go, () => submit(values, data), (problem) => fill(error, problem.message));
+    setContent(error);
+    whileBusy(
+      submitButton,
+      () => submit(values, data),
+      (problem) => setContent(error, problem.message),
+    );
   });
   return node;
 }
 
-function open(spec, title, content) {
+function openDialog(spec, title, content) {
   const close = () => node.close();
-  const node = h(spec, { "aria-label": title, onclose: () => node.remove() }, h(".stack", h("h2", title), content(close)));
+  const node = h(
+    spec,
+    { "aria-label": title, onclose: () => node.remove() },
+    h(".stack", h("h2", title), content(close)),
+  );
   document.body.append(node);
   node.showModal();
   return node;
 }
 
-const closer = (label, close) => h("button", { type: "button", onclick: close }, label);
+const closeButton = (label, close) => h("button", { type: "button", onclick: close }, label);
 
-export const ask = (title, content, action, submit) =>
-  open("dialog", title, (close) => form(content, action, (...given) => submit(...given).then(close), closer("Cancel", close)));
+/** Open a dialog with a form. It closes when `submit` succeeds. */
+export const formDialog = (title, content, action, submit) =>
+  openDialog("dialog", title, (close) =>
+    form(content, action, (...given) => submit(...given).then(close), closeButton("Cancel", close)),
+  );
 
-export const tell = (title, content, wide = false) =>
-  open(wide ? "dialog.wide" : "dialog", title, (close) => [content, h(".row", closer("Close", close))]);
+/** Open a dialog that only shows something. */
+export const infoDialog = (title, content, wide = false) =>
+  openDialog(wide ? "dialog.wide" : "dialog", title, (close) => [content, h(".row", closeButton("Close", close))]);

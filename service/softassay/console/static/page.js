@@ -1,11 +1,11 @@
-// One page's life: what it listens to ends when the user leaves it.
+// The lifetime of a page: its listeners and timers end when the user leaves it.
 
 import { events } from "./api.js";
-import { button, empty, fill, h, refill } from "./dom.js";
+import { button, emptyNote, h, setContent, updateContent } from "./dom.js";
 import { state } from "./state.js";
 
-/** `work`, never twice at once. A call made meanwhile runs it once more. */
-export function serial(work) {
+/** Wrap `work` so that it never runs twice at once. A call made while it runs makes it run once more afterwards. */
+export function oneAtATime(work) {
   let running, again;
   return async () => {
     again = true;
@@ -22,6 +22,7 @@ export function serial(work) {
   };
 }
 
+/** Owns the listeners and timers of the page that is shown. */
 export class Page {
   #leaving = new AbortController();
   signal = this.#leaving.signal;
@@ -34,26 +35,27 @@ export class Page {
     events.addEventListener(kind, (event) => listener(event.detail), { signal: this.signal });
   }
 
-  /** Now if the plant is known, and after each event of the stream. */
-  live(listener) {
+  /** Call `listener` after each message of the stream, and at once if the plant's state is already known. */
+  onLive(listener) {
     this.on("live", listener);
-    if (state.heard) listener({ vessels: [...state.vessels.values()], alarms: state.alarms, first: true });
+    if (state.lastMessageAt) listener({ vessels: [...state.vessels.values()], alarms: state.alarms, first: true });
   }
 
+  /** Repeat `work` while the service is connected. */
   every(seconds, work) {
-    const timer = setInterval(() => !state.lost && work(), seconds * 1000);
+    const timer = setInterval(() => !state.disconnected && work(), seconds * 1000);
     this.signal.addEventListener("abort", () => clearInterval(timer));
   }
 
-  /** A part of the page that shows what `load` gives, again after anyone changes anything, and on `.reload()`. */
+  /** A part of the page that renders what `load` returns. It reloads after any change, and on `.reload()`. */
   part(load, render) {
-    const node = h(".stack", empty("Loading…"));
-    node.reload = serial(async () => {
+    const node = h(".stack", emptyNote("Loading…"));
+    node.reload = oneAtATime(async () => {
       try {
-        refill(node, await load(), render);
+        updateContent(node, await load(), render);
       } catch (error) {
-        node.showing = null;
-        fill(node, h(".row", h("p.error", { role: "alert" }, error.message), button("Try again", node.reload)));
+        node.renderedData = null;
+        setContent(node, h(".row", h("p.error", { role: "alert" }, error.message), button("Try again", node.reload)));
       }
     });
     this.on("change", node.reload);

@@ -1,62 +1,79 @@
 // Who is signed in, and the plant as the event stream last gave it.
 
-import { address, events, get } from "./api.js";
+import { apiUrl, events, get } from "./api.js";
 
 const SILENCE_MS = 3000;
 
-export const state = { me: {}, plant: {}, vessels: new Map(), alarms: [], problems: [], heard: null, lost: false };
-export const may = (role) => state.me.may.includes(role);
-export const asking = (alarm) => ["unacknowledged", "returned"].includes(alarm.state);
+export const state = {
+  me: {},
+  plant: {},
+  vessels: new Map(),
+  alarms: [],
+  problems: [],
+  lastMessageAt: null,
+  disconnected: false,
+};
+
+/** Whether the signed-in user has the rights of a role. */
+export const hasRole = (role) => state.me.may.includes(role);
+export const isUnacknowledged = (alarm) => ["unacknowledged", "returned"].includes(alarm.state);
 
 let source, watchdog, revision;
 const announce = (detail = {}) => events.dispatchEvent(new CustomEvent("live", { detail: { vessels: [], ...detail } }));
 
-function lose() {
-  state.lost = true;
+function markDisconnected() {
+  state.disconnected = true;
   announce();
 }
 
-/** The service speaks twice a second, so silence means a dead link even where the socket seems open. */
-function watch() {
+/** Reconnect after a silence. The service sends twice a second, so silence means that the connection is dead. */
+function restartWatchdog() {
   clearTimeout(watchdog);
   watchdog = setTimeout(() => {
-    lose();
-    listen();
+    markDisconnected();
+    openStream();
   }, SILENCE_MS);
 }
 
-export function listen() {
+/** Open the event stream, and keep `state` up to date from it. */
+export function openStream() {
   source?.close();
-  source = new EventSource(address("stream"));
+  source = new EventSource(apiUrl("stream"));
   let first = true;
   source.onmessage = ({ data }) => {
-    const news = JSON.parse(data);
+    const message = JSON.parse(data);
     if (first) state.vessels.clear();
-    for (const vessel of news.vessels) state.vessels.set(vessel.name, vessel);
-    Object.assign(state, { alarms: news.alarms ?? state.alarms, problems: news.problems, heard: new Date(), lost: false });
-    if (revision !== undefined && (first || revision !== news.revision)) events.dispatchEvent(new Event("change"));
-    revision = news.revision;
-    announce({ vessels: news.vessels, alarms: news.alarms, first });
+    for (const vessel of message.vessels) state.vessels.set(vessel.name, vessel);
+    Object.assign(state, {
+      alarms: message.alarms ?? state.alarms,
+      problems: message.problems,
+      lastMessageAt: new Date(),
+      disconnected: false,
+    });
+    if (revision !== undefined && (first || revision !== message.revision)) events.dispatchEvent(new Event("change"));
+    revision = message.revision;
+    announce({ vessels: message.vessels, alarms: message.alarms, first });
     first = false;
-    watch();
+    restartWatchdog();
   };
   source.onerror = async () => {
     source.close();
-    lose();
-    if ((await get("session").catch(() => null))?.name === null) events.dispatchEvent(new Event("stranger"));
+    markDisconnected();
+    const session = await get("session").catch(() => null);
+    if (session?.name === null) events.dispatchEvent(new Event("signed-out"));
   };
-  watch();
+  restartWatchdog();
 }
 
-export function stopListening() {
+export function closeStream() {
   source?.close();
   clearTimeout(watchdog);
 }
 
-// A browser has six connections to a host, so a hidden tab gives its own back.
+// A browser allows only six connections to a host, so a hidden tab closes its stream.
 document.addEventListener("visibilitychange", () => {
   if (!state.me.name) return;
-  if (!document.hidden) return listen();
-  stopListening();
-  lose();
+  if (!document.hidden) return openStream();
+  closeStream();
+  markDisconnected();
 });

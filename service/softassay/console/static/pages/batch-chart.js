@@ -1,14 +1,14 @@
 // A batch's chart: one analyte, and below it the chosen tags, on one axis of batch age.
 
-import { axis, COLOURS, plain, plot, rem } from "../plot.js";
+import { axis, COLOURS, escapeForPlotly, plot, rem } from "../plot.js";
 import { stretches } from "../sparkline.js";
 
 const DASHES = ["dot", "dashdot", "longdash", "longdashdot"];
 const SYMBOLS = ["square-open", "triangle-up-open", "diamond-open", "cross-open"];
-export const MOST_OVERLAID = DASHES.length;
+export const MAX_OVERLAYS = DASHES.length;
 const [MAIN_REM, TAG_REM, SPACE_REM] = [21, 5.2, 0.7];
 
-/** One closed shape for each stretch, so that a gap stays open. */
+/** The shaded band of an interval. Each stretch is a closed shape of its own, so that a gap stays open. */
 function band(ages, { lower, upper }, colour, name) {
   const [x, y] = [[], []];
   for (const rows of stretches(lower)) {
@@ -19,72 +19,187 @@ function band(ages, { lower, upper }, colour, name) {
   return { x, y, name, fill: "toself", fillcolor: colour, mode: "none", hoverinfo: "skip" };
 }
 
-const line = (x, y, name, style, more) => ({ x, y, name, mode: "lines", line: { color: COLOURS.trace, width: 2, ...style }, ...more });
+const line = (x, y, name, style, more) => ({
+  x,
+  y,
+  name,
+  mode: "lines",
+  line: { color: COLOURS.trace, width: 2, ...style },
+  ...more,
+});
 
 const points = (assays, name, marker) => ({
-  x: assays.map((each) => each.time_h), y: assays.map((each) => each.assay), name, mode: "markers",
+  x: assays.map((each) => each.time_h),
+  y: assays.map((each) => each.assay),
+  name,
+  mode: "markers",
   marker: { size: 0.6 * rem(), color: COLOURS.ink, ...marker },
 });
 
-const assaysOf = (compared, analyte) => [...new Map(compared.filter((each) => each.analyte === analyte).map((each) => [each.assay_id, each])).values()];
+/** An analyte's assays, each once. The comparison repeats an assay for every sensor. */
+function assaysOf(compared, analyte) {
+  const rows = compared.filter((each) => each.analyte === analyte);
+  const byId = new Map(rows.map((each) => [each.assay_id, each]));
+  return [...byId.values()];
+}
 
 function analyteTraces({ trend, compared, outlook, running }, analyte) {
-  const [ages, own, assays] = [trend.time_h, trend.estimates[analyte], assaysOf(compared, analyte)];
+  const ages = trend.time_h;
+  const estimates = trend.estimates[analyte];
+  const assays = assaysOf(compared, analyte);
   const traces = [];
-  if (outlook) traces.push(band(outlook.reference.time_h, outlook.reference, "rgba(120,128,136,0.16)", "Training batches, 90 %"));
+  if (outlook)
+    traces.push(band(outlook.reference.time_h, outlook.reference, "rgba(120,128,136,0.16)", "Training batches, 90 %"));
   if (outlook && running) {
     const { forecast } = outlook;
     traces.push({ ...band(forecast.time_h, forecast, "rgba(39,73,109,0.10)", "Forecast, 90 %"), showlegend: false });
     traces.push(line(forecast.time_h, forecast.value, "Forecast", { dash: "dash", width: 1.5 }));
   }
-  if (own) traces.push(band(ages, own, "rgba(39,73,109,0.27)", "90 % interval"), line(ages, own.value, "Estimate"));
-  traces.push(points(assays.filter((each) => !each.held && !each.bound), "Assay", { line: { color: "#fff", width: 1 } }));
-  traces.push(points(assays.filter((each) => each.bound), "Beyond the assay's range", { symbol: "circle-open" }));
-  traces.push(points(assays.filter((each) => each.held), "Held assay", { symbol: "triangle-up", color: COLOURS.warn, size: 0.85 * rem() }));
-  for (const [level, name, color, symbol] of [[1, "Uncertain", COLOURS.warn, "triangle-up"], [2, "Bad", COLOURS.bad, "square"]]) {
-    const x = ages.filter((_, row) => own?.quality[row] === level);
-    traces.push({ x, y: x.map(() => 0.015), name, yaxis: "y99", mode: "markers", marker: { color, symbol, size: 6 }, hoverinfo: "name" });
+  if (estimates)
+    traces.push(
+      band(ages, estimates, "rgba(39,73,109,0.27)", "90 % interval"),
+      line(ages, estimates.value, "Estimate"),
+    );
+  traces.push(
+    points(
+      assays.filter((each) => !each.held && !each.bound),
+      "Assay",
+      { line: { color: "#fff", width: 1 } },
+    ),
+  );
+  traces.push(
+    points(
+      assays.filter((each) => each.bound),
+      "Beyond the assay's range",
+      { symbol: "circle-open" },
+    ),
+  );
+  traces.push(
+    points(
+      assays.filter((each) => each.held),
+      "Held assay",
+      { symbol: "triangle-up", color: COLOURS.warn, size: 0.85 * rem() },
+    ),
+  );
+  for (const [level, name, color, symbol] of [
+    [1, "Uncertain", COLOURS.warn, "triangle-up"],
+    [2, "Bad", COLOURS.bad, "square"],
+  ]) {
+    const x = ages.filter((_, row) => estimates?.quality[row] === level);
+    traces.push({
+      x,
+      y: x.map(() => 0.015),
+      name,
+      yaxis: "y99",
+      mode: "markers",
+      marker: { color, symbol, size: 6 },
+      hoverinfo: "name",
+    });
   }
   return traces.filter((trace) => trace.x.length);
 }
 
-function marks({ trend, additions, notes }) {
-  const across = { xref: "x", yref: "paper", y0: 0, y1: 1 };
-  const label = (text) => ({ text, textposition: "end", textangle: 0, yanchor: "top", xanchor: "left", font: { color: COLOURS.faint } });
-  const rule = (text) => ({ time_h }) => ({ ...across, type: "line", x0: time_h, x1: time_h, line: { color: "#868d95", width: 1, dash: "dot" }, label: label(text) });
-  const shade = (fillcolor, name) => ([x0, x1], index) => ({ ...across, type: "rect", x0, x1, fillcolor, line: { width: 0 }, name, showlegend: !index });
+/** Shading for gaps and filled stretches, and a vertical line for each addition and note. */
+function chartShapes({ trend, additions, notes }) {
+  const fullHeight = { xref: "x", yref: "paper", y0: 0, y1: 1 };
+  const label = (text) => ({
+    text,
+    textposition: "end",
+    textangle: 0,
+    yanchor: "top",
+    xanchor: "left",
+    font: { color: COLOURS.faint },
+  });
+  const verticalLine =
+    (text) =>
+    ({ time_h }) => ({
+      ...fullHeight,
+      type: "line",
+      x0: time_h,
+      x1: time_h,
+      line: { color: "#868d95", width: 1, dash: "dot" },
+      label: label(text),
+    });
+  const shade =
+    (fillcolor, name) =>
+    ([x0, x1], index) => ({
+      ...fullHeight,
+      type: "rect",
+      x0,
+      x1,
+      fillcolor,
+      line: { width: 0 },
+      name,
+      showlegend: !index,
+    });
   return [
     ...trend.gaps.map(shade("rgba(179,22,27,0.10)", "No data")),
     ...trend.filled.map(shade("rgba(111,90,138,0.13)", "Filled in from history")),
-    ...additions.filter((each) => each.status === "valid").map(rule("+")),
-    ...notes.filter((each) => each.time_h != null).map(rule("✎")),
+    ...additions.filter((each) => each.status === "valid").map(verticalLine("+")),
+    ...notes.filter((each) => each.time_h != null).map(verticalLine("✎")),
   ];
 }
 
+/** Draw an analyte and the chosen tags of a batch, with the batches in `data.others` overlaid. */
 export function drawBatch(node, data, { analyte, unit, tags, range }) {
   const traces = analyteTraces(data, analyte);
   const total = MAIN_REM + tags.length * (TAG_REM + SPACE_REM);
   const top = [1 - MAIN_REM / total, 1];
   const layout = {
-    height: (total + 5.5) * rem(), shapes: marks(data), hovermode: "x unified", hoversubplots: "axis", showlegend: true,
-    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" }, uirevision: analyte,
-    xaxis: axis("Batch age (h)", { anchor: "free", position: 0, hoverformat: ".2f", rangemode: "nonnegative", range, autorange: !range, uirevision: String(range) }),
-    yaxis: axis(plain(`${analyte} (${unit})`), { domain: top, hoverformat: ".4~g", fixedrange: true }),
+    height: (total + 5.5) * rem(),
+    shapes: chartShapes(data),
+    hovermode: "x unified",
+    hoversubplots: "axis",
+    showlegend: true,
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
+    uirevision: analyte,
+    xaxis: axis("Batch age (h)", {
+      anchor: "free",
+      position: 0,
+      hoverformat: ".2f",
+      rangemode: "nonnegative",
+      range,
+      autorange: !range,
+      uirevision: String(range),
+    }),
+    yaxis: axis(escapeForPlotly(`${analyte} (${unit})`), { domain: top, hoverformat: ".4~g", fixedrange: true }),
     yaxis99: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true },
   };
   const tagLine = ({ time_h, tags: known }, tag, index, name, style) =>
-    known[tag] ? [line(time_h, known[tag].value, plain(name), { width: 1.3, ...style }, { yaxis: `y${index + 2}`, showlegend: false })] : [];
+    known[tag]
+      ? [
+          line(
+            time_h,
+            known[tag].value,
+            escapeForPlotly(name),
+            { width: 1.3, ...style },
+            { yaxis: `y${index + 2}`, showlegend: false },
+          ),
+        ]
+      : [];
   tags.forEach((tag, index) => {
     const upper = top[0] - (index * (TAG_REM + SPACE_REM) + SPACE_REM) / total;
-    const title = [tag, data.trend.tags[tag]?.unit].filter(Boolean).map(plain).join("<br>");
-    layout[`yaxis${index + 2}`] = axis(title, { domain: [Math.max(0, upper - TAG_REM / total), upper], nticks: 4, hoverformat: ".5~g", fixedrange: true });
+    const title = [tag, data.trend.tags[tag]?.unit].filter(Boolean).map(escapeForPlotly).join("<br>");
+    layout[`yaxis${index + 2}`] = axis(title, {
+      domain: [Math.max(0, upper - TAG_REM / total), upper],
+      nticks: 4,
+      hoverformat: ".5~g",
+      fixedrange: true,
+    });
     traces.push(...tagLine(data.trend, tag, index, tag, { color: COLOURS.faint }));
   });
   data.others.forEach(({ name, trend, compared }, number) => {
     const style = { color: "#6f5a8a", width: 1.3, dash: DASHES[number] };
-    const own = trend.estimates[analyte];
-    if (own) traces.push(line(trend.time_h, own.value, plain(name), style));
-    traces.push({ ...points(assaysOf(compared, analyte), plain(name), { symbol: SYMBOLS[number], color: style.color, size: 6 }), showlegend: !own });
+    const estimates = trend.estimates[analyte];
+    if (estimates) traces.push(line(trend.time_h, estimates.value, escapeForPlotly(name), style));
+    traces.push({
+      ...points(assaysOf(compared, analyte), escapeForPlotly(name), {
+        symbol: SYMBOLS[number],
+        color: style.color,
+        size: 6,
+      }),
+      showlegend: !estimates,
+    });
     traces.push(...tags.flatMap((tag, index) => tagLine(trend, tag, index, `${tag}, ${name}`, style)));
   });
   return plot(node, traces, layout);

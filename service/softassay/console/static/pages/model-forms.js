@@ -1,63 +1,125 @@
 // Training, uploading and deploying a model.
 
-import { all, post } from "../api.js";
-import { h, say } from "../dom.js";
-import { counted } from "../format.js";
-import { ask, check, checks, input, optional, select } from "../forms.js";
+import { getAll, post } from "../api.js";
+import { h, showMessage } from "../dom.js";
+import { pluralise } from "../format.js";
+import { checkbox, checkboxGroup, formDialog, input, optionalInput, select } from "../forms.js";
 import { state } from "../state.js";
 
 function chooseBatches(name, plan, analytes) {
   const unusable = Object.entries(plan.left_out);
-  ask(`Train ${name}`, [
-    h("p", `It will estimate ${plan.analytes.join(", ")}. Where an earlier version is live, the new one starts in shadow.`),
-    select("Method", "method", state.plant.methods, plan.method),
-    checks("Batches", "batch", plan.batches),
-    optional("Reason for leaving batches out", "reason"),
-    unusable.length > 0 && h("details.small", h("summary", `${counted(unusable.length, "batch", "batches")} cannot be used`), unusable.map(([batch, why]) => h("p", `${batch}: ${why}`))),
-    checks("Inputs", "input", plan.inputs),
-  ], "Start training", async ({ method, reason }, data) => {
-    const dropped = plan.batches.filter((batch) => !data.getAll("batch").includes(batch));
-    if (dropped.length && !reason) throw new Error(`Give a reason for leaving out ${dropped.join(", ")}.`);
-    if (!data.has("input")) throw new Error("Tick at least one input.");
-    await post("trainings", { name, method, analytes, inputs: data.getAll("input"), leave_out: Object.fromEntries(dropped.map((batch) => [batch, reason])) });
-  });
+  formDialog(
+    `Train ${name}`,
+    [
+      h(
+        "p",
+        `It will estimate ${plan.analytes.join(", ")}. ` +
+          "On vessels where an earlier version is live, the new one starts in shadow.",
+      ),
+      select("Method", "method", state.plant.methods, plan.method),
+      checkboxGroup("Batches", "batch", plan.batches),
+      optionalInput("Reason for leaving batches out", "reason"),
+      unusable.length > 0 &&
+        h(
+          "details.small",
+          h("summary", `${pluralise(unusable.length, "batch", "batches")} cannot be used`),
+          unusable.map(([batch, why]) => h("p", `${batch}: ${why}`)),
+        ),
+      checkboxGroup("Inputs", "input", plan.inputs),
+    ],
+    "Start training",
+    async ({ method, reason }, data) => {
+      const dropped = plan.batches.filter((batch) => !data.getAll("batch").includes(batch));
+      if (dropped.length && !reason) throw new Error(`Give a reason for leaving out ${dropped.join(", ")}.`);
+      if (!data.has("input")) throw new Error("Tick at least one input.");
+      await post("trainings", {
+        name,
+        method,
+        analytes,
+        inputs: data.getAll("input"),
+        leave_out: Object.fromEntries(dropped.map((batch) => [batch, reason])),
+      });
+    },
+  );
 }
 
-export async function train() {
-  const names = [...new Set((await all("models")).map((model) => model.name))];
-  const fresh = h(".stack", input("Name of the new model", "fresh", { required: false }), checks("Analytes", "analyte", Object.keys(state.plant.analytes)));
-  const which = select("Model", "name", [...names.map((name) => [name, `The next version of ${name}`]), ["", "A new model"]]);
-  const adapt = () => (fresh.hidden = Boolean(which.querySelector("select").value));
-  which.addEventListener("change", adapt);
-  adapt();
-  ask("Train a model", [which, fresh], "Choose batches", async (values, data) => {
-    const [name, analytes] = [values.name ?? values.fresh, values.name ? undefined : data.getAll("analyte")];
+/** Ask which model to train, and then which batches and inputs to use. */
+export async function trainModel() {
+  const names = [...new Set((await getAll("models")).map((model) => model.name))];
+  const newModelFields = h(
+    ".stack",
+    input("Name of the new model", "fresh", { required: false }),
+    checkboxGroup("Analytes", "analyte", Object.keys(state.plant.analytes)),
+  );
+  const modelChoice = select("Model", "name", [
+    ...names.map((name) => [name, `The next version of ${name}`]),
+    ["", "A new model"],
+  ]);
+  function showOrHideFields() {
+    newModelFields.hidden = Boolean(modelChoice.querySelector("select").value);
+  }
+  modelChoice.addEventListener("change", showOrHideFields);
+  showOrHideFields();
+  formDialog("Train a model", [modelChoice, newModelFields], "Choose batches", async (values, data) => {
+    const name = values.name ?? values.fresh;
+    const analytes = values.name ? undefined : data.getAll("analyte");
     if (!name) throw new Error("Give the new model a name.");
     chooseBatches(name, await post("trainings/preview", { name, analytes }), analytes);
   });
 }
 
-export const upload = () =>
-  ask("Upload a model", [input("File", "file", { type: "file", hint: "From: softassay train" }), input("Name", "name", { hint: "A known name gets its next version." })], "Upload",
+export const uploadModel = () =>
+  formDialog(
+    "Upload a model",
+    [
+      input("File", "file", { type: "file", hint: "A model file written by softassay train." }),
+      input("Name", "name", { hint: "If a model has this name already, the file becomes its next version." }),
+    ],
+    "Upload",
     async (_, data) => {
       const stored = await post("models", data);
-      say(`Stored ${stored.name} version ${stored.version}. It runs nowhere until you deploy it.`);
-    });
+      showMessage(`Stored ${stored.name} version ${stored.version}. Deploy it to run it on a vessel.`);
+    },
+  );
 
-export function deploy({ name, version, card }) {
+/** Ask on which vessels to deploy a version. A vessel is unticked once it is done, so a retry skips it. */
+export function deployModel({ name, version, card }) {
   const variables = [...card.inputs, ...card.analytes];
-  const dialog = ask(`Deploy ${name} version ${version}`, [
-    h("p", "It is live unless another sensor already estimates its analytes; then it runs in shadow."),
-    checks("Vessels", "vessel", state.plant.vessels, []),
-    h("details", h("summary", "The plant's names, where they differ"), h(".fields", variables.map((each, index) => optional(each.name, `bound-${index}`)))),
-    check("Units that cannot be checked do agree", "confirm_units"),
-  ], "Deploy", async (values, data) => {
-    if (!data.has("vessel")) throw new Error("Tick at least one vessel.");
-    const bindings = Object.fromEntries(variables.map((each, index) => [each.name, values[`bound-${index}`]]).filter(([, tag]) => tag));
-    for (const box of dialog.querySelectorAll("[name=vessel]:checked")) {
-      const sensor = await post("sensors", { model: name, version, vessel: box.value, bindings, confirm_units: Boolean(values.confirm_units) });
-      box.checked = false;
-      say(`Deployed on ${sensor.vessel}, ${sensor.mode}.`);
-    }
-  });
+  const dialog = formDialog(
+    `Deploy ${name} version ${version}`,
+    [
+      h(
+        "p",
+        "It becomes the live sensor. If another sensor already estimates its analytes, it runs in shadow instead.",
+      ),
+      checkboxGroup("Vessels", "vessel", state.plant.vessels, []),
+      h(
+        "details",
+        h("summary", "Names in the plant, where they differ from the model's"),
+        h(
+          ".fields",
+          variables.map((each, index) => optionalInput(each.name, `bound-${index}`)),
+        ),
+      ),
+      checkbox("I confirm that the units agree where they cannot be checked", "confirm_units"),
+    ],
+    "Deploy",
+    async (values, data) => {
+      if (!data.has("vessel")) throw new Error("Tick at least one vessel.");
+      const bindings = Object.fromEntries(
+        variables.map((each, index) => [each.name, values[`bound-${index}`]]).filter(([, tag]) => tag),
+      );
+      for (const box of dialog.querySelectorAll("[name=vessel]:checked")) {
+        const sensor = await post("sensors", {
+          model: name,
+          version,
+          vessel: box.value,
+          bindings,
+          confirm_units: Boolean(values.confirm_units),
+        });
+        box.checked = false;
+        showMessage(`Deployed on ${sensor.vessel} as a ${sensor.mode} sensor.`);
+      }
+    },
+  );
 }

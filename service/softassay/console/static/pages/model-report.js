@@ -1,40 +1,75 @@
 // A version's validation report.
 
 import { h, table } from "../dom.js";
-import { amount, NOTHING } from "../format.js";
-import { tell } from "../forms.js";
-import { axis, COLOURS, plain, plot, rem } from "../plot.js";
+import { formatAmount, NO_VALUE } from "../format.js";
+import { infoDialog } from "../forms.js";
+import { axis, COLOURS, escapeForPlotly, plot, rem } from "../plot.js";
 
 function verdict({ rmse, age_rmse }) {
-  if (!age_rmse) return NOTHING;
-  return rmse < age_rmse ? `${Math.round(100 * (1 - rmse / age_rmse))} % less error than age alone` : "No better than age alone";
+  if (!age_rmse) return NO_VALUE;
+  return rmse < age_rmse
+    ? `${Math.round(100 * (1 - rmse / age_rmse))} % less error than age alone`
+    : "No better than age alone";
 }
 
-function parity(node, { name, unit, points }) {
+/** Plot estimates against assays, with the line on which they would be equal. */
+function parityPlot(node, { name, unit, points }) {
   const edges = [Math.min(...points.flat()), Math.max(...points.flat())];
-  const of = plain(`${name}${unit ? ` (${unit})` : ""}`);
-  return plot(node, [
-    { x: edges, y: edges, mode: "lines", line: { color: "#868d95", width: 1 }, hoverinfo: "skip" },
-    { x: points.map(([assay]) => assay), y: points.map(([, estimate]) => estimate), mode: "markers", marker: { color: COLOURS.trace, opacity: 0.6 }, hoverinfo: "x+y" },
-  ], { height: 18 * rem(), showlegend: false, xaxis: axis(`Assay: ${of}`), yaxis: axis("Estimate") });
+  const label = escapeForPlotly(`${name}${unit ? ` (${unit})` : ""}`);
+  return plot(
+    node,
+    [
+      { x: edges, y: edges, mode: "lines", line: { color: "#868d95", width: 1 }, hoverinfo: "skip" },
+      {
+        x: points.map(([assay]) => assay),
+        y: points.map(([, estimate]) => estimate),
+        mode: "markers",
+        marker: { color: COLOURS.trace, opacity: 0.6 },
+        hoverinfo: "x+y",
+      },
+    ],
+    { height: 18 * rem(), showlegend: false, xaxis: axis(`Assay: ${label}`), yaxis: axis("Estimate") },
+  );
 }
 
-export async function report({ name, version, card, created_by, sha256 }) {
+/** Open a dialog with the validation report of a model version. */
+export async function showReport({ name, version, card, created_by, sha256 }) {
   const rows = card.analytes.map((each) => ({ ...each, ...card.validation[each.name] }));
   const charts = rows.map((row) => h("div", { role: "img", "aria-label": `Estimates against assays of ${row.name}` }));
   const fact = (label, text) => h("p.small", h("strong", `${label}: `), text);
-  const dialog = tell(`${name} version ${version}`, [
-    h("p", "Each training batch was estimated while left out, without the lab's help. Settings were tuned on the same batches, so a new batch may fare a little worse."),
-    table({
-      Analyte: (row) => row.name, "#Assays": (row) => row.assays, "#Error (RMSE)": (row) => amount(row.rmse, row.unit),
-      "#From age alone": (row) => amount(row.age_rmse, row.unit), Verdict: verdict,
-    }, rows),
-    h(".fields", charts),
-    h("div",
-      fact("Method", card.method), fact("Inputs", [...card.inputs.map((each) => each.name), ...(card.uses_age ? ["batch age"] : [])].join(", ")),
-      fact("Batches", card.batches.toSorted().join(", ")), card.recipes.length > 0 && fact("Recipes", card.recipes.join(", ")),
-      fact("Stored by", created_by), fact("SHA-256", sha256)),
-  ], true);
-  dialog.addEventListener("close", () => charts.forEach((chart) => window.Plotly?.purge(chart)));
-  await Promise.all(rows.map((row, index) => parity(charts[index], row)));
+  const dialog = infoDialog(
+    `${name} version ${version}`,
+    [
+      h(
+        "p",
+        "Each training batch was left out in turn and estimated without lab correction. " +
+          "The settings were tuned on the same batches, so the error on a new batch may be a little larger.",
+      ),
+      table(
+        {
+          Analyte: (row) => row.name,
+          "#Assays": (row) => row.assays,
+          "#Error (RMSE)": (row) => formatAmount(row.rmse, row.unit),
+          "#Error from batch age alone": (row) => formatAmount(row.age_rmse, row.unit),
+          Verdict: verdict,
+        },
+        rows,
+      ),
+      h(".fields", charts),
+      h(
+        "div",
+        fact("Method", card.method),
+        fact("Inputs", [...card.inputs.map((each) => each.name), ...(card.uses_age ? ["batch age"] : [])].join(", ")),
+        fact("Batches", card.batches.toSorted().join(", ")),
+        card.recipes.length > 0 && fact("Recipes", card.recipes.join(", ")),
+        fact("Stored by", created_by),
+        fact("SHA-256", sha256),
+      ),
+    ],
+    true,
+  );
+  dialog.addEventListener("close", () => {
+    for (const chart of charts) window.Plotly?.purge(chart);
+  });
+  await Promise.all(rows.map((row, index) => parityPlot(charts[index], row)));
 }

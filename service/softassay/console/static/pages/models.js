@@ -1,119 +1,214 @@
-// Models: their versions, where they run, how they fare, and trainings.
+// Models: their versions, where they run, how accurate they are, and trainings.
 
-import { address, all, get, path, post, send } from "../api.js";
-import { badge, button, empty, h, heading, panel, refill, say, table } from "../dom.js";
-import { amount, counted, NOTHING, when } from "../format.js";
-import { ask, reason } from "../forms.js";
-import { serial } from "../page.js";
-import { may, state } from "../state.js";
-import { deploy, train, upload } from "./model-forms.js";
-import { report } from "./model-report.js";
+import { apiUrl, get, getAll, path, post, send } from "../api.js";
+import { badge, button, emptyNote, h, heading, panel, showMessage, table, updateContent } from "../dom.js";
+import { formatAmount, NO_VALUE, pluralise, timeElement } from "../format.js";
+import { formDialog, reasonInput } from "../forms.js";
+import { oneAtATime } from "../page.js";
+import { hasRole, state } from "../state.js";
+import { deployModel, trainModel, uploadModel } from "./model-forms.js";
+import { showReport } from "./model-report.js";
 
-const REJUDGE_S = 15;
-const named = (each) => `${each.model ?? each.name} version ${each.version}`;
+const DRIFT_CHECK_S = 15;
+const versionName = (each) => `${each.model ?? each.name} version ${each.version}`;
 
-function versions({ models, sensors }) {
-  const runs = (model, mode) => {
-    const vessels = sensors.filter((each) => each.model === model.name && each.version === model.version && each.mode === mode).map((each) => each.vessel);
-    return vessels.length > 4 ? counted(vessels.length, "vessel") : vessels.join(", ") || NOTHING;
+function versionsTable({ models, sensors }) {
+  const vesselsRunning = (model, mode) => {
+    const vessels = sensors
+      .filter((each) => each.model === model.name && each.version === model.version && each.mode === mode)
+      .map((each) => each.vessel);
+    return vessels.length > 4 ? pluralise(vessels.length, "vessel") : vessels.join(", ") || NO_VALUE;
   };
-  const file = (model) => ({ href: address(path`models/${model.name}/versions/${model.version}/file`), download: `${model.name}-${model.version}.model` });
-  return table({
-    Model: (model) => h("span.whole", model.name),
-    "#Version": (model) => model.version,
-    Method: (model) => h("span.whole", model.card.method),
-    Stored: (model) => when(model.created),
-    "Error on batches left out (RMSE)": ({ card }) => h("span.small", card.analytes.map(({ name, unit }) => `${name} ${amount(card.validation[name].rmse, unit)}`).join(", ")),
-    Live: (model) => runs(model, "live"),
-    Shadow: (model) => runs(model, "shadow"),
-    "": (model) => h(".row",
-      button("Report", () => report(model), { name: `Report on ${named(model)}` }),
-      may("engineer") && button("Deploy", () => deploy(model), { name: `Deploy ${named(model)}` }),
-      h("a.button", file(model), "File")),
-  }, models, "There is no model yet. Train one on the stored batches, or upload a file from: softassay train");
+  const file = (model) => ({
+    href: apiUrl(path`models/${model.name}/versions/${model.version}/file`),
+    download: `${model.name}-${model.version}.model`,
+  });
+  return table(
+    {
+      Model: (model) => h("span.whole", model.name),
+      "#Version": (model) => model.version,
+      Method: (model) => h("span.whole", model.card.method),
+      Stored: (model) => timeElement(model.created),
+      "Error on batches left out (RMSE)": ({ card }) =>
+        h(
+          "span.small",
+          card.analytes.map(({ name, unit }) => `${name} ${formatAmount(card.validation[name].rmse, unit)}`).join(", "),
+        ),
+      Live: (model) => vesselsRunning(model, "live"),
+      Shadow: (model) => vesselsRunning(model, "shadow"),
+      "": (model) =>
+        h(
+          ".row",
+          button("Report", () => showReport(model), { name: `Report on ${versionName(model)}` }),
+          hasRole("engineer") && button("Deploy", () => deployModel(model), { name: `Deploy ${versionName(model)}` }),
+          h("a.button", file(model), "File"),
+        ),
+    },
+    models,
+    "There is no model yet. Train one on the stored batches, or upload a file from: softassay train",
+  );
 }
 
 function sensorActions(sensor) {
-  const what = `${named(sensor)} on ${sensor.vessel}`;
+  const what = `${versionName(sensor)} on ${sensor.vessel}`;
   const confirm = (action, effect, act) =>
-    button(action, () => ask(`${action}: ${what}`, [h("p", effect), reason()], action, (values) => act(values).then(() => say("Done."))), { name: `${action} ${what}` });
+    button(
+      action,
+      () =>
+        formDialog(`${action}: ${what}`, [h("p", effect), reasonInput()], action, (values) =>
+          act(values).then(() => showMessage("Done.")),
+        ),
+      { name: `${action} ${what}` },
+    );
   const change = (changes) => (values) => send("PATCH", path`sensors/${sensor.id}`, { ...changes, ...values });
-  return may("engineer") && h(".row",
-    sensor.mode === "shadow" && confirm("Promote", "Operators see its estimates from the next frame. The sensor that it displaces goes on in shadow.", change({ mode: "live" })),
-    sensor.mode === "live" && confirm("Roll back", "The sensor that it displaced becomes live again.", (values) => post(path`sensors/${sensor.id}/rollback`, values)),
-    confirm(sensor.correction ? "Ignore lab" : "Use lab", `Assays will ${sensor.correction ? "no longer " : ""}correct its estimates.`, change({ correction: !sensor.correction })),
-    confirm("Retire", "It stops running. Its stored estimates stay.", change({ mode: "retired" })));
+  return (
+    hasRole("engineer") &&
+    h(
+      ".row",
+      sensor.mode === "shadow" &&
+        confirm(
+          "Promote",
+          "Operators see its estimates from the next frame. The sensor that it replaces keeps running in shadow.",
+          change({ mode: "live" }),
+        ),
+      sensor.mode === "live" &&
+        confirm("Roll back", "The sensor that it replaced becomes live again.", (values) =>
+          post(path`sensors/${sensor.id}/rollback`, values),
+        ),
+      confirm(
+        sensor.correction ? "Stop lab correction" : "Use lab correction",
+        `Assays will ${sensor.correction ? "no longer " : ""}correct its estimates.`,
+        change({ correction: !sensor.correction }),
+      ),
+      confirm("Retire", "It stops running. Its stored estimates stay.", change({ mode: "retired" })),
+    )
+  );
 }
 
-function record(sensor, performance) {
-  if (!performance) return h("span.faint", "Reading…");
-  if (!performance.analytes.length) return h("span.small.faint", "No assay has judged it yet.");
+const VERDICTS = { better: "better than live", worse: "worse than live" };
+
+/** A sensor's error for each analyte. A shadow sensor is compared with the live one on the same assays. */
+function performanceLines(sensor, performance) {
+  if (!performance) return h("span.faint", "Loading…");
+  if (!performance.analytes.length) return h("span.small.faint", "There is no assay to compare it with yet.");
   return performance.analytes.map(({ agreement, drift }) => {
     const { unit } = Object.values(sensor.outputs).find((each) => each.name === agreement.analyte);
-    const contest = performance.against_live.find((each) => each.shadow.analyte === agreement.analyte);
-    const verdict = contest && ({ better: "better than live", worse: "worse than live" }[contest.verdict] ?? contest.verdict);
-    return h("p.small", `${agreement.analyte} ${amount((contest?.shadow ?? agreement).rmse, unit)}`,
-      h("span.faint", contest ? [` against ${amount(contest.live.rmse, unit)} live: `, h(contest.verdict === "better" ? "strong" : "span", verdict)] : ` over ${counted(agreement.assays, "assay")}`),
-      " ", drift && badge("drift", "warn"));
+    const comparison = performance.against_live.find((each) => each.shadow.analyte === agreement.analyte);
+    const driftBadge = drift && badge("drift", "warn");
+    const line = (rmse, ...detail) =>
+      h("p.small", `${agreement.analyte} ${formatAmount(rmse, unit)}`, h("span.faint", detail), " ", driftBadge);
+    if (!comparison) return line(agreement.rmse, ` over ${pluralise(agreement.assays, "assay")}`);
+    const verdict = h(
+      comparison.verdict === "better" ? "strong" : "span",
+      VERDICTS[comparison.verdict] ?? comparison.verdict,
+    );
+    return line(comparison.shadow.rmse, ` against ${formatAmount(comparison.live.rmse, unit)} live: `, verdict);
   });
 }
 
-const TRAININGS = {
-  Model: (job) => (job.version ? named({ ...job.order, version: job.version }) : job.order.name),
-  Ordered: (job) => [when(job.created), ` by ${job.created_by}`],
-  Status: (job) => ({ done: "Done", failed: badge("Failed", "bad"), queued: "Waiting for its turn" })[job.status]
-    ?? [h("progress", { value: job.progress, "aria-label": "Training" }), ` ${Math.round(100 * job.progress)} %`],
-  Outcome: (job) => job.message || (job.status === "done" && "It runs nowhere yet; deploy it below."),
+function trainingStatus(job) {
+  if (job.status === "done") return "Done";
+  if (job.status === "failed") return badge("Failed", "bad");
+  if (job.status === "queued") return "Queued";
+  return [h("progress", { value: job.progress, "aria-label": "Training" }), ` ${Math.round(100 * job.progress)} %`];
+}
+
+const TRAINING_COLUMNS = {
+  Model: (job) => (job.version ? versionName({ ...job.order, version: job.version }) : job.order.name),
+  Requested: (job) => [timeElement(job.created), ` by ${job.created_by}`],
+  Status: trainingStatus,
+  Outcome: (job) => job.message || (job.status === "done" && "It is not deployed yet. Deploy it from the list below."),
 };
 
 export function show(page) {
   const performances = new Map();
-  const [notices, running, picker] = [h(".stack"), h("div"), h("select", { "aria-label": "Vessel", onchange: () => judge() })];
+  const notices = h(".stack");
+  const running = h("div");
+  const picker = h("select", { "aria-label": "Vessel", onchange: () => loadPerformance() });
   let sensors = [];
-  let judgedAt = 0;
+  let driftCheckedAt = 0;
 
-  function showSensors() {
-    const own = sensors.filter((each) => each.vessel === picker.value).sort((a, b) => a.mode.localeCompare(b.mode) || b.id - a.id);
-    refill(running, own.map((each) => [each, performances.get(each.id)]), () => table({
-      Sensor: named,
-      Mode: (sensor) => [sensor.mode === "live" ? h("strong", "Live") : "Shadow", !sensor.correction && ", uncorrected"],
-      "Error against the latest assays (RMSE)": (sensor) => record(sensor, performances.get(sensor.id)),
-      "": sensorActions,
-    }, own, "No sensor runs on this vessel. Deploy a version from the list above."));
-    const drifts = sensors.filter((each) => each.mode === "live")
-      .flatMap((sensor) => (performances.get(sensor.id)?.analytes ?? []).filter((each) => each.drift).map((each) => `${named(sensor)} on ${sensor.vessel}: ${each.drift}.`));
-    refill(notices, drifts, () => (drifts.length ? drifts.map((text) => h("p.notice", text)) : empty("No live sensor has been seen to drift.")));
+  function driftNotices(sensor) {
+    const analytes = performances.get(sensor.id)?.analytes ?? [];
+    return analytes
+      .filter((each) => each.drift)
+      .map((each) => `${versionName(sensor)} on ${sensor.vessel}: ${each.drift}.`);
   }
 
-  // The chosen vessel's sensors, then now and again every live one, for its drift.
-  const judge = serial(async () => {
-    const due = Date.now() - judgedAt > REJUDGE_S * 1000 * (1 + sensors.length / 20);
+  function showSensors() {
+    const ofVessel = sensors
+      .filter((each) => each.vessel === picker.value)
+      .sort((a, b) => a.mode.localeCompare(b.mode) || b.id - a.id);
+    updateContent(
+      running,
+      ofVessel.map((each) => [each, performances.get(each.id)]),
+      () =>
+        table(
+          {
+            Sensor: versionName,
+            Mode: (sensor) => [
+              sensor.mode === "live" ? h("strong", "Live") : "Shadow",
+              !sensor.correction && ", without lab correction",
+            ],
+            "Error against the latest assays (RMSE)": (sensor) => performanceLines(sensor, performances.get(sensor.id)),
+            "": sensorActions,
+          },
+          ofVessel,
+          "No sensor runs on this vessel. Deploy a version from the list above.",
+        ),
+    );
+    const drifts = sensors.filter((each) => each.mode === "live").flatMap(driftNotices);
+    updateContent(notices, drifts, () =>
+      drifts.length
+        ? drifts.map((text) => h("p.notice", text))
+        : emptyNote("No drift has been detected in any live sensor."),
+    );
+  }
+
+  // Load the performance of the chosen vessel's sensors. From time to time, check all other live sensors for drift.
+  const loadPerformance = oneAtATime(async () => {
+    const due = Date.now() - driftCheckedAt > DRIFT_CHECK_S * 1000 * (1 + sensors.length / 20);
     const vessel = picker.value;
     showSensors();
-    for (const sensor of [...sensors.filter((each) => each.vessel === vessel), ...sensors.filter((each) => due && each.vessel !== vessel && each.mode === "live")]) {
+    const here = sensors.filter((each) => each.vessel === vessel);
+    const elsewhere = due ? sensors.filter((each) => each.vessel !== vessel && each.mode === "live") : [];
+    for (const sensor of [...here, ...elsewhere]) {
       if (page.signal.aborted || vessel !== picker.value) return;
-      performances.set(sensor.id, await get(path`sensors/${sensor.id}/performance`).catch(() => performances.get(sensor.id)));
+      performances.set(
+        sensor.id,
+        await get(path`sensors/${sensor.id}/performance`).catch(() => performances.get(sensor.id)),
+      );
       showSensors();
     }
-    if (due) judgedAt = Date.now();
+    if (due) driftCheckedAt = Date.now();
   });
 
   const list = page.part(async () => {
-    const [models, deployed] = await Promise.all([all("models"), all("sensors")]);
+    const [models, deployed] = await Promise.all([getAll("models"), getAll("sensors")]);
     sensors = deployed.filter((each) => each.mode !== "retired");
     const vessels = [...new Set([...sensors.map((each) => each.vessel), ...state.plant.vessels])];
-    refill(picker, vessels, () => vessels.map((name) => h("option", { selected: name === picker.value }, name)));
-    judge();
+    updateContent(picker, vessels, () => vessels.map((name) => h("option", { selected: name === picker.value }, name)));
+    loadPerformance();
     return { models, sensors };
-  }, versions);
+  }, versionsTable);
   let busy = false;
-  const trainings = page.part(() => get("trainings", { limit: 5 }), ({ items }) => {
-    busy = items.some((job) => !["done", "failed"].includes(job.status));
-    return table(TRAININGS, items, "Nothing has been trained here yet.");
-  });
+  const trainings = page.part(
+    () => get("trainings", { limit: 5 }),
+    ({ items }) => {
+      busy = items.some((job) => !["done", "failed"].includes(job.status));
+      return table(TRAINING_COLUMNS, items, "Nothing has been trained here yet.");
+    },
+  );
   page.every(0.7, () => busy && trainings.reload());
   return [
-    heading("h1", "Models", may("engineer") && [button("Upload a model", upload), button("Train", train, { main: true })]),
-    panel("Drift", notices), panel("Trainings", trainings), panel("Versions", list), panel(h(".row", h("h2", "Sensors on"), picker), running),
+    heading(
+      "h1",
+      "Models",
+      hasRole("engineer") && [button("Upload a model", uploadModel), button("Train", trainModel, { main: true })],
+    ),
+    panel("Drift", notices),
+    panel("Trainings", trainings),
+    panel("Versions", list),
+    panel(h(".row", h("h2", "Sensors on"), picker), running),
   ];
 }

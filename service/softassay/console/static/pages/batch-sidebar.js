@@ -1,0 +1,71 @@
+// The panel beside a batch's chart: the current estimate, the reason for its quality, and the forecast.
+
+import { emptyNote, h, qualityBadge } from "../dom.js";
+import { formatAge, formatAmount, formatInterval, formatNumber, formatSigned, scaleOf } from "../format.js";
+
+const TAGS_SHOWN = 5;
+
+/** Show an estimate and the reason for its quality. It is the live estimate, or the last one of a past batch. */
+export function estimateSummary(estimate, live) {
+  if (!estimate) return emptyNote("No sensor has estimated this analyte in this batch.");
+  const reasons = estimate.reason || "No input is missing, frozen or abnormal, and no assay is held.";
+  return [
+    h(
+      live ? ".live" : "div",
+      h("p.faint", live ? "Now" : `Last estimate, at ${formatAge(estimate.time_h)}`),
+      h(
+        ".row",
+        h(
+          "span.grow",
+          h("span.now", formatNumber(estimate.value, scaleOf(estimate) || estimate.value)),
+          " ",
+          estimate.unit,
+        ),
+        qualityBadge(estimate.quality),
+      ),
+      estimate.lower != null && h("p.faint", `90 % interval: ${formatInterval(estimate)} ${estimate.unit}`),
+      estimate.model && h("p.small.faint", `From ${estimate.model} version ${estimate.version}`),
+    ),
+    h("div", h("h3", `Why it is ${estimate.quality}`), h("p.small", reasons)),
+  ];
+}
+
+/** Say when the forecast reaches a target value. `nowH` is the batch age at which the forecast starts. */
+function describeTarget({ earliest_h, expected_h, latest_h }, target, nowH) {
+  if (earliest_h == null) return `It is unlikely to reach ${target}.`;
+  if (latest_h === nowH) return `It has already reached ${target}.`;
+  const at = (hours) => (hours == null ? "after the usual end of a batch" : `at ${formatAge(hours)}`);
+  return `It is expected to reach ${target} ${at(expected_h)} (earliest ${at(earliest_h)}, latest ${at(latest_h)}).`;
+}
+
+/** The forecast for the end of the batch, and when it reaches `target`, if one is given. */
+export function forecastSummary(outlook, target) {
+  const { time_h, value, lower, upper } = outlook.forecast;
+  if (!time_h.length)
+    return emptyNote("The batch is older than the model's training batches, so there is no forecast.");
+  const endAge = formatAge(time_h.at(-1));
+  const end = { lower: lower.at(-1), upper: upper.at(-1) };
+
+  return [
+    h("p.small", `${formatAmount(value.at(-1), outlook.unit, scaleOf(end))} (${formatInterval(end)}) at ${endAge}.`),
+    outlook.target && h("p.small", describeTarget(outlook.target, `${target} ${outlook.unit}`, time_h[0])),
+  ];
+}
+
+/** Bars that show how much each tag, and the lab correction, contributed to the estimate. */
+export function contributionBars({ contributions, lab_correction, unit, time_h }) {
+  const effects = [...Object.entries(contributions).slice(0, TAGS_SHOWN), ["lab results", lab_correction]];
+  const largest = Math.max(...effects.map(([, size]) => Math.abs(size)));
+  const bar = (size) => h("span", h("i", { style: `width: ${(100 * Math.abs(size)) / (largest || 1)}%` }));
+  return [
+    h(
+      ".influence.small",
+      effects.map(([name, size]) => [
+        h("span", name),
+        bar(size),
+        h("span.number", `${formatSigned(size, 10 * largest)} ${unit}`),
+      ]),
+    ),
+    h("p.small.faint", `At ${formatAge(time_h)}, compared with the usual course of each tag.`),
+  ];
+}
