@@ -1,7 +1,7 @@
-"""Time limits and stops that hold when they coincide with an answer.
+"""Time limits and cancellations that still work when they coincide with a server's answer.
 
-Python 3.11's `asyncio.wait_for` drops a cancellation then. asyncua raises a subclass of CancelledError, which
-`asyncio.timeout` does not know as its own, and it swallows cancellations while it closes a session.
+Python 3.11's `asyncio.wait_for` loses a cancellation in that case. asyncua raises a subclass of CancelledError, which
+`asyncio.timeout` does not recognise, and it swallows cancellations while it closes a session.
 """
 
 import asyncio
@@ -21,6 +21,9 @@ async def time_limit(seconds: float) -> AsyncIterator[None]:
 
 
 def stop_if_asked() -> None:
-    """For a loop that outlives errors, one of which may have taken the place of its task's cancellation."""
+    """Raise CancelledError if the current task has been cancelled.
+
+    A loop that survives errors calls this, because an error may have replaced the cancellation.
+    """
     if (task := asyncio.current_task()) and task.cancelling():
         raise asyncio.CancelledError

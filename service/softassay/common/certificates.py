@@ -21,13 +21,18 @@ VALID_DAYS = 3650
 
 @dataclass(frozen=True)
 class Identity:
+    """An OPC UA application's certificate file, private key file and application URI."""
+
     certificate: Path
     key: Path
     uri: str
 
 
 def ensure_identity(folder: Path, name: str) -> Identity:
-    """The self-signed certificate `name` in `folder`. It is made once: a new one would void the plant's trust."""
+    """Return the self-signed certificate `name` in `folder`, creating it if it does not exist.
+
+    It is never replaced, because every server would have to trust the new one.
+    """
     identity = Identity(folder / f"{name}.der", folder / f"{name}.key.pem", f"urn:softassay:{name}")
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
@@ -48,7 +53,7 @@ def ensure_identity(folder: Path, name: str) -> Identity:
 
 
 def thumbprint(certificate: bytes) -> str:
-    """SHA-1 of the DER form: what OPC UA defines, and so what a server's own tools show."""
+    """Return the SHA-1 of a DER certificate. OPC UA defines the thumbprint so, and a server's own tools show it."""
     return hashlib.sha1(certificate).hexdigest().upper()
 
 
@@ -68,7 +73,7 @@ class Pin:
         return self.pki / "offered" / f"{self.source}.der"
 
     def check(self, certificate: bytes) -> None:
-        """Refuse any other certificate, and keep it for a person to trust."""
+        """Raise UserError unless this is the trusted certificate. Another is saved, so that a person can trust it."""
         known = self.trusted.exists()
         if known and self.trusted.read_bytes() == certificate:
             return
@@ -81,6 +86,7 @@ class Pin:
         )
 
     def trust(self, wanted: str) -> None:
+        """Trust the certificate that the server last offered, if it has the thumbprint `wanted`."""
         if not self.offered.exists():
             raise UserError(
                 f"source {self.source} has offered no certificate yet; connect first with: softassay opcua check"

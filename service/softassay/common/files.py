@@ -9,7 +9,10 @@ from pathlib import Path
 
 @contextmanager
 def drafted(path: Path, *, private: bool = False) -> Iterator[Path]:
-    """A file to write, which then replaces `path` in one step, so that no reader and no crash finds half of it."""
+    """Yield a temporary file to write, which then replaces `path` in one step.
+
+    A reader never sees a half-written file, even after a crash. Only its owner can read a `private` file.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
     try:
@@ -23,5 +26,6 @@ def drafted(path: Path, *, private: bool = False) -> Iterator[Path]:
 
 
 def write_whole(path: Path, content: bytes, *, private: bool = False) -> None:
+    """Write `content` to `path`, completely or not at all."""
     with drafted(path, private=private) as draft:
         draft.write_bytes(content)

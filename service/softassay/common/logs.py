@@ -7,6 +7,8 @@ from enum import StrEnum
 
 
 class LogFormat(StrEnum):
+    """How log records are written."""
+
     TEXT = "text"
     JSON = "json"
 
@@ -25,6 +27,7 @@ class _Json(logging.Formatter):
 
 
 def start_logging(format: LogFormat = LogFormat.TEXT) -> None:
+    """Log to standard error: softassay's messages from INFO up, and those of libraries from WARNING up."""
     handler = logging.StreamHandler()
     handler.setFormatter(
         _Json() if format is LogFormat.JSON else logging.Formatter("%(asctime)s %(levelname)s %(message)s")
@@ -32,6 +35,6 @@ def start_logging(format: LogFormat = LogFormat.TEXT) -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.captureWarnings(True)
     logging.getLogger("softassay").setLevel(logging.INFO)
-    # These log each failed attempt, Apprise with its address; we report a failure once.
+    # These libraries log every failed attempt, and Apprise includes its address. softassay reports a failure once.
     for library in ("asyncua", "apprise", "urllib3", "psycopg", "sqlalchemy.pool"):
         logging.getLogger(library).setLevel(logging.CRITICAL)

@@ -1,4 +1,4 @@
-"""Node ids as people write them. A namespace's index changes with the server; only its URI lasts."""
+"""OPC UA node ids as they are written in plant.toml. A server may change a namespace's index, but not its URI."""
 
 import re
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ _NODE_ID = re.compile(
 
 @dataclass(frozen=True)
 class Address:
+    """A node id, split into its namespace and its identifier."""
+
     namespace: int | str
     """An index or a URI."""
     identifier: str
@@ -22,5 +24,6 @@ class Address:
     def parse(cls, text: str) -> "Address":
         match = _NODE_ID.fullmatch(text.strip())
         if match is None:
-            raise UserError(f"{text!r} is not a node id; expected the like of nsu=urn:plant;s=F1.pH or ns=2;i=1001")
-        return cls(unquote(match["uri"] or "") or int(match["index"] or 0), match["identifier"])
+            raise UserError(f"{text!r} is not a node id; write it like nsu=urn:plant;s=F1.pH or ns=2;i=1001")
+        namespace = unquote(match["uri"]) if match["uri"] else int(match["index"] or 0)
+        return cls(namespace, match["identifier"])

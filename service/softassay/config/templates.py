@@ -1,4 +1,4 @@
-"""Vessel templates in plant.toml: one description for many like vessels."""
+"""Vessel templates in plant.toml: one description for many similar vessels."""
 
 import re
 from typing import Any
@@ -7,14 +7,22 @@ PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 
 def _merged(base: Any, own: Any) -> Any:
+    """Merge a vessel's own settings over those of its template, table by table."""
     if not (isinstance(base, dict) and isinstance(own, dict)):
         return own
-    # A vessel drops a tag of its template with `tag = false`.
-    kept = {key: value for key, value in base.items() if not (own.get(key) is False and isinstance(value, dict))}
-    return kept | {key: _merged(base.get(key), value) for key, value in own.items() if key in kept or key not in base}
+    merged = dict(base)
+    for key, value in own.items():
+        if value is False and isinstance(base.get(key), dict):
+            # A vessel drops a tag of its template with `tag = false`.
+            del merged[key]
+        else:
+            merged[key] = _merged(base.get(key), value)
+    return merged
 
 
 def _filled(part: Any, words: dict[str, Any], vessel: str) -> Any:
+    """Replace each {placeholder} in every string of `part` with its entry in `words`."""
+
     def word(match: re.Match[str]) -> str:
         if match[1] not in words:
             raise ValueError(f"vessels.{vessel}: its template needs {match[0]}; add fill = {{ {match[1]} = ... }}")
@@ -34,8 +42,9 @@ def _table(part: Any, place: str) -> dict[str, Any]:
 
 
 def expanded(plant: dict[str, Any]) -> dict[str, Any]:
-    """The file's content with each vessel written out in full."""
-    plant, vessels = dict(plant), dict[str, Any]()
+    """Return the content of plant.toml with its templates applied, so that each vessel is written out in full."""
+    plant = dict(plant)
+    vessels: dict[str, Any] = {}
     templates = {
         key: _table(each, f"templates.{key}") for key, each in _table(plant.pop("templates", {}), "templates").items()
     }

@@ -1,4 +1,4 @@
-"""The slow wander of inputs and set points, and the noise of the probes."""
+"""The slow random drift of inputs and set points, and the noise of the probes."""
 
 import math
 
@@ -8,19 +8,23 @@ from softassay.simulator.equations import CL_SATURATED, Array
 
 HALF_WIDTHS = {"aeration": 0.3, "power": 1.0, "feed": 0.005, "feed_temp": 0.5, "ph": 0.03, "temp": 0.03}
 SMOOTHING_H = 20.0
-# How long the signal holds a level. With this the feed wanders about as much as in the paper's figure.
+# How long the random signal holds a level. With this value the feed drifts about as much as in the paper's figure.
 HOLD_H = 0.1
 
 NOISE_SD = {"do": 100 * 0.002 / CL_SATURATED, "co2": 0.06}
 
 
-def wander(rng: np.random.Generator, time_h: Array) -> dict[str, Array]:
-    """For each input and set point, a random two-level signal averaged forwards and backwards, at `time_h`."""
+def drift(rng: np.random.Generator, time_h: Array) -> dict[str, Array]:
+    """Return the drift of each input and set point at `time_h`, each with the shape (steps,).
+
+    The drift is a random signal of ± the half-width, smoothed by a moving average forwards and then backwards.
+    The two averages are applied as one triangular kernel.
+    """
     width = round(SMOOTHING_H / HOLD_H)
     window = np.full(width, 1 / width)
     kernel = np.convolve(window, window)
     knots = np.arange(math.ceil(time_h[-1] / HOLD_H) + 1) * HOLD_H
-    # Drawn time by time, so that a longer batch begins as the shorter one does.
+    # Drawn in time order, so that a longer batch begins as a shorter one does. The shape is (times, signals).
     levels = np.where(rng.random((len(knots) + len(kernel) - 1, len(HALF_WIDTHS))) < 0.5, -1.0, 1.0)
     return {
         name: half_width * np.interp(time_h, knots, np.convolve(signal, kernel, mode="valid"))

@@ -15,7 +15,10 @@ from softassay.common.errors import UserError
 
 
 class _EncryptedOnly(UserManager):
-    """asyncua would open sessions on the plain channel that it keeps for discovery, known by having no certificate."""
+    """Refuses sessions without a client certificate.
+
+    asyncua keeps an unencrypted channel for discovery, and would otherwise open sessions on it.
+    """
 
     def get_user(
         self,
@@ -28,7 +31,7 @@ class _EncryptedOnly(UserManager):
 
 
 class _ReadOnly(SimpleRoleRuleset):
-    """Some of the standard nodes are writable, so the service itself is refused."""
+    """Refuses the Write service altogether, because some of the standard nodes are writable."""
 
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
@@ -37,7 +40,7 @@ class _ReadOnly(SimpleRoleRuleset):
 
 
 async def make_server(url: str, identity: Identity) -> Server:
-    """A server that is ready for its nodes and not yet listening. Its clock is the caller's to write."""
+    """Create a server that is not yet listening. The caller adds its nodes and writes its CurrentTime."""
     _check_address(url)
     server = Server(user_manager=_EncryptedOnly())
     server.set_server_name("softassay simulator")
@@ -53,7 +56,10 @@ async def make_server(url: str, identity: Identity) -> Server:
 
 
 def _check_address(url: str) -> None:
-    """Try the address first: asyncua logs a traceback where it cannot bind, and without a host binds everywhere."""
+    """Check that the server can listen at this address.
+
+    asyncua logs a traceback if it cannot bind, and listens on every interface if the address has no host.
+    """
     try:
         parts = urlparse(url)
         host, port = (parts.hostname, parts.port) if parts.scheme == "opc.tcp" else (None, None)

@@ -1,8 +1,11 @@
-"""The balances of Pensim (Birol, Ündey and Çinar, Comput. Chem. Eng. 26, 2002), for many batches at once.
+"""The mass and energy balances of Pensim (Birol, Ündey and Çinar, Comput. Chem. Eng. 26, 2002).
 
 The equations as printed do not reproduce the paper's own figures. These follow the authors' program, which does:
 oxygen limits only when it is scarce, evaporation does not concentrate the cells, and the heat term of the energy
-balance is the cumulative heat. Symbols are the paper's; time is in hours; every array is (batches,).
+balance is the cumulative heat.
+
+Many batches are computed at once. The symbols are the paper's, time is in hours, and every array has the shape
+(batches,).
 """
 
 from collections.abc import Sequence
@@ -32,6 +35,8 @@ HOT_WATER, HOT_TRANSFER = 323.0, 8e5
 
 
 class State(NamedTuple):
+    """The state of the broth."""
+
     S: Array  # glucose, g/L
     CL: Array  # dissolved oxygen, g/L
     X: Array  # biomass, g/L
@@ -56,6 +61,7 @@ class Inputs(NamedTuple):
 
 
 def inoculate(recipes: Sequence[Recipe]) -> State:
+    """Return the state at inoculation, with one batch for each recipe."""
     ones = np.ones(len(recipes))
     return State(
         S=ones * [recipe.start_glucose for recipe in recipes],
@@ -71,10 +77,24 @@ def inoculate(recipes: Sequence[Recipe]) -> State:
 
 
 def advance(state: State, inputs: Inputs, hot: NDArray[np.bool_], dt: float) -> State:
-    """The state `dt` hours on, with hot water in the jacket where `hot` and cold water elsewhere.
+    """Return the state `dt` hours later. The jacket has hot water where `hot` is true, and cold water elsewhere.
 
-    An Euler step. Oxygen, the jacket and the last traces of glucose settle far faster than a step, so those terms
-    are implicit.
+    With the specific rates mu and mupp from `_specific_rates`, the balances are
+
+        dV/dt   = F + Fa + Fb - 1e-4 V (exp(0.05 (T - 273)) - 1)
+        dX/dt   = (mu - F/V) X
+        dP/dt   = mupp X - (K_HYDROLYSIS + F/V) P
+        dS/dt   = SF F/V - X (mu/YXS + mupp/YPS + MX) - (S/V) dV/dt
+        dCL/dt  = kla (CL_SATURATED - CL) - X (mu/YXO + mupp/YPO + MO) - CL F/V,   kla = 70 sqrt(fg) (Pw/V)^0.4
+        dCO2/dt = 0.143 dX/dt + 4e-7 X + 1e-4
+        dQ/dt   = V (60 dX/dt + 1.6783e-4 X)
+        dT/dt   = (F/V) (Tf - T) + (Q - UA (T - Tj)) / (HEAT_CAPACITY V)
+
+    where Tj is the temperature of the jacket water and UA is from `_conductance`. The pH follows from the charge
+    balance KW/H - H = B, where B is the excess of base after the step: H = (sqrt(B² + 4 KW) - B) / 2.
+
+    This is an Euler step. Oxygen, the jacket's heat and the last traces of glucose settle far faster than a step,
+    so those terms are implicit.
     """
     S, CL, X, P, V, CO2, pH, T, Q = state
     fg, Pw, F, Tf, Fa, Fb, Fc = inputs
@@ -87,6 +107,7 @@ def advance(state: State, inputs: Inputs, hot: NDArray[np.bool_], dt: float) -> 
     dX = (mu - dilution) * X
     dP = mupp * X - (K_HYDROLYSIS + dilution) * P
     dS = SF * dilution - X * (mu / YXS + mupp / YPS + MX) - S * dV / V
+    # How fast the uptake for production rises with S near S = 0, in 1/h. It makes the glucose step implicit.
     glucose_stiffness = X * (MUP * KP / YPS) / (KP + S) ** 2
 
     kla = 70.0 * np.sqrt(fg) * (Pw / V) ** 0.4
@@ -98,7 +119,7 @@ def advance(state: State, inputs: Inputs, hot: NDArray[np.bool_], dt: float) -> 
     jacket = _conductance(Fc, a) / capacity
     warming = dilution * Tf + Q / capacity + jacket * np.where(hot, HOT_WATER, COLD_WATER)
 
-    # Growth's acid enters the charge balance with the titrants, so that H stays positive when cells die.
+    # The acid from growth enters the charge balance with the titrants, so that H stays positive when cells die.
     excess_base = ((KW / H - H) * V + (TITRANT * dt) * (Fb - Fa)) / (V + dt * titrant) - (1e-5 * dt) * dX
 
     return State(
@@ -115,8 +136,15 @@ def advance(state: State, inputs: Inputs, hot: NDArray[np.bool_], dt: float) -> 
 
 
 def _specific_rates(S: Array, CL: Array, X: Array, H: Array, T: Array) -> tuple[Array, Array]:
-    """Net growth and penicillin production per gram of biomass, 1/h."""
-    # The floor keeps the oxygen terms defined in a broth that has none.
+    """Return the specific rates of net growth (mu) and of penicillin production (mupp), in 1/h.
+
+        mu   = MUX / (1 + K1/H + H/K2) * S / (KX X + S) * CL / (Kox X + CL) * KG exp(-EG/RT) - KD exp(-ED/RT)
+        mupp = MUP * S / (KP + S + S²/KI) * CL³ / (Kop X + CL³)
+
+    Kox = 0.02 CL_SATURATED w and Kop = 5e-4 w. The switch w = (1 + tanh(50 (0.58 - CL))) / 2 goes from 0 to 1 as
+    oxygen falls below half of saturation.
+    """
+    # This is w X. The tiny constant keeps the oxygen terms defined in a broth without oxygen.
     starved = X * (0.5 + 0.5 * np.tanh(50.0 * (0.58 - CL))) + 1e-30
     growth = (MUX * KG) * np.exp((-EG / R) / T) / (1.0 + K1 / H + H / K2)
     mu = growth * S / (KX * X + S) * CL / (0.02 * CL_SATURATED * starved + CL) - KD * np.exp((-ED / R) / T)
@@ -126,5 +154,8 @@ def _specific_rates(S: Array, CL: Array, X: Array, H: Array, T: Array) -> tuple[
 
 
 def _conductance(Fc: Array, a: Array) -> Array:
-    """Of the jacket, cal/(h K): the paper's a Fc^1.6 / (Fc + a Fc^0.6 / 2000), in a form that holds at no flow."""
+    """Return the jacket's heat conductance UA, in cal/(h K).
+
+    The paper has a Fc^1.6 / (Fc + a Fc^0.6 / 2000). Here Fc^0.6 is cancelled, so that it is defined at Fc = 0.
+    """
     return a * Fc / (Fc**0.4 + a / 2000.0)

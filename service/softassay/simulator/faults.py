@@ -17,7 +17,7 @@ KINDS = {
     "ph": ("off",),
     "temp": ("off",),
 }
-# Beyond this the vessel would overflow, and the model knows no rim.
+# Beyond this the vessel would overflow, which the equations do not model.
 MAX_PERCENT = 500
 
 _HOURS = r"\d+(?:\.\d+)?"
@@ -29,9 +29,9 @@ _EXAMPLES = "feed:step:-20@100-150, aeration:ramp:-50@200-300 or ph:off@80"
 
 @dataclass(frozen=True)
 class Fault:
-    """Between `start_h` and `end_h`, an input is `percent` off its course or a controller is off.
+    """Between `start_h` and `end_h`, an input deviates by `percent`, or a controller is switched off.
 
-    A step is off by `percent` throughout; a ramp grows from nothing to `percent`. Either ends at `end_h`.
+    A step deviates by `percent` throughout. A ramp grows from 0 to `percent`. Both end at `end_h`.
     """
 
     target: str
@@ -73,6 +73,6 @@ class Fault:
         return (time_h >= self.start_h) & (time_h < self.end_h)
 
     def factor(self, time_h: Array) -> Array:
-        """What a step or ramp multiplies its input by."""
+        """Return the factor by which a step or ramp multiplies its input at each time."""
         share = (time_h - self.start_h) / (self.end_h - self.start_h) if self.kind == "ramp" else 1.0
         return np.where(self.active(time_h), 1.0 + share * self.percent / 100, 1.0)

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from softassay.simulator.controllers import PhLoop, TemperatureLoop
-from softassay.simulator.disturbances import HALF_WIDTHS, wander
+from softassay.simulator.disturbances import HALF_WIDTHS, drift
 from softassay.simulator.equations import CL_SATURATED, Array, Inputs, State, advance, inoculate
 from softassay.simulator.faults import Fault
 from softassay.simulator.recipes import Recipe
 
-# The validation figures hardly move down to 5 steps an hour, but there the cooling loop rings.
+# The validation figures hardly move down to 5 steps an hour, but there the cooling loop oscillates.
 STEPS_PER_HOUR = 10
 FEED_BELOW = 0.3  # g/L of glucose
 
@@ -22,8 +22,9 @@ def ferment(
     faults: Sequence[Fault] = (),
     disturbances: Sequence[np.random.Generator] = (),
 ) -> tuple[Array, dict[str, Array]]:
-    """The time of each integration step, and every tag and analyte without noise as (steps, batches).
+    """Integrate one batch for each recipe.
 
+    Returns the times, (steps,), and the noise-free course of every tag and analyte, each (steps, batches).
     A flow holds from its step until the next. `disturbances` has a generator for each batch, or none at all.
     """
     dt = 1 / STEPS_PER_HOUR
@@ -45,19 +46,19 @@ def ferment(
         inputs = Inputs(plan["aeration"][k], plan["power"][k], feed, plan["feed_temp"][k], acid, base, water)
         states[:, k], applied[:, k] = state, inputs
         state = advance(state, inputs, hot, dt)
-    return time_h, _named(State(*states), Inputs(*applied))
+    return time_h, _as_plant_values(State(*states), Inputs(*applied))
 
 
 def _plan(
     recipes: Sequence[Recipe], time_h: Array, faults: Sequence[Fault], disturbances: Sequence[np.random.Generator]
 ) -> dict[str, Array]:
-    """The course of each input and set point, (steps, batches)."""
+    """Return the course of each input and set point, with drift and faults, each (steps, batches)."""
     plan = {
         name: np.full((len(time_h), len(recipes)), [getattr(recipe, name) for recipe in recipes], dtype=float)
         for name in HALF_WIDTHS
     }
     for batch, rng in enumerate(disturbances):
-        for name, offset in wander(rng, time_h).items():
+        for name, offset in drift(rng, time_h).items():
             plan[name][:, batch] += offset
     for fault in faults:
         if fault.kind != "off":
@@ -73,8 +74,8 @@ def _controller_on(loop: str, time_h: Array, faults: Sequence[Fault]) -> list[bo
     return [not step for step in off]
 
 
-def _named(state: State, inputs: Inputs) -> dict[str, Array]:
-    """From the paper's symbols to the plant's names and units."""
+def _as_plant_values(state: State, inputs: Inputs) -> dict[str, Array]:
+    """Convert from the paper's symbols to the plant's names and units."""
     return {
         "aeration": inputs.fg,
         "power": inputs.Pw,

@@ -1,4 +1,4 @@
-"""Pensim, the fed-batch penicillin benchmark: seeded batches as a plant would record them, with the truth beside."""
+"""Pensim, the fed-batch penicillin benchmark: seeded batches as a plant records them, and their true values."""
 
 import math
 from collections.abc import Sequence
@@ -34,8 +34,8 @@ TAGS: dict[str, str] = {
 RATES: frozenset[str] = frozenset({"aeration", "feed", "jacket_water", "acid", "base"})
 ANALYTES: dict[str, str] = {"penicillin": "g/L", "biomass": "g/L", "glucose": "g/L"}
 
-LONGEST_H = 2000
-FINEST_STEP_H = 1 / 60
+MAX_BATCH_H = 2000
+MIN_STEP_H = 1 / 60
 # Batches are integrated together up to this many batch-hours, which bounds the working memory.
 GROUP_H = 50_000
 
@@ -61,22 +61,23 @@ def simulate(
 ) -> list[Run]:
     """Simulate batches, with a row every `step_h` hours and every fault in every batch.
 
-    `varied` draws each batch's set points and start from the usual ranges; `disturbed` adds the wander of inputs and
+    `varied` draws each batch's set points and start from the usual ranges; `disturbed` adds the drift of inputs and
     the noise of probes. Batch i of a seed takes the same course whatever `batches`, `hours` and `step_h` are.
     """
     _check(batches, seed, hours, step_h, faults)
-    # By way of seconds, so that three steps of 0.1 h are 0.3 h.
+    # Computed in seconds, so that three steps of 0.1 h are exactly 0.3 h.
     time_h = np.arange(math.floor(hours / step_h + 1e-9) + 1, dtype=np.float64) * (step_h * 3600) / 3600
     group_size = int(GROUP_H // max(hours, 100))
     runs = []
     for first in range(0, batches, group_size):
         group = range(first, min(first + group_size, batches))
-        for_recipe, for_wander, for_noise = (
+        # Each batch has three random streams of its own, so it does not depend on the other batches.
+        for_recipe, for_drift, for_noise = (
             [np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(batch, use))) for batch in group]
             for use in range(3)
         )
         recipes = [varied_recipe(rng) if varied else Recipe() for rng in for_recipe]
-        steps_h, courses = ferment(recipes, hours, faults, for_wander if disturbed else ())
+        steps_h, courses = ferment(recipes, hours, faults, for_drift if disturbed else ())
         for i, rng in enumerate(for_noise):
             noise = probe_noise(rng, len(time_h)) if disturbed else {}
             runs.append(_record(time_h, steps_h, {name: course[:, i] for name, course in courses.items()}, noise))
@@ -84,9 +85,13 @@ def simulate(
 
 
 def _record(time_h: Array, steps_h: Array, courses: dict[str, Array], noise: dict[str, Array]) -> Run:
-    columns = {
-        name: (_step_means if name in RATES else np.interp)(time_h, steps_h, course) for name, course in courses.items()
-    }
+    """Turn one batch's courses at the integration steps `steps_h` into rows at `time_h`, and add probe noise."""
+    columns = {}
+    for name, course in courses.items():
+        if name in RATES:
+            columns[name] = _step_means(time_h, steps_h, course)
+        else:
+            columns[name] = np.interp(time_h, steps_h, course)
     for name, error in noise.items():
         columns[name] = np.maximum(columns[name] + error, 0.0)
     tags, truth = (np.column_stack([columns[name] for name in names]) for names in (TAGS, ANALYTES))
@@ -94,7 +99,7 @@ def _record(time_h: Array, steps_h: Array, courses: dict[str, Array], noise: dic
 
 
 def _step_means(time_h: Array, steps_h: Array, flow: Array) -> Array:
-    """A held flow's mean between each row and the one before. The first row has the flow at the start."""
+    """Return a flow's mean between each row and the one before. The first row has the flow at the start."""
     total = np.concatenate([[0.0], np.cumsum(flow[:-1] * np.diff(steps_h))])
     means = np.diff(np.interp(time_h, steps_h, total)) / np.diff(time_h)
     return np.concatenate([flow[:1], np.maximum(means, 0.0)])
@@ -105,10 +110,10 @@ def _check(batches: int, seed: int, hours: float, step_h: float, faults: Sequenc
         raise UserError(f"Cannot simulate {batches} batches. Ask for 1 or more.")
     if seed < 0:
         raise UserError(f"The seed {seed} is negative. Use a whole number from 0 up.")
-    if not 0 < hours <= LONGEST_H:
-        raise UserError(f"A batch cannot last {hours:g} hours. Give more than 0 and at most {LONGEST_H}.")
-    if not FINEST_STEP_H - 1e-9 <= step_h <= hours:
-        raise UserError(f"A step of {step_h:g} h does not fit. Give one from a minute to the batch's {hours:g} h.")
+    if not 0 < hours <= MAX_BATCH_H:
+        raise UserError(f"A batch cannot last {hours:g} hours. Give more than 0 and at most {MAX_BATCH_H}.")
+    if not MIN_STEP_H - 1e-9 <= step_h <= hours:
+        raise UserError(f"A step of {step_h:g} h is out of range. Give one from a minute to {hours:g} h.")
     for fault in faults:
         if fault.start_h >= hours:
             raise UserError(

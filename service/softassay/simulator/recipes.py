@@ -1,4 +1,4 @@
-"""What a batch starts from and aims at, and how that differs from batch to batch."""
+"""The starting values and set points of a batch, and how they differ from batch to batch."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Recipe:
-    """The defaults are the paper's nominal batch."""
+    """The set points and starting values of one batch. The defaults are the paper's nominal batch."""
 
     aeration: float = 8.6  # L/h
     power: float = 30.0  # W
@@ -22,7 +22,7 @@ class Recipe:
 
 
 def varied_recipe(rng: np.random.Generator) -> Recipe:
-    """A recipe drawn evenly from the usual operating ranges."""
+    """Draw a recipe uniformly from the usual operating ranges."""
     return Recipe(
         aeration=rng.uniform(8, 9),
         power=rng.uniform(29, 31),

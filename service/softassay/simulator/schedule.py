@@ -1,4 +1,4 @@
-"""What one vessel shows and when: its recordings turned into a stream of timed changes."""
+"""One vessel's recordings, turned into a stream of timed updates of its nodes."""
 
 import asyncio
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,7 +15,7 @@ from softassay.common.errors import UserError
 Value = float | bool | str
 
 HOUR = timedelta(hours=1)
-INSTANT = timedelta(milliseconds=1)
+MILLISECOND = timedelta(milliseconds=1)
 # The batch id shows for this long before inoculation and after harvest.
 MARGIN = HOUR
 IDLE: dict[str, Value] = {"batch": "", "running": False, "age": 0.0}
@@ -43,76 +43,82 @@ class Recording:
     def time_at(self, age_h: float) -> datetime:
         """The plant's time at an age, in whole milliseconds."""
         start = self.start.astimezone(UTC)
-        whole = start.replace(microsecond=0) + round(start.microsecond / 1000) * INSTANT
-        return whole + round(age_h * 3_600_000) * INSTANT
+        whole = start.replace(microsecond=0) + round(start.microsecond / 1000) * MILLISECOND
+        return whole + round(age_h * 3_600_000) * MILLISECOND
 
 
-class Cue(NamedTuple):
+class Update(NamedTuple):
+    """New values for some of a vessel's nodes, and the time at which they take effect."""
+
     time: datetime
     values: dict[str, Value]
 
 
 class Schedule:
-    """A vessel's cues in time order. While one recording plays, the next is fetched on `executor`."""
+    """A vessel's updates in time order. While one recording plays, the next is fetched on `executor`."""
 
     def __init__(self, vessel: str, tags: Sequence[str], recordings: Iterable[Recording], executor: Executor) -> None:
         self.vessel = vessel
         self._tags = tags
         self._executor = executor
         self._recordings = (recording for recording in recordings)
-        self._cues: Iterator[Cue] = iter(())
-        self._head: Cue | None = None
-        self._emptied: datetime | None = None
+        self._updates: Iterator[Update] = iter(())
+        self._next: Update | None = None
+        self._previous_end: datetime | None = None
         self._exhausted = False
         self._upcoming = executor.submit(next, self._recordings, None)
 
-    async def peek(self) -> Cue | None:
-        """The next cue, or None after the last. Waits if the next recording is not ready; safe to cancel."""
-        while self._head is None:
-            self._head = next(self._cues, None)
-            if self._head is None:
+    async def peek(self) -> Update | None:
+        """Return the next update, or None after the last.
+
+        It waits if the next recording is not ready, and is safe to cancel.
+        """
+        while self._next is None:
+            self._next = next(self._updates, None)
+            if self._next is None:
                 if self._exhausted:
                     break
                 self._load(await asyncio.shield(asyncio.wrap_future(self._upcoming)))
-        return self._head
+        return self._next
 
     def pop(self) -> None:
-        self._head = None
+        """Discard the update that `peek` returned."""
+        self._next = None
 
     def _load(self, recording: Recording | None) -> None:
-        emptied = self._emptied
+        previous_end = self._previous_end
         if recording is None:
             self._exhausted = True
-            self._cues = iter([Cue(emptied - INSTANT + MARGIN, {"batch": ""})] if emptied else [])
+            self._updates = iter([Update(previous_end - MILLISECOND + MARGIN, {"batch": ""})] if previous_end else [])
             return
         if recording.values.shape[1] != len(self._tags):
             raise UserError(
                 f"Batch {recording.name} has {recording.values.shape[1]} columns. Give one for each of the"
                 f" {len(self._tags)} tags."
             )
-        if emptied and recording.time_at(min(recording.time_h[0], 0)) <= emptied:
+        if previous_end and recording.time_at(min(recording.time_h[0], 0)) <= previous_end:
             raise UserError(
-                f"Batch {recording.name} starts in {self.vessel} before the batch ahead of it has ended."
+                f"Batch {recording.name} starts in {self.vessel} before the previous batch has ended."
                 " Start it later, or in another vessel."
             )
-        self._cues = self._play(recording, emptied)
-        self._emptied = recording.time_at(recording.time_h[-1]) + INSTANT
+        self._updates = self._play(recording, previous_end)
+        self._previous_end = recording.time_at(recording.time_h[-1]) + MILLISECOND
         self._upcoming = self._executor.submit(next, self._recordings, None)
 
-    def _play(self, recording: Recording, emptied: datetime | None) -> Iterator[Cue]:
-        """From the harvest of the batch before, if any, to this one's."""
+    def _play(self, recording: Recording, previous_end: datetime | None) -> Iterator[Update]:
+        """Yield the updates from the end of the previous batch, if there is one, to the end of this one."""
         start = recording.time_at(0)
         named = start - MARGIN
         events = []
-        if emptied:
+        if previous_end:
             # After a quick turnaround the new id follows the old one directly.
-            named = max(named, emptied + INSTANT)
-            if (cleared := emptied - INSTANT + MARGIN) < named:
-                events.append(Cue(cleared, {"batch": ""}))
-        events += [Cue(named, {"batch": recording.name}), Cue(start, {"running": True, "age": 0.0})]
+            named = max(named, previous_end + MILLISECOND)
+            if (cleared := previous_end - MILLISECOND + MARGIN) < named:
+                events.append(Update(cleared, {"batch": ""}))
+        events += [Update(named, {"batch": recording.name}), Update(start, {"running": True, "age": 0.0})]
         for age_h, row in zip(recording.time_h.tolist(), recording.values, strict=True):
             time = recording.time_at(age_h)
             while events and events[0].time <= time:
                 yield events.pop(0)
-            yield Cue(time, dict(zip(self._tags, row.tolist(), strict=True), age=max((time - start) / HOUR, 0.0)))
-        yield Cue(recording.time_at(recording.time_h[-1]) + INSTANT, {"running": False, "age": 0.0})
+            yield Update(time, dict(zip(self._tags, row.tolist(), strict=True), age=max((time - start) / HOUR, 0.0)))
+        yield Update(recording.time_at(recording.time_h[-1]) + MILLISECOND, {"running": False, "age": 0.0})

@@ -17,16 +17,16 @@ from asyncua.ua.status_codes import StatusCodes
 from softassay.common.certificates import Identity
 from softassay.common.errors import UserError
 from softassay.simulator.endpoint import make_server
-from softassay.simulator.schedule import IDLE, Cue, Recording, Schedule, Value
+from softassay.simulator.schedule import IDLE, Recording, Schedule, Update, Value
 
 __all__ = ["NAMESPACE", "PlantServer", "Recording"]
 
 NAMESPACE = "urn:softassay:simulator"
 
 TICK_S = 0.1
-# Writing stops after this much of a tick. Encoding and sending what was written takes longer still.
+# In each tick, writing stops after this time. Encoding and sending what was written takes longer still.
 WRITING_S = 0.025
-# Of a longer stall, the clock makes up only this much.
+# After a stall, the clock catches up by at most this much real time.
 CATCH_UP_S = 0.5
 
 _TYPES = {float: ua.VariantType.Double, bool: ua.VariantType.Boolean, str: ua.VariantType.String}
@@ -34,10 +34,11 @@ _END_OF_TIME = datetime(9000, 1, 1, tzinfo=UTC)
 
 
 class PlantServer:
-    """Entering it starts the server with the clock standing at `start`; `run` moves the clock.
+    """An OPC UA server that plays each vessel's recordings.
 
-    Each vessel's recordings come in time order, and may be lazy and endless. They are pulled one ahead of need, on a
-    single thread for all vessels. CurrentTime is a watermark: it passes a time only once every row up to it is written.
+    `async with` starts the server with its clock standing at `start`, and `run` moves the clock. Each vessel's
+    recordings come in time order, and may be lazy and endless. They are fetched one in advance, on a single thread for
+    all vessels. CurrentTime is a watermark: it passes a time only once every row up to that time is written.
     """
 
     def __init__(
@@ -100,18 +101,21 @@ class PlantServer:
             await self._set_clock(await self._play(target, deadline=tick + WRITING_S))
 
     async def _play(self, target: datetime, deadline: float) -> datetime:
-        """Write the cues up to `target`, or as many as fit before `deadline`. Returns the time that is complete."""
+        """Write the updates up to `target`, or as many as fit before `deadline`.
+
+        Returns the time up to which everything is written.
+        """
         written = None
         while True:
-            heads = [(cue, schedule) for schedule in self._schedules if (cue := await schedule.peek())]
-            earliest = min((cue.time for cue, _ in heads), default=None)
+            heads = [(update, schedule) for schedule in self._schedules if (update := await schedule.peek())]
+            earliest = min((update.time for update, _ in heads), default=None)
             if earliest is None or earliest > target:
                 return target
             if written and earliest > written and time.monotonic() > deadline:
                 return written
-            for cue, schedule in heads:
-                if cue.time == earliest:
-                    await self._write(schedule.vessel, cue)
+            for update, schedule in heads:
+                if update.time == earliest:
+                    await self._write(schedule.vessel, update)
                     schedule.pop()
             written = earliest
 
@@ -127,20 +131,20 @@ class PlantServer:
         for tag in self._tags:
             waiting = _without_value(StatusCodes.BadWaitingForInitialData, self._now)
             await self._server.write_attribute_value(self._nodes[vessel][tag], waiting)
-        await self._write(vessel, Cue(self._now, IDLE))
+        await self._write(vessel, Update(self._now, IDLE))
 
     async def _skip_to_now(self, schedule: Schedule) -> None:
         """Show each tag's latest value from before the start, with the time that it had."""
-        latest: dict[str, Cue] = {}
-        while (cue := await schedule.peek()) and cue.time <= self._now:
-            latest.update(dict.fromkeys(cue.values, cue))
+        latest: dict[str, Update] = {}
+        while (update := await schedule.peek()) and update.time <= self._now:
+            latest.update(dict.fromkeys(update.values, update))
             schedule.pop()
-        for tag, cue in latest.items():
-            await self._write(schedule.vessel, Cue(cue.time, {tag: cue.values[tag]}))
+        for tag, update in latest.items():
+            await self._write(schedule.vessel, Update(update.time, {tag: update.values[tag]}))
 
-    async def _write(self, vessel: str, cue: Cue) -> None:
-        for tag, value in cue.values.items():
-            await self._server.write_attribute_value(self._nodes[vessel][tag], _reading(value, cue.time))
+    async def _write(self, vessel: str, update: Update) -> None:
+        for tag, value in update.values.items():
+            await self._server.write_attribute_value(self._nodes[vessel][tag], _reading(value, update.time))
 
     async def _set_clock(self, now: datetime) -> None:
         self._now = now

@@ -21,6 +21,8 @@ STEP = 12 * times.MINUTE
 
 @dataclass(frozen=True)
 class SiteBatch:
+    """One batch of the site, with its inoculation time and its lab samples."""
+
     name: str
     start: int
     run: Run
@@ -28,7 +30,8 @@ class SiteBatch:
 
 
 @lru_cache(maxsize=8)
-def _round(seed: int, number: int, faults: tuple[Fault, ...]) -> list[Run]:
+def _simulate_vessels(seed: int, number: int, faults: tuple[Fault, ...]) -> list[Run]:
+    """Simulate batch `number` of every vessel in one call, which is faster than one call each."""
     return simulate(
         len(AGES_H), seed=(seed + 1) * 1_000_000 + number, hours=BATCH_H, step_h=STEP / times.HOUR, faults=faults
     )
@@ -36,10 +39,10 @@ def _round(seed: int, number: int, faults: tuple[Fault, ...]) -> list[Run]:
 
 @dataclass(frozen=True)
 class Site:
-    """All that happens follows from these fields, so a site can be taken up again at any time."""
+    """The simulated site. Everything that happens follows from these fields, so it can be resumed at any time."""
 
     epoch: int
-    """When the vessels have the ages in AGES_H."""
+    """The time at which the vessels have the ages in AGES_H."""
     seed: int = 0
     faults: tuple[Fault, ...] = ()
 
@@ -48,11 +51,12 @@ class Site:
 
     def batch(self, vessel: str, number: int) -> SiteBatch:
         index = list(AGES_H).index(vessel)
-        run = _round(self.seed, number, self.faults)[index]
+        run = _simulate_vessels(self.seed, number, self.faults)[index]
         samples = lab.sample(run, seed=(self.seed * 1_000_000 + number) * len(AGES_H) + index)
         return SiteBatch(f"{vessel}-{number + 1:03d}", self._start(vessel, number), run, samples)
 
     def number_at(self, vessel: str, time: int) -> int:
+        """Return the number of the vessel's latest batch at this time, counted from 0."""
         return max(0, (time - self._start(vessel, 0)) // (CYCLE_H * times.HOUR))
 
     def _recordings(self, vessel: str, since: int) -> Iterator[Recording]:
@@ -66,6 +70,7 @@ class Site:
 
 
 def trust_simulator(pki: Path) -> None:
+    """Trust the simulator's certificate for the source named "simulator"."""
     write_whole(Pin(pki, "simulator").trusted, ensure_identity(pki, "simulator").certificate.read_bytes())
 
 
@@ -86,6 +91,7 @@ def vessel_toml(vessel: str, source: str, tags: dict[str, str]) -> str:
 
 
 def plant_toml(url: str) -> str:
+    """Return a complete plant.toml for the simulated site at `url`."""
     analytes = "".join(f'{name} = {{ unit = "{unit}" }}\n' for name, unit in ANALYTES.items())
     sections = [
         f'timezone = "UTC"\nstep = "{STEP // times.MINUTE}min"\n',

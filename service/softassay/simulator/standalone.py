@@ -1,4 +1,4 @@
-"""The simulated site as a server by itself, with a home made ready for the service."""
+"""The simulated site as a standalone server, with a home folder prepared for the service."""
 
 import asyncio
 import json
@@ -12,24 +12,27 @@ from softassay.common.files import write_whole
 from softassay.simulator.faults import Fault
 from softassay.simulator.site import Site, plant_toml, trust_simulator
 
-NOTE_S = 1.0
+SAVE_CLOCK_S = 1.0
 
 
 async def serve(
     home: Path, url: str, speed: float, seed: int, faults: tuple[Fault, ...], started: Callable[[], None]
 ) -> None:
-    """Until SIGINT or SIGTERM. It goes on from where it last was, since a service refuses a clock that goes back."""
+    """Serve until SIGINT or SIGTERM.
+
+    The clock resumes where it last stopped, because the service refuses a clock that goes back.
+    """
     clock, now = home / "simulator.json", times.now()
-    kept = json.loads(clock.read_bytes()) if clock.exists() else {"epoch": now, "now": now}
+    saved = json.loads(clock.read_bytes()) if clock.exists() else {"epoch": now, "now": now}
 
-    async with Site(kept["epoch"], seed, faults).server(url, home / "pki", kept["now"], speed) as server:
+    async with Site(saved["epoch"], seed, faults).server(url, home / "pki", saved["now"], speed) as server:
 
-        def note() -> None:
-            # Ahead of the clock, in case the process is killed before the next note.
-            ahead = times.from_aware(server.now) + round(3 * NOTE_S * speed * times.SECOND)
-            write_whole(clock, json.dumps(kept | {"now": ahead}).encode())
+        def save_clock() -> None:
+            # The saved time is ahead of the clock, in case the process is killed before the next save.
+            ahead = times.from_aware(server.now) + round(3 * SAVE_CLOCK_S * speed * times.SECOND)
+            write_whole(clock, json.dumps(saved | {"now": ahead}).encode())
 
-        note()
+        save_clock()
         if not (home / "plant.toml").exists():
             trust_simulator(home / "pki")
             write_whole(home / "plant.toml", plant_toml(url).encode())
@@ -37,7 +40,10 @@ async def serve(
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: running.cancel())
         started()
-        while not (await asyncio.wait([running], timeout=NOTE_S))[0]:
-            note()
+        while True:
+            finished, _ = await asyncio.wait([running], timeout=SAVE_CLOCK_S)
+            if finished:
+                break
+            save_clock()
         with suppress(asyncio.CancelledError):
             running.result()

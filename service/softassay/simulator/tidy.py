@@ -13,7 +13,7 @@ from softassay.simulator.pensim import ANALYTES, TAGS, Run
 
 
 def batch_name(index: int) -> str:
-    """B001 for the first batch, index 0."""
+    """Return the name of a batch: B001 for index 0."""
     return f"B{index + 1:03d}"
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from softassay.common.errors import UserError
 from softassay.simulator import pensim
-from softassay.simulator.disturbances import HALF_WIDTHS, wander
+from softassay.simulator.disturbances import HALF_WIDTHS, drift
 from softassay.simulator.equations import Array
 from softassay.simulator.fermenter import ferment
 from softassay.simulator.pensim import ANALYTES, RATES, TAGS, Fault, Run, simulate
@@ -40,7 +40,7 @@ def test_default_batches_follow_the_paper(disturbed: bool) -> None:
         assert column(run, "co2")[-20:].mean() == pytest.approx(2.28, rel=0.03)
 
 
-def test_loops_hold_without_ringing_in_varied_batches() -> None:
+def test_loops_hold_without_oscillating_in_varied_batches() -> None:
     for run in simulate(20, step_h=0.1):
         assert column(run, "ph") == pytest.approx(5, abs=0.12)
         assert column(run, "temp") == pytest.approx(298, abs=0.05)
@@ -138,8 +138,8 @@ def test_batches_vary_over_the_usual_ranges() -> None:
         assert np.ptp(values) > 0.8 * (high - low)
 
 
-def test_inputs_wander_slowly_within_their_half_widths() -> None:
-    for name, offset in wander(np.random.default_rng(0), np.arange(2000.0)).items():
+def test_inputs_drift_slowly_within_their_half_widths() -> None:
+    for name, offset in drift(np.random.default_rng(0), np.arange(2000.0)).items():
         assert 0.1 * HALF_WIDTHS[name] < np.abs(offset).max() <= HALF_WIDTHS[name]
         assert np.diff(offset).std() < 0.2 * offset.std()
 

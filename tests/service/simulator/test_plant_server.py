@@ -20,7 +20,7 @@ from asyncua.ua.uaerrors import BadUserAccessDenied, UaError
 
 from softassay.common.certificates import Identity, ensure_identity
 from softassay.common.errors import UserError
-from softassay.simulator.schedule import Cue, Schedule
+from softassay.simulator.schedule import Schedule, Update
 from softassay.simulator.server import NAMESPACE, PlantServer, Recording
 
 T0 = datetime(2025, 3, 1, tzinfo=UTC)
@@ -200,11 +200,11 @@ def test_impossible_settings_are_refused(url: str, identity: Identity) -> None:
         recording("A", 0, [2, 1])
 
 
-def cues(*recordings: Recording) -> list[Cue]:
-    async def drain(schedule: Schedule) -> list[Cue]:
+def updates(*recordings: Recording) -> list[Update]:
+    async def drain(schedule: Schedule) -> list[Update]:
         found = []
-        while cue := await schedule.peek():
-            found.append(cue)
+        while update := await schedule.peek():
+            found.append(update)
             schedule.pop()
         return found
 
@@ -213,13 +213,13 @@ def cues(*recordings: Recording) -> list[Cue]:
 
 
 def test_a_quick_turnaround_and_rows_before_inoculation_stay_in_order() -> None:
-    played = cues(recording("A", 0, [-2, -0.5, 1]), recording("B", 1.5, [0.25, 1]))
-    assert [cue.time for cue in played] == sorted(cue.time for cue in played)
-    assert [cue.values["batch"] for cue in played if "batch" in cue.values] == ["A", "B", ""]
-    assert [cue.time for cue in played if cue.values.get("running")] == [T0, T0 + 1.5 * HOUR]
-    assert [cue.values["age"] for cue in played if "ph" in cue.values] == [0, 0, 1, 0.25, 1]
+    played = updates(recording("A", 0, [-2, -0.5, 1]), recording("B", 1.5, [0.25, 1]))
+    assert [update.time for update in played] == sorted(update.time for update in played)
+    assert [update.values["batch"] for update in played if "batch" in update.values] == ["A", "B", ""]
+    assert [update.time for update in played if update.values.get("running")] == [T0, T0 + 1.5 * HOUR]
+    assert [update.values["age"] for update in played if "ph" in update.values] == [0, 0, 1, 0.25, 1]
 
 
 def test_overlapping_batches_are_refused() -> None:
     with pytest.raises(UserError, match="Batch B starts in F1 before"):
-        cues(recording("A", 0, [0, 5]), recording("B", 4, [0, 5]))
+        updates(recording("A", 0, [0, 5]), recording("B", 4, [0, 5]))

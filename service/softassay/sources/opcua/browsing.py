@@ -1,4 +1,4 @@
-"""A server's tree, as lines for plant.toml."""
+"""Browsing a server's tree of nodes, and printing it as lines for plant.toml."""
 
 import json
 import re
@@ -10,14 +10,14 @@ from asyncua.ua.uaerrors import UaStatusCodeError
 from softassay.common.errors import UserError
 from softassay.config.plant import RESERVED
 from softassay.sources.opcua.session import Session
-from softassay.sources.opcua.subscription import refused
+from softassay.sources.opcua.subscription import explain_status
 
 MAX_NODES = 5000
 SERVER = ua.NodeId(ua.Int32(ua.ObjectIds.Server))
 
 
 def _quoted(text: str) -> str:
-    """Every JSON string is a TOML string, but for DEL."""
+    """Quote text for TOML. A JSON string is a valid TOML string, except that TOML also escapes DEL."""
     return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
@@ -26,25 +26,30 @@ def _comment(text: str) -> str:
 
 
 def _key(name: str, taken: set[str]) -> str:
-    """A name that plant.toml accepts, and that is not yet in `taken`."""
+    """Return a key that plant.toml accepts and that is not yet in `taken`, and add it there."""
     stem = re.sub(r"\W+", "_", name).strip("_")[:90] or "tag"
-    key = next(key for n in range(len(taken) + 2) if (key := f"{stem}_{n + 1}" if n else stem).casefold() not in taken)
+    key, number = stem, 1
+    while key.casefold() in taken:
+        number += 1
+        key = f"{stem}_{number}"
     taken.add(key.casefold())
     return key if key.isascii() else _quoted(key)
 
 
 class Browser:
+    """Walks a server's tree. It visits each node once, and stops after MAX_NODES."""
+
     def __init__(self, session: Session, source: str) -> None:
         self.session, self.source = session, source
         self._seen = {SERVER}
         self._vessels: set[str] = set()
 
     async def lines(self, start: str | None, depth: int) -> AsyncIterator[str]:
-        """The tree as comments, with a vessel for each object that has numeric variables."""
+        """Yield the tree as comments, with a vessel for each object that has numeric variables."""
         root = self.session.resolve(start or "i=85")
         (name,) = await self.session.read([root], ua.AttributeIds.BrowseName)
         if name.StatusCode and not name.StatusCode.is_good():
-            raise UserError(f"{start}: {refused(name.StatusCode)}")
+            raise UserError(f"{start}: {explain_status(name.StatusCode)}")
         async for line in self._branch(root, [name.to_python().Name], depth):
             yield line
         if len(self._seen) > MAX_NODES:
@@ -58,10 +63,16 @@ class Browser:
         return [each for each in found if each.NodeClass in (ua.NodeClass.Object, ua.NodeClass.Variable)]
 
     async def _branch(self, node: ua.NodeId, path: list[str], depth: int) -> AsyncIterator[str]:
-        yield _comment(f"{' / '.join(path)}  ({self.session.address(node)})" + " …" * (not depth))
-        new = {_plain(each.NodeId): each for each in await self._children(node)} if depth else {}
-        new = {key: each for key, each in new.items() if key not in self._seen and key.NamespaceIndex}
-        new = dict(list(new.items())[: max(0, MAX_NODES + 1 - len(self._seen))])
+        heading = f"{' / '.join(path)}  ({self.session.address(node)})"
+        if not depth:
+            yield _comment(f"{heading} …")
+            return
+        yield _comment(heading)
+        children = {_node_id(each.NodeId): each for each in await self._children(node)}
+        # Namespace 0 holds only the standard nodes of OPC UA.
+        unseen = [(key, each) for key, each in children.items() if key not in self._seen and key.NamespaceIndex]
+        room = max(0, MAX_NODES + 1 - len(self._seen))
+        new = dict(unseen[:room])
         self._seen |= new.keys()
         variables = {
             key: each.BrowseName.Name or "" for key, each in new.items() if each.NodeClass == ua.NodeClass.Variable
@@ -72,14 +83,16 @@ class Browser:
             vessel = _key(path[-1], self._vessels)
             yield f"[vessels.{vessel}]\nsource = {_quoted(self.source)}\n[vessels.{vessel}.tags]"
         for (key, name), value, usable in zip(variables.items(), values, numeric, strict=True):
-            address, good = (
-                f"node = {_quoted(self.session.address(key))}",
-                not value.StatusCode or value.StatusCode.is_good(),
-            )
-            shown = f"{value.to_python()!r:.40}" if good or not value.StatusCode else value.StatusCode.name
-            unit = await self._unit(key) if usable else ""
-            line = f"{_key(name, tags)} = {{ {address}{unit and f', unit = {_quoted(unit)}'} }}"
-            yield f"{line}  {_comment(shown)}" if usable else _comment(f"{line}  is not a number: {shown}")
+            status = value.StatusCode
+            shown = status.name if status and not status.is_good() else f"{value.to_python()!r:.40}"
+            settings = f"node = {_quoted(self.session.address(key))}"
+            if usable and (unit := await self._unit(key)):
+                settings += f", unit = {_quoted(unit)}"
+            line = f"{_key(name, tags)} = {{ {settings} }}"
+            if usable:
+                yield f"{line}  {_comment(shown)}"
+            else:
+                yield _comment(f"{line}  is not a number: {shown}")
         for key, child in new.items():
             if key not in variables:
                 yield ""
@@ -88,11 +101,14 @@ class Browser:
 
     async def _unit(self, variable: ua.NodeId) -> str:
         found = [
-            _plain(each.NodeId) for each in await self._children(variable) if each.BrowseName.Name == "EngineeringUnits"
+            _node_id(each.NodeId)
+            for each in await self._children(variable)
+            if each.BrowseName.Name == "EngineeringUnits"
         ]
         units = [each.to_python() for each in await self.session.read(found)]
         return next((each.DisplayName.Text or "" for each in units if isinstance(each, ua.EUInformation)), "")
 
 
-def _plain(node: ua.NodeId) -> ua.NodeId:
+def _node_id(node: ua.NodeId) -> ua.NodeId:
+    """Turn the ExpandedNodeId of a browse result into a NodeId."""
     return ua.NodeId(node.Identifier, node.NamespaceIndex, node.NodeIdType)

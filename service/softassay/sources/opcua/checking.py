@@ -14,17 +14,22 @@ from softassay.sources.opcua.targets import configured, find_targets
 
 @dataclass
 class Report:
+    """The result of checking a source: a row for each use of a node, and general notes."""
+
     rows: list[tuple[str, str, str, object, str]] = field(default_factory=list)
     """Vessel, use, node, value, and "ok" or what is wrong."""
     notes: list[str] = field(default_factory=list)
 
     @property
     def wrong(self) -> int:
+        """The number of rows that have a problem."""
         return sum(row[-1] != "ok" for row in self.rows)
 
 
 async def check(session: Session, plant: Plant, name: str, source: OpcUaSource) -> Report:
-    report, items = Report(notes=list(session.notices.values())), items_of(plant, name)
+    """Check a source's tags, batch signals, write targets, clock and history."""
+    report = Report(notes=list(session.notices.values()))
+    items = items_of(plant, name)
     nodes, problems = session.resolve_all([item.node for item in items])
     values = dict(zip(nodes, await session.read(list(nodes.values())), strict=True))
     for item in items:
@@ -32,25 +37,19 @@ async def check(session: Session, plant: Plant, name: str, source: OpcUaSource) 
             readings: dict[str, list[Reading]] = {}
             problem = problems.get(item.node) or replace(item, targets=[target]).read(values[item.node], 0, 0, readings)
             if not problem and readings[target.vessel][0][3] == UNCERTAIN:
-                problem = "the server doubts its value"
+                problem = "the server marks it Uncertain"
             tags = list(plant.vessels[target.vessel].tags)
             use = tags[target.channel] if isinstance(target.channel, int) else f"batch: {target.channel}"
             shown = None if problem else values[item.node].to_python()
             report.rows.append((target.vessel, use, item.node, shown, problem or "ok"))
     targets, problems = await find_targets(session, plant, name)
     for node, (vessel, use, _) in configured(plant, name).items():
-        report.rows.append(
-            (
-                vessel,
-                f"write: {use}",
-                node,
-                (node in targets and targets[node].type.name) or None,
-                problems.get(node, "ok"),
-            )
-        )
+        type_name = targets[node].type.name if node in targets else None
+        report.rows.append((vessel, f"write: {use}", node, type_name, problems.get(node, "ok")))
     if (targets or problems) and not source.write_back:
         report.notes.append("write-back is off; turn it on with write_back = true")
-    await (clock := ServerClock(trusted=False)).measure(session)
+    clock = ServerClock(trusted=False)
+    await clock.measure(session)
     if clock.skew:
         report.notes.append(f"the server's clock is off by {clock.skew / times.SECOND:+.0f} s")
     report.notes.append(

@@ -1,4 +1,4 @@
-"""Raw history from a server."""
+"""Reading raw history from a server."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -14,28 +14,29 @@ from softassay.sources.opcua.session import Session
 K = TypeVar("K")
 Stamped = list[tuple[int, ua.DataValue]]
 
-PAGE = 1000
-NODES_A_CALL = 20
+PAGE_SIZE = 1000
+NODES_PER_CALL = 20
 READABLE = 1 << ua.AccessLevel.HistoryRead
 NO_VALUE = ua.StatusCodes.BadBoundNotFound, ua.StatusCodes.BadBoundNotSupported
 
 
 async def with_history(session: Session, nodes: Mapping[K, ua.NodeId]) -> dict[K, ua.NodeId]:
+    """Return those of the nodes whose history can be read."""
     levels = await session.read(list(nodes.values()), ua.AttributeIds.AccessLevel)
     return {key: nodes[key] for key, level in zip(nodes, levels, strict=True) if (level.to_python() or 0) & READABLE}
 
 
-async def _page(
-    session: Session, nodes: list[ua.NodeId], clock: ServerClock, first: int, last: int, count: int = PAGE
+async def _read_page(
+    session: Session, nodes: list[ua.NodeId], clock: ServerClock, first: int, last: int, count: int = PAGE_SIZE
 ) -> list[tuple[Stamped, bool]]:
-    """Each node's values from `first` towards `last`, and whether the server says that it has more."""
+    """Read up to `count` values of each node from `first` towards `last`, and whether the node may have more."""
     start, end = (times.to_datetime(time + clock.skew) for time in (first, last))
     details = ua.ReadRawModifiedDetails(False, start, end, count, ReturnBounds=False)
     wanted = [ua.HistoryReadValueId(NodeId=node) for node in nodes]
     results = await session.client.uaclient.history_read(
         ua.HistoryReadParameters(details, ua.TimestampsToReturn.Source, False, wanted)
     )
-    # Servers have few continuation points, and some reuse one. They are handed back, and paging goes by time.
+    # Servers have few continuation points, and some reuse one. So they are released, and paging goes by time.
     points = [
         ua.HistoryReadValueId(NodeId=node, ContinuationPoint=result.ContinuationPoint)
         for node, result in zip(nodes, results, strict=True)
@@ -66,17 +67,19 @@ async def _page(
 async def read_span(
     session: Session, nodes: list[ua.NodeId], clock: ServerClock, first: int, last: int
 ) -> list[Stamped]:
-    """Each node's values from `first` to before `last`, after the one that held at `first` if the server has it."""
+    """Read each node's values from `first` up to, but not including, `last`.
+
+    Each list begins with the value that held at `first`, if the server has it.
+    """
     found: list[Stamped] = []
-    for start in range(0, len(nodes), NODES_A_CALL):
-        for chunk in session.chunks(nodes[start : start + NODES_A_CALL], "MaxNodesPerHistoryReadData"):
+    for start in range(0, len(nodes), NODES_PER_CALL):
+        for chunk in session.chunks(nodes[start : start + NODES_PER_CALL], "MaxNodesPerHistoryReadData"):
             # With the start after the end, a server reads backwards.
-            before = await _page(session, chunk, clock, first, first - 365 * 24 * times.HOUR, 1)
-            for node, (held, _), (values, more) in zip(
-                chunk, before, await _page(session, chunk, clock, first, last), strict=True
-            ):
+            before = await _read_page(session, chunk, clock, first, first - 365 * 24 * times.HOUR, 1)
+            first_pages = await _read_page(session, chunk, clock, first, last)
+            for node, (held, _), (values, more) in zip(chunk, before, first_pages, strict=True):
                 while more and values and values[-1][0] + 1 < last:
-                    ((page, more),) = await _page(session, [node], clock, values[-1][0] + 1, last)
+                    ((page, more),) = await _read_page(session, [node], clock, values[-1][0] + 1, last)
                     values, more = values + page, more and bool(page)
                 found.append(held[-1:] + [each for each in values if each[0] < last])
     return found

@@ -1,4 +1,4 @@
-"""Encryption and log-in, and what a server's refusals mean."""
+"""Encryption and log-in, and plain messages for the errors of a connection."""
 
 import asyncio
 import os
@@ -23,15 +23,18 @@ POLICIES: dict[str, type[security_policies.SecurityPolicy]] = {
 CODES = ua.StatusCodes
 BAD_LOGIN = CODES.BadUserAccessDenied, CODES.BadIdentityTokenRejected, CODES.BadIdentityTokenInvalid
 NOT_TRUSTED = CODES.BadSecurityChecksFailed, CODES.BadCertificateUntrusted, CODES.BadCertificateInvalid
-# Trying again soon could lock the account. Our own last session may be among too many, and ends within half a minute.
+# Extra waits before the next attempt. Retrying a bad log-in too soon could lock the account. If there are too many
+# sessions, one of them may be our own last one, which times out within half a minute.
 WAIT_S: dict[int | None, float] = {**dict.fromkeys(BAD_LOGIN, 60.0), CODES.BadTooManySessions: 5.0}
 
 
 def code_of(error: Exception) -> int | None:
+    """Return the OPC UA status code of an error, if it has one."""
     return error.code if isinstance(error, UaStatusCodeError) else None
 
 
 def explain(error: Exception, source: OpcUaSource, pki: Path) -> str:
+    """Say why a connection failed and, where it is known, what to do."""
     if (code := code_of(error)) in BAD_LOGIN:
         who = source.user or ("the user certificate" if source.user_certificate else "an anonymous user")
         return f"the server refuses the log-in of {who}; check the source's user and password, or its certificate"
@@ -45,7 +48,7 @@ def explain(error: Exception, source: OpcUaSource, pki: Path) -> str:
 
 
 def _password(source: OpcUaSource, home: Path) -> str | None:
-    """Read at each attempt, so that a corrected file needs no restart."""
+    """Read the password. This is done at each attempt, so that a corrected file needs no restart."""
     if source.password_file:
         return (home / source.password_file).read_text("utf-8-sig").rstrip("\r\n")
     if source.password_env and not os.environ.get(source.password_env):
@@ -75,7 +78,7 @@ def _expiring(whose: str, certificate: x509.Certificate | None) -> dict[str, str
 
 
 async def prepare(client: Client, name: str, source: OpcUaSource, pki: Path) -> dict[str, str]:
-    """Set up a client that has not connected yet. Returns notices about certificates that run out."""
+    """Set up a client that has not connected yet. Returns notices about certificates that expire soon."""
     if source.security == "None":
         return {}
     identity = await asyncio.to_thread(ensure_identity, pki, "client")

@@ -1,4 +1,4 @@
-"""One session with a server, with its namespaces and limits read afresh."""
+"""One session with a server. Its namespaces and limits are read again for every session."""
 
 import json
 from collections.abc import AsyncIterator, Sequence
@@ -23,21 +23,24 @@ T = TypeVar("T")
 REQUEST_TIMEOUT_S = 5
 SESSION_TIMEOUT_MS = 30_000
 CLOSE_TIMEOUT_S = 1
-MAX_A_CALL = 500
+MAX_PER_CALL = 500
 LIMITS = "MaxMonitoredItemsPerCall", "MaxNodesPerRead", "MaxNodesPerWrite", "MaxNodesPerHistoryReadData"
 CURRENT_TIME = ua.NodeId(ua.Int32(ua.ObjectIds.Server_ServerStatus_CurrentTime))
 
 
 @dataclass
 class Session:
+    """A connected client, with the server's namespaces and its limits on the size of a request."""
+
     client: Client
     bindings: Path
-    """Where each configured namespace index is tied to the URI that it had when first seen."""
+    """The file that records, for each configured namespace index, the URI that it had when first seen."""
     namespaces: list[str]
     limits: dict[str, int]
     notices: dict[str, str]
 
     def chunks(self, requests: Sequence[T], limit: str) -> list[list[T]]:
+        """Split requests into groups that respect the server's operation limit of this name."""
         size = self.limits[limit]
         return [list(requests[first : first + size]) for first in range(0, len(requests), size)]
 
@@ -50,6 +53,7 @@ class Session:
         return values
 
     def resolve(self, node: str) -> ua.NodeId:
+        """Turn a node id from plant.toml into this session's NodeId."""
         address = Address.parse(node)
         uri = address.namespace if isinstance(address.namespace, str) else self._bound_uri(address.namespace)
         if uri not in self.namespaces:
@@ -57,7 +61,7 @@ class Session:
         return ua.NodeId.from_string(f"ns={self.namespaces.index(uri)};{address.identifier}")
 
     def resolve_all(self, nodes: Sequence[str]) -> tuple[dict[str, ua.NodeId], dict[str, str]]:
-        """Those that resolve, and what is wrong with the others."""
+        """Return the NodeIds of the nodes that can be resolved, and what is wrong with each of the others."""
         found, problems = {}, {}
         for node in nodes:
             try:
@@ -67,7 +71,7 @@ class Session:
         return found, problems
 
     def address(self, node: ua.NodeId) -> str:
-        """As plant.toml should have it. A URI's semicolons are escaped, as OPC UA Part 6 says."""
+        """Write a NodeId in the form for plant.toml. Semicolons in the URI are escaped, as OPC UA Part 6 requires."""
         uri = self.namespaces[node.NamespaceIndex].replace("%", "%25").replace(";", "%3B")
         return f"nsu={uri};{node.to_string().removeprefix(f'ns={node.NamespaceIndex};')}"
 
@@ -87,11 +91,12 @@ class Session:
 
 async def _limit(client: Client, name: str) -> int:
     node = client.get_node(getattr(ua.ObjectIds, f"Server_ServerCapabilities_OperationLimits_{name}"))
-    return min((await node.read_data_value(raise_on_bad_status=False)).to_python() or MAX_A_CALL, MAX_A_CALL)
+    return min((await node.read_data_value(raise_on_bad_status=False)).to_python() or MAX_PER_CALL, MAX_PER_CALL)
 
 
 @asynccontextmanager
 async def connect(name: str, source: OpcUaSource, pki: Path) -> AsyncIterator[Session]:
+    """Open a session with a source's server, and close it afterwards."""
     # A fresh client each time: asyncua's own reconnection keeps old namespace indexes, and so can mix up tags.
     client = Client(source.url, timeout=REQUEST_TIMEOUT_S, watchdog_intervall=REQUEST_TIMEOUT_S, auto_reconnect=False)
     client.name = client.description = "softassay"

@@ -1,4 +1,4 @@
-"""One session's subscription: its items, and its messages as readings."""
+"""One session's subscription, which turns the server's messages into readings."""
 
 import time
 from collections.abc import Callable
@@ -16,8 +16,8 @@ from softassay.sources.opcua.session import CURRENT_TIME, Session
 
 SILENCE_S = 6.0
 OVERFLOW = 0x480
-CLOCK, STAND_IN = 0, 2**31
-"""The client handles of the server's CurrentTime. Items count from 1."""
+# The client handles of the server's CurrentTime and of its placeholder (see `open`). Items count from 1.
+CLOCK, PLACEHOLDER = 0, 2**31
 
 Deliver = Callable[[dict[str, list[Reading]], bool], None]
 """Takes each vessel's readings, and whether all readings before the clock's time have now come."""
@@ -26,6 +26,8 @@ Note = Callable[[str, str | None], None]
 
 
 class Subscription:
+    """Monitors a source's items and the server's clock, and passes their values to `deliver`."""
+
     def __init__(
         self, session: Session, items: list[Item], clock: ServerClock, link: SourceStatus, deliver: Deliver, note: Note
     ) -> None:
@@ -39,6 +41,7 @@ class Subscription:
         self._broken: str | None = None
 
     async def open(self, interval: int, queue: int) -> None:
+        """Subscribe to the items and the clock. `interval` is the publishing interval in ms."""
         parameters = ua.CreateSubscriptionParameters(
             RequestedPublishingInterval=interval,
             RequestedMaxKeepAliveCount=max(1, 2 * times.SECOND // interval),
@@ -49,12 +52,12 @@ class Subscription:
         # The session's own call hands over whole messages, so a tick is acted on only with the readings before it.
         created = await self.session.client.uaclient.session.create_subscription(parameters, self._receive)
         self._id, self._queue = created.SubscriptionId, queue
-        # The clock comes last, so that no frame closes before each tag has given its first value. Until then a stand-in
-        # keeps its place, on a server that is short of items.
-        (stand_in,) = await self._monitor({STAND_IN: (CURRENT_TIME, interval)})
+        # The clock comes last, so that no frame closes before each tag has given its first value. Until then a
+        # placeholder reserves its slot, in case the server limits the number of items.
+        (placeholder,) = await self._monitor({PLACEHOLDER: (CURRENT_TIME, interval)})
         await self.subscribe_missing()
         await self.session.client.uaclient.delete_monitored_items(
-            ua.DeleteMonitoredItemsParameters(self._id, [stand_in.MonitoredItemId])
+            ua.DeleteMonitoredItemsParameters(self._id, [placeholder.MonitoredItemId])
         )
         (clock,) = await self._monitor({CLOCK: (CURRENT_TIME, interval)})
         clock.StatusCode.check()
@@ -62,14 +65,15 @@ class Subscription:
         self._ticked_at = time.monotonic()
 
     async def subscribe_missing(self) -> None:
-        handles = sorted(self.missing)
-        found, problems = self.session.resolve_all([self.items[handle - 1].node for handle in handles])
-        wanted = {h: (found[item.node], item.sampling) for h in handles if (item := self.items[h - 1]).node in found}
+        """Try to subscribe to the items that are not yet subscribed, and report those that still fail."""
+        items = {handle: self.items[handle - 1] for handle in sorted(self.missing)}
+        found, problems = self.session.resolve_all([item.node for item in items.values()])
+        wanted = {handle: (found[item.node], item.sampling) for handle, item in items.items() if item.node in found}
         for handle, result in zip(wanted, await self._monitor(wanted), strict=True):
             if result.StatusCode.is_good():
                 self.missing.remove(handle)
             else:
-                problems[self.items[handle - 1].node] = refused(result.StatusCode)
+                problems[items[handle].node] = explain_status(result.StatusCode)
         for node, problem in problems.items():
             self.note(node, problem)
 
@@ -91,13 +95,14 @@ class Subscription:
         return results
 
     def check(self) -> None:
+        """Raise UserError if a message was lost or the server has been silent for too long."""
         if self._broken:
             raise UserError(self._broken)
         if time.monotonic() - self._ticked_at > self.silence_s:
             raise UserError(f"the server has sent nothing for {self.silence_s:.0f} s")
 
     def _receive(self, result: ua.PublishResult) -> None:
-        """Called for each message from the server. It only appends to memory."""
+        """Handle one message from the server. This does no I/O."""
         message = result.NotificationMessage
         if self.closed or self._broken or not message.NotificationData:
             return
@@ -117,15 +122,16 @@ class Subscription:
             self._ticked_at, self._ticked = time.monotonic(), True
         # A server splits a long message, and the tick may be in any part.
         complete = self._ticked and not result.MoreNotifications
-        self._ticked &= not complete
+        if complete:
+            self._ticked = False
         self.deliver(self._readings(changes), complete)
 
     def _readings(self, changes: list[ua.MonitoredItemNotification]) -> dict[str, list[Reading]]:
         readings: dict[str, list[Reading]] = {}
-        items, stamps, stamp_of, troubled = self.items, self._stamps, self.clock.stamp, self.link.nodes
+        items, stamps, stamp_of, nodes_with_problems = self.items, self._stamps, self.clock.stamp, self.link.nodes
         now, joined_at = self.clock.now, self.joined_at
         for change in changes:
-            if (handle := change.ClientHandle) in (CLOCK, STAND_IN):
+            if (handle := change.ClientHandle) in (CLOCK, PLACEHOLDER):
                 continue
             item, data = items[handle - 1], change.Value
             if data.StatusCode and data.StatusCode.value & OVERFLOW == OVERFLOW:
@@ -135,13 +141,14 @@ class Subscription:
             stamps[handle] = at = stamp if stamp is not None and stamp > last else max(now, last)
             # A steady tag's first timestamp may be days old, but we know its value only since we joined.
             problem = item.read(data, at if at > joined_at else joined_at, at, readings)
-            if problem or item.node in troubled:
+            if problem or item.node in nodes_with_problems:
                 self.note(item.node, problem)
         self.link.readings += len(changes)
         return readings
 
 
-def refused(status: ua.StatusCode) -> str:
+def explain_status(status: ua.StatusCode) -> str:
+    """Say why the server refused a node."""
     if status.value == ua.StatusCodes.BadNodeIdUnknown:
         return "the server has no such node"
     return f"the server refuses it: {status.name}"

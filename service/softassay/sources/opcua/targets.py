@@ -1,4 +1,4 @@
-"""The nodes that estimates are written to, and each value in exactly its node's type."""
+"""The nodes that estimates are written to, and the conversion of each value to its node's type."""
 
 from dataclasses import dataclass
 
@@ -7,47 +7,53 @@ from asyncua.common.ua_utils import data_type_to_variant_type
 
 from softassay.config.plant import Plant
 from softassay.sources.opcua.session import Session
-from softassay.sources.opcua.subscription import refused
+from softassay.sources.opcua.subscription import explain_status
 from softassay_models.data.estimates import QUALITY_NAMES, Quality
 
 Type = ua.VariantType
-REALS = {Type.Float: 3.4e38, Type.Double: 1.7e308}
-"""With the largest number that each holds."""
-WHOLE = {Type.Byte, Type.Int16, Type.UInt16, Type.Int32, Type.UInt32, Type.Int64, Type.UInt64}
-FITTING = {
-    "number": {*REALS},
-    "quality": {*REALS, *WHOLE, Type.Boolean, Type.String},
-    "heartbeat": {*REALS, *WHOLE, Type.Boolean},
+FLOAT_TYPES = {Type.Float: 3.4e38, Type.Double: 1.7e308}
+"""The floating-point types, with the largest number that each can hold."""
+INTEGER_TYPES = {Type.Byte, Type.Int16, Type.UInt16, Type.Int32, Type.UInt32, Type.Int64, Type.UInt64}
+ALLOWED_TYPES = {
+    "number": {*FLOAT_TYPES},
+    "quality": {*FLOAT_TYPES, *INTEGER_TYPES, Type.Boolean, Type.String},
+    "heartbeat": {*FLOAT_TYPES, *INTEGER_TYPES, Type.Boolean},
 }
-# As in OPC Classic. A node that a controller's restart sets to 0 then reads as bad.
+# Good, uncertain and bad, as in OPC Classic. A node that a controller's restart sets to 0 then reads as bad.
 QUALITY_CODES = 192, 64, 0
 WRITABLE = 1 << ua.AccessLevel.CurrentWrite
 
 
 @dataclass(frozen=True)
 class Target:
+    """A node that is written to. Its methods give a value exactly the node's type, which servers require."""
+
     node: ua.NodeId
     type: Type
 
     def number(self, value: float | None) -> ua.Variant | None:
-        return ua.Variant(value, self.type) if value is not None and abs(value) < REALS[self.type] else None
+        """Return None if there is no value, or if it is too large for the node's type."""
+        return ua.Variant(value, self.type) if value is not None and abs(value) < FLOAT_TYPES[self.type] else None
 
     def quality(self, quality: int) -> ua.Variant:
         if self.type == Type.String:
             return ua.Variant(QUALITY_NAMES[quality], self.type)
-        return self._count(quality == Quality.GOOD, QUALITY_CODES[quality])
+        return self._flag_or_count(quality == Quality.GOOD, QUALITY_CODES[quality])
 
     def heartbeat(self, beats: int) -> ua.Variant:
-        return self._count(beats % 2 == 1, beats % 256)
+        return self._flag_or_count(beats % 2 == 1, beats % 256)
 
-    def _count(self, flag: bool, count: int) -> ua.Variant:
-        return ua.Variant(
-            flag if self.type == Type.Boolean else float(count) if self.type in REALS else count, self.type
-        )
+    def _flag_or_count(self, flag: bool, count: int) -> ua.Variant:
+        """Return `flag` for a Boolean node, and `count` for a numeric one."""
+        if self.type == Type.Boolean:
+            return ua.Variant(flag, self.type)
+        if self.type in FLOAT_TYPES:
+            return ua.Variant(float(count), self.type)
+        return ua.Variant(count, self.type)
 
 
 def configured(plant: Plant, source: str) -> dict[str, tuple[str, str, str]]:
-    """Each target's vessel, its use in words, and what it holds."""
+    """Return, for each node to be written, its vessel, its use in words, and what it holds (a key of ALLOWED_TYPES)."""
     found: dict[str, tuple[str, str, str]] = {}
     for name in plant.vessels_of(source):
         for analyte, nodes in (vessel := plant.vessels[name]).write.items():
@@ -59,8 +65,9 @@ def configured(plant: Plant, source: str) -> dict[str, tuple[str, str, str]]:
 
 
 async def find_targets(session: Session, plant: Plant, source: str) -> tuple[dict[str, Target], dict[str, str]]:
-    """The source's targets that can be written, and what is wrong with the others. Nothing is written."""
-    uses, ids = {node: holds for node, (_, _, holds) in configured(plant, source).items()}, ua.AttributeIds
+    """Return the source's targets that can be written, and what is wrong with the others. Nothing is written."""
+    uses = {node: holds for node, (_, _, holds) in configured(plant, source).items()}
+    ids = ua.AttributeIds
     nodes, problems = session.resolve_all(list(uses))
     columns = [
         await session.read(list(nodes.values()), each) for each in (ids.DataType, ids.UserAccessLevel, ids.ValueRank)
@@ -69,7 +76,7 @@ async def find_targets(session: Session, plant: Plant, source: str) -> tuple[dic
     targets = {}
     for (name, node), declared, access, rank in zip(nodes.items(), *columns, strict=True):
         if declared.StatusCode and not declared.StatusCode.is_good():
-            problems[name] = refused(declared.StatusCode)
+            problems[name] = explain_status(declared.StatusCode)
             continue
         if (type_id := declared.to_python()) not in types:
             types[type_id] = await data_type_to_variant_type(session.client.get_node(type_id))
@@ -79,8 +86,8 @@ async def find_targets(session: Session, plant: Plant, source: str) -> tuple[dic
             problems[name] = "this user may not write to it"
         elif (rank.to_python() or 0) > 0:
             problems[name] = "it is an array"
-        elif kind not in FITTING[uses[name]]:
-            fitting = ", ".join(sorted(each.name for each in FITTING[uses[name]]))
+        elif kind not in ALLOWED_TYPES[uses[name]]:
+            fitting = ", ".join(sorted(each.name for each in ALLOWED_TYPES[uses[name]]))
             problems[name] = f"its type {kind.name} cannot hold a {uses[name]}; use {fitting}"
         else:
             targets[name] = Target(node, kind)
