@@ -1,4 +1,4 @@
-"""The slow random drift of inputs and set points, and the noise of the probes."""
+"""The slow random fluctuation of inputs and set points, and the noise of the probes."""
 
 import math
 
@@ -8,16 +8,16 @@ from softassay.simulator.equations import CL_SATURATED, Array
 
 HALF_WIDTHS = {"aeration": 0.3, "power": 1.0, "feed": 0.005, "feed_temp": 0.5, "ph": 0.03, "temp": 0.03}
 SMOOTHING_H = 20.0
-# How long the random signal holds a level. With this value the feed drifts about as much as in the paper's figure.
+# How long the random signal holds a level. With this value the feed fluctuates about as much as in the paper's figure.
 HOLD_H = 0.1
 
 NOISE_SD = {"do": 100 * 0.002 / CL_SATURATED, "co2": 0.06}
 
 
-def drift(rng: np.random.Generator, time_h: Array) -> dict[str, Array]:
-    """Return the drift of each input and set point at `time_h`, each with the shape (steps,).
+def fluctuation(rng: np.random.Generator, time_h: Array) -> dict[str, Array]:
+    """Return the fluctuation of each input and set point at `time_h`, each with the shape (steps,).
 
-    The drift is a random signal of ± the half-width, smoothed by a moving average forwards and then backwards.
+    The fluctuation is a random signal of ± the half-width, smoothed by a moving average forwards and then backwards.
     The two averages are applied as one triangular kernel.
     """
     width = round(SMOOTHING_H / HOLD_H)

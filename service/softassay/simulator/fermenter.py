@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from softassay.simulator.controllers import PhLoop, TemperatureLoop
-from softassay.simulator.disturbances import HALF_WIDTHS, drift
+from softassay.simulator.disturbances import HALF_WIDTHS, fluctuation
 from softassay.simulator.equations import CL_SATURATED, Array, Inputs, State, advance, inoculate
 from softassay.simulator.faults import Fault
 from softassay.simulator.recipes import Recipe
@@ -52,13 +52,13 @@ def ferment(
 def _plan(
     recipes: Sequence[Recipe], time_h: Array, faults: Sequence[Fault], disturbances: Sequence[np.random.Generator]
 ) -> dict[str, Array]:
-    """Return the course of each input and set point, with drift and faults, each (steps, batches)."""
+    """Return the course of each input and set point, with fluctuation and faults, each (steps, batches)."""
     plan = {
         name: np.full((len(time_h), len(recipes)), [getattr(recipe, name) for recipe in recipes], dtype=float)
         for name in HALF_WIDTHS
     }
     for batch, rng in enumerate(disturbances):
-        for name, offset in drift(rng, time_h).items():
+        for name, offset in fluctuation(rng, time_h).items():
             plan[name][:, batch] += offset
     for fault in faults:
         if fault.kind != "off":

@@ -61,8 +61,8 @@ def simulate(
 ) -> list[Run]:
     """Simulate batches, with a row every `step_h` hours and every fault in every batch.
 
-    `varied` draws each batch's set points and start from the usual ranges; `disturbed` adds the drift of inputs and
-    the noise of probes. Batch i of a seed takes the same course whatever `batches`, `hours` and `step_h` are.
+    `varied` draws each batch's set points and start from the usual ranges; `disturbed` adds the fluctuation of
+    inputs and the noise of probes. Batch i of a seed is the same whatever `batches`, `hours` and `step_h` are.
     """
     _check(batches, seed, hours, step_h, faults)
     # Computed in seconds, so that three steps of 0.1 h are exactly 0.3 h.
@@ -72,12 +72,12 @@ def simulate(
     for first in range(0, batches, group_size):
         group = range(first, min(first + group_size, batches))
         # Each batch has three random streams of its own, so it does not depend on the other batches.
-        for_recipe, for_drift, for_noise = (
+        for_recipe, for_fluctuation, for_noise = (
             [np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(batch, use))) for batch in group]
             for use in range(3)
         )
         recipes = [varied_recipe(rng) if varied else Recipe() for rng in for_recipe]
-        steps_h, courses = ferment(recipes, hours, faults, for_drift if disturbed else ())
+        steps_h, courses = ferment(recipes, hours, faults, for_fluctuation if disturbed else ())
         for i, rng in enumerate(for_noise):
             noise = probe_noise(rng, len(time_h)) if disturbed else {}
             runs.append(_record(time_h, steps_h, {name: course[:, i] for name, course in courses.items()}, noise))

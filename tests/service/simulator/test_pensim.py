@@ -5,7 +5,7 @@ import pytest
 
 from softassay.common.errors import UserError
 from softassay.simulator import pensim
-from softassay.simulator.disturbances import HALF_WIDTHS, drift
+from softassay.simulator.disturbances import HALF_WIDTHS, fluctuation
 from softassay.simulator.equations import Array
 from softassay.simulator.fermenter import ferment
 from softassay.simulator.pensim import ANALYTES, RATES, TAGS, Fault, Run, simulate
@@ -138,8 +138,8 @@ def test_batches_vary_over_the_usual_ranges() -> None:
         assert np.ptp(values) > 0.8 * (high - low)
 
 
-def test_inputs_drift_slowly_within_their_half_widths() -> None:
-    for name, offset in drift(np.random.default_rng(0), np.arange(2000.0)).items():
+def test_inputs_fluctuate_slowly_within_their_half_widths() -> None:
+    for name, offset in fluctuation(np.random.default_rng(0), np.arange(2000.0)).items():
         assert 0.1 * HALF_WIDTHS[name] < np.abs(offset).max() <= HALF_WIDTHS[name]
         assert np.diff(offset).std() < 0.2 * offset.std()
 

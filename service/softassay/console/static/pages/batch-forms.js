@@ -65,9 +65,9 @@ export function addAddition(batch) {
       h(
         ".fields",
         input("Volume (L)", "volume", { hint: "Negative for a withdrawal." }),
-        optionalInput("Broth volume before (L)", "broth_volume", {
+        optionalInput("Broth volume (L)", "broth_volume", {
           ...decimal,
-          hint: "Required for the first addition.",
+          hint: "Before this addition. Required the first time.",
         }),
         input("Batch age (h)", "time_h", {
           ...decimal,

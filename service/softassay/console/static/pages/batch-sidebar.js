@@ -34,8 +34,10 @@ export function estimateSummary(estimate, live) {
 function describeTarget({ earliest_h, expected_h, latest_h }, target, nowH) {
   if (earliest_h == null) return `It is unlikely to reach ${target}.`;
   if (latest_h === nowH) return `It has already reached ${target}.`;
-  const at = (hours) => (hours == null ? "after the usual end of a batch" : `at ${formatAge(hours)}`);
-  return `It is expected to reach ${target} ${at(expected_h)} (earliest ${at(earliest_h)}, latest ${at(latest_h)}).`;
+  const earliest = `The earliest is ${formatAge(earliest_h)}`;
+  if (expected_h == null) return `It is not expected to reach ${target} by the usual end of a batch. ${earliest}.`;
+  const latest = latest_h == null ? "after the usual end of a batch" : formatAge(latest_h);
+  return `It is expected to reach ${target} at ${formatAge(expected_h)}. ${earliest}, and the latest is ${latest}.`;
 }
 
 /** The forecast for the end of the batch, and when it reaches `target`, if one is given. */

@@ -57,7 +57,7 @@ function title(batch) {
 
 export async function show(page, name) {
   loadPlotly().catch(() => {});
-  const part = (what, query, batch = name) => get(path`batches/${batch}/${what}`, query);
+  const getOfBatch = (what, query, batch = name) => get(path`batches/${batch}/${what}`, query);
   let batch = await get(path`batches/${name}`);
   const view = { analyte: null, tags: null, range: undefined, target: null };
   const data = { others: [] };
@@ -152,10 +152,8 @@ export async function show(page, name) {
 
   const explain = reportingErrors(async () => {
     explained = { analyte: view.analyte, at: Date.now() };
-    setContent(
-      contributionsBox,
-      data.outlook ? contributionBars(await part("explanation", { analyte: view.analyte })) : NO_VALUE,
-    );
+    const explanation = data.outlook && (await getOfBatch("explanation", { analyte: view.analyte }));
+    setContent(contributionsBox, explanation ? contributionBars(explanation) : NO_VALUE);
   });
 
   const refresh = reportingErrors(async () => {
@@ -163,10 +161,10 @@ export async function show(page, name) {
     drawnAt = vessel()?.time;
     const [found, trend, { items: compared }, { items: notes }, { items: additions }] = await Promise.all([
       get(path`batches/${name}`),
-      part("trend", { from_h, to_h }),
-      part("comparison"),
-      part("notes"),
-      part("additions"),
+      getOfBatch("trend", { from_h, to_h }),
+      getOfBatch("comparison"),
+      getOfBatch("notes"),
+      getOfBatch("additions"),
     ]);
     batch = found;
     updateContent(header, batch, title);
@@ -175,7 +173,7 @@ export async function show(page, name) {
     const hadTags = Object.keys(data.trend?.tags ?? {}).length > 0;
     if (!view.tags?.length && !hadTags) view.tags = Object.keys(trend.tags).slice(0, DEFAULT_TAG_COUNT);
     const estimated = trend.estimates[view.analyte]?.value.some((value) => value != null);
-    const outlook = estimated ? await part("forecast", { analyte: view.analyte, target: view.target }) : null;
+    const outlook = estimated ? await getOfBatch("forecast", { analyte: view.analyte, target: view.target }) : null;
     Object.assign(data, { trend, compared, notes, additions, outlook, running: Boolean(vessel()) });
     forecastBox.hidden = !(outlook && data.running);
     if (outlook) setContent(forecastText, forecastSummary(outlook, view.target));
@@ -199,10 +197,12 @@ export async function show(page, name) {
   const overlay = async () => {
     const other = picker.value;
     if (!other) throw new Error("Choose a batch from the list first.");
-    const [trend, { items: compared }] = await Promise.all([part("trend", {}, other), part("comparison", {}, other)]);
-    data.others = [...data.others.filter((each) => each.name !== other), { name: other, trend, compared }].slice(
-      -MAX_OVERLAYS,
-    );
+    const [trend, { items: compared }] = await Promise.all([
+      getOfBatch("trend", {}, other),
+      getOfBatch("comparison", {}, other),
+    ]);
+    const earlier = data.others.filter((each) => each.name !== other);
+    data.others = [...earlier, { name: other, trend, compared }].slice(-MAX_OVERLAYS);
     await draw();
   };
   const forecastBox = h(
@@ -227,35 +227,25 @@ export async function show(page, name) {
   page.onLive(showEstimate);
   page.every(REDRAW_S, () => drawnAt !== vessel()?.time && refresh());
   refresh();
+  const zoomButtons = h(
+    ".row.chips",
+    button("Last 6 h", lastHours(6)),
+    button("Last 48 h", lastHours(48)),
+    button("Whole batch", () => zoom()),
+  );
+  const chartPanel = h(
+    "section.panel.stack",
+    h(".row", analyteTabs, h("span.grow"), zoomButtons),
+    problem,
+    chart,
+    tagButtons,
+    h(".row", picker, button("Overlay", overlay), overlayButtons),
+  );
+  const contributions = h("div", h("h3", "Contributions to the estimate"), contributionsBox);
+  const sidebar = h("aside.panel.stack", estimateBox, forecastBox, contributions);
   return [
     header,
-    h(
-      ".split",
-      h(
-        "section.panel.stack",
-        h(
-          ".row",
-          analyteTabs,
-          h("span.grow"),
-          h(
-            ".row.chips",
-            button("Last 6 h", lastHours(6)),
-            button("Last 48 h", lastHours(48)),
-            button("Whole batch", () => zoom()),
-          ),
-        ),
-        problem,
-        chart,
-        tagButtons,
-        h(".row", picker, button("Overlay", overlay), overlayButtons),
-      ),
-      h(
-        "aside.panel.stack",
-        estimateBox,
-        forecastBox,
-        h("div", h("h3", "Contributions to the estimate"), contributionsBox),
-      ),
-    ),
+    h(".split", chartPanel, sidebar),
     h(
       ".split",
       panel("Assays beside estimates", assays),

@@ -29,11 +29,7 @@ const setChoices = (list, choices) => updateContent(list, choices, () => options
 function sampleForm(page, logged) {
   const node = form(
     [
-      h(
-        ".fields",
-        select("Vessel", "vessel", []),
-        input("Sample id", "id", { hint: "The id that is written on the tube." }),
-      ),
+      h(".fields", select("Vessel", "vessel", []), input("Sample id", "id", { hint: "As written on the tube." })),
       optionalInput(withTimeZone("Sampling time"), "time", {
         type: "datetime-local",
         hint: "If empty, the current time is used.",
@@ -183,7 +179,7 @@ export function show(page) {
   page.every(2, waiting.reload);
   const batch = h("input", {
     type: "search",
-    placeholder: "Type a batch name and press Enter",
+    placeholder: "Type a batch, then press Enter",
     "aria-label": "Only this batch",
     onchange: () => recent.reload(),
   });
