@@ -1,9 +1,8 @@
-"""Runs the revisions on the connection that the service hands over."""
+"""Runs the revisions on the service's connection, inside the transaction that the service began."""
 
 from alembic import context
 
 from softassay.store.tables import metadata
 
 context.configure(connection=context.config.attributes["connection"], target_metadata=metadata, render_as_batch=True)
-with context.begin_transaction():
-    context.run_migrations()
+context.run_migrations()

@@ -1,4 +1,4 @@
-"""One database's whole content into another, of either kind."""
+"""Copying the whole content of one database into another. Each may be SQLite or PostgreSQL."""
 
 from sqlalchemy import Connection, func, insert, select
 
@@ -7,27 +7,31 @@ from softassay.store.database import Database
 from softassay.store.tables import metadata
 from softassay_models import progress
 
-ROWS_A_TIME = 5000
-FILES_A_TIME = 4
+ROWS_PER_INSERT = 5000
+# Each row of these tables holds a whole file.
+FILE_TABLES, FILES_PER_INSERT = ("models", "uploads"), 4
+# Opening a home adds rows to these tables, so a database with no other rows counts as empty.
+NAME_TABLES = ("vessels", "duties")
 
 
 def copy_whole(source: Database, target: Database) -> int:
-    """All of one snapshot, or nothing. Returns the number of rows."""
+    """Copy one snapshot of `source` into the empty `target` in one transaction, and return the number of rows."""
     with source.reading() as old, target.writing() as new:
-        # Opening a home makes rows for its vessels and duties; anything else is somebody's data.
         for table in metadata.sorted_tables:
-            if table.name not in ("vessels", "duties") and new.execute(select(table).limit(1)).first():
+            if table.name not in NAME_TABLES and new.execute(select(table).limit(1)).first():
                 raise Conflict(f"the target database already holds {table.name}; give an empty one")
-        for name in ("vessels", "duties"):
+        for name in NAME_TABLES:
             new.execute(metadata.tables[name].delete())
         total, done = sum(_count(old, name) for name in metadata.tables), 0
         for table in metadata.sorted_tables:
-            size = FILES_A_TIME if table.name in ("models", "uploads") else ROWS_A_TIME
+            size = FILES_PER_INSERT if table.name in FILE_TABLES else ROWS_PER_INSERT
             rows = old.execute(select(table).order_by(*table.primary_key).execution_options(yield_per=size))
             for part in rows.mappings().partitions():
                 new.execute(insert(table), [dict(row) for row in part])
-                progress.report((done := done + len(part)) / total)
+                done += len(part)
+                progress.report(done / total)
             if not target.is_sqlite and (key := table.autoincrement_column) is not None:
+                # PostgreSQL does not advance a sequence for rows that bring their own id.
                 new.execute(select(func.setval(func.pg_get_serial_sequence(table.name, key.name), func.max(key))))
         return done
 

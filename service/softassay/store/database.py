@@ -1,83 +1,136 @@
-"""Connections, transactions and migrations, on SQLite or PostgreSQL."""
+"""Connections and transactions, on SQLite or PostgreSQL."""
 
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from alembic import command
-from alembic.config import Config
-from alembic.util import CommandError
-from sqlalchemy import URL, Connection, Engine, create_engine, event, insert, select
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, insert, select
 from sqlalchemy.exc import DatabaseError
 
-from softassay.common.errors import UserError
+from softassay.common.errors import UserError, cause_of
 from softassay.store import tables
+from softassay.store.upgrades.checks import upgrade_and_check
+from softassay.store.upgrades.revisions import known_formats, stored_format
 
 log = logging.getLogger(__name__)
 
 BUSY_TIMEOUT_S = 10
-# The keys of our advisory locks in PostgreSQL: this class, with one of the numbers below or a duty's id.
+# A revision may compute for a while between two statements.
+UPGRADE_IDLE_S = 600
+# Each of our advisory locks in PostgreSQL has two keys: LOCK_CLASS, and one of the other two numbers or a duty's id.
 LOCK_CLASS, WRITER_LOCK, INSTANCE_LOCK = 0x50F7A55A, 2**31 - 1, 2**31 - 2
-# So that a server that vanishes gives an error within seconds, not after the system's quarter of an hour.
-POSTGRESQL = {"connect_timeout": 3, "keepalives_idle": 3, "keepalives_interval": 1, "tcp_user_timeout": 6000}
+# With these, a server that cannot be reached gives an error within seconds. The system's default is about 15 minutes.
+POSTGRESQL_TIMEOUTS = {"connect_timeout": 3, "keepalives_idle": 3, "keepalives_interval": 1, "tcp_user_timeout": 6000}
 
 
-def _engine(url: URL) -> Engine:
-    if url.get_backend_name() == "postgresql":
-        given = {key: value for key, value in POSTGRESQL.items() if key not in url.query}
-        engine = create_engine(url, connect_args=given, pool_pre_ping=True, max_overflow=-1, hide_parameters=True)
+def _postgresql_engine(url: URL) -> Engine:
+    timeouts = {key: value for key, value in POSTGRESQL_TIMEOUTS.items() if key not in url.query}
+    engine = create_engine(url, connect_args=timeouts, pool_pre_ping=True, max_overflow=-1, hide_parameters=True)
 
-        @event.listens_for(engine, "connect")
-        def limit_waiting(connection: Any, _record: object) -> None:
-            connection.execute(f"SET lock_timeout = '{BUSY_TIMEOUT_S}s'")
-            connection.commit()
+    @event.listens_for(engine, "connect")
+    def limit_waiting(connection: Any, _record: object) -> None:
+        connection.execute(f"SET lock_timeout = '{BUSY_TIMEOUT_S}s'")
+        connection.commit()
 
-        return engine
-    # The driver's own transaction handling is off: it would begin too late, and never as a writer.
+    return engine
+
+
+def _sqlite_engine(url: URL, foreign_keys: bool = True) -> Engine:
+    # We begin transactions ourselves. The driver would begin only at the first change, and without the write lock.
     options = {"isolation_level": None, "timeout": BUSY_TIMEOUT_S}
     engine = create_engine(url, connect_args=options, max_overflow=-1, hide_parameters=True)
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _record: object) -> None:
-        connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
+        connection.executescript(f"PRAGMA synchronous=FULL; PRAGMA foreign_keys={int(foreign_keys)}")
 
     return engine
 
 
-def migrations_config(connection: Connection) -> Config:
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", "softassay_migrations:")
-    return config
+def _missing_names(db: Connection, table: Table, names: Sequence[str]) -> list[dict[str, str]]:
+    known = set(db.scalars(select(table.c.name)))
+    return [{"name": name} for name in names if name not in known]
+
+
+def _needs_upgrade(db: Connection, description: str) -> bool:
+    """Return whether the database is new or in an older format. One in a newer format is refused."""
+    stored, known = stored_format(db), known_formats()
+    if stored is not None and stored not in known:
+        raise UserError(
+            f"{description} is from a later release: it has format {stored}, and this release reads up to "
+            f"{known[-1]}. It was not changed; install the later release of softassay"
+        )
+    return stored != known[-1]
 
 
 class Database:
-    """Blocking: call it from a thread, never from the event loop."""
+    """A pool of connections to one database. Its methods block, so call them from a thread, not the event loop."""
 
     def __init__(self, engine: Engine) -> None:
         self.engine, self.is_sqlite = engine, engine.name == "sqlite"
 
     @classmethod
     def at(cls, url: URL) -> "Database":
-        """As it is. Unlike `open`, this waits for no writer and holds up none."""
-        return cls(_engine(url))
+        """Use a database as it is, without checking or upgrading its format."""
+        return cls(_sqlite_engine(url) if url.get_backend_name() == "sqlite" else _postgresql_engine(url))
 
     @classmethod
-    def open(cls, url: URL, vessels: Sequence[str] = (), duties: Sequence[str] = ()) -> "Database":
-        """Migrated, and with a row for each of the names."""
+    def open(
+        cls, url: URL, vessels: Sequence[str] = (), duties: Sequence[str] = (), description: str | None = None
+    ) -> "Database":
+        """Open a database, upgrade it if it is new or older, and add a row for each vessel and duty that it lacks.
+
+        If there is nothing to do, this only reads, and so waits for no writer. Errors call the database `description`.
+        """
+        description = description or f"the database {url.set(query={})}"
         database = cls.at(url)
         try:
-            with database.writing() as db:
-                command.upgrade(migrations_config(db), "head")
-                for table, names in ((tables.vessels, vessels), (tables.duties, duties)):
-                    known = set(db.scalars(select(table.c.name)))
-                    if new := [{"name": name} for name in names if name not in known]:
-                        db.execute(insert(table), new)
-        except CommandError as error:
-            raise UserError(f"the database is from a later release ({error}); upgrade softassay") from error
-        except DatabaseError as error:
-            raise UserError(f"cannot open the database {url.set(query={})}: {error.orig}") from error
+            database._prepare({tables.vessels: vessels, tables.duties: duties}, description)
+        except BaseException as error:
+            database.engine.dispose()
+            if isinstance(error, DatabaseError):
+                raise UserError(f"cannot open {description}: {cause_of(error)}") from error
+            raise
         return database
+
+    def _prepare(self, names: dict[Table, Sequence[str]], description: str) -> None:
+        with self.reading() as db:
+            outdated = _needs_upgrade(db, description)
+            incomplete = outdated or any(_missing_names(db, table, wanted) for table, wanted in names.items())
+        if self.is_sqlite:
+            # The mode is stored in the file, so it is set only after the format was accepted.
+            with self.engine.connect() as db:
+                db.exec_driver_sql("PRAGMA journal_mode=WAL").all()
+        if outdated:
+            self._upgrade(description)
+        if incomplete:
+            with self.writing() as db:
+                for table, wanted in names.items():
+                    if rows := _missing_names(db, table, wanted):
+                        db.execute(insert(table), rows)
+
+    def _upgrade(self, description: str) -> None:
+        """Run all missing revisions and their checks in one transaction.
+
+        SQLite alters a table by replacing it, which foreign keys would forbid, and they cannot be switched off inside
+        a transaction (https://sqlite.org/lang_altertable.html#otheralter). So the upgrade has its own connection.
+        """
+        upgrading = Database(_sqlite_engine(self.engine.url, foreign_keys=False)) if self.is_sqlite else self
+        try:
+            with upgrading.writing(UPGRADE_IDLE_S) as db:
+                # Another process may have upgraded it while this one waited for the write lock.
+                if not _needs_upgrade(db, description):
+                    return
+                try:
+                    upgrade_and_check(db)
+                except Exception as error:
+                    raise UserError(
+                        f"{description} could not be upgraded to format {known_formats()[-1]}: {cause_of(error)}. "
+                        "It was not changed, so the release that wrote it still opens it"
+                    ) from error
+        finally:
+            upgrading.engine.dispose()
 
     def close(self) -> None:
         """Close the connections. On SQLite, first copy the write-ahead log into the database file.
@@ -91,27 +144,28 @@ class Database:
                     db.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
         except DatabaseError as error:
             file = self.engine.url.database
-            log.warning("%s could not be brought up to date (%s); keep %s-wal with it", file, error.orig, file)
+            log.warning("%s could not be brought up to date (%s); keep %s-wal with it", file, cause_of(error), file)
         finally:
             self.engine.dispose()
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        """One consistent snapshot."""
+        """Begin a transaction in which every query sees the same snapshot."""
         with self.engine.connect() as db:
             db.exec_driver_sql("BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             yield db
 
     @contextmanager
     def writing(self, idle_s: int = 60) -> Iterator[Connection]:
-        """A transaction that commits whole or not at all. Writers take turns, so what one has checked stays true.
+        """Begin a transaction that commits whole or not at all.
 
-        PostgreSQL ends it after `idle_s` without a statement, so that a frozen instance cannot hold up the others.
+        There is one writer at a time, so what a writer has checked stays true until it commits. PostgreSQL ends the
+        transaction after `idle_s` without a statement, so that a frozen instance cannot hold up the others.
         """
-        turn = (
+        take_write_lock = (
             f"SELECT set_config('idle_in_transaction_session_timeout', '{idle_s}s', true), "
             f"pg_advisory_xact_lock({LOCK_CLASS}, {WRITER_LOCK})"
         )
         with self.engine.begin() as db:
-            db.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else turn)
+            db.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else take_write_lock)
             yield db

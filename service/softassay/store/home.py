@@ -19,6 +19,7 @@ from softassay.store.database import Database
 from softassay.store.tables import HOUSEKEEPING
 
 DATABASE, MOVED = "softassay.db", "softassay.db.moved"
+PLANT, PKI = "plant.toml", "pki"
 
 
 def sqlite_url(file: Path) -> URL:
@@ -26,7 +27,7 @@ def sqlite_url(file: Path) -> URL:
 
 
 class Environment(BaseSettings):
-    """Settings that are secret, and so stay out of plant.toml."""
+    """The settings that come from environment variables, because they are secret."""
 
     model_config = SettingsConfigDict(env_prefix="SOFTASSAY_", env_ignore_empty=True)
 
@@ -37,20 +38,22 @@ class Environment(BaseSettings):
 
 
 class HomeInUse(Conflict):
-    pass
+    """Another process is running the vessels of this home."""
 
 
 @dataclass(frozen=True)
 class Home:
+    """The files of one plant. Its configuration and database are opened when they are first used."""
+
     folder: Path
 
     @property
     def plant_file(self) -> Path:
-        return self.folder / "plant.toml"
+        return self.folder / PLANT
 
     @property
     def pki(self) -> Path:
-        return self.folder / "pki"
+        return self.folder / PKI
 
     @cached_property
     def environment(self) -> Environment:
@@ -75,9 +78,9 @@ class Home:
 
     @cached_property
     def database(self) -> Database:
-        """Migrated, and knowing the plant's vessels."""
+        """The open database, upgraded and with a row for each of the plant's vessels and sources."""
         plant, file = self.plant, self.folder / DATABASE
-        # Either mistake would quietly start a second, empty history.
+        # Without these two checks, a wrong environment would silently start a second, empty history.
         if self.environment.database_url and file.exists():
             raise Conflict(f"{file} holds this home's data; move it into PostgreSQL first with: softassay move")
         if not self.environment.database_url and not file.exists():
@@ -95,7 +98,7 @@ class Home:
 
     @contextmanager
     def owned(self) -> Iterator[None]:
-        """Be the one process that runs this home's vessels. The system frees the lock however the process ends."""
+        """Hold the lock that lets one process run this home's vessels. The system frees it if the process dies."""
         lock = FileLock(self.folder / "service.lock", blocking=False)
         try:
             lock.acquire()

@@ -1,4 +1,7 @@
-"""The schema. Every time is whole milliseconds since 1970 UTC."""
+"""The tables of the database. Every time is in whole milliseconds since 1970 UTC.
+
+A change here needs a migration (see docs/storage.md). So does a change to a `comment`, which PostgreSQL stores.
+"""
 
 from typing import Any
 
@@ -41,7 +44,7 @@ def _link(name: str, table: str, *, nullable: bool = False, **options: Any) -> C
     return Column(name, ForeignKey(f"{table}.id"), nullable=nullable, **options)
 
 
-# An imported batch has a vessel row of its own, without a name, to carry its frames.
+# Frames belong to a vessel, so each imported batch gets a vessel row of its own, without a name.
 vessels = Table(
     "vessels",
     metadata,
@@ -50,9 +53,10 @@ vessels = Table(
     Column("last_frame", BigInteger),
     Column("memory", LargeBinary, comment="JSON: held values and batch signals as they stood at last_frame"),
     Column("staged_at", BigInteger, comment="set while an import fills it and no batch has it yet"),
-    sqlite_autoincrement=True,  # So that the id of one that is deleted is never given again.
+    sqlite_autoincrement=True,  # The id of a deleted vessel is never given again.
 )
 
+# A layout is the list of tags in a frame. It changes when plant.toml does.
 layouts = Table(
     "layouts",
     metadata,
@@ -90,6 +94,7 @@ fills = Table(
 
 HOUSEKEEPING = "(housekeeping)"
 
+# A duty is work that only one instance may do at a time: running a source, or the housekeeping.
 duties = Table(
     "duties",
     metadata,
@@ -245,6 +250,7 @@ additions = Table(
     _required("entered_by", Text),
 )
 
+# What people did, in the form in which it reaches the engine.
 events = Table(
     "events",
     metadata,
@@ -299,6 +305,7 @@ logins = Table(
     _required("created_at", BigInteger),
 )
 
+# One-time links that set a password or sign a person in.
 links = Table(
     "links",
     metadata,
@@ -322,6 +329,12 @@ audit = Table(
     comment="triggers refuse to update or delete a row",
 )
 
+# The triggers that the revisions create, each with its table. An upgrade that loses one is rolled back.
+TRIGGERS = {
+    "sqlite": [("audit", "audit_no_update"), ("audit", "audit_no_delete")],
+    "postgresql": [("audit", "audit_append_only")],
+}
+
 notes = Table(
     "notes",
     metadata,
@@ -333,6 +346,7 @@ notes = Table(
     _required("entered_by", Text),
 )
 
+# The alarm limits of estimates.
 limits = Table(
     "limits",
     metadata,

@@ -7,6 +7,8 @@ from contextlib import closing
 import pytest
 
 import support
+from released_homes import RELEASES
+from softassay.store.database import Database
 from softassay.store.home import Home
 from softassay_models import modelfile
 from support import Running, cli, push_plant, pushed_rows
@@ -51,6 +53,16 @@ def test_the_file_is_whole_after_each_command_that_writes(tmp_path, model):
         assert ran.code == 0, ran.err
         assert not (home / "softassay.db-wal").exists()
         assert count_in_copy(home, table) > 0
+
+
+def test_a_restore_whose_file_is_not_whole_fails(tmp_path, monkeypatch):
+    # A database that is not closed keeps its -wal file, as one on a full disk does.
+    unclosed = []
+    monkeypatch.setattr(Database, "close", lambda database: unclosed.append(database))
+    ran = cli("restore", RELEASES[0] / "backup.zip", "--home", tmp_path)
+    assert ran.code == 1 and "could not be written in full" in ran.err
+    assert not (tmp_path / "plant.toml").exists()
+    unclosed[0].engine.dispose()
 
 
 def test_closing_a_home_that_was_never_opened_makes_no_database(tmp_path):
