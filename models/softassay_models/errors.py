@@ -1,4 +1,4 @@
-"""The refusals of the mathematics."""
+"""The errors that the models raise for bad data and for files that cannot be read."""
 
 
 class DataError(ValueError):

@@ -10,20 +10,18 @@ from softassay_models.data.arrays import Bools, Floats, Ints
 from softassay_models.data.batch import Batch, last_at
 from softassay_models.data.card import Card
 from softassay_models.data.estimates import Estimates, Quality
-from softassay_models.data.ledger import INSTANT_H, Addition, Ledger, mass_balance
+from softassay_models.data.ledger import INSTANT_H, Addition, Ledger
 from softassay_models.features.pipeline import Pipeline, ProcessedFrames, chunks
 from softassay_models.features.reasons import add_quality_reasons
 from softassay_models.methods.analyte_model import AnalyteModel
 from softassay_models.uncertainty.batch_state import BatchState
 from softassay_models.uncertainty.residuals import VALUE, Z90
 
-# How much wider an interval is where an input is in doubt or the history has a gap.
-DOUBT_FACTOR = 1.2
-# The relative error of what an addition put in.
-ADDITION_SD = 0.05
+# How much wider an interval is where an input is suspect or the history has a gap.
+SUSPECT_FACTOR = 1.2
 
 
-def _mix_in(addition: Addition, frame_h: Floats, at_h: Floats, estimates: Estimates) -> None:
+def _apply_late_addition(addition: Addition, frame_h: Floats, at_h: Floats, estimates: Estimates) -> None:
     """Apply an addition to the estimates for which it came after the frame but before the age asked for."""
     between = (frame_h < addition.time_h + INSTANT_H) & (addition.effective_h <= at_h) & (at_h < addition.withdrawn_h)
     for numbers in (estimates.value, estimates.lower, estimates.upper, estimates.uncorrected):
@@ -32,17 +30,24 @@ def _mix_in(addition: Addition, frame_h: Floats, at_h: Floats, estimates: Estima
 
 @dataclass(frozen=True)
 class Model:
+    """A trained soft sensor: one pipeline from frames to features, and one regression for each analyte.
+
+    A frame is the value of every input at one age of a batch. The model itself never changes; all that it remembers
+    about a batch is in that batch's `BatchState`.
+    """
+
     card: Card
     pipeline: Pipeline
     heads: tuple[AnalyteModel, ...]
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
-        """What a row must give."""
+        """The columns that a row of input must have."""
         return "time_h", *self.card.input_names
 
     @cached_property
     def _floors(self) -> Floats:
+        """The lowest possible value of each analyte."""
         return np.array([-np.inf if analyte_model.signed else 0.0 for analyte_model in self.heads])
 
     def start_batch(self, ledger: Ledger | None = None) -> BatchState:
@@ -61,53 +66,76 @@ class Model:
             raise ValueError("the model gives no number for typical inputs")
 
     def advance(
-        self, tracks: Sequence[BatchState], age: Floats, values: Floats, doubtful: Bools | None = None
+        self, batch_states: Sequence[BatchState], age: Floats, values: Floats, doubtful: Bools | None = None
     ) -> Estimates:
-        """Estimates (vessels, frames, analytes) for the next frames of each vessel's track.
+        """Take in the next frames of several batches, and return their estimates (vessels, frames, analytes).
 
-        `age` is (vessels, frames), in hours and rising; `values` and `doubtful` are (vessels, frames, inputs).
+        `age` is (vessels, frames), in hours and rising. `values` is (vessels, frames, inputs), and `doubtful`, of the
+        same shape, is true where the source marks a value as uncertain. Updates `batch_states`, one for each vessel.
         """
-        state = np.array([track.state for track in tracks])
+        state = np.array([batch_state.state for batch_state in batch_states])
         processed = self.pipeline.advance(state, age, values)
-        for track, row in zip(tracks, state, strict=True):
-            track.state = row
-        return self._estimate(tracks, processed, doubtful)
+        for batch_state, row in zip(batch_states, state, strict=True):
+            batch_state.state = row
+        return self._estimate(batch_states, processed, doubtful)
 
-    def skim(self, track: BatchState, age: Floats, values: Floats, doubtful: Bools | None, wanted: Ints) -> Estimates:
-        """As `advance` for one vessel, but at the cost of only the `wanted` frames, whose estimates it gives."""
-        parts = [Estimates.blank((0, len(self.heads)))]
-        needed = np.unique(np.concatenate([wanted, last_at(age, track.ledger.sampled_h)]))
-        for piece in chunks(len(age)):
-            processed = self.pipeline.advance(track.state[None], age[None, piece], values[None, piece])
-            own = needed[(needed >= piece.start) & (needed < piece.stop)] - piece.start
-            if len(frames := np.union1d(own, [processed.age.size - 1]) if track.ledger else own):
-                doubts = None if doubtful is None else doubtful[None, piece][:, frames]
-                parts.append(self._estimate([track], processed[:, frames], doubts)[0, : len(own)])
+    def skim(
+        self, batch_state: BatchState, age: Floats, values: Floats, doubtful: Bools | None, wanted: Ints
+    ) -> Estimates:
+        """Advance one batch through all the frames, but estimate only at the frames with the indices `wanted`.
+
+        `age` is (frames,); `values` and `doubtful` are (frames, inputs). The estimates are (wanted, analytes).
+        """
+        parts = [self._blank_estimates(0)]
+        # Lab correction also needs the estimate at each sampling time, and at the last frame of each chunk.
+        needed = np.unique(np.concatenate([wanted, last_at(age, batch_state.ledger.sampled_h)]))
+        for chunk in chunks(len(age)):
+            processed = self.pipeline.advance(batch_state.state[None], age[None, chunk], values[None, chunk])
+            needed_here = needed[(needed >= chunk.start) & (needed < chunk.stop)] - chunk.start
+            frames = np.union1d(needed_here, [processed.age.size - 1]) if batch_state.ledger else needed_here
+            if len(frames):
+                doubtful_here = None if doubtful is None else doubtful[None, chunk][:, frames]
+                estimates = self._estimate([batch_state], processed[:, frames], doubtful_here)
+                parts.append(estimates[0, : len(needed_here)])
         return Estimates.joined(parts)[np.searchsorted(needed[needed >= 0], wanted)]
 
     def predict(self, batch: Batch, at_h: Floats | None = None, ledger: Ledger | None = None) -> Estimates:
-        """Estimates (frames, analytes) through a whole batch, or at ages `at_h`, each from the last frame by then.
+        """Estimate the analytes at every frame of a batch, or at the ages `at_h`, each from the last frame by then.
 
-        The batch's own assays are not used; to use them, pass `batch.ledger(lab_delay_h)`.
+        The estimates are (frames or ages, analytes). The batch's own assays are not used; to use them, pass
+        `batch.ledger(lab_delay_h)` as `ledger`.
         """
-        track, doubtful = self.start_batch(batch.ledger() if ledger is None else ledger), batch.doubtful
+        batch_state = self.start_batch(batch.ledger() if ledger is None else ledger)
         if at_h is None:
-            parts = [Estimates.blank((0, len(self.heads)))]
-            for piece in chunks(len(batch.time_h)):
-                doubts = None if doubtful is None else doubtful[None, piece]
-                parts.append(self.advance([track], batch.time_h[None, piece], batch.values[None, piece], doubts)[0])
-            estimates = Estimates.joined(parts)
+            estimates = self._predict_every_frame(batch_state, batch)
         else:
-            frames = batch.frame_at(at_h)
-            estimates = self.skim(track, batch.time_h, batch.values, doubtful, frames[frames >= 0])
-            estimates = Estimates.joined([estimates, Estimates.blank((1, len(self.heads)))])
-            estimates = estimates[np.where(frames < 0, -1, np.cumsum(frames >= 0) - 1)]
-            estimates.lower_quality(frames < 0, Quality.BAD, "there is no reading by this time")
-            stale = at_h - np.append(batch.time_h, np.inf)[frames] > self.pipeline.screen.gap_h
-            for addition in track.ledger.additions:
-                _mix_in(addition, np.append(batch.time_h, np.inf)[frames], at_h, estimates)
-            estimates.lower_quality(stale, Quality.UNCERTAIN, "the last reading is old")
+            estimates = self._predict_at_ages(batch_state, batch, at_h)
         self.check_recipe(batch.recipe, estimates)
+        return estimates
+
+    def _blank_estimates(self, rows: int) -> Estimates:
+        return Estimates.blank((rows, len(self.heads)))
+
+    def _predict_every_frame(self, batch_state: BatchState, batch: Batch) -> Estimates:
+        parts = [self._blank_estimates(0)]
+        for chunk in chunks(len(batch.time_h)):
+            doubtful = None if batch.doubtful is None else batch.doubtful[None, chunk]
+            parts.append(self.advance([batch_state], batch.time_h[None, chunk], batch.values[None, chunk], doubtful)[0])
+        return Estimates.joined(parts)
+
+    def _predict_at_ages(self, batch_state: BatchState, batch: Batch, at_h: Floats) -> Estimates:
+        frames = batch.frame_at(at_h)
+        has_frame = frames >= 0
+        at_frames = self.skim(batch_state, batch.time_h, batch.values, batch.doubtful, frames[has_frame])
+        # An age before the first frame takes the blank row that is appended here.
+        rows = np.where(has_frame, np.cumsum(has_frame) - 1, -1)
+        estimates = Estimates.joined([at_frames, self._blank_estimates(1)])[rows]
+        estimates.lower_quality(~has_frame, Quality.BAD, "there is no reading by this time")
+        frame_h = np.append(batch.time_h, np.inf)[frames]
+        for addition in batch_state.ledger.additions:
+            _apply_late_addition(addition, frame_h, at_h, estimates)
+        stale = at_h - frame_h > self.pipeline.screen.gap_h
+        estimates.lower_quality(stale, Quality.UNCERTAIN, "the last reading is old")
         return estimates
 
     def check_recipe(self, recipe: str | None, estimates: Estimates) -> None:
@@ -116,63 +144,40 @@ class Model:
             estimates.lower_quality(..., Quality.BAD, f"the model was not trained on recipe {recipe}")
 
     def covariates(self, processed: ProcessedFrames) -> Floats:
-        """(vessels, frames, analytes, columns)"""
+        """Run the regressions, and return the covariates of their estimates: (vessels, frames, analytes, columns)."""
         features, age = processed.features.reshape(processed.age.size, -1), processed.age.ravel()
-        covariates = np.array([analyte_model.covariates(features, age) for analyte_model in self.heads])
-        return covariates.swapaxes(0, 1).reshape(*processed.age.shape, len(self.heads), -1)
+        by_analyte = np.array([analyte_model.covariates(features, age) for analyte_model in self.heads])
+        return by_analyte.swapaxes(0, 1).reshape(*processed.age.shape, len(self.heads), -1)
 
-    def _estimate(self, tracks: Sequence[BatchState], processed: ProcessedFrames, doubtful: Bools | None) -> Estimates:
+    def _estimate(
+        self, batch_states: Sequence[BatchState], processed: ProcessedFrames, doubtful: Bools | None
+    ) -> Estimates:
+        """Turn features into estimates (vessels, frames, analytes), with lab correction, intervals and quality."""
         covariates = self.covariates(processed)
-        half = np.empty(covariates.shape[:3])
-        for index, analyte_model in enumerate(self.heads):
-            half[..., index] = analyte_model.residuals.z_uncorrected * np.sqrt(
-                analyte_model.residuals.variance(covariates[..., index, :])
-            )
-        made = Estimates.good(covariates[..., VALUE])
-        for index, track in enumerate(tracks):
-            if track.ledger:
-                self._apply_ledger(track, processed.age[index], covariates[index], made[index], half[index])
-        found = processed.screened
-        suspect = found.flagged if doubtful is None else found.flagged | doubtful
-        late = (processed.gap_end_h >= 0) | processed.overdue
-        if doubted := np.count_nonzero(suspect) or np.count_nonzero(late):
-            lost = (found.missing | found.frozen) @ np.array(
-                [analyte_model.tag_loss_sd**2 for analyte_model in self.heads]
-            ).T
-            half = np.sqrt(
-                (half * np.where(suspect.any(axis=2) | late, DOUBT_FACTOR, 1)[..., None]) ** 2 + Z90**2 * lost
-            )
-        floors = self._floors
-        made.value, made.uncorrected = np.maximum(made.value, floors), np.maximum(made.uncorrected, floors)
-        made.lower, made.upper = np.maximum(made.value - half, floors), made.value + half
-        if doubted:
-            add_quality_reasons(processed, doubtful, self.card.input_names, made)
-        return made
+        half_width = np.empty(covariates.shape[:3])
+        for analyte, analyte_model in enumerate(self.heads):
+            process = analyte_model.residuals
+            half_width[..., analyte] = process.z_uncorrected * np.sqrt(process.variance(covariates[..., analyte, :]))
+        estimates = Estimates.good(covariates[..., VALUE])
+        for vessel, batch_state in enumerate(batch_states):
+            if batch_state.ledger:
+                batch_state.correct(processed.age[vessel], covariates[vessel], estimates[vessel], half_width[vessel])
 
-    def _apply_ledger(self, track: BatchState, age: Floats, covariates: Floats, made: Estimates, half: Floats) -> None:
-        """Correct one vessel's estimates, and half their intervals, by its assays and additions."""
-        track.anchor(covariates)
-        turns = np.searchsorted(track.ledger.change_times_h, age, side="right")
-        edges = [0, *(1 + np.flatnonzero(turns[1:] != turns[:-1])).tolist(), len(age)]
-        for part in map(slice, edges, edges[1:]):
-            known = track.known_at(int(turns[part.start]), float(age[part.start]))
-            for index, belief in enumerate(known.beliefs):
-                if belief.used:
-                    shift, variance = belief.error(covariates[part, index])
-                    made.value[part, index] += shift
-                    half[part, index] = np.minimum(half[part, index], belief.process.z_corrected * np.sqrt(variance))
-                    half[part, index] *= belief.sd_inflation
-                for doubted in belief.held:
-                    reason = f"the assay at {doubted.assay.time_h:.1f} h is implausible and held; accept or void it"
-                    made.lower_quality((part, index), Quality.UNCERTAIN, reason)
-            if known.additions:
-                kept, added = mass_balance(known.additions, age[part], len(self.heads))
-                made.value[part], made.uncorrected[part] = (
-                    made.value[part] * kept + added,
-                    made.uncorrected[part] * kept + added,
-                )
-                # What was added before the last assay is settled by it.
-                settled_h = np.array([belief.used[-1].assay.time_h if belief.used else -1 for belief in known.beliefs])
-                then_kept, then_added = mass_balance(known.additions, settled_h, len(self.heads))
-                unsettled = added - then_added.diagonal() * kept / then_kept[:, 0]
-                half[part] = np.hypot(half[part] * kept, Z90 * ADDITION_SD * unsettled)
+        screened = processed.screened
+        suspect_tags = screened.flagged if doubtful is None else screened.flagged | doubtful
+        suspect_history = (processed.gap_end_h >= 0) | processed.overdue
+        any_suspect = np.count_nonzero(suspect_tags) or np.count_nonzero(suspect_history)
+        if any_suspect:
+            factor = np.where(suspect_tags.any(axis=2) | suspect_history, SUSPECT_FACTOR, 1)  # (vessels, frames)
+            loss_variance = np.array([each.tag_loss_sd**2 for each in self.heads]).T  # (tags, analytes)
+            added_variance = (screened.missing | screened.frozen) @ loss_variance
+            half_width = np.sqrt((half_width * factor[..., None]) ** 2 + Z90**2 * added_variance)
+
+        floors = self._floors
+        estimates.value = np.maximum(estimates.value, floors)
+        estimates.uncorrected = np.maximum(estimates.uncorrected, floors)
+        estimates.lower = np.maximum(estimates.value - half_width, floors)
+        estimates.upper = estimates.value + half_width
+        if any_suspect:
+            add_quality_reasons(processed, doubtful, self.card.input_names, estimates)
+        return estimates

@@ -1,4 +1,4 @@
-"""Independent trainings through joblib, so that its `parallel_config` can send them to cores or to a Dask cluster."""
+"""Runs independent trainings through joblib, whose `parallel_config` can send them to cores or to a Dask cluster."""
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -25,17 +25,18 @@ def one_thread() -> AbstractContextManager[object]:
     return limit
 
 
-def _alone(work: Callable[[Any], T], item: object) -> T:
-    """On one thread wherever it runs, so that the result is the same."""
+def _run_in_worker(work: Callable[[Any], T], item: object) -> T:
+    """Do the work on one thread, so that the result is the same wherever it runs."""
     with one_thread(), parallel_config(backend="sequential"), progress.watching(None):
         return work(item)
 
 
 def each(work: Callable[[Any], T], items: Sequence[object]) -> list[T]:
+    """Call `work` on each item, in parallel if joblib is configured for it, and return the results in order."""
     if len(items) == 1 or effective_n_jobs(None) == 1:
         return progress.each(work, items)
     results = []
-    for result in Parallel(return_as="generator", batch_size=1)(delayed(_alone)(work, item) for item in items):
+    for result in Parallel(return_as="generator", batch_size=1)(delayed(_run_in_worker)(work, item) for item in items):
         results.append(result)
         progress.report(len(results) / len(items))
     return results

@@ -1,4 +1,4 @@
-"""How long jobs tell a watcher how far they are, without every estimator carrying a callback."""
+"""Progress reports from long jobs. The callback is a context variable, so no estimator has to pass it on."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -13,7 +13,7 @@ _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 
 @contextmanager
 def watching(watcher: Watcher | None) -> Iterator[None]:
-    """Call `watcher` with the share done, 0 to 1, of the job run inside."""
+    """Call `watcher` with the share done, from 0 to 1, of the job that runs inside the `with` block."""
     token = _watcher.set(watcher)
     try:
         yield
@@ -22,7 +22,7 @@ def watching(watcher: Watcher | None) -> Iterator[None]:
 
 
 def also(watcher: Watcher) -> AbstractContextManager[None]:
-    """As `watching`, but without displacing the watcher outside."""
+    """Add `watcher`, and keep the one that is already watching."""
     outer = _watcher.get()
 
     def both(share: float) -> None:
@@ -34,13 +34,14 @@ def also(watcher: Watcher) -> AbstractContextManager[None]:
 
 
 def report(share: float) -> None:
+    """Tell the watcher, if there is one, which share of the job is done."""
     if watcher := _watcher.get():
         watcher(share)
 
 
 @contextmanager
 def part(index: int, count: int) -> Iterator[None]:
-    """What runs inside is one of `count` equal parts of the job."""
+    """Count the work inside the `with` block as part `index` of `count` equal parts of the job."""
     outer = _watcher.get()
     with watching(outer and (lambda share: outer((index + share) / count))):
         yield
@@ -48,7 +49,7 @@ def part(index: int, count: int) -> Iterator[None]:
 
 
 def each(work: Callable[..., T], items: Sequence[object]) -> list[T]:
-    """`work` on each item, as equal parts of the job."""
+    """Call `work` on each item in turn, as equal parts of the job."""
     results = []
     for index, item in enumerate(items):
         with part(index, len(items)):

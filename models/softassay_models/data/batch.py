@@ -1,4 +1,4 @@
-"""One batch as arrays: what training and evaluation take."""
+"""One batch as arrays, the form in which training and evaluation take their data."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +11,8 @@ from softassay_models.data.ledger import INSTANT_H, Addition, Assay, Ledger, mas
 
 @dataclass(frozen=True)
 class Batch:
+    """The online readings, assays and additions of one batch. Times are ages: hours since inoculation."""
+
     name: str
     time_h: Floats
     """(frames,) ages, rising."""
@@ -25,13 +27,14 @@ class Batch:
     """(frames, tags), true where the source marked a value as uncertain."""
     additions: Sequence[Addition] = ()
     log_h: Floats | None = None
-    """(samples, 3), where it is on record: when each sample's results became known, were withdrawn, were accepted."""
+    """(samples, 3), if recorded: the ages at which each sample's results were reported, withdrawn and accepted."""
 
     def frame_at(self, time_h: Floats) -> Ints:
+        """Return the index of the last frame at or before each age; -1 where there is none."""
         return last_at(self.time_h, time_h)
 
     def ledger(self, lab_delay_h: float | None = None) -> Ledger:
-        """Its additions and, given a delay, its assays, each known that long after it was sampled."""
+        """Return the batch's additions and, given a lab delay, its assays, each known that long after sampling."""
         if lab_delay_h is None:
             return Ledger((), self.additions)
         usual = np.column_stack([self.assay_time_h + lab_delay_h, np.full((len(self.assays), 2), np.inf)])
@@ -49,18 +52,19 @@ class Batch:
         return Ledger(assays, self.additions)
 
     def assays_without_additions(self) -> Floats:
-        """The assays as they would be without additions. Consumption can take them below zero."""
-        standing = [addition for addition in self.additions if np.isinf(addition.withdrawn_h)]
-        kept, added = mass_balance(standing, self.assay_time_h, self.assays.shape[1])
-        return (self.assays - added) / kept
+        """Return the assays as they would be without additions. Consumption can take them below zero."""
+        not_withdrawn = [addition for addition in self.additions if np.isinf(addition.withdrawn_h)]
+        dilution, added = mass_balance(not_withdrawn, self.assay_time_h, self.assays.shape[1])
+        return (self.assays - added) / dilution
 
 
 def last_at(ages_h: Floats, time_h: Floats) -> Ints:
-    """The index of the last of `ages_h` at or before each time; -1 where there is none."""
+    """Return the index of the last of `ages_h` at or before each time; -1 where there is none."""
     return np.searchsorted(ages_h, time_h + INSTANT_H, side="right") - 1
 
 
 def usual_length_h(batches: Sequence[Batch]) -> float:
+    """Return the median length of the batches."""
     return max(float(np.median([batch.time_h[-1] for batch in batches])), 1e-3)
 
 
@@ -70,8 +74,10 @@ def _usual_interval(series: Sequence[Floats]) -> float:
 
 
 def reading_interval_h(batches: Sequence[Batch]) -> float:
+    """Return the median time between two frames."""
     return _usual_interval([batch.time_h for batch in batches])
 
 
 def assay_spacing_h(batches: Sequence[Batch]) -> float:
+    """Return the median time between two samples."""
     return _usual_interval([batch.assay_time_h for batch in batches])

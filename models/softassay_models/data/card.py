@@ -1,4 +1,4 @@
-"""What a model says about itself."""
+"""A model's card: what it was trained on, and how well it did. `modelfile.card_schema` defines its stored form."""
 
 from dataclasses import dataclass, field
 
@@ -8,6 +8,8 @@ DEFAULT_METHOD = "auto"
 
 @dataclass(frozen=True)
 class Variable:
+    """An input or an analyte of a model."""
+
     name: str
     unit: str | None = None
     totaliser: bool | None = None
@@ -16,30 +18,34 @@ class Variable:
 
 @dataclass(frozen=True)
 class Validation:
-    """How one analyte fared on training batches that were left out in turn."""
+    """The errors of one analyte on training batches that were left out in turn."""
 
     assays: int
     rmse: float
     settings: dict[str, int | float | str] = field(default_factory=dict)
-    """What tuning chose."""
+    """The settings that tuning chose."""
     age_rmse: float | None = None
-    """Of a guess from batch age alone. None for a single batch."""
+    """The RMSE of an estimate from batch age alone. None for a single batch."""
     points: list[list[float]] = field(default_factory=list)
-    """Some of the assays, each with its estimate."""
+    """Pairs of an assay and its estimate, for some of the assays."""
 
 
 @dataclass(frozen=True)
 class Card:
+    """The description of a model, which can be read without loading the model."""
+
     method: str
     inputs: tuple[Variable, ...]
     analytes: tuple[Variable, ...]
     batches: tuple[str, ...]
+    """The names of the training batches."""
     recipes: tuple[str, ...]
     validation: dict[str, Validation]
+    """By analyte name."""
     seed: int
     uses_age: bool
     grades: dict[str, float]
-    """Where inputs were selected: the grey relational grade of each tag on offer."""
+    """If inputs were selected, the grey relational grade of each candidate tag."""
 
     @property
     def input_names(self) -> list[str]:

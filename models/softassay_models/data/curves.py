@@ -1,4 +1,4 @@
-"""What past batches did at each age."""
+"""The mean and spread of past batches at each age."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class AgeCurves:
 
     @classmethod
     def fit(cls, series: Sequence[tuple[Floats, Floats]]) -> "AgeCurves":
-        """From each batch's ages (n,) and values (n, columns). Every column needs a value in some batch."""
+        """Learn from each batch's ages (n,) and values (n, columns). Every column needs a value in some batch."""
         end_h = max(max(float(ages[-1]) for ages, _ in series if len(ages)), 1e-6)
         grid = np.linspace(0, end_h, POINTS)
         mean, sd = np.empty((2, POINTS, series[0][1].shape[1]))
@@ -30,7 +30,7 @@ class AgeCurves:
                 (ages[ok], values[ok, column]) for ages, values in series if (ok := ~np.isnan(values[:, column])).any()
             ]
             curves = np.array([np.interp(grid, ages, values) for ages, values in known])
-            # A batch has no say long after its end, unless no batch lasted longer.
+            # A batch does not count long after its end, unless no batch lasted longer.
             ends = np.array([ages[-1] for ages, _ in known])
             weights = np.minimum(grid, ends.max()) <= ends[:, None] + 0.05 * end_h
             mean[:, column] = np.average(curves, axis=0, weights=weights)
@@ -45,16 +45,17 @@ class AgeCurves:
     def _steps(self) -> Floats:
         return np.diff(self.mean, axis=0, append=self.mean[-1:])
 
-    def _place(self, age_h: Floats) -> Floats:
-        place: Floats = np.minimum(age_h * ((POINTS - 1) / self.end_h), POINTS - 1)
-        return place
+    def _grid_position(self, age_h: Floats) -> Floats:
+        position: Floats = np.minimum(age_h * ((POINTS - 1) / self.end_h), POINTS - 1)
+        return position
 
     def nearest(self, age_h: Floats) -> Ints:
-        return (self._place(age_h) + 0.5).astype(np.intp)
+        """Return the index of the grid point that is nearest to each age."""
+        return (self._grid_position(age_h) + 0.5).astype(np.intp)
 
     def at(self, age_h: Floats) -> Floats:
-        """The mean at ages (...,) from 0 up, shaped (..., columns); flat beyond its end."""
-        place = self._place(age_h)
-        below = place.astype(np.intp)
-        mean: Floats = self.mean.take(below, axis=0) + (place - below)[..., None] * self._steps.take(below, axis=0)
+        """Interpolate the mean (..., columns) at ages (...,) of 0 or more. Beyond `end_h` it stays at its last value."""
+        position = self._grid_position(age_h)
+        below = position.astype(np.intp)
+        mean: Floats = self.mean.take(below, axis=0) + (position - below)[..., None] * self._steps.take(below, axis=0)
         return mean

@@ -1,4 +1,4 @@
-"""What a model says."""
+"""A model's output: estimates with their intervals and quality."""
 
 from dataclasses import dataclass, fields
 from enum import IntEnum
@@ -13,6 +13,8 @@ Texts = NDArray[np.object_]
 
 
 class Quality(IntEnum):
+    """How far an estimate can be trusted. A higher number is worse."""
+
     GOOD = 0
     UNCERTAIN = 1
     BAD = 2
@@ -23,40 +25,42 @@ QUALITY_NAMES = tuple(quality.name.lower() for quality in Quality)
 
 @dataclass
 class Estimates:
-    """Arrays of one shape, analytes last. A bad estimate's numbers are NaN."""
+    """Estimates as arrays of one shape, with analytes on the last axis. The numbers of a bad estimate are NaN."""
 
     value: Floats
     lower: Floats
     upper: Floats
-    """With `lower`, a 90 % interval."""
+    """`lower` and `upper` are the ends of a 90 % interval."""
     uncorrected: Floats
-    """The value from the tags alone."""
+    """The value without lab correction."""
     quality: Ints
     reason: Texts
+    """Why the quality is not good; empty where it is."""
 
     @classmethod
     def blank(cls, shape: tuple[int, ...]) -> "Estimates":
-        """Good estimates whose numbers are yet to be filled in."""
+        """Return good estimates whose numbers are NaN, to be filled in."""
         return cls.good(np.full(shape, np.nan))
 
     @classmethod
     def good(cls, value: Floats) -> "Estimates":
-        """Uncorrected, and with an interval of no width."""
+        """Return good, uncorrected estimates with intervals of no width."""
         reason = np.empty(value.shape, object)
         reason.fill("")
         return cls(value.copy(), value.copy(), value.copy(), value.copy(), np.zeros(value.shape, np.int8), reason)
 
     @classmethod
     def joined(cls, parts: list["Estimates"]) -> "Estimates":
+        """Concatenate estimates along their first axis."""
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
     def __getitem__(self, index: Any) -> "Estimates":
         return Estimates(*(array[index] for array in vars(self).values()))
 
     def lower_quality(self, where: Any, quality: Quality, reason: str | Texts) -> None:
-        """Give the estimates at index `where` at best `quality`, and add `reason` to what they have."""
-        said = self.reason[where]
-        self.reason[where] = np.where(said == "", said, said + "; ") + reason
+        """Lower the quality at index `where` to `quality`, unless it is worse already, and append `reason`."""
+        existing = self.reason[where]
+        self.reason[where] = np.where(existing == "", existing, existing + "; ") + reason
         self.quality[where] = np.maximum(self.quality[where], quality)
         if quality is Quality.BAD:
             for numbers in (self.value, self.lower, self.upper, self.uncorrected):

@@ -1,4 +1,4 @@
-"""What people reported about a batch, and from which age the sensor knew it."""
+"""The ledger of a batch: its assays and additions, each with the ages between which the sensor knew of it."""
 
 import math
 from collections.abc import Sequence
@@ -9,56 +9,77 @@ import numpy as np
 
 from softassay_models.data.arrays import Floats
 
-# Ages are compared to half a millisecond; stored times are whole ones.
+# Ages are compared to half a millisecond; stored times are whole milliseconds.
 INSTANT_H = 1.4e-7
 
 
 @dataclass(frozen=True, kw_only=True)
 class Entry:
+    """What assays and additions have in common. All times are ages of the batch."""
+
     time_h: float
+    """When the sample was drawn, or the addition made."""
     known_h: float = -math.inf
+    """When it was reported."""
     withdrawn_h: float = math.inf
     """When it was corrected or voided."""
     key: int = 0
+    """The caller's identifier for it."""
 
     @property
     def effective_h(self) -> float:
-        """Nothing affects the frame at its own time: an assay judges that estimate, and a feed follows the sample."""
+        """The age from which it affects estimates.
+
+        It never affects the frame at its own time: an assay is compared with that estimate, and a feed comes after the
+        sample.
+        """
         return max(self.known_h - INSTANT_H, self.time_h + INSTANT_H)
 
     def applies_at(self, age_h: float) -> bool:
+        """Return whether it has taken effect by this age, and has not been withdrawn."""
         return self.effective_h <= age_h < self.withdrawn_h - INSTANT_H
 
 
 @dataclass(frozen=True, kw_only=True)
 class Assay(Entry):
+    """A lab result for the analyte with the index `analyte`."""
+
     analyte: int
     value: float
     accepted_h: float = math.inf
-    """When a person vouched for it."""
+    """When a person confirmed it, after which it is never held as implausible."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Addition(Entry):
+    """A volume that was added at one time, such as a bolus feed."""
+
     share: float
-    """Its volume as a share of the broth's, once mixed in."""
+    """Its volume as a share of the broth's volume after mixing."""
     concentrations: tuple[float, ...]
-    """Of each analyte in what was added."""
+    """The concentration of each analyte in what was added."""
 
 
 def mass_balance(additions: Sequence[Addition], age_h: Floats, analytes: int) -> tuple[Floats, Floats]:
-    """At each age, a concentration is `kept` (ages, 1) times what it would be without additions, plus `added`."""
+    """Return the effect of additions at each age, as `dilution` (ages, 1) and `added` (ages, analytes).
+
+        concentration = dilution * concentration without additions + added
+
+    Each addition turns a concentration c into (1 - share) c + share * its own concentration.
+    """
     ordered = sorted(additions, key=lambda addition: addition.time_h)
-    kept, added = np.ones((len(ordered) + 1, 1)), np.zeros((len(ordered) + 1, analytes))
+    dilution, added = np.ones((len(ordered) + 1, 1)), np.zeros((len(ordered) + 1, analytes))
     for index, addition in enumerate(ordered):
-        kept[index + 1] = kept[index] * (1 - addition.share)
+        dilution[index + 1] = dilution[index] * (1 - addition.share)
         added[index + 1] = added[index] * (1 - addition.share) + addition.share * np.array(addition.concentrations)
-    done = np.searchsorted([addition.time_h + INSTANT_H for addition in ordered], age_h, side="right")
-    return kept[done], added[done]
+    additions_by_then = np.searchsorted([addition.time_h + INSTANT_H for addition in ordered], age_h, side="right")
+    return dilution[additions_by_then], added[additions_by_then]
 
 
 @dataclass(frozen=True)
 class Ledger:
+    """The assays and additions of one batch. An empty ledger is false."""
+
     assays: Sequence[Assay] = field(default=())
     additions: Sequence[Addition] = field(default=())
 
@@ -67,11 +88,12 @@ class Ledger:
 
     @cached_property
     def change_times_h(self) -> Floats:
-        """The ages at which what is known changes."""
+        """The ages, in order, at which an entry takes effect, is withdrawn or is accepted."""
         entries = (*self.assays, *self.additions)
         ends = [*(entry.withdrawn_h for entry in entries), *(assay.accepted_h for assay in self.assays)]
         return np.unique([*(entry.effective_h for entry in entries), *(end - INSTANT_H for end in ends)])
 
     @cached_property
     def sampled_h(self) -> Floats:
+        """The distinct sampling times, in order."""
         return np.unique([assay.time_h for assay in self.assays])

@@ -1,4 +1,4 @@
-"""All that a model remembers about one batch."""
+"""What a model remembers about one batch, and how the batch's assays and additions correct its estimates."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,80 +7,143 @@ import numpy as np
 
 from softassay_models.data.arrays import Floats
 from softassay_models.data.batch import last_at
+from softassay_models.data.estimates import Estimates, Quality
 from softassay_models.data.ledger import INSTANT_H, Addition, Ledger, mass_balance
 from softassay_models.uncertainty.correction import Observation, Posterior, PosteriorCache
-from softassay_models.uncertainty.residuals import AGE, ResidualProcess
+from softassay_models.uncertainty.residuals import AGE, Z90, ResidualProcess
+
+# The relative standard deviation of the amount that an addition put in.
+ADDITION_SD = 0.05
 
 
 @dataclass(frozen=True)
 class LedgerEffect:
-    """What the ledger amounts to between two of its turns."""
+    """What follows from a ledger during one period, that is, between two of its change times."""
 
-    beliefs: list[Posterior]
+    posteriors: list[Posterior]
+    """One for each analyte."""
     additions: list[Addition]
 
 
 class BatchState:
-    """Its size grows with the number of samples, not of frames."""
+    """All that a model remembers about one batch. `Model.start_batch` makes one.
+
+    Its size grows with the number of samples, not with the number of frames.
+    """
 
     def __init__(
         self, state: Floats, processes: Sequence[ResidualProcess], gap_h: float, ledger: Ledger | None
     ) -> None:
-        self.state, self.ledger = state, ledger or Ledger()
-        self._processes, self._gap_h = processes, gap_h
-        self.latest: Floats | None = None
-        """The last frame's views (analytes, columns), kept where there is a ledger."""
-        self.anchors: dict[float, Floats] = {}
-        """The views that stood at each sampling time."""
-        self.knowledge: LedgerEffect | None = None
-        self._turn = -1
-        self._reasoning = [PosteriorCache(process) for process in processes] if self.ledger else []
+        self.state = state
+        """The state of the model's pipeline."""
+        self.ledger = ledger or Ledger()
+        self._processes = processes
+        self._gap_h = gap_h
+        # Covariates (analytes, columns) of the last frame, and by sampling time. Kept only where there is a ledger.
+        self._last_covariates: Floats | None = None
+        self._sample_covariates: dict[float, Floats] = {}
+        self._effect: LedgerEffect | None = None
+        self._effect_period = -1
+        self._caches = [PosteriorCache(process) for process in processes] if self.ledger else []
 
-    def anchor(self, covariates: Floats) -> None:
-        """Note the views (frames, analytes, columns) of new frames. A sample's is settled once a later frame comes."""
-        if self.latest is not None:
-            covariates = np.concatenate([self.latest[None], covariates])
-        self.latest, ages, sampled = covariates[-1], covariates[:, 0, AGE], self.ledger.sampled_h
-        sampled = sampled[(sampled + INSTANT_H >= ages[0]) & (sampled + INSTANT_H <= ages[-1])]
-        for time_h, frame in zip(sampled.tolist(), last_at(ages, sampled).tolist(), strict=True):
-            # A sample drawn in an outage has no estimate to judge.
+    def correct(self, age: Floats, covariates: Floats, estimates: Estimates, half_width: Floats) -> None:
+        """Correct the estimates of the next frames, and the half-widths of their intervals, in place.
+
+        `age` is (frames,), `covariates` is (frames, analytes, columns), and the other two are (frames, analytes).
+        """
+        self._record_sample_covariates(covariates)
+        periods = np.searchsorted(self.ledger.change_times_h, age, side="right")
+        period_starts = 1 + np.flatnonzero(periods[1:] != periods[:-1])
+        edges = [0, *period_starts.tolist(), len(age)]
+        for frames in map(slice, edges, edges[1:]):
+            effect = self._effect_at(int(periods[frames.start]), float(age[frames.start]))
+            for analyte, posterior in enumerate(effect.posteriors):
+                if posterior.used:
+                    shift, variance = posterior.predict_residual(covariates[frames, analyte])
+                    estimates.value[frames, analyte] += shift
+                    narrowed = np.minimum(
+                        half_width[frames, analyte], posterior.process.z_corrected * np.sqrt(variance)
+                    )
+                    half_width[frames, analyte] = narrowed * posterior.sd_inflation
+                for held in posterior.held:
+                    reason = f"the assay at {held.assay.time_h:.1f} h is implausible and held; accept or void it"
+                    estimates.lower_quality((frames, analyte), Quality.UNCERTAIN, reason)
+            if effect.additions:
+                _apply_additions(effect, age[frames], estimates[frames], half_width[frames])
+
+    def _record_sample_covariates(self, covariates: Floats) -> None:
+        """Keep the covariates of the last frame before each sample. That frame is known once a later one has come."""
+        if self._last_covariates is not None:
+            covariates = np.concatenate([self._last_covariates[None], covariates])
+        self._last_covariates = covariates[-1]
+        ages, sampled_h = covariates[:, 0, AGE], self.ledger.sampled_h
+        sampled_h = sampled_h[(sampled_h + INSTANT_H >= ages[0]) & (sampled_h + INSTANT_H <= ages[-1])]
+        for time_h, frame in zip(sampled_h.tolist(), last_at(ages, sampled_h).tolist(), strict=True):
+            # A sample that was drawn during an outage has no estimate to be compared with.
             if time_h - ages[frame] <= self._gap_h:
-                self.anchors.setdefault(time_h, covariates[frame].copy())
+                self._sample_covariates.setdefault(time_h, covariates[frame].copy())
 
-    def known_at(self, turn: int, age_h: float) -> LedgerEffect:
-        """At an age that lies after `turn` of the ledger's turns."""
-        if self.knowledge is None or turn != self._turn:
-            additions = [each for each in self.ledger.additions if each.applies_at(age_h)]
-            assays = [each for each in self.ledger.assays if each.applies_at(age_h) and each.time_h in self.anchors]
-            assays.sort(key=lambda assay: (assay.time_h, assay.value))
-            kept, added = mass_balance(additions, np.array([assay.time_h for assay in assays]), len(self._reasoning))
-            evidence: list[list[Observation]] = [[] for _ in self._reasoning]
-            for assay, share, gains in zip(assays, kept[:, 0].tolist(), added.tolist(), strict=True):
-                covariates, accepted = (
-                    tuple(self.anchors[assay.time_h][assay.analyte].tolist()),
-                    assay.accepted_h - INSTANT_H <= age_h,
-                )
-                evidence[assay.analyte].append(Observation(assay, covariates, share, gains[assay.analyte], accepted))
-            beliefs = [reasoning.belief(own) for reasoning, own in zip(self._reasoning, evidence, strict=True)]
-            self.knowledge, self._turn = LedgerEffect(beliefs, additions), turn
-        return self.knowledge
+    def _effect_at(self, period: int, age_h: float) -> LedgerEffect:
+        """Return the ledger's effect at an age that lies after `period` of its change times."""
+        if self._effect is None or period != self._effect_period:
+            additions = [addition for addition in self.ledger.additions if addition.applies_at(age_h)]
+            observations = self._observations(additions, age_h)
+            posteriors = [cache.posterior(own) for cache, own in zip(self._caches, observations, strict=True)]
+            self._effect = LedgerEffect(posteriors, additions)
+            self._effect_period = period
+        return self._effect
+
+    def _observations(self, additions: Sequence[Addition], age_h: float) -> list[list[Observation]]:
+        """Return, for each analyte, the assays that are known at an age, in the order of sampling."""
+        assays = [
+            assay for assay in self.ledger.assays if assay.applies_at(age_h) and assay.time_h in self._sample_covariates
+        ]
+        assays.sort(key=lambda assay: (assay.time_h, assay.value))
+        dilutions, additions_by_assay = mass_balance(
+            additions, np.array([assay.time_h for assay in assays]), len(self._processes)
+        )
+        observations: list[list[Observation]] = [[] for _ in self._processes]
+        for assay, dilution, added in zip(assays, dilutions[:, 0].tolist(), additions_by_assay.tolist(), strict=True):
+            covariates = tuple(self._sample_covariates[assay.time_h][assay.analyte].tolist())
+            accepted = assay.accepted_h - INSTANT_H <= age_h
+            observations[assay.analyte].append(Observation(assay, covariates, dilution, added[assay.analyte], accepted))
+        return observations
 
     @property
     def held(self) -> frozenset[int]:
-        """The keys of the assays that wait for review."""
-        beliefs = self.knowledge.beliefs if self.knowledge else []
-        return frozenset(each.assay.key for belief in beliefs for each in belief.held)
+        """The keys of the assays that are held for review."""
+        posteriors = self._effect.posteriors if self._effect else []
+        return frozenset(observation.assay.key for posterior in posteriors for observation in posterior.held)
 
     def save(self) -> Floats:
-        covariates = [] if self.latest is None else [(np.nan, self.latest), *self.anchors.items()]
-        return np.concatenate([self.state, *(np.r_[time_h, covariates.ravel()] for time_h, covariates in covariates)])
+        """Return a checkpoint, as one flat array. Databases hold checkpoints, so the layout must not change.
+
+        The pipeline's state comes first. If covariates are kept, rows of a time and the flattened covariates follow:
+        one for the last frame, with NaN as its time, and one for each sample.
+        """
+        if self._last_covariates is None:
+            return self.state.copy()
+        rows = [(np.nan, self._last_covariates), *self._sample_covariates.items()]
+        return np.concatenate([self.state, *(np.r_[time_h, covariates.ravel()] for time_h, covariates in rows)])
 
     def load(self, saved: Floats) -> None:
-        """Raises ValueError if `saved` is not from this model."""
-        shape = len(self._processes), len(self._processes[0].units)
-        state, covariates = (
-            saved[: len(self.state)].reshape(self.state.shape),
-            saved[len(self.state) :].reshape(-1, 1 + shape[0] * shape[1]),
-        )
-        self.state, self.latest = state.copy(), covariates[0, 1:].reshape(shape) if len(covariates) else None
-        self.anchors = {float(row[0]): row[1:].reshape(shape) for row in covariates[1:]}
+        """Continue from a checkpoint. Raises ValueError if its size does not fit this model."""
+        analytes, columns = len(self._processes), len(self._processes[0].units)
+        state = saved[: len(self.state)].reshape(self.state.shape)
+        rows = saved[len(self.state) :].reshape(-1, 1 + analytes * columns)
+        self.state = state.copy()
+        self._last_covariates = rows[0, 1:].reshape(analytes, columns) if len(rows) else None
+        self._sample_covariates = {float(row[0]): row[1:].reshape(analytes, columns) for row in rows[1:]}
+
+
+def _apply_additions(effect: LedgerEffect, age: Floats, estimates: Estimates, half_width: Floats) -> None:
+    """Apply the mass balance in place, and widen the intervals by the uncertainty of the amounts added."""
+    analytes = len(effect.posteriors)
+    dilution, added = mass_balance(effect.additions, age, analytes)
+    estimates.value[:] = estimates.value * dilution + added
+    estimates.uncorrected[:] = estimates.uncorrected * dilution + added
+    # An analyte's last assay has measured what was added before it, so only later additions are uncertain.
+    last_assay_h = np.array([each.used[-1].assay.time_h if each.used else -1 for each in effect.posteriors])
+    dilution_then, added_then = mass_balance(effect.additions, last_assay_h, analytes)
+    added_since = added - added_then.diagonal() * dilution / dilution_then[:, 0]
+    half_width[:] = np.hypot(half_width * dilution, Z90 * ADDITION_SD * added_since)

@@ -1,4 +1,4 @@
-"""Where a batch is heading, from where past batches went that stood as it stands now."""
+"""Forecasts of the rest of a batch, from how past batches went on from a similar value at the same age."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,13 +12,13 @@ from softassay_models.data.arrays import Floats, evenly
 from softassay_models.uncertainty.residuals import COVERAGE, Z90
 
 POINTS, MAX_BATCHES = 101, 100
-# The belief that a batch keeps its distance from the others counts as this many batches.
+# The prior assumption that a batch keeps its distance from the mean has the weight of this many batches.
 PRIOR_BATCHES = 3
 
 
 @dataclass(frozen=True)
 class Band:
-    """A 90 % band over age."""
+    """A value and its 90 % interval over age. All arrays are (points,)."""
 
     time_h: Floats
     value: Floats
@@ -46,74 +46,91 @@ class ForecastBand(Band):
         return replace(super().converted(scale, offset), start_value=self.start_value * scale + offset)
 
     def reaches(self, target: float) -> tuple[float | None, float | None, float | None]:
-        """The earliest, expected and latest age at which it crosses `target`; None if not by its end.
+        """Return the earliest, expected and latest age at which the batch reaches `target`.
 
-        All three are the present age if it has come past the target from where batches start, and is to stay there.
+        An age is None if it lies beyond the band's end. All three are the present age if the batch has already passed
+        the target, as seen from where batches start, and is expected to stay past it.
         """
         if ((self.value - target) * (self.start_value - target) < 0).all():
             return (float(self.time_h[0]),) * 3
         sign = 1 if target >= self.value[0] else -1
 
         def crossing(curve: Floats) -> float | None:
-            short = sign * (target - curve)
-            if (short > 0).all():
+            remaining = sign * (target - curve)
+            if (remaining > 0).all():
                 return None
-            at = int(np.argmax(short <= 0))
-            return float(np.interp(0, -short[at - 1 : at + 1], self.time_h[at - 1 : at + 1]) if at else self.time_h[0])
+            first = int(np.argmax(remaining <= 0))
+            if first == 0:
+                return float(self.time_h[0])
+            around = slice(first - 1, first + 1)
+            return float(np.interp(0, -remaining[around], self.time_h[around]))
 
-        first, expected, last = map(crossing, (self.upper, self.value, self.lower)[::sign])
-        return first, expected, last
+        leading, trailing = (self.upper, self.lower) if sign > 0 else (self.lower, self.upper)
+        return crossing(leading), crossing(self.value), crossing(trailing)
 
 
 @dataclass(frozen=True)
 class Forecaster:
+    """Forecasts one analyte from the assays of past batches."""
+
     end_h: float
     """A batch's usual length."""
     curves: Floats
     """(batches, POINTS): past batches' assays, joined by straight lines, from 0 to `end_h`."""
     floor: float | None
+    """The lowest possible value; None for an analyte that can be negative."""
 
     @classmethod
     def fit(cls, series: Sequence[tuple[Floats, Floats]], end_h: float, floor: float | None) -> "Forecaster":
+        """Learn from each past batch's sampling ages and assays."""
         grid = np.linspace(0, end_h, POINTS)
         known = [(ages[ok], values[ok]) for ages, values in series if (ok := ~np.isnan(values)).any()]
-        # A batch that ended early would pass for one that stalled.
-        lasting = [each for each in known if each[0][-1] >= 0.85 * end_h] or known
-        return cls(
-            end_h,
-            np.array([np.interp(grid, *lasting[index]) for index in evenly(len(lasting), MAX_BATCHES).tolist()]),
-            floor,
-        )
+        # A batch that ended early would look like one that stalled.
+        complete = [each for each in known if each[0][-1] >= 0.85 * end_h] or known
+        chosen = evenly(len(complete), MAX_BATCHES).tolist()
+        return cls(end_h, np.array([np.interp(grid, *complete[index]) for index in chosen]), floor)
 
     @cached_property
     def _start_value(self) -> float:
         return float(self.reference().value[0])
 
-    def _at(self, time_h: Floats) -> Floats:
+    def _curves_at(self, time_h: Floats) -> Floats:
         return np.array([np.interp(time_h, np.linspace(0, self.end_h, POINTS), curve) for curve in self.curves])
 
-    def _band(self, time_h: Floats, value: Floats, departures: Floats, own_half: Floats | float) -> Band:
+    def _band(self, time_h: Floats, value: Floats, departures: Floats, estimate_half_width: Floats | float) -> Band:
+        """Put Student's prediction interval around `value`, from past batches' `departures` (batches, points)."""
         count = len(self.curves)
-        # One batch shows no spread at all; a fifth of the value stands in.
-        variance = np.square(departures).sum(axis=0) / (count - 1) if count > 1 else np.square(0.2 * value / Z90)
-        factor = stdtrit(count - 1, (1 + COVERAGE) / 2) * np.sqrt(1 + 1 / count) if count > 1 else Z90
-        half, floor = np.hypot(factor * np.sqrt(variance), own_half), -np.inf if self.floor is None else self.floor
-        return Band(time_h, *(np.maximum(edge, floor) for edge in (value, value - half, value + half)))
+        if count > 1:
+            variance = np.square(departures).sum(axis=0) / (count - 1)
+            factor = stdtrit(count - 1, (1 + COVERAGE) / 2) * np.sqrt(1 + 1 / count)
+        else:
+            # One batch shows no spread, so the half-width is taken to be a fifth of the value.
+            variance, factor = np.square(0.2 * value / Z90), Z90
+        half_width = np.hypot(factor * np.sqrt(variance), estimate_half_width)
+        floor = -np.inf if self.floor is None else self.floor
+        return Band(time_h, *(np.maximum(curve, floor) for curve in (value, value - half_width, value + half_width)))
 
     def reference(self) -> Band:
-        """Where a new batch is expected before anything is known about it."""
+        """Return the band in which a new batch is expected, before anything is known about it."""
         mean = self.curves.mean(axis=0)
         return self._band(np.linspace(0, self.end_h, POINTS), mean, self.curves - mean, 0.0)
 
     def forecast(self, age_h: float, value: float, half_width: float) -> ForecastBand:
-        """From an estimate and half its interval to the usual end of a batch."""
+        """Forecast from an estimate, and the half-width of its interval, to the usual end of a batch.
+
+        Past batches' departures from their mean at each later age, d(t), are regressed on their departures now, d(0).
+        The slope is shrunk towards 1:
+
+            slope(t) = (Σ d(0) d(t) + prior) / (Σ d(0)² + prior)
+            forecast(t) = mean(t) + slope(t) (value - mean(0))
+        """
         time_h = np.linspace(age_h, self.end_h, POINTS) if age_h < self.end_h else np.array([age_h])
-        past = self._at(time_h)
+        past = self._curves_at(time_h)
         mean = past.mean(axis=0)
         departures = past - mean
         now = departures[:, 0]
         prior = PRIOR_BATCHES * (np.mean(now**2) + (half_width / Z90) ** 2) + 1e-300
-        carried = (now @ departures + prior) / (now @ now + prior)
-        expected = mean + carried * (value - mean[0])
-        band = self._band(time_h, expected, departures - np.outer(now, carried), carried * half_width)
+        slope = (now @ departures + prior) / (now @ now + prior)
+        expected = mean + slope * (value - mean[0])
+        band = self._band(time_h, expected, departures - np.outer(now, slope), slope * half_width)
         return ForecastBand(band.time_h, band.value, band.lower, band.upper, self._start_value)
