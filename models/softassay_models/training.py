@@ -1,4 +1,4 @@
-"""From past batches to a model."""
+"""Training: from past batches to a model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ import numpy as np
 
 from softassay_models import parallel
 from softassay_models.analysis.evaluation import Trainer
-from softassay_models.analysis.influence import losses
+from softassay_models.analysis.influence import tag_loss_effects
 from softassay_models.data.arrays import Floats, Ints, evenly, rmse
 from softassay_models.data.batch import Batch, assay_spacing_h, usual_length_h
 from softassay_models.data.card import DEFAULT_METHOD, Card, Validation, Variable
@@ -26,38 +26,38 @@ from softassay_models.solvers.selection import select_inputs
 from softassay_models.uncertainty.forecast import Forecaster
 from softassay_models.uncertainty.residuals import VALUE, ResidualProcess
 
-MAX_WIDE_ROWS = 8000
-# In a run with very many assays, the error's drift is on the scale of this many of them, not of the whole run.
+MAX_ROWS_WITH_RATES = 8000
+# In a run with very many assays, the error drifts over about this many of them, not over the whole run.
 ASSAYS_PER_DRIFT = 60
 MIN_ASSAYS = 6
+# The number of assays that the card keeps for each analyte, each with its estimate.
 POINTS_KEPT = 100
 
 
 @dataclass(frozen=True)
 class Options:
+    """The choices in training that apply to every method."""
+
     seed: int = 0
     age: bool = True
     """Whether batch age is an input."""
     select: bool = False
-    """Keep only the inputs that grey relational analysis and validation choose."""
+    """Whether to keep only the inputs that grey relational analysis and validation choose."""
 
 
 def training_tables(pipeline: Pipeline, batches: Sequence[Batch], analytes: Sequence[Variable]) -> list[TrainingTable]:
-    """A table for each analyte. An assay with no recent frame teaches nothing and is left out."""
+    """Return each analyte's assays with their features. An assay with no recent frame is left out."""
     parts = []
     for number, batch in enumerate(batches):
         frames = batch.frame_at(batch.assay_time_h)
         complete = np.isfinite(batch.values[frames]).mean(axis=1)
-        usable = (
-            (frames >= 0) & (batch.assay_time_h - batch.time_h[frames] <= pipeline.screen.gap_h) & (complete >= 0.5)
-        )
-        rows = np.flatnonzero(usable)
-        if pipeline.rates:  # Its features are many, and its members use few rows.
-            rows = rows[evenly(len(rows), max(MAX_WIDE_ROWS // len(batches), 30))]
-        features, index = pipeline.features(batch, frames[rows]), np.full(len(rows), number)
-        parts.append(
-            (features, batch.assays_without_additions()[rows], index, batch.assay_time_h[rows], complete[rows])
-        )
+        recent = (frames >= 0) & (batch.assay_time_h - batch.time_h[frames] <= pipeline.screen.gap_h)
+        rows = np.flatnonzero(recent & (complete >= 0.5))
+        if pipeline.rates:  # Rate features take much memory, and the method that uses them fits few rows.
+            rows = rows[evenly(len(rows), max(MAX_ROWS_WITH_RATES // len(batches), 30))]
+        features = pipeline.features(batch, frames[rows])
+        assays = batch.assays_without_additions()[rows]
+        parts.append((features, assays, np.full(len(rows), number), batch.assay_time_h[rows], complete[rows]))
     X, Y, *others = (np.concatenate(column) for column in zip(*parts, strict=True))
     tables = []
     for analyte, y in zip(analytes, Y.T, strict=True):
@@ -66,8 +66,8 @@ def training_tables(pipeline: Pipeline, batches: Sequence[Batch], analytes: Sequ
                 f"{analyte.name} has {count} assays within the online data, and a model needs at least "
                 f"{MIN_ASSAYS}; add batches, or check that both files name the batches alike"
             )
-        own = slice(None) if count == len(y) else np.isfinite(y)
-        tables.append(TrainingTable(pipeline, X[own], y[own], *(column[own] for column in others)))
+        measured = slice(None) if count == len(y) else np.isfinite(y)
+        tables.append(TrainingTable(pipeline, X[measured], y[measured], *(column[measured] for column in others)))
     return tables
 
 
@@ -76,14 +76,40 @@ def _pipeline(batches: Sequence[Batch], history: History, options: Options) -> P
 
 
 def _with_inputs(batch: Batch, kept: Ints) -> Batch:
-    return replace(
-        batch, values=batch.values[:, kept], doubtful=None if batch.doubtful is None else batch.doubtful[:, kept]
-    )
+    doubtful = None if batch.doubtful is None else batch.doubtful[:, kept]
+    return replace(batch, values=batch.values[:, kept], doubtful=doubtful)
+
+
+def _keep_inputs(
+    batches: Sequence[Batch], inputs: Sequence[Variable], kept: Ints
+) -> tuple[list[Batch], list[Variable]]:
+    return [_with_inputs(batch, kept) for batch in batches], [inputs[index] for index in kept.tolist()]
 
 
 def for_model(batch: Batch, inputs: Sequence[Variable], model: Model) -> Batch:
-    """`batch`, whose columns are `inputs`, with only those that the model kept."""
-    return _with_inputs(batch, np.array([inputs.index(variable) for variable in model.card.inputs]))
+    """Return `batch`, whose columns are `inputs`, with only the columns that the model uses."""
+    # A model from an earlier release does not know which of its inputs are totalisers, so that is not compared.
+    columns = [(variable.name, variable.unit) for variable in inputs]
+    kept = [columns.index((variable.name, variable.unit)) for variable in model.card.inputs]
+    return _with_inputs(batch, np.array(kept))
+
+
+def _check_columns(batches: Sequence[Batch], inputs: Sequence[Variable], analytes: Sequence[Variable]) -> None:
+    for batch in batches:
+        value_columns, assay_columns = batch.values.shape[1], batch.assays.shape[1]
+        if (value_columns, assay_columns) != (len(inputs), len(analytes)):
+            raise DataError(
+                f"batch {batch.name} has {value_columns} columns of values and {assay_columns} of assays, "
+                f"but {len(inputs)} inputs and {len(analytes)} analytes are named"
+            )
+
+
+def _select_inputs(batches: Sequence[Batch], analytes: Sequence[Variable], options: Options) -> tuple[Floats, Ints]:
+    """Return each input's grey relational grade, and the indices of the inputs to keep."""
+    tables = training_tables(_pipeline(batches, present(batches), options), batches, analytes)
+    problems = [(table.X, table.y, assign_folds(table.batch, len(table.y))) for table in tables]
+    with parallel.one_thread():
+        return select_inputs(problems, always=int(options.age))
 
 
 def train(
@@ -93,31 +119,26 @@ def train(
     method: str | Method = DEFAULT_METHOD,
     options: Options = Options(),
 ) -> Model:
-    """Fit `method`. `inputs` and `analytes` describe the columns of the batches' values and assays."""
+    """Train a model by `method`. Raises DataError if the data cannot give a sound one.
+
+    `inputs` and `analytes` describe the columns of the batches' values and assays.
+    """
     if isinstance(method, str) and method not in METHODS:
         raise DataError(f"there is no method {method!r}; choose from {', '.join(METHODS)}")
     chosen = METHODS[method] if isinstance(method, str) else method
     batches = [batch for batch in batches if len(batch.time_h)]
     if not batches or not inputs:
         raise DataError("there are no online readings to train on")
-    for batch in batches:
-        if (widths := (batch.values.shape[1], batch.assays.shape[1])) != (len(inputs), len(analytes)):
-            raise DataError(
-                f"batch {batch.name} has {widths[0]} columns of values and {widths[1]} of assays, "
-                f"but {len(inputs)} inputs and {len(analytes)} analytes are named"
-            )
-    seen = np.any([np.isfinite(batch.values).any(axis=0) for batch in batches], axis=0)
-    if not seen.any():
+    _check_columns(batches, inputs, analytes)
+    has_values = np.any([np.isfinite(batch.values).any(axis=0) for batch in batches], axis=0)
+    if not has_values.any():
         raise DataError("no input has a value in any training batch")
-    kept: Ints = np.flatnonzero(seen)
+    batches, inputs = _keep_inputs(batches, inputs, np.flatnonzero(has_values))
     grades = {}
-    batches, inputs = [_with_inputs(batch, kept) for batch in batches], [inputs[index] for index in kept.tolist()]
     if options.select or chosen.selects:
-        tables = training_tables(_pipeline(batches, present(batches), options), batches, analytes)
-        with parallel.one_thread():
-            found, kept = select_inputs([(t.X, t.y, assign_folds(t.batch, len(t.y))) for t in tables], int(options.age))
-        grades = {variable.name: float(grade) for variable, grade in zip(inputs, found, strict=True)}
-        batches, inputs = [_with_inputs(batch, kept) for batch in batches], [inputs[index] for index in kept.tolist()]
+        input_grades, kept = _select_inputs(batches, analytes, options)
+        grades = {variable.name: float(grade) for variable, grade in zip(inputs, input_grades, strict=True)}
+        batches, inputs = _keep_inputs(batches, inputs, kept)
     if not any(len(batch.assay_time_h) for batch in batches):
         raise DataError("no batch has both online data and assays; check that both files name the batches alike")
     pipeline = _pipeline(batches, chosen.history(batches), options)
@@ -127,31 +148,34 @@ def train(
         fitted = parallel.each(
             lambda index: _fit_analyte(tables[index], batches, index, chosen, options.seed), range(len(tables))
         )
-    validation = {analyte.name: found for analyte, (_, found) in zip(analytes, fitted, strict=True)}
-    names = tuple(batch.name for batch in batches)
-    recipes = tuple(sorted({batch.recipe for batch in batches if batch.recipe}))
+    validation = {analyte.name: outcome for analyte, (_, outcome) in zip(analytes, fitted, strict=True)}
     card = Card(
-        chosen.name, tuple(inputs), tuple(analytes), names, recipes, validation, options.seed, options.age, grades
+        method=chosen.name,
+        inputs=tuple(inputs),
+        analytes=tuple(analytes),
+        batches=tuple(batch.name for batch in batches),
+        recipes=tuple(sorted({batch.recipe for batch in batches if batch.recipe})),
+        validation=validation,
+        seed=options.seed,
+        uses_age=options.age,
+        grades=grades,
     )
-    return _with_losses(Model(card, pipeline, tuple(analyte_model for analyte_model, _ in fitted)), batches)
+    return _with_tag_losses(Model(card, pipeline, tuple(analyte_model for analyte_model, _ in fitted)), batches)
 
 
 def _fit_analyte(
     table: TrainingTable, batches: Sequence[Batch], analyte: int, method: Method, seed: int
 ) -> tuple[AnalyteModel, Validation]:
+    """Fit one analyte's regression, and learn its intervals from the estimates for left-out batches."""
     fit, length_h = method.fit(table, seed), usual_length_h(batches)
-    series = {
-        number: (table.age_h[rows], table.y[rows, None])
-        for rows in rows_by_fold(table.batch)
-        for number in table.batch[rows[:1]]
-    }
-    curve, floor = AgeCurves.fit(list(series.values())), -np.inf if table.signed else 0.0
+    series = [(table.age_h[rows], table.y[rows, None]) for rows in rows_by_fold(table.batch)]
+    curve = AgeCurves.fit(series)
+    floor = -np.inf if table.signed else 0.0
     covariates = covariates_of(fit.predictor, fit.left_out, table.age_h, curve, floor)
     # One long run is validated in blocks, and each block then stands for a batch.
     runs = table.batch if len(series) > 1 else assign_folds(None, len(table.y))
-    residuals = ResidualProcess.fit(
-        covariates, table.y, runs, min(length_h, ASSAYS_PER_DRIFT * assay_spacing_h(batches)) or length_h
-    )
+    drift_h = min(length_h, ASSAYS_PER_DRIFT * assay_spacing_h(batches)) or length_h
+    residuals = ResidualProcess.fit(covariates, table.y, runs, drift_h)
     signed = is_signed(np.concatenate([batch.assays[:, analyte] for batch in batches]))
     forecaster = Forecaster.fit(
         [(batch.assay_time_h, batch.assays[:, analyte]) for batch in batches], length_h, None if signed else 0.0
@@ -159,11 +183,12 @@ def _fit_analyte(
     no_loss = np.zeros(table.pipeline.history.tags)
     analyte_model = AnalyteModel(fit.predictor, curve, residuals, forecaster, table.signed, signed, no_loss)
     points = np.column_stack([table.y, covariates[:, VALUE]])[evenly(len(table.y), POINTS_KEPT)].tolist()
-    age_rmse = _age_error(list(series.values()))
+    age_rmse = _age_curve_rmse(series)
     return analyte_model, Validation(len(table.y), rmse(table.y - covariates[:, VALUE]), fit.settings, age_rmse, points)
 
 
-def _age_error(series: Sequence[tuple[Floats, Floats]]) -> float | None:
+def _age_curve_rmse(series: Sequence[tuple[Floats, Floats]]) -> float | None:
+    """Return the RMSE of the age curve on left-out batches, from each batch's sampling ages and assays."""
     if (folds := min(len(series), MAX_FOLDS)) < 2:
         return None
     errors = []
@@ -173,27 +198,28 @@ def _age_error(series: Sequence[tuple[Floats, Floats]]) -> float | None:
     return rmse(np.concatenate(errors))
 
 
-def _with_losses(model: Model, batches: Sequence[Batch]) -> Model:
+def _with_tag_losses(model: Model, batches: Sequence[Batch]) -> Model:
+    """Return the model with the error that the loss of each tag adds, measured on some training batches."""
     with parallel.one_thread():
-        changes = np.concatenate([losses(model, batches[index]) for index in evenly(len(batches), 8).tolist()], axis=1)
-    sizes = np.sqrt(np.mean(changes**2, axis=1)).T
-    return replace(
-        model,
-        heads=tuple(
-            replace(analyte_model, tag_loss_sd=loss) for analyte_model, loss in zip(model.heads, sizes, strict=True)
-        ),
-    )
+        changes = np.concatenate(
+            [tag_loss_effects(model, batches[index]) for index in evenly(len(batches), 8).tolist()], axis=1
+        )
+    loss_sds = np.sqrt(np.mean(changes**2, axis=1)).T  # (analytes, tags)
+    updated = [replace(each, tag_loss_sd=sd) for each, sd in zip(model.heads, loss_sds, strict=True)]
+    return replace(model, heads=tuple(updated))
 
 
 def trainer(
     inputs: Sequence[Variable], analytes: Sequence[Variable], method: str | Method, options: Options
 ) -> Trainer:
-    """`train` in the form that evaluation takes."""
+    """Return `train` as a function of the batches alone, which is the form that evaluation takes."""
     return lambda batches: SensorEstimator(train(batches, inputs, analytes, method, options), inputs)
 
 
 @dataclass(frozen=True)
 class SensorEstimator:
+    """A trained model as an `Estimator` for evaluation. `inputs` are the columns of the batches it is given."""
+
     model: Model
     inputs: Sequence[Variable]
 

@@ -1,4 +1,4 @@
-"""What a plant can do without a soft sensor. Each is a trainer, as evaluation takes them."""
+"""Baselines: what a plant can do without a soft sensor. Each public function is a `Trainer` for evaluation."""
 
 from collections.abc import Sequence
 
@@ -17,27 +17,27 @@ from softassay_models.uncertainty.residuals import Z90
 COMPONENTS = (1, 2, 3, 5, 7)
 
 
-def _banded(value: Floats, half: Floats | float) -> Estimates:
-    made = Estimates.good(value)
-    made.lower, made.upper = value - half, value + half
-    return made
+def _with_interval(value: Floats, half_width: Floats | float) -> Estimates:
+    estimates = Estimates.good(value)
+    estimates.lower, estimates.upper = value - half_width, value + half_width
+    return estimates
 
 
 def age_curve(batches: Sequence[Batch]) -> Estimator:
-    """The mean of past batches at the same age, with their band."""
+    """Estimate by the mean of past batches at the same age, with an interval from their spread."""
     if np.isnan(np.concatenate([batch.assays for batch in batches])).all(axis=0).any():
         raise DataError("an analyte was assayed in one batch only, so nothing is left to train on without it")
     curves = AgeCurves.fit([(batch.assay_time_h, batch.assays) for batch in batches])
 
     def estimate(_batch: Batch, at_h: Floats, _lab_delay_h: float | None) -> Estimates:
         sd = np.array([np.interp(at_h, curves.grid, column) for column in curves.sd.T]).T
-        return _banded(curves.at(np.maximum(at_h, 0)), Z90 * sd)
+        return _with_interval(curves.at(np.maximum(at_h, 0)), Z90 * sd)
 
     return estimate
 
 
 def last_assay(batches: Sequence[Batch]) -> Estimator:
-    """The last result that is known; before the first, the age curve. It has no interval."""
+    """Estimate by the last known assay, and by the age curve before the first. There is no interval."""
     curve = age_curve(batches)
 
     def estimate(batch: Batch, at_h: Floats, lab_delay_h: float | None) -> Estimates:
@@ -46,47 +46,48 @@ def last_assay(batches: Sequence[Batch]) -> Estimator:
             measured = ~np.isnan(assays)
             known = last_at(batch.assay_time_h[measured] + max(lab_delay_h or 0, 1e-6), at_h)
             column[known >= 0] = assays[measured][known[known >= 0]]
-        return _banded(value, np.nan)
+        return _with_interval(value, np.nan)
 
     return estimate
 
 
 def pls(batches: Sequence[Batch]) -> Estimator:
-    """Partial least squares on age and the latest values, with its components chosen by left-out batches."""
-    usual = np.nan_to_num(np.ma.masked_invalid(np.vstack([batch.values for batch in batches])).mean(axis=0).filled(0))
+    """Estimate by partial least squares on age and the latest values. Left-out batches choose the components."""
+    means = np.nan_to_num(np.ma.masked_invalid(np.vstack([batch.values for batch in batches])).mean(axis=0).filled(0))
 
     def rows(batch: Batch, at_h: Floats) -> Floats:
-        latest = np.vstack([batch.values, usual])[batch.frame_at(at_h)]
-        return np.column_stack([at_h, np.where(np.isnan(latest), usual, latest)])
+        latest = np.vstack([batch.values, means])[batch.frame_at(at_h)]
+        return np.column_stack([at_h, np.where(np.isnan(latest), means, latest)])
 
-    X, Y = (
-        np.vstack([rows(batch, batch.assay_time_h) for batch in batches]),
-        np.vstack([batch.assays for batch in batches]),
-    )
+    X = np.vstack([rows(batch, batch.assay_time_h) for batch in batches])
+    Y = np.vstack([batch.assays for batch in batches])
     groups = np.concatenate([np.full(len(batch.assays), index) for index, batch in enumerate(batches)])
     fits = [_tuned_pls(X[known], y[known], groups[known]) for y in Y.T if (known := ~np.isnan(y)).any()]
     slopes, intercepts, errors = (np.array(column) for column in zip(*fits, strict=True))
     floors = np.where(np.nanmin(Y, axis=0) < 0, -np.inf, 0)
-    return lambda batch, at_h, _: _banded(np.maximum(rows(batch, at_h) @ slopes.T + intercepts, floors), Z90 * errors)
+    return lambda batch, at_h, _: _with_interval(
+        np.maximum(rows(batch, at_h) @ slopes.T + intercepts, floors), Z90 * errors
+    )
 
 
 def _tuned_pls(X: Floats, y: Floats, groups: Floats) -> tuple[Floats, float, float]:
-    """Slopes, intercept and left-out RMSE."""
+    """Return the slopes, the intercept and the left-out RMSE for the best number of components."""
 
     def fit(X: Floats, y: Floats, components: int) -> tuple[Floats, float]:
         scale = column_sd(X)
         Z = (X - X.mean(axis=0)) / scale
-        if not (components := min(components, int(np.linalg.matrix_rank(Z)))) or not np.ptp(y):
+        components = min(components, int(np.linalg.matrix_rank(Z)))
+        if components == 0 or np.ptp(y) == 0:
             return np.zeros(X.shape[1]), float(y.mean())
         slopes = PLSRegression(components, scale=False).fit(Z, y).coef_[0] / scale
         return slopes, float(y.mean() - X.mean(axis=0) @ slopes)
 
     def error(components: int) -> float:
-        misses = []
+        residuals = []
         for left_out in rows_by_fold(assign_folds(groups, len(y), 4)):
             slopes, intercept = fit(np.delete(X, left_out, axis=0), np.delete(y, left_out), components)
-            misses.append(X[left_out] @ slopes + intercept - y[left_out])
-        return rmse(np.concatenate(misses))
+            residuals.append(X[left_out] @ slopes + intercept - y[left_out])
+        return rmse(np.concatenate(residuals))
 
     lowest, components = min((error(count), count) for count in COMPONENTS)
     return *fit(X, y, components), lowest

@@ -17,43 +17,52 @@ Estimator = Callable[[Batch, Floats, float | None], Estimates]
 """Gives a batch's estimates (ages, analytes) at some ages. With a lab delay, it may use the assays known by each."""
 Trainer = Callable[[Sequence[Batch]], Estimator]
 
-ONE_FOLD_EACH, FOLDS = 15, 5
+# Up to MAX_LEAVE_ONE_OUT batches, each is left out in turn; more batches are divided into FOLDS folds.
+MAX_LEAVE_ONE_OUT, FOLDS = 15, 5
 
 
 @dataclass(frozen=True)
 class Score:
+    """The errors of one analyte's estimates against its assays."""
+
     assays: int
     rmse: float
     mae: float
     r2: float | None
     coverage: float
+    """The share of the assays that lie inside their 90 % interval."""
     interval_score: float
     """The interval's width plus 20 times the distance by which it misses (Gneiting and Raftery, 2007)."""
 
 
 def score(truth: Floats, estimates: Estimates) -> Score:
-    """For one analyte. An estimate without a value counts as 0 and as uncovered."""
+    """Score one analyte's estimates. An estimate without a value counts as 0, and as not covering its assay."""
     measured = ~np.isnan(truth)
-    y, made = truth[measured], estimates[measured]
-    errors, lower, upper = np.nan_to_num(made.value) - y, np.nan_to_num(made.lower), np.nan_to_num(made.upper)
+    y, estimated = truth[measured], estimates[measured]
+    errors, lower, upper = (
+        np.nan_to_num(estimated.value) - y,
+        np.nan_to_num(estimated.lower),
+        np.nan_to_num(estimated.upper),
+    )
     miss = np.maximum(lower - y, 0) + np.maximum(y - upper, 0)
     return Score(
         assays=len(y),
         rmse=rmse(errors),
         mae=float(np.abs(errors).mean()),
         r2=float(1 - np.mean(errors**2) / y.var()) if y.var() else None,
-        coverage=float(np.mean((made.lower <= y) & (y <= made.upper))),
+        coverage=float(np.mean((estimated.lower <= y) & (y <= estimated.upper))),
         interval_score=float(np.mean(upper - lower + 2 / (1 - COVERAGE) * miss)),
     )
 
 
 def with_samples(batch: Batch, keep: Bools) -> Batch:
+    """Return the batch with only the samples that `keep` marks."""
     log_h = None if batch.log_h is None else batch.log_h[keep]
     return replace(batch, assay_time_h=batch.assay_time_h[keep], assays=batch.assays[keep], log_h=log_h)
 
 
 def split(batches: Sequence[Batch]) -> list[tuple[list[Batch], list[Batch]]]:
-    """Training and test batches for each fold. One long run is cut into contiguous blocks of its assays."""
+    """Return the training and test batches of each fold. One long run is cut into contiguous blocks of assays."""
     if len(batches) == 1:
         if (samples := len(batches[0].assays)) < BLOCKS:
             raise DataError(f"one batch with {samples} samples is too little to evaluate on; add batches")
@@ -62,7 +71,7 @@ def split(batches: Sequence[Batch]) -> list[tuple[list[Batch], list[Batch]]]:
             ([with_samples(batches[0], blocks != block)], [with_samples(batches[0], blocks == block)])
             for block in range(BLOCKS)
         ]
-    folds = len(batches) if len(batches) <= ONE_FOLD_EACH else FOLDS
+    folds = len(batches) if len(batches) <= MAX_LEAVE_ONE_OUT else FOLDS
     return [
         ([batch for index, batch in enumerate(batches) if index % folds != fold], list(batches[fold::folds]))
         for fold in range(folds)
@@ -70,7 +79,7 @@ def split(batches: Sequence[Batch]) -> list[tuple[list[Batch], list[Batch]]]:
 
 
 def fit_folds(batches: Sequence[Batch], trainer: Trainer) -> list[tuple[Batch, Estimator]]:
-    """Each batch with an estimator that was trained without it."""
+    """Return each batch with an estimator that was trained without it."""
     folds = split(batches)
     estimators = parallel.each(lambda fold: trainer(fold[0]), folds)
     return [(batch, estimator) for (_, tests), estimator in zip(folds, estimators, strict=True) for batch in tests]
@@ -79,11 +88,12 @@ def fit_folds(batches: Sequence[Batch], trainer: Trainer) -> list[tuple[Batch, E
 def at_assays(
     fitted: Sequence[tuple[Batch, Estimator]], lab_delay_h: float | None = None
 ) -> list[tuple[Batch, Estimates]]:
+    """Return each batch with its estimates at its sampling times."""
     return [(batch, estimator(batch, batch.assay_time_h, lab_delay_h)) for batch, estimator in fitted]
 
 
 def pooled(results: Sequence[tuple[Batch, Estimates]]) -> list[Score]:
-    """Each analyte's score over all batches."""
+    """Return each analyte's score over all batches together."""
     truth = np.concatenate([batch.assays for batch, _ in results])
-    estimates = Estimates.joined([made for _, made in results])
+    estimates = Estimates.joined([estimated for _, estimated in results])
     return [score(truth[:, analyte], estimates[:, analyte]) for analyte in range(truth.shape[1])]

@@ -74,4 +74,5 @@ def evenly(count: int, limit: int) -> Ints:
 
 
 def rmse(errors: Floats) -> float:
+    """Return the root mean square of `errors`."""
     return float(np.sqrt(np.mean(np.square(errors))))

@@ -39,6 +39,7 @@ class AgeCurves:
 
     @cached_property
     def grid(self) -> Floats:
+        """The ages (POINTS,) of the curves' points."""
         return np.linspace(0, self.end_h, POINTS)
 
     @cached_property
@@ -54,7 +55,7 @@ class AgeCurves:
         return (self._grid_position(age_h) + 0.5).astype(np.intp)
 
     def at(self, age_h: Floats) -> Floats:
-        """Interpolate the mean (..., columns) at ages (...,) of 0 or more. Beyond `end_h` it stays at its last value."""
+        """Interpolate the mean (..., columns) at ages (...,) of 0 or more. Beyond `end_h` it stays constant."""
         position = self._grid_position(age_h)
         below = position.astype(np.intp)
         mean: Floats = self.mean.take(below, axis=0) + (position - below)[..., None] * self._steps.take(below, axis=0)

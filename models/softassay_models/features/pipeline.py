@@ -1,4 +1,4 @@
-"""From frames to features: the causal front of every model, the same in training, files and live use."""
+"""The pipeline from frames to features. It is causal, and the same in training, on files and live."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,18 +14,21 @@ from softassay_models.features.screening import Screen, ScreenedFrames
 from softassay_models.features.windows import History
 
 CHUNK_FRAMES = 1024
-PRIMING_FRAMES = 50
-OVERDUE = 1.1
+TYPICAL_PAST_FRAMES = 50
+# A batch is overdue once it is this many times as old as the longest training batch.
+OVERDUE_FACTOR = 1.1
+# The first columns of the state: the age of the last frame, and the age at which the latest gap ended.
+LAST_AGE, GAP_END, SCREEN_START = 0, 1, 2
 
 
 def chunks(frames: int) -> Iterator[slice]:
-    """Pieces of a long stream, so that memory does not grow with it."""
-    return (slice(at, at + CHUNK_FRAMES) for at in range(0, frames, CHUNK_FRAMES))
+    """Cut a long stream into slices, so that memory use does not grow with its length."""
+    return (slice(start, start + CHUNK_FRAMES) for start in range(0, frames, CHUNK_FRAMES))
 
 
 @dataclass
 class ProcessedFrames:
-    """Streams (vessels, frames, ...)."""
+    """The pipeline's output for some frames. All arrays are (vessels, frames, ...)."""
 
     age: Floats
     features: Floats
@@ -33,7 +36,7 @@ class ProcessedFrames:
     gap_end_h: Floats
     """The age at which the latest gap in the windows, or a late start, ended; NaN if there was none."""
     overdue: Bools
-    """Older than any training batch, where age or history counts."""
+    """True where the batch is older than any training batch, if age or integrals are features."""
 
     def __getitem__(self, index: Any) -> "ProcessedFrames":
         return ProcessedFrames(
@@ -43,62 +46,75 @@ class ProcessedFrames:
 
 @dataclass(frozen=True)
 class Pipeline:
+    """The stages that turn frames into features: screening, sliding windows and, for `auto`, rate features."""
+
     screen: Screen
     history: History
     rates: RateFeatures | None = None
 
     @cached_property
-    def _ends(self) -> list[int]:
-        """Of the parts of the state: last age and gap, screen, history, rates."""
-        sizes = [2, self.screen.state_size, self.history.state_size, self.rates.state_size if self.rates else 0]
+    def _state_ends(self) -> list[int]:
+        """Where each part of the state ends: the last age and gap, the screen, the history and the rates."""
+        sizes = [
+            SCREEN_START,
+            self.screen.state_size,
+            self.history.state_size,
+            self.rates.state_size if self.rates else 0,
+        ]
         return list(map(int, np.cumsum(sizes)))
 
     @cached_property
     def _oldest_h(self) -> float:
-        return OVERDUE * self.screen.curves.end_h if self.history.age or self.history.integrals else np.inf
+        return OVERDUE_FACTOR * self.screen.curves.end_h if self.history.age or self.history.integrals else np.inf
 
     def start(self, vessels: int = 1) -> Floats:
-        """The state of batches that have had no frame."""
-        return np.full((vessels, self._ends[-1]), np.nan)
+        """Return the state (vessels, size) of batches that have had no frame yet."""
+        return np.full((vessels, self._state_ends[-1]), np.nan)
 
     def advance(self, state: Floats, age: Floats, values: Floats) -> ProcessedFrames:
-        """Take in frames: ages (vessels, frames), rising, and values (vessels, frames, tags). Updates `state`."""
-        before = previous_frame(age, state[:, 0])
-        elapsed_h = age - np.fmax(before, 0)
-        screened = self.screen.advance(state[:, 2 : self._ends[1]], age, elapsed_h, values)
-        gap_end_h = state[:, 1:2].repeat(age.shape[1], axis=1)
-        if self.history.blocks > 1:
-            gap = elapsed_h > self.screen.gap_h
-            gap_end_h = forward_fill(age[..., None], gap[..., None], state[:, 1:2])[..., 0]
-            if (late := gap[:, 0] & np.isnan(before[:, 0])).any():
-                state[late], before[late, 0] = self._primed(state[late], age[late, 0])
-        state[:, 0], state[:, 1] = age[:, -1], gap_end_h[:, -1]
-        return ProcessedFrames(
-            age, self._windows(state, age, before, screened.values), screened, gap_end_h, age > self._oldest_h
-        )
+        """Process the next frames, and update `state`.
 
-    def _primed(self, state: Floats, first_h: Floats) -> tuple[Floats, Floats]:
-        """For batches joined late: the state after a typical past, and the age at which that past ends."""
-        age = first_h[:, None] * np.arange(PRIMING_FRAMES) / PRIMING_FRAMES
-        self._windows(state, age, previous_frame(age, state[:, 0]), self.screen.curves.at(age))
+        `age` is (vessels, frames) and rising, and `values` is (vessels, frames, tags).
+        """
+        before = previous_frame(age, state[:, LAST_AGE])
+        elapsed_h = age - np.fmax(before, 0)
+        screened = self.screen.advance(state[:, SCREEN_START : self._state_ends[1]], age, elapsed_h, values)
+        last_gap_end_h = state[:, GAP_END, None]
+        gap_end_h = last_gap_end_h.repeat(age.shape[1], axis=1)
+        if self.history.blocks > 1:  # A gap matters only to features that look back.
+            gap = elapsed_h > self.screen.gap_h
+            gap_end_h = forward_fill(age[..., None], gap[..., None], last_gap_end_h)[..., 0]
+            joined_late = gap[:, 0] & np.isnan(before[:, 0])
+            if joined_late.any():
+                filled = self._assume_typical_past(state[joined_late], age[joined_late, 0])
+                state[joined_late], before[joined_late, 0] = filled
+        state[:, LAST_AGE], state[:, GAP_END] = age[:, -1], gap_end_h[:, -1]
+        features = self._window_features(state, age, before, screened.values)
+        return ProcessedFrames(age, features, screened, gap_end_h, overdue=age > self._oldest_h)
+
+    def _assume_typical_past(self, state: Floats, first_h: Floats) -> tuple[Floats, Floats]:
+        """Fill the windows of batches that were joined late, as if they had followed the age curves until then.
+
+        Returns the state, and the age of the last assumed frame.
+        """
+        age = first_h[:, None] * np.arange(TYPICAL_PAST_FRAMES) / TYPICAL_PAST_FRAMES
+        self._window_features(state, age, previous_frame(age, state[:, LAST_AGE]), self.screen.curves.at(age))
         return state, age[:, -1]
 
-    def _windows(self, state: Floats, age: Floats, before: Floats, values: Floats) -> Floats:
-        _, first, second, _ = self._ends
+    def _window_features(self, state: Floats, age: Floats, before: Floats, values: Floats) -> Floats:
+        _, screen_end, history_end, _ = self._state_ends
         low, high = self.screen.latest_limits
-        features = self.history.advance(
-            state[:, first:second], age, before, values, np.minimum(np.maximum(values, low), high)
-        )
+        latest = np.minimum(np.maximum(values, low), high)
+        features = self.history.advance(state[:, screen_end:history_end], age, before, values, latest)
         if self.rates is None:
             return features
-        return np.concatenate(
-            [features, self.rates.advance(state[:, second:], age - np.fmax(before, 0), features)], axis=2
-        )
+        rates = self.rates.advance(state[:, history_end:], age - np.fmax(before, 0), features)
+        return np.concatenate([features, rates], axis=2)
 
     def features(self, batch: Batch, frames: Ints) -> Floats:
-        """The features at some of a batch's frames, given in order."""
-        state, found = self.start(), []
-        for piece in chunks(len(batch.time_h)):
-            features = self.advance(state, batch.time_h[None, piece], batch.values[None, piece]).features[0]
-            found.append(features[frames[(frames >= piece.start) & (frames < piece.stop)] - piece.start])
-        return np.concatenate(found)
+        """Return the features (frames, columns) at some of a batch's frames, whose indices are given in order."""
+        state, parts = self.start(), []
+        for chunk in chunks(len(batch.time_h)):
+            features = self.advance(state, batch.time_h[None, chunk], batch.values[None, chunk]).features[0]
+            parts.append(features[frames[(frames >= chunk.start) & (frames < chunk.stop)] - chunk.start])
+        return np.concatenate(parts)

@@ -1,4 +1,4 @@
-"""The first stage: stand in for tags without a value, and note whatever makes a frame less than trustworthy."""
+"""Screening, the pipeline's first stage: it fills in tags that have failed, and flags values that are suspect."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,105 +12,142 @@ from softassay_models.data.arrays import Bools, Floats, Ints, decaying_sum, even
 from softassay_models.data.batch import Batch, reading_interval_h, usual_length_h
 from softassay_models.data.curves import AgeCurves
 
-# Shares of a batch's length: a stretch without frames that counts as a gap, and the smoothing before a tag is judged.
-GAP_SHARE, SMOOTHING_SHARE = 0.02, 1 / 800
-# Shares of a tag's training range. Windows take values far outside it, because a pump's pulse is such a value.
-LATEST_MARGIN, WINDOW_MARGIN, LEAST_MARGIN = 0.1, 50.0, 0.03
-# Past batches count for this many points of the age grid either side.
+# A stretch without frames is a gap if it is longer than this share of a batch's length.
+GAP_SHARE = 0.02
+# Before a tag is compared with past batches, it is smoothed over this share of a batch's length.
+SMOOTHING_SHARE = 1 / 800
+# How far a value may lie outside its tag's training range before it is clipped, as a share of that range. Windows
+# accept values far outside it, because a pump's pulse is such a value.
+LATEST_MARGIN, WINDOW_MARGIN = 0.1, 50.0
+# A deviation of less than this share of the training range is never flagged.
+MIN_MARGIN = 0.03
+# The usual range at an age includes this many points of the age grid on either side.
 AGE_SLACK = 7
+# A tag is frozen once it has been constant for this many times as long as it ever was in training.
 FROZEN_FACTOR = 3.0
+# The share by which variances are raised before the covariance of the tags is inverted.
 SHRINKAGE = 0.02
 
 
 @dataclass
 class ScreenedFrames:
-    """Streams (vessels, frames, tags)."""
+    """Frames after screening. All arrays are (vessels, frames, tags)."""
 
     values: Floats
+    """The values, with those of missing and frozen tags imputed."""
     missing: Bools
     frozen: Bools
     since_h: Floats
     """When a missing tag last had a value, or a frozen one last moved; NaN if never."""
     outside: Bools
-    """Unlike past batches at this age."""
+    """True where a value is outside the range of past batches at this age."""
     disagrees: Bools
-    """Unlike what the other tags imply."""
+    """True where a value is far from what the other tags imply."""
     flagged: Bools
-    """Any of these."""
+    """True where a tag is missing, frozen or outside, or disagrees."""
 
     def __getitem__(self, index: Any) -> "ScreenedFrames":
         return ScreenedFrames(*(stream[index] for stream in vars(self).values()))
 
 
 def _all(flags: Bools) -> bool:
-    """As `flags.all()`, in a fifth of the time for one frame."""
+    """Return `flags.all()`, in a fifth of its time for one frame."""
     return bool(np.count_nonzero(flags) == flags.size)
 
 
-def _smoothed(lost: Floats, values: Floats, before: Floats) -> Floats:
-    return decaying_sum(lost, -np.expm1(-lost) * values, np.where(np.isnan(before), values[:, 0], before))
+def _smoothed(decay: Floats, values: Floats, before: Floats) -> Floats:
+    """Return the exponential average of `values`. It starts at the first value where `before` is NaN."""
+    return decaying_sum(decay, -np.expm1(-decay) * values, np.where(np.isnan(before), values[:, 0], before))
 
 
 def _longest_flat_h(batch: Batch) -> Floats:
+    """Return the longest time for which each tag kept the same value."""
     values, age = batch.values, batch.time_h[:, None]
     moved = np.vstack([np.ones((1, values.shape[1]), bool), values[1:] != values[:-1]])
     longest: Floats = (age - np.maximum.accumulate(np.where(moved, age, 0), axis=0)).max(axis=0)
     return longest
 
 
-def _fit_discord(departures: Sequence[Floats], least: Floats) -> tuple[Floats, Floats]:
-    """The precision matrix, and limits set by how far each batch strays from what the other batches imply."""
+def _fit_disagreement(departures: Sequence[Floats], min_margin: Floats) -> tuple[Floats, Floats]:
+    """Return the precision matrix and the limits of the scores, from each batch's departures (frames, tags).
+
+    The limits come from how far each batch deviates from what the other batches imply.
+    """
 
     def inverse(covariance: Floats) -> Floats:
-        return np.linalg.inv(covariance + np.diag(SHRINKAGE * covariance.diagonal() + (0.03 * least) ** 2))
+        return np.linalg.inv(covariance + np.diag(SHRINKAGE * covariance.diagonal() + (0.03 * min_margin) ** 2))
 
-    count, own = len(departures), np.array([each.T @ each / len(each) for each in departures])
-    precision, total, strays = inverse(own.mean(axis=0)), own.sum(axis=0), []
-    for each, part in zip(departures, own, strict=True):
-        others = inverse((total - part) / (count - 1)) if count > 1 else precision
-        strays.append(np.abs(each @ others) / others.diagonal())
-    usual = np.quantile(np.vstack(strays), 0.999, axis=0)
-    return precision, np.maximum(1.5 * (1 + 8 / count) * usual, least) * precision.diagonal()
+    count = len(departures)
+    covariances = np.array([each.T @ each / len(each) for each in departures])  # (batches, tags, tags)
+    precision, total = inverse(covariances.mean(axis=0)), covariances.sum(axis=0)
+    deviations = []
+    for each, covariance in zip(departures, covariances, strict=True):
+        without_batch = inverse((total - covariance) / (count - 1)) if count > 1 else precision
+        deviations.append(np.abs(each @ without_batch) / without_batch.diagonal())
+    usual = np.quantile(np.vstack(deviations), 0.999, axis=0)
+    return precision, np.maximum(1.5 * (1 + 8 / count) * usual, min_margin) * precision.diagonal()
+
+
+def _fit_persistence(scores: Sequence[Floats]) -> Floats:
+    """Return the autocorrelation (tags,) of each batch's scores (frames, tags), at a lag of a tenth of the batch."""
+    products = np.zeros(scores[0].shape[1])
+    for score in scores:
+        lag = len(score) // 10
+        products += (score * np.roll(score, lag, axis=0))[lag:].sum(axis=0)
+    persistence: Floats = np.clip(products / (0.9 * np.square(np.vstack(scores)).sum(axis=0) + 1e-300), 0, 1)
+    return persistence
 
 
 @dataclass(frozen=True)
 class Screen:
+    """What is usual for each tag, learnt from past batches.
+
+    The tags' departures d from their age curves are taken to be jointly normal, with the precision matrix P. A tag's
+    score is its entry of d P. Divided by its diagonal entry of P, that is the tag's distance from the value that the
+    other tags imply.
+    """
+
     curves: AgeCurves
     extent: Floats
-    """(2, tags): the training range."""
+    """(2, tags): the lowest and the highest value in training."""
     envelope: Floats
     """(POINTS, 2 tags): the lowest, then the highest, smoothed values that are usual at each age."""
     precision: Floats
-    """The inverse covariance of the tags' departures from their curves."""
+    """(tags, tags): P."""
     disagreement_limits: Floats
-    """How far each of departures @ precision may go."""
+    """(tags,): a tag whose score is larger than this disagrees with the others."""
     persistence: Floats
-    """How much of it is left a tenth of a batch later."""
+    """(tags,): the share of a score that is left a tenth of a batch later."""
     flat_h: Floats
+    """(tags,): a tag that is constant for longer than this is frozen."""
     gap_h: float
+    """A longer time between two frames is a gap."""
     smoothing_h: float
 
     @classmethod
     def fit(cls, batches: Sequence[Batch]) -> "Screen":
-        curves, length_h = AgeCurves.fit([(batch.time_h, batch.values) for batch in batches]), usual_length_h(batches)
-        extent = np.array([end.reduce([end.reduce(batch.values) for batch in batches]) for end in (np.fmin, np.fmax)])
-        least = LEAST_MARGIN * np.ptp(extent, axis=0) + 1e-3 * np.abs(extent).max(axis=0) + 1e-12
+        """Learn the tags' usual values and relations from past batches."""
+        curves = AgeCurves.fit([(batch.time_h, batch.values) for batch in batches])
+        length_h = usual_length_h(batches)
+        lowest = np.fmin.reduce([np.fmin.reduce(batch.values) for batch in batches])
+        highest = np.fmax.reduce([np.fmax.reduce(batch.values) for batch in batches])
+        extent = np.array([lowest, highest])
+        min_margin = MIN_MARGIN * np.ptp(extent, axis=0) + 1e-3 * np.abs(extent).max(axis=0) + 1e-12
         smoothing_h, step = SMOOTHING_SHARE * length_h, reading_interval_h(batches)
         low, high, departures = curves.mean.copy(), curves.mean.copy(), []
         for batch in batches:
             typical = curves.at(batch.time_h)
             filled = np.where(np.isnan(batch.values), typical, batch.values)[None]
-            lost = np.diff(batch.time_h, prepend=0)[None, :, None] / smoothing_h
-            smooth, points = _smoothed(lost, filled, filled[:, 0])[0], curves.nearest(batch.time_h)
+            decay = np.diff(batch.time_h, prepend=0)[None, :, None] / smoothing_h
+            smooth, points = _smoothed(decay, filled, filled[:, 0])[0], curves.nearest(batch.time_h)
             np.minimum.at(low, points, smooth)
             np.maximum.at(high, points, smooth)
             departures.append((smooth - typical)[evenly(len(smooth), 500)])
         low, high = minimum_filter1d(low, 2 * AGE_SLACK + 1, axis=0), maximum_filter1d(high, 2 * AGE_SLACK + 1, axis=0)
-        margin = np.maximum((0.15 + 1.5 / len(batches)) * (high - low), least)
-        precision, disagreement_limits = _fit_discord(departures, least)
-        scores = [each @ precision for each in departures]
-        lagged = sum((each * np.roll(each, len(each) // 10, axis=0))[len(each) // 10 :].sum(axis=0) for each in scores)
-        persistence = np.clip(lagged / (0.9 * np.square(np.vstack(scores)).sum(axis=0) + 1e-300), 0, 1)
+        # A few batches show only a part of the usual range, so the margin is wider for them.
+        margin = np.maximum((0.15 + 1.5 / len(batches)) * (high - low), min_margin)
+        precision, disagreement_limits = _fit_disagreement(departures, min_margin)
+        persistence = _fit_persistence([each @ precision for each in departures])
         gap_h = max(GAP_SHARE * length_h, 3 * step)
         flat_h = FROZEN_FACTOR * np.max([_longest_flat_h(batch) for batch in batches], axis=0) + gap_h
         envelope = np.hstack([low - margin, high + margin])
@@ -126,6 +163,7 @@ class Screen:
 
     @cached_property
     def latest_limits(self) -> tuple[Floats, Floats]:
+        """The lowest and highest value (tags,) that a tag's latest value is clipped to."""
         return self._limits(LATEST_MARGIN)
 
     @cached_property
@@ -133,46 +171,53 @@ class Screen:
         return self._limits(WINDOW_MARGIN)
 
     def advance(self, state: Floats, age: Floats, elapsed_h: Floats, values: Floats) -> ScreenedFrames:
-        """`elapsed_h` is the time since each frame's forerunner."""
+        """Screen the next frames, and update `state`. `elapsed_h` is each frame's time since the frame before."""
         tags, ages = values.shape[2], age[..., None]
+        # The state is five blocks (vessels, tags): each tag's last value, the ages at which it was last seen and last
+        # moved, its smoothed value, and its score.
         last, seen, moved, smooth, score = state.reshape(len(state), 5, tags).swapaxes(0, 1)
         present = np.isfinite(values)
-        held, seen_h = (
-            (values, ages)
-            if _all(present)
-            else (forward_fill(values, present, last), forward_fill(ages, present, seen))
-        )
-        moved_h = forward_fill(ages, present & (held != previous_frame(held, last)), moved)
+        if _all(present):
+            last_values, seen_h = values, ages
+        else:
+            last_values, seen_h = forward_fill(values, present, last), forward_fill(ages, present, seen)
+        moved_h = forward_fill(ages, present & (last_values != previous_frame(last_values, last)), moved)
         frozen = present & (ages - moved_h > self.flat_h)
-        last[:], seen[:], moved[:] = held[:, -1], seen_h[:, -1], moved_h[:, -1]
+        last[:], seen[:], moved[:] = last_values[:, -1], seen_h[:, -1], moved_h[:, -1]
 
-        usable, typical, since_h = present ^ frozen, self.curves.at(age), moved_h
+        usable = present ^ frozen  # Present and not frozen, since only a present tag can be frozen.
+        typical = self.curves.at(age)
+        since_h = moved_h
         values = np.minimum(np.maximum(values, self._window_limits[0]), self._window_limits[1])
         if _all(usable):
             score[:] = (values[:, -1] - typical[:, -1]) @ self.precision
         else:
-            departures, since_h = np.where(usable, values - typical, 0), np.where(frozen, moved_h, seen_h)
-            # A lost tag's own part is remembered from frames that had every tag, where it can be told from the others'.
-            own = forward_fill(departures @ self.precision, np.asarray(usable.all(axis=2, keepdims=True)), score)
-            score[:] = own[:, -1]
-            values = np.where(
-                usable, values, typical + self._stand_in(departures, usable, np.nan_to_num(own) * self.persistence)
-            )
+            departures = np.where(usable, values - typical, 0)
+            since_h = np.where(frozen, moved_h, seen_h)
+            # A score needs every tag, so a lost tag's score is taken from the last complete frame.
+            scores = forward_fill(departures @ self.precision, np.asarray(usable.all(axis=2, keepdims=True)), score)
+            score[:] = scores[:, -1]
+            imputed = self._impute(departures, usable, np.nan_to_num(scores) * self.persistence)
+            values = np.where(usable, values, typical + imputed)
 
-        judged = _smoothed(elapsed_h[..., None] / self.smoothing_h, values, smooth)
-        smooth[:] = judged[:, -1]
+        smoothed = _smoothed(elapsed_h[..., None] / self.smoothing_h, values, smooth)
+        smooth[:] = smoothed[:, -1]
         envelope = self.envelope.take(self.curves.nearest(age), axis=0)
-        outside = usable & ((judged < envelope[..., :tags]) | (judged > envelope[..., tags:]))
-        disagrees = usable & (np.abs((judged - typical) @ self.precision) > self.disagreement_limits)
+        outside = usable & ((smoothed < envelope[..., :tags]) | (smoothed > envelope[..., tags:]))
+        disagrees = usable & (np.abs((smoothed - typical) @ self.precision) > self.disagreement_limits)
         return ScreenedFrames(values, ~present, frozen, since_h, outside, disagrees, outside | disagrees | ~usable)
 
-    def _stand_in(self, departures: Floats, usable: Bools, own: Floats) -> Floats:
-        """Lost tags depart from their curves as the other tags imply, plus what lasts of their own departure."""
+    def _impute(self, departures: Floats, usable: Bools, scores: Floats) -> Floats:
+        """Return `departures` with the lost tags filled in, so that these tags have the given `scores`.
+
+        For lost tags L and usable tags U, it solves d[L] P[L, L] = scores[L] - d[U] P[U, L], once for each set of lost
+        tags. With scores of zero, that is the normal distribution's conditional mean.
+        """
         tags = usable.shape[2]
-        flat, lacking = departures.reshape(-1, tags), np.flatnonzero(~usable.all(axis=2))
-        wanted = (own - departures @ self.precision).reshape(-1, tags)
-        patterns, which = np.unique(~usable.reshape(-1, tags)[lacking], axis=0, return_inverse=True)
+        flat, incomplete = departures.reshape(-1, tags), np.flatnonzero(~usable.all(axis=2))
+        right_side = (scores - departures @ self.precision).reshape(-1, tags)
+        patterns, which = np.unique(~usable.reshape(-1, tags)[incomplete], axis=0, return_inverse=True)
         for number, lost in enumerate(patterns):
-            cells: tuple[Ints, ...] = np.ix_(lacking[which == number], lost)
-            flat[cells] = np.linalg.solve(self.precision[np.ix_(lost, lost)], wanted[cells].T).T
+            cells: tuple[Ints, ...] = np.ix_(incomplete[which == number], lost)
+            flat[cells] = np.linalg.solve(self.precision[np.ix_(lost, lost)], right_side[cells].T).T
         return flat.reshape(departures.shape)

@@ -1,7 +1,7 @@
-"""Sliding windows in hours: the causal features that a regression sees.
+"""Sliding windows, measured in hours: the causal features that a regression is given.
 
-Between two frames a tag is taken to move in a straight line, and before the first frame to have stood at its first
-value. So features depend on elapsed time, not on how often the plant was sampled.
+A tag is taken to move in a straight line between two frames, and to have had its first value before the first frame. So
+features depend on elapsed time, not on how often the plant was sampled.
 """
 
 from dataclasses import dataclass
@@ -13,7 +13,11 @@ from softassay_models.data.arrays import Floats, decaying_sum, previous_frame
 
 @dataclass(frozen=True)
 class History:
-    """Features are age (if `age`), then a block of `tags` columns for: latest values, integrals, averages, lags."""
+    """The definition of the features that summarise a batch's past.
+
+    The first column is the age, if `age` is set. Blocks of `tags` columns follow: the latest values, the running
+    integrals, one block for each exponential average, and one for each lag.
+    """
 
     tags: int
     integrals: bool = False
@@ -26,6 +30,7 @@ class History:
 
     @property
     def blocks(self) -> int:
+        """The number of blocks of `tags` columns."""
         return 1 + self.integrals + len(self.averages_h) + self.lags
 
     @property
@@ -35,17 +40,24 @@ class History:
         return self.tags * (2 + len(self.averages_h) + (self.lags + 1 if self.lags else 0))
 
     def advance(self, state: Floats, age: Floats, before: Floats, values: Floats, latest: Floats) -> Floats:
-        """Features (vessels, frames, columns). `before` is each frame's forerunner's age, NaN for the first."""
+        """Return the features (vessels, frames, columns) of the next frames, and update `state`.
+
+        `age` and `before` are (vessels, frames); `before` is the age of the frame before, and NaN for a batch's first
+        frame. `values` and `latest` are (vessels, frames, tags): the windows use `values`, and the first block is
+        `latest`.
+        """
         columns = [age[..., None], latest] if self.age else [latest]
         if self.blocks == 1:
             return np.concatenate(columns, axis=2)
         count = len(self.averages_h)
         memory = state.reshape(len(state), -1, self.tags, copy=True)
-        last, integral, averages, knots = memory[:, 0], memory[:, 1], memory[:, 2 : 2 + count], memory[:, 2 + count :]
-        if (fresh := np.isnan(before[:, 0])).any():
-            first = values[fresh, :1]
-            last[fresh], integral[fresh], averages[fresh] = first[:, 0], 0, first
-            knots[fresh] = first * self.lag_h * np.arange(1 - knots.shape[1], 1)[:, None]
+        # Each block of the state has one column for each tag.
+        last, integral = memory[:, 0], memory[:, 1]
+        averages, knots = memory[:, 2 : 2 + count], memory[:, 2 + count :]
+        if (starting := np.isnan(before[:, 0])).any():
+            first = values[starting, :1]
+            last[starting], integral[starting], averages[starting] = first[:, 0], 0, first
+            knots[starting] = first * self.lag_h * np.arange(1 - knots.shape[1], 1)[:, None]
             before = np.nan_to_num(before)
         elapsed = (age - before)[..., None]
         mean = (values + previous_frame(values, last)) / 2
@@ -53,8 +65,8 @@ class History:
         if self.integrals:
             columns.append(running)
         if count:
-            lost = (elapsed / np.array(self.averages_h))[..., None]
-            smooth = decaying_sum(lost, -np.expm1(-lost) * mean[:, :, None], averages)
+            decay = (elapsed / np.array(self.averages_h))[..., None]
+            smooth = decaying_sum(decay, -np.expm1(-decay) * mean[:, :, None], averages)
             averages[:] = smooth[:, -1]
             columns.append(smooth.reshape(*age.shape, -1))
         if self.lags:
@@ -65,7 +77,12 @@ class History:
         return np.concatenate(columns, axis=2)
 
     def _lagged(self, knots: Floats, age: Floats, before: float, running: Floats, integral: Floats) -> Floats:
-        """One vessel's lags (frames, lags tags). `knots` holds the integral at the last multiples of `lag_h`."""
+        """Return one vessel's lags (frames, lags * tags), and update `knots`.
+
+        A mean over a window is the difference of the running integral at its two ends, divided by its length. `knots`
+        (lags + 1, tags) holds that integral at the latest multiples of `lag_h`, and it is interpolated between them.
+        `running` (frames, tags) is the integral at each new frame, and `integral` (tags,) at the frame before them.
+        """
         steps = np.concatenate([[before], age]) / self.lag_h
         whole = np.floor(steps).astype(np.intp)
         # Each frame needs the lags + 1 knots up to itself: old ones are remembered, new ones lie between two frames.
@@ -74,8 +91,8 @@ class History:
         after = np.searchsorted(steps, new)
         share = ((new - steps[after - 1]) / (steps[after] - steps[after - 1]))[:, None]
         integrals = np.vstack([integral, running])
-        made = integrals[after - 1] * (1 - share) + integrals[after] * share
-        recent = np.vstack([knots[old - whole[0] - 1], made])[where]
+        new_knots = integrals[after - 1] * (1 - share) + integrals[after] * share
+        recent = np.vstack([knots[old - whole[0] - 1], new_knots])[where]
         knots[:] = recent[-1, ::-1]
         fraction = (steps - whole)[1:, None, None]
         past = recent[:, 1:] * (1 - fraction) + recent[:, :-1] * fraction

@@ -18,42 +18,53 @@ LAGS = 24
 
 @dataclass(frozen=True)
 class Method:
-    """The integers are seeds."""
+    """A way to train a model. To offer a new one, add it to `METHODS` and its name to `card.METHOD_NAMES`."""
 
     name: str
     history: Callable[[Sequence[Batch]], History]
+    """Chooses the features, given the training batches."""
     fit: Callable[[TrainingTable, int], MethodFit]
+    """Fits one analyte, given its table and a seed."""
     selects: bool = False
     """Whether it chooses its inputs by grey relational analysis."""
     extend: Callable[[Pipeline, Sequence[Batch], int], Pipeline] | None = None
+    """Adds a stage to the pipeline, given the training batches and a seed."""
 
 
 def present(batches: Sequence[Batch]) -> History:
+    """Return a history of only the latest values."""
     return History(batches[0].values.shape[1])
 
 
 def lagged(batches: Sequence[Batch]) -> History:
-    """Lags as fine as the assays can tell apart, and no finer than the readings."""
+    """Return a history with lags that are as fine as the assays can resolve, and no finer than the readings."""
     lag_h = max(reading_interval_h(batches), min(assay_spacing_h(batches) / 4, usual_length_h(batches) / 100), 1e-3)
     return History(batches[0].values.shape[1], lags=LAGS, lag_h=lag_h)
 
 
-def _fit_of(regressor: Regressor, table: TrainingTable, **settings: float) -> MethodFit:
+def _method_fit(regressor: Regressor, table: TrainingTable, **settings: float) -> MethodFit:
     return MethodFit(regressor.predictor_, (table.y - regressor.left_out_)[:, None], regressor.settings_ | settings)
 
 
 def on_present_values(name: str, regressor: Callable[..., Regressor], **settings: object) -> Method:
-    return Method(
-        name, present, lambda table, seed: _fit_of(regressor(random_state=seed, **settings).fit(*table.data), table)
-    )
+    """Return a method that fits `regressor`, made with `settings`, to the latest values."""
+
+    def fit(table: TrainingTable, seed: int) -> MethodFit:
+        return _method_fit(regressor(random_state=seed, **settings).fit(*table.data), table)
+
+    return Method(name, present, fit)
 
 
 def fit_drvm(
     table: TrainingTable, seed: int, clusters: Sequence[int] = GRAKFCMDRVM().clusters, robust: bool = True
 ) -> MethodFit:
+    """Fit GRA-KFCM-DRVM to a table whose inputs are already selected. Rows with missing tags weigh less."""
     history = table.pipeline.history
-    regressor = GRAKFCMDRVM(history.blocks, int(history.age), False, clusters, robust, seed)
-    return _fit_of(regressor.fit(*table.data, trust=np.maximum(table.complete, 0.1) ** 4), table, lag_h=history.lag_h)
+    regressor = GRAKFCMDRVM(
+        taps=history.blocks, static=int(history.age), select=False, clusters=clusters, robust=robust, random_state=seed
+    )
+    regressor.fit(*table.data, trust=np.maximum(table.complete, 0.1) ** 4)
+    return _method_fit(regressor, table, lag_h=history.lag_h)
 
 
 METHODS = {

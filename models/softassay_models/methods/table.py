@@ -1,4 +1,4 @@
-"""What a method is given, and what it gives back."""
+"""The table that a method is fitted to, and the result of fitting."""
 
 from dataclasses import dataclass
 
@@ -15,29 +15,35 @@ class TrainingTable:
 
     pipeline: Pipeline
     X: Floats
+    """(rows, features)"""
     y: Floats
-    """With the effect of additions taken out."""
+    """(rows,): the assays, with the effect of additions taken out."""
     batch: Ints
+    """(rows,): the number of each row's batch."""
     age_h: Floats
     complete: Floats
     """The share of the frame's tags that had a value."""
 
     @property
     def data(self) -> tuple[Floats, Floats, Ints]:
+        """The arguments of a regressor's `fit`: X, y and the groups."""
         return self.X, self.y, self.batch
 
     @property
     def signed(self) -> bool:
+        """Whether the target can be negative."""
         return is_signed(self.y)
 
 
 def is_signed(y: Floats) -> bool:
-    """An analyser's noise around zero does not make a concentration signed."""
+    """Return whether the values are really negative at times. An analyser's noise around zero does not count."""
     return bool(np.nanmin(y) < -0.05 * np.nanmax(np.abs(y)))
 
 
 @dataclass(frozen=True)
 class MethodFit:
+    """A fitted regression, with its estimates for left-out batches and the settings that tuning chose."""
+
     predictor: Predictor
     left_out: Floats
     """(rows, members): each member's estimate for the row, made without the row's batch."""

@@ -1,4 +1,4 @@
-"""scikit-learn's conventions, once for all regressors."""
+"""The base classes that give all regressors scikit-learn's conventions."""
 
 from abc import ABC, abstractmethod
 from typing import Self
@@ -17,7 +17,11 @@ from softassay_models.solvers.tuning import KernelFamily, tune
 
 
 class Regressor(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
-    """After `fit`, `predictor_` is the fitted regression and `left_out_` each row's residual with its fold left out."""
+    """A scikit-learn regressor that validates on whole batches.
+
+    After `fit`, `predictor_` is the fitted regression, and `left_out_` is each row's residual when its fold is left
+    out.
+    """
 
     predictor_: KernelExpansion | Mixture
     left_out_: Floats
@@ -32,6 +36,7 @@ class Regressor(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
+        """Return the estimates (n,) for X (n, d)."""
         inputs = self._checked(X)
         return self.predictor_.predict(inputs)
 
@@ -45,7 +50,7 @@ class Regressor(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
 
 class LSSVR(Regressor):
-    """What the least-squares support vector regressors share."""
+    """The base class of the least-squares support vector regressors."""
 
     exact: bool
     random_state: int | None

@@ -9,7 +9,10 @@ from softassay_models.solvers.tuning import LOG2_WIDTH, KernelFamily
 
 
 def alignment(X: Floats, y: Floats) -> Floats:
-    """Each column's kernel-target alignment ⟨xxᵀ, yyᵀ⟩ / ‖xxᵀ‖‖yyᵀ‖, on centred columns: its squared correlation."""
+    """Return each column's kernel-target alignment, ⟨xxᵀ, yyᵀ⟩ / ‖xxᵀ‖‖yyᵀ‖.
+
+    The columns and y are centred first, which makes it their squared correlation.
+    """
     covariance = (y - y.mean()) @ (X - X.mean(axis=0)) / len(y)
     correlation: Floats = covariance / column_sd(X) / column_sd(y)
     return correlation**2

@@ -18,25 +18,26 @@ from softassay_models.solvers.local_rvms import LocalRVMs, candidate_centres
 from softassay_models.solvers.predictors import Mixture, Projection
 from softassay_models.solvers.selection import first_near_best, probe_error, select_inputs
 
-# In units of the root of the number of inputs, smoothest first.
+# The basis widths to try, widest first, in units of the square root of the number of inputs.
 WIDTHS = (4.0, 2.0, 1.0, 0.5)
-OUTLYING = 0.002
+# Inputs are clipped to the range that leaves out this share of the training rows at each end.
+OUTLIER_SHARE = 0.002
 SEARCH_ROWS, SEARCH_CANDIDATES, FOLDS = 1500, 200, 5
 
 
-class _Machines(Regressor):
+class _RelevanceVectorRegressor(Regressor):
     predictor_: Mixture
 
     def predict_variance(self, X: ArrayLike) -> Floats:
-        """Of a new observation at each row: noise, doubt about the weights, and disagreement between clusters."""
+        """Return the variance of a new observation: noise, uncertain weights, and disagreement between clusters."""
         inputs = self._checked(X)
         return self.predictor_.variance(inputs)
 
 
-class RVM(_Machines):
-    """One machine with an RBF basis on standardised inputs. `sigma` defaults to the root of their number.
+class RVM(_RelevanceVectorRegressor):
+    """A relevance vector machine with an RBF basis on standardised inputs.
 
-    It tunes nothing, so it has no `left_out_`.
+    `sigma` defaults to the square root of the number of inputs. Nothing is tuned, so there is no `left_out_`.
     """
 
     def __init__(self, sigma: float | None = None) -> None:
@@ -45,8 +46,8 @@ class RVM(_Machines):
     def _fit(self, X: Floats, y: Floats, folds: Ints) -> None:
         projection = Projection.standardising(X)
         Z, kernel = projection(X), RBF(self.sigma or float(np.sqrt(X.shape[1])))
-        whole = Clusters(kernel, Z[:1])
-        self.predictor_ = LocalRVMs(Z, y, 0 * folds, np.ones(len(y)), kernel, whole, candidate_centres(Z)).fit(
+        one_cluster = Clusters(kernel, Z[:1])
+        self.predictor_ = LocalRVMs(Z, y, 0 * folds, np.ones(len(y)), kernel, one_cluster, candidate_centres(Z)).fit(
             projection
         )
         self.settings_ = {"sigma": kernel.sigma, "vectors": len(self.predictor_.centres)}
@@ -54,19 +55,23 @@ class RVM(_Machines):
 
 @dataclass(frozen=True)
 class Window:
-    """A dynamic input is the weighted mean of `length` taps after `delay`, each weighing `decay` times the last."""
+    """The window of a dynamic input: a weighted mean of `length` lags that start after `delay` lags.
+
+    Each lag weighs `decay` times as much as the one before it.
+    """
 
     length: int
     delay: int
     decay: float
 
     def weights(self, taps: int) -> Floats:
+        """Return the weight (taps,) of each lag. The weights sum to 1."""
         weights = np.zeros(taps)
         weights[self.delay : self.delay + self.length] = self.decay ** np.arange(self.length)
         return weights / float(weights.sum())
 
 
-class GRAKFCMDRVM(_Machines):
+class GRAKFCMDRVM(_RelevanceVectorRegressor):
     """Local machines on dynamic inputs, blended by fuzzy membership.
 
     X holds `static` columns that are used as they are, then `taps` blocks of the other inputs: the present values,
@@ -91,7 +96,7 @@ class GRAKFCMDRVM(_Machines):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None, trust: ArrayLike | None = None) -> Self:
-        """`trust`, from 0 to 1, lowers the weight of rows whose inputs had gaps."""
+        """Fit to X (n, d) and y (n,). `trust` (n,), from 0 to 1, lowers the weight of rows whose inputs had gaps."""
         self._trust = None if trust is None else np.asarray(trust, dtype=float)
         try:
             return super().fit(X, y, groups)
@@ -103,42 +108,37 @@ class GRAKFCMDRVM(_Machines):
         if spare or tags < 1:
             raise ValueError(f"{X.shape[1]} columns are not {self.static} static ones and {self.taps} equal blocks")
         folds, trust = folds % FOLDS, np.ones(len(y)) if self._trust is None else self._trust
-        few = thin_rows(folds, SEARCH_ROWS)
+        search_rows = thin_rows(folds, SEARCH_ROWS)
         self.selected_: Ints = np.arange(tags)
         if self.select:
             self.grades_, self.selected_ = select_inputs(
-                [(X[few, : self.static + tags], y[few], folds[few])], self.static
+                [(X[search_rows, : self.static + tags], y[search_rows], folds[search_rows])], self.static
             )
         with progress.part(0, 3):
-            mixing = self._choose_window(X[few], y[few], folds[few], tags)
+            mixing = self._choose_window(X[search_rows], y[search_rows], folds[search_rows], tags)
         dynamic = X @ mixing
         scaling = Projection.standardising(dynamic)
         # Wide basis functions have large weights of opposite sign, which go far wrong outside the data.
-        limits = np.quantile(Z := scaling(dynamic), [OUTLYING, 1 - OUTLYING], axis=0)
+        Z = scaling(dynamic)
+        limits = np.quantile(Z, [OUTLIER_SHARE, 1 - OUTLIER_SHARE], axis=0)
         Z = Z.clip(*limits)
 
         def machines(rows: Ints | slice, candidates: Floats, width: float, count: int) -> LocalRVMs:
             clusters = Clusters.fit(Z[rows], count, trust[rows], self.random_state)
             nearness = clusters.similarity(Z[rows]).max(axis=1)
-            weights = trust[rows] * np.minimum(nearness / np.quantile(nearness, 0.1), 1) ** 0.5
+            weights = np.ones(len(nearness))
+            if self.robust:
+                weights = trust[rows] * np.minimum(nearness / np.quantile(nearness, 0.1), 1) ** 0.5
             kernel = RBF(float(width * np.sqrt(Z.shape[1])))
-            return LocalRVMs(
-                Z[rows],
-                y[rows],
-                folds[rows],
-                weights if self.robust else np.ones(len(weights)),
-                kernel,
-                clusters,
-                candidates,
-            )
+            return LocalRVMs(Z[rows], y[rows], folds[rows], weights, kernel, clusters, candidates)
 
-        search_candidates = candidate_centres(Z[few], SEARCH_CANDIDATES)
+        search_candidates = candidate_centres(Z[search_rows], SEARCH_CANDIDATES)
         with progress.part(1, 3):
-            tried = list(product(self.clusters, WIDTHS))
+            choices = list(product(self.clusters, WIDTHS))
             errors = progress.each(
-                lambda each: rmse(machines(few, search_candidates, each[1], each[0]).left_out()), tried
+                lambda each: rmse(machines(search_rows, search_candidates, each[1], each[0]).left_out()), choices
             )
-        count, width = tried[first_near_best(errors)]
+        count, width = choices[first_near_best(errors)]
         with progress.part(2, 3):
             final = machines(slice(None), candidate_centres(Z), width, count)
             self.predictor_ = final.fit(Projection(X.mean(axis=0), mixing @ scaling.matrix, limits))
@@ -147,7 +147,7 @@ class GRAKFCMDRVM(_Machines):
         self.settings_ |= {"clusters": count, "sigma": final.kernel.sigma, "vectors": len(self.predictor_.centres)}
 
     def _choose_window(self, X: Floats, y: Floats, folds: Ints, tags: int) -> Floats:
-        """Sets `window_`, and returns the matrix that turns X into the static and dynamic inputs."""
+        """Choose `window_`, and return the matrix that turns X into the static and dynamic inputs."""
 
         def mixing(window: Window) -> Floats:
             matrix = np.zeros((X.shape[1], self.static + len(self.selected_)))

@@ -16,18 +16,20 @@ Scorer = Callable[[Floats], Floats]
 
 @dataclass(frozen=True)
 class Trials:
-    """Every point tried (budget, dimensions) and its score, best first."""
+    """The result of a search: every point tried (budget, dimensions) and its score, best first."""
 
     points: Floats
     scores: Floats
 
 
-class _Spent(Exception):
+class _BudgetSpent(Exception):
     """The budget is used up."""
 
 
 @dataclass(frozen=True)
 class Search(ABC):
+    """A derivative-free search for a minimum. A subclass provides `explore`."""
+
     budget: int = 160
     """How many points are tried."""
 
@@ -44,13 +46,13 @@ class Search(ABC):
         def score(candidates: Floats) -> Floats:
             for candidate in candidates:
                 if len(points) == self.budget:
-                    raise _Spent
+                    raise _BudgetSpent
                 points.append(origin + size * candidate)
                 scores.append(objective(points[-1]))
                 progress.report(len(points) / self.budget)
             return np.array(scores[len(scores) - len(candidates) :])
 
-        with suppress(_Spent):
+        with suppress(_BudgetSpent):
             self.explore(score, len(origin), np.random.default_rng(seed))
         order = np.argsort(scores, kind="stable")
         return Trials(np.array(points)[order], np.array(scores)[order])

@@ -10,7 +10,7 @@ from softassay_models.search.base import Scorer, Search
 
 @dataclass(frozen=True)
 class Grid(Search):
-    """The finest regular grid that the budget allows."""
+    """A search of the finest regular grid that the budget allows."""
 
     def explore(self, score: Scorer, dimensions: int, rng: np.random.Generator) -> None:
         side = int(self.budget ** (1 / dimensions) + 1e-9)

@@ -1,4 +1,7 @@
-"""The kernels, as functions of pairwise geometry that is computed once for all their parameters."""
+"""Kernels. Each is a function of `Pairs`, whose distances are computed once for all values of its parameters.
+
+A kernel's `definite` says whether its matrices are always positive semi-definite.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,26 +12,30 @@ from softassay_models.data.arrays import Floats
 
 
 def squared_norms(X: Floats) -> Floats:
+    """Return ‖x‖² for each row x."""
     norms: Floats = np.vecdot(X, X)
     return norms
 
 
 class Centres:
-    """Rows Z (m, d), laid out so that one matrix product gives the squared distances to them."""
+    """Rows Z (m, d), laid out so that one matrix product gives the squared distances to them.
+
+    ‖x - z‖² = [x, 1, ‖x‖²] · [-2z, ‖z‖², 1]
+    """
 
     def __init__(self, Z: Floats) -> None:
         self.Z = Z
-        self.lifted = np.vstack([-2 * Z.T, squared_norms(Z), np.ones(len(Z))]).copy(order="C")
+        self.augmented = np.vstack([-2 * Z.T, squared_norms(Z), np.ones(len(Z))]).copy(order="C")
 
 
 class Pairs:
     """Dot products and squared distances between the rows of X (n, d) and Z (m, d), each (n, m)."""
 
-    __slots__ = ("X", "_distance2", "_dot", "centres", "once")
+    __slots__ = ("X", "_distance2", "_dot", "centres", "single_use")
 
-    def __init__(self, X: Floats, Z: Floats | Centres, once: bool = False) -> None:
-        """`once`: for a single kernel's values that go straight into a sum, so that passes over them can be spared."""
-        self.X, self.centres, self.once = X, Z if isinstance(Z, Centres) else Centres(Z), once
+    def __init__(self, X: Floats, Z: Floats | Centres, single_use: bool = False) -> None:
+        """Set `single_use` if one kernel is evaluated and summed at once, which saves passes over the matrix."""
+        self.X, self.centres, self.single_use = X, Z if isinstance(Z, Centres) else Centres(Z), single_use
         self._dot: Floats | None = None
         self._distance2: Floats | None = None
 
@@ -41,24 +48,24 @@ class Pairs:
 
     @property
     def distance2(self) -> Floats:
-        """Rounding can leave a zero slightly negative."""
+        """‖x - z‖². Rounding can make a distance of zero slightly negative."""
         if self._distance2 is None:
-            self._distance2 = self._lifted() @ self.centres.lifted
+            self._distance2 = self._augmented() @ self.centres.augmented
         return self._distance2
 
-    def _lifted(self) -> Floats:
-        lifted = np.empty((len(self.X), self.X.shape[1] + 2))
-        lifted[:, :-2], lifted[:, -2], lifted[:, -1] = self.X, 1, squared_norms(self.X)
-        return lifted
+    def _augmented(self) -> Floats:
+        augmented = np.empty((len(self.X), self.X.shape[1] + 2))
+        augmented[:, :-2], augmented[:, -2], augmented[:, -1] = self.X, 1, squared_norms(self.X)
+        return augmented
 
     def scaled_distance2(self, factor: float) -> Floats:
-        """A new array."""
-        return (self._lifted() * factor) @ self.centres.lifted if self.once else self.distance2 * factor
+        """Return factor ‖x - z‖² as a new array, which the caller may overwrite."""
+        return (self._augmented() * factor) @ self.centres.augmented if self.single_use else self.distance2 * factor
 
 
 @dataclass(frozen=True)
 class RBF:
-    """exp(-‖x - z‖² / 2σ²)"""
+    """The radial basis function kernel, exp(-‖x - z‖² / 2σ²)."""
 
     sigma: float
     name = "rbf"
@@ -67,13 +74,13 @@ class RBF:
     def __call__(self, pairs: Pairs) -> Floats:
         K = pairs.scaled_distance2(-0.5 / self.sigma**2)
         # Products of smaller entries are subnormal, which slows matrix arithmetic many times over.
-        np.exp(K if pairs.once else np.maximum(K, -80, out=K), out=K)
+        np.exp(K if pairs.single_use else np.maximum(K, -80, out=K), out=K)
         return K
 
 
 @dataclass(frozen=True)
 class RationalQuadratic:
-    """1 / (1 + ‖x - z‖² / 2σ²)"""
+    """The rational quadratic kernel, 1 / (1 + ‖x - z‖² / 2σ²)."""
 
     sigma: float
     name = "rational quadratic"
@@ -85,7 +92,7 @@ class RationalQuadratic:
 
 @dataclass(frozen=True)
 class Polynomial:
-    """(x·z / d + 1)^degree"""
+    """The polynomial kernel, (x·z / d + 1)^degree, for d inputs."""
 
     degree: int = 2
     name = "polynomial"
@@ -97,7 +104,7 @@ class Polynomial:
 
 @dataclass(frozen=True)
 class Sigmoid:
-    """tanh(slope x·z / d). Its matrices can have negative eigenvalues."""
+    """The sigmoid kernel, tanh(slope x·z / d). Its matrices can have negative eigenvalues."""
 
     slope: float = 0.25
     name = "sigmoid"
@@ -110,7 +117,7 @@ class Sigmoid:
 
 @dataclass(frozen=True)
 class Mixed:
-    """ρ global + (1 - ρ) local"""
+    """A mix of two kernels, ρ global + (1 - ρ) local."""
 
     rho: float
     global_part: Polynomial | Sigmoid

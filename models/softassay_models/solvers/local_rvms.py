@@ -14,7 +14,11 @@ CANDIDATES = 400
 
 
 class LocalRVMs:
-    """Every machine sees every row, weighted by its membership, so no cluster is ever short of data."""
+    """Fits the machines of all clusters, from Gram matrices that are computed once for each fold and cluster.
+
+    Every machine is fitted to every row, weighted by the row's membership, so no cluster is short of data. `grams` is
+    (folds, clusters, size, size), where the size counts the candidates, the constant and the target.
+    """
 
     def __init__(
         self, Z: Floats, y: Floats, folds: Ints, weights: Floats, kernel: RBF, clusters: Clusters, candidates: Floats
@@ -34,7 +38,7 @@ class LocalRVMs:
                     self.grams[fold, cluster] += weighted.T @ weighted
 
     def fit(self, projection: Projection, without: int | None = None) -> Mixture:
-        """On all folds, or all but one."""
+        """Fit the machines on all folds, or on all but the fold `without`."""
         kept = np.arange(len(self.folds)) != without
         grams, rows = self.grams[kept].sum(axis=0), self.rows[kept].sum(axis=0)
         posteriors = [fit_sparse(gram, max(count, 1.0)) for gram, count in zip(grams, rows, strict=True)]
@@ -42,20 +46,21 @@ class LocalRVMs:
         used = np.unique(np.concatenate([*(each.active for each in posteriors), [len(self.candidates)]]))
         weights, covariances = np.zeros((len(used), len(grams))), np.zeros((len(grams), len(used), len(used)))
         for cluster, posterior in enumerate(posteriors):
-            places = np.searchsorted(used, posterior.active)
-            weights[places, cluster] = posterior.mean
-            covariances[cluster][np.ix_(places, places)] = posterior.covariance
+            positions = np.searchsorted(used, posterior.active)
+            weights[positions, cluster] = posterior.mean
+            covariances[cluster][np.ix_(positions, positions)] = posterior.covariance
         weights[-1] += self.level
         noise = np.array([each.noise for each in posteriors])
         return Mixture(projection, self.kernel, self.candidates[used[:-1]], weights, covariances, noise, self.clusters)
 
     def left_out(self) -> Floats:
-        residuals, same = np.empty_like(self.y), Projection(np.zeros(self.Z.shape[1]), np.eye(self.Z.shape[1]))
+        """Return each row's residual when its fold is left out."""
+        residuals, identity = np.empty_like(self.y), Projection(np.zeros(self.Z.shape[1]), np.eye(self.Z.shape[1]))
         for fold, rows in enumerate(self.folds):
-            residuals[rows] = self.y[rows] - self.fit(same, without=fold).predict(self.Z[rows])
+            residuals[rows] = self.y[rows] - self.fit(identity, without=fold).predict(self.Z[rows])
         return residuals
 
 
-def candidate_centres(Z: Floats, most: int = CANDIDATES) -> Floats:
-    """The rows that may become relevance vectors."""
-    return Z if len(Z) <= most else choose_landmarks(Z, most)
+def candidate_centres(Z: Floats, limit: int = CANDIDATES) -> Floats:
+    """Return the rows that may become relevance vectors."""
+    return Z if len(Z) <= limit else choose_landmarks(Z, limit)

@@ -4,6 +4,7 @@ With kernel matrix K and penalty C, solve [0 1ᵀ; 1 K + I/C] [b; α] = [0; y]; 
 Both forms also give each row's residual when its fold is left out, at little more than the cost of one fit.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +22,8 @@ CHUNK_ROWS = 4096
 
 @dataclass(frozen=True)
 class Solution:
+    """A solved LSSVR: its centres (m, inputs), their weights α (m,), and the bias."""
+
     centres: Floats
     alpha: Floats
     bias: float
@@ -29,7 +32,7 @@ class Solution:
 
 
 def _solve(A: Floats, b: Floats, definite: bool) -> Floats:
-    """A⁻¹b for symmetric A, of which only the upper triangle is read."""
+    """Return A⁻¹b for a symmetric A, of which only the upper triangle is read."""
     if definite:
         _, x, info = lapack.dposv(A, b)
     else:
@@ -42,7 +45,7 @@ def _solve(A: Floats, b: Floats, definite: bool) -> Floats:
 
 
 def invert_definite(A: Floats) -> tuple[Floats, float]:
-    """A⁻¹ and half of log |A|, from one Cholesky factor. Overwrites A."""
+    """Return A⁻¹ and half of log |A|, from one Cholesky factor. Overwrites A."""
     factor, info = lapack.dpotrf(A.T, overwrite_a=True)
     if info:
         raise LinAlgError("the system is singular or nearly so")
@@ -52,21 +55,27 @@ def invert_definite(A: Floats) -> tuple[Floats, float]:
 
 
 def in_chunks(rows: Ints) -> list[Ints]:
-    return np.array_split(rows, -(-len(rows) // CHUNK_ROWS))
+    """Split row indices into chunks of at most CHUNK_ROWS."""
+    return np.array_split(rows, math.ceil(len(rows) / CHUNK_ROWS))
 
 
 class ExactSolver:
-    """O(n³). With A the bordered matrix's inverse, fold g's left-out residuals are A[g,g]⁻¹ α[g]."""
+    """Solves the full system, in O(n³) time.
+
+    With H = K + I/C, the bias is 1ᵀH⁻¹y / 1ᵀH⁻¹1 and α = H⁻¹(y - bias). With A = H⁻¹ - H⁻¹11ᵀH⁻¹ / 1ᵀH⁻¹1, the left-out
+    residuals of fold g are A[g,g]⁻¹ α[g].
+    """
 
     def __init__(self, X: Floats, y: Floats, folds: Ints) -> None:
         self.X, self.y, self.folds = X, y, rows_by_fold(folds)
         self.pairs = Pairs(X, X)
 
     def solve(self, kernel: Kernel, C: float) -> Solution:
+        """Solve for one kernel and penalty. Raises LinAlgError if the system is singular or nearly so."""
         H = kernel(self.pairs)
         H.flat[:: len(H) + 1] += 1 / C
         inverse = invert_definite(H)[0] if kernel.definite else _solve(H, np.eye(len(H)), definite=False)
-        ones = inverse.sum(axis=1)
+        ones = inverse.sum(axis=1)  # H⁻¹1
         bias = ones @ self.y / ones.sum()
         alpha = inverse @ (self.y - bias)
         left_out = np.empty_like(self.y)
@@ -77,7 +86,7 @@ class ExactSolver:
 
 
 def choose_landmarks(X: Floats, count: int) -> Floats:
-    """Rows that cover X: half evenly spread, where the data is dense, and half each farthest from those before."""
+    """Choose rows that cover X: half are evenly spread, and each of the rest is the farthest from those before it."""
     pool = X[evenly(len(X), 8 * count)]
     chosen = list(evenly(len(pool), count // 2))
     distance2 = Pairs(pool, pool[chosen]).distance2.min(axis=1)
@@ -89,7 +98,7 @@ def choose_landmarks(X: Floats, count: int) -> Floats:
 
 
 def _whitening(K: Floats, definite: bool) -> tuple[Floats, Floats]:
-    """W and signs s with Wᵀ K W = diag(s), over the directions in which K is not numerically zero."""
+    """Return W and signs s with Wᵀ K W = diag(s), over the directions in which K is not numerically zero."""
     if definite:
         factor, pivots, rank, _ = lapack.dpstrf(K, tol=RANK_TOLERANCE * K.diagonal().max())
         W = np.zeros((len(K), rank))
@@ -101,12 +110,16 @@ def _whitening(K: Floats, definite: bool) -> tuple[Floats, Floats]:
 
 
 class LowRankSolver:
-    """O(n rank²), on the Nyström approximation K ≈ Φ diag(s) Φᵀ. A fold is left out by subtracting its Gram matrix."""
+    """Solves the Nyström approximation K ≈ Φ diag(s) Φᵀ, in O(n rank²) time.
+
+    Φ (rows, rank) is the kernel between the rows and some landmarks, whitened. The problem is then a ridge regression
+    on Φ, and a fold is left out by subtracting its Gram matrix from the total.
+    """
 
     def __init__(self, X: Floats, y: Floats, folds: Ints, rank: int) -> None:
         self.X, self.y = X, y
         self.landmarks = choose_landmarks(X, rank)
-        self.inner = Pairs(self.landmarks, self.landmarks)
+        self.landmark_pairs = Pairs(self.landmarks, self.landmarks)
         self.folds = [in_chunks(rows) for rows in rows_by_fold(folds)]
         self.cache: dict[int, Pairs] = {}
 
@@ -117,16 +130,17 @@ class LowRankSolver:
         return pairs
 
     def solve(self, kernel: Kernel, C: float) -> Solution:
-        W, signs = _whitening(kernel(self.inner), kernel.definite)
+        """Solve for one kernel and penalty. Raises LinAlgError if the system is singular or nearly so."""
+        W, signs = _whitening(kernel(self.landmark_pairs), kernel.definite)
         size = len(signs) + 1
         # Gram matrices of [Φ 1 y]: the last column is the right-hand side.
         grams = np.zeros((len(self.folds), size + 1, size + 1))
-        kept: dict[int, Floats] = {}
+        kernel_blocks: dict[int, Floats] = {}
         for gram, chunks in zip(grams, self.folds, strict=True):
             for rows in chunks:
                 K = kernel(self._pairs(rows))
                 if self.cache:
-                    kept[rows[0]] = K
+                    kernel_blocks[rows[0]] = K
                 gram += blas.dsyrk(1.0, np.column_stack([K @ W, np.ones(len(rows)), self.y[rows]]).T)
         total = grams.sum(axis=0)
         total[np.diag_indices(size - 1)] += signs / C
@@ -139,6 +153,6 @@ class LowRankSolver:
         for gram, chunks in zip(grams, self.folds, strict=True):
             alpha, bias = fit(total - gram)
             for rows in chunks:
-                K = kept[rows[0]] if kept else kernel(self._pairs(rows))
+                K = kernel_blocks[rows[0]] if kernel_blocks else kernel(self._pairs(rows))
                 left_out[rows] = self.y[rows] - K @ alpha - bias
         return Solution(self.landmarks, *fit(total), left_out)

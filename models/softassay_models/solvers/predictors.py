@@ -12,7 +12,7 @@ from softassay_models.solvers.kernels import RBF, Centres, Kernel, Pairs
 
 @dataclass(frozen=True)
 class Projection:
-    """z = (x - centre) matrix: selects, mixes and scales a regression's inputs."""
+    """A linear map z = (x - centre) matrix, which selects, mixes and scales a regression's inputs."""
 
     centre: Floats
     matrix: Floats
@@ -21,6 +21,7 @@ class Projection:
 
     @classmethod
     def standardising(cls, X: Floats, weights: Floats | float = 1.0) -> "Projection":
+        """Return the projection that standardises the columns of X, and then multiplies them by `weights`."""
         return cls(X.mean(axis=0), np.diag(weights / column_sd(X)))
 
     def __call__(self, X: Floats) -> Floats:
@@ -30,7 +31,7 @@ class Projection:
 
 @dataclass(frozen=True)
 class KernelExpansion:
-    """f(x) = Σ αᵢ k(z, centreᵢ) + bias, where z is x projected."""
+    """A fitted LSSVR: f(x) = Σ αᵢ k(z, centreᵢ) + bias, where z is the projection of x."""
 
     projection: Projection
     kernel: Kernel
@@ -46,7 +47,7 @@ class KernelExpansion:
         return in_row_blocks(self._predict, self.projection(X), len(self.alpha))
 
     def _predict(self, Z: Floats) -> Floats:
-        return self.kernel(Pairs(Z, self._centres, once=True)) @ self.alpha + self.bias
+        return self.kernel(Pairs(Z, self._centres, single_use=True)) @ self.alpha + self.bias
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,9 @@ class Mixture:
     weights: Floats
     """(centres + 1, clusters); the last row is the constant."""
     covariances: Floats
+    """(clusters, centres + 1, centres + 1): the posterior covariance of each machine's weights."""
     noise: Floats
+    """(clusters,): each machine's noise variance."""
     clusters: Clusters
 
     @cached_property
@@ -70,6 +73,11 @@ class Mixture:
         return in_row_blocks(self._predict, self.projection(X), len(self.weights))
 
     def variance(self, X: Floats) -> Floats:
+        """Return the variance (rows,) of a new observation.
+
+        With φ the basis functions, it is Σ share (noise + φᵀ covariance φ + (machine's mean - blended mean)²) over the
+        clusters.
+        """
         return in_row_blocks(self._variance, self.projection(X), len(self.weights))
 
     def _predict(self, Z: Floats) -> Floats:
@@ -78,7 +86,7 @@ class Mixture:
 
     def _variance(self, Z: Floats) -> Floats:
         basis = np.column_stack([self.kernel(Pairs(Z, self._centres)), np.ones(len(Z))])
-        own = self.noise + np.maximum(np.vecdot(basis @ self.covariances, basis), 0).T
-        apart = basis @ self.weights - self._predict(Z)[:, None]
-        variance: Floats = np.vecdot(own + apart**2, self.clusters.shares(Z))
+        variances = self.noise + np.maximum(np.vecdot(basis @ self.covariances, basis), 0).T
+        departures = basis @ self.weights - self._predict(Z)[:, None]
+        variance: Floats = np.vecdot(variances + departures**2, self.clusters.shares(Z))
         return variance

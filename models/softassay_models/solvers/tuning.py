@@ -1,4 +1,4 @@
-"""Choosing an LSSVR's kernel and penalty by left-out error, with the cheapest solver that will do."""
+"""Chooses an LSSVR's kernel and penalty by left-out error, with the cheapest solver that is accurate enough."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,9 @@ from softassay_models.solvers.lssvr import ExactSolver, LowRankSolver, Solution
 LOG2_C = (-3.0, 16.0)
 LOG2_WIDTH = (-3.0, 7.0)
 
+# The search is exact up to EXACT_SEARCH_ROWS rows. Above that it has a low rank, and uses at most SEARCH_ROWS rows.
 EXACT_SEARCH_ROWS, SEARCH_RANK, SEARCH_ROWS = 300, 160, 4000
+# The final fit is exact up to EXACT_FIT_ROWS rows, and has the rank FIT_RANK above that.
 EXACT_FIT_ROWS, FIT_RANK = 2500, 1000
 
 Solver = ExactSolver | LowRankSolver
@@ -25,7 +27,7 @@ Solver = ExactSolver | LowRankSolver
 
 @dataclass(frozen=True)
 class KernelFamily:
-    """Kernels indexed by a box of parameters."""
+    """The kernels to search among: `kernel` makes one from parameters that lie within `bounds`."""
 
     bounds: Sequence[tuple[float, float]]
     kernel: Callable[..., Kernel]
@@ -33,16 +35,20 @@ class KernelFamily:
 
 @dataclass(frozen=True)
 class TunedFit:
+    """A kernel and a penalty, with the solution that they give."""
+
     kernel: Kernel
     C: float
     solution: Solution
 
     @property
     def error(self) -> float:
+        """The RMSE on left-out folds."""
         return rmse(self.solution.left_out)
 
 
 def try_fit(solver: Solver, kernel: Kernel, C: float) -> TunedFit | None:
+    """Solve for one kernel and penalty. Returns None if the system has no usable solution."""
     try:
         tuned = TunedFit(kernel, C, solver.solve(kernel, C))
     except LinAlgError:
@@ -63,7 +69,7 @@ def tune(
     seed: int | None,
     exact: bool = False,
 ) -> TunedFit:
-    """The best fit that `search` finds in any family. `exact` rules out low-rank solvers, whatever the cost."""
+    """Return the best fit that `search` finds in any family. `exact` rules out low-rank solvers, whatever the cost."""
     rows = thin_rows(folds, len(y) if exact else SEARCH_ROWS)
     search_solver = _solver(X[rows], y[rows], folds[rows], len(y) if exact else EXACT_SEARCH_ROWS, SEARCH_RANK)
 
@@ -89,7 +95,7 @@ def tune(
 
 
 def _refine_penalty(solver: Solver, best: TunedFit) -> TunedFit:
-    """A low rank smooths by itself, so the search may have left C too high for the full solver."""
+    """Lower C while that helps. A low rank smooths by itself, so the search may have left C too high."""
     for _ in range(4):
         lower = try_fit(solver, best.kernel, best.C / 3)
         if lower is None or lower.error >= best.error:

@@ -64,9 +64,8 @@ class Posterior:
     def _solved(self) -> tuple[Floats, Floats, Floats]:
         """The used assays' covariates (assays, columns), K⁻¹ (assays, assays) and K⁻¹ r (assays,)."""
         covariates = np.array([each.covariates for each in self.used])
-        inverse = np.linalg.inv(
-            self.process.covariance(covariates, covariates) + np.diag(self.process.noise(covariates))
-        )
+        K = self.process.covariance(covariates, covariates) + np.diag(self.process.noise(covariates))
+        inverse = np.linalg.inv(K)
         return covariates, inverse, inverse @ [each.residual for each in self.used]
 
     def predict_residual(self, covariates: Floats) -> tuple[Floats, Floats]:

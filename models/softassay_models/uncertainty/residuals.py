@@ -84,7 +84,7 @@ class ResidualProcess:
         return noise
 
     def covariance(self, a: Floats, b: Floats) -> Floats:
-        """Return the covariance (..., n, m) between covariates (..., n, columns) and (..., m, columns), without noise."""
+        """Return the covariance (..., n, m), without noise, of covariates (..., n, columns) and (..., m, columns)."""
         constant, _, _, smooth_time, rough_time, ratio, offset = self.sizes[: OFFSET + 1]
         lag = np.abs(a[..., :, None, AGE] - b[..., None, :, AGE]) / self.units[AGE]
         r = np.sqrt(3) * lag / smooth_time

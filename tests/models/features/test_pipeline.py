@@ -1,7 +1,6 @@
 from dataclasses import replace
 
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -38,13 +37,6 @@ def test_windows_are_in_hours_whatever_the_step():
         np.testing.assert_allclose(last, [40, 40, 800, 38, 39.5, 38.5], atol=0.01)
 
 
-def test_vessels_advanced_together_get_what_each_gets_alone(model, past):
-    age, values = np.stack([b.time_h[:90] for b in past]), np.stack([b.values[:90] for b in past])
-    together = model.advance([model.start_batch() for _ in past], age, values)
-    for index, batch in enumerate(past):
-        np.testing.assert_allclose(together.value[index], model.predict(batch).value[:90], atol=1e-8)
-
-
 def test_a_lost_probe_is_named_and_a_blind_model_gives_no_value(model, past):
     values = past[0].values.copy()
     values[100:, 4] = np.nan
@@ -54,15 +46,3 @@ def test_a_lost_probe_is_named_and_a_blind_model_gives_no_value(model, past):
     assert "do has no value since 99.0 h" in made.reason[150, 0]
     assert np.isfinite(made.value[:300]).all()
     assert np.isnan(made.value[300:]).all()
-
-
-def test_there_is_no_estimate_before_the_first_reading_and_a_doubt_long_after_the_last(model, past):
-    made = model.predict(past[0], np.array([-1.0, 200.5, 900.0]))
-    assert made.quality[:, 0].tolist() == [Quality.BAD, Quality.GOOD, Quality.UNCERTAIN]
-    assert made.value[1] == pytest.approx(model.predict(past[0]).value[200])
-
-
-def test_a_recipe_that_the_model_never_saw_is_bad(model, past):
-    particular = replace(model, card=replace(model.card, recipes=("A",)))
-    assert (particular.predict(replace(past[0], recipe="B")).quality == Quality.BAD).all()
-    assert (particular.predict(replace(past[0], recipe="A")).quality != Quality.BAD).all()

@@ -38,7 +38,7 @@ def test_kernels_agree_with_scikit_learn_s():
     )
 
 
-@pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: kernel.kind)
+@pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: kernel.name)
 @pytest.mark.parametrize("low_rank", [False, True])
 def test_the_solution_and_its_left_out_residuals_equal_direct_refits(kernel, low_rank):
     solver = LowRankSolver(X, y, folds, rank=200) if low_rank else ExactSolver(X, y, folds)

@@ -6,7 +6,7 @@ from softassay_models.data.arrays import rmse
 from softassay_models.regressors import GRAKFCMDRVM, RVM
 from softassay_models.solvers.clusters import Clusters
 from softassay_models.solvers.kernels import RBF, Pairs
-from softassay_models.solvers.rvm import LEAST_GAIN, fit_sparse
+from softassay_models.solvers.rvm import MIN_GAIN, fit_sparse
 from softassay_models.solvers.selection import grey_grades
 
 x = np.linspace(-10, 10, 100)[:, None]
@@ -32,9 +32,7 @@ def test_the_result_is_a_maximum_of_the_marginal_likelihood():
     assert max(evidence(variances, found.noise * factor) for factor in (0.9, 1.1)) < found.log_evidence
     for index in range(0, 100, 3):
         for variance in (0, 1e-3, 0.1, 2 * variances[index]):
-            assert (
-                evidence(np.where(np.arange(100) == index, variance, variances)) < found.log_evidence + 2 * LEAST_GAIN
-            )
+            assert evidence(np.where(np.arange(100) == index, variance, variances)) < found.log_evidence + 2 * MIN_GAIN
     used = basis[:, found.active]
     covariance = np.linalg.inv(np.diag(found.alpha) + used.T @ used / found.noise)
     np.testing.assert_allclose(found.mean, covariance @ used.T @ noisy / found.noise, rtol=1e-6)

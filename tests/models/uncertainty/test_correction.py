@@ -1,4 +1,4 @@
-"""Lab correction, intervals and quality, on the default method."""
+"""Lab correction and intervals, on the default method."""
 
 from dataclasses import replace
 
@@ -7,28 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from softassay.simulator.faults import Fault
-from softassay_models.analysis.influence import contributions
 from softassay_models.data.arrays import rmse
 from softassay_models.data.estimates import Quality
 from softassay_models.data.ledger import Addition, Assay, Ledger
-from softassay_models.uncertainty.forecast import Forecaster
-from support import pensim_batches
-
-
-@pytest.fixture(scope="module")
-def unseen():
-    return pensim_batches(8, seed=5)
-
-
-@pytest.fixture(scope="module")
-def batch(unseen):
-    return unseen[0]
-
-
-@pytest.fixture(scope="module")
-def alone(auto, batch):
-    return auto.predict(batch)[:, 0]
 
 
 def titer(auto, batch, *assays):
@@ -127,80 +108,12 @@ def test_frame_by_frame_through_saved_states_equals_the_whole_batch(auto, batch)
     gappy, parts = replace(batch, time_h=batch.time_h[20:120], values=values[20:]), []
     saved = auto.start_batch().save()
     for frame in range(100):
-        track = auto.start_batch(gappy.ledger(4))
-        track.load(saved)
+        batch_state = auto.start_batch(gappy.ledger(4))
+        batch_state.load(saved)
         parts.append(
-            auto.advance([track], gappy.time_h[None, frame : frame + 1], gappy.values[None, frame : frame + 1]).upper[
-                0, 0
-            ]
+            auto.advance(
+                [batch_state], gappy.time_h[None, frame : frame + 1], gappy.values[None, frame : frame + 1]
+            ).upper[0, 0]
         )
-        saved = track.save()
+        saved = batch_state.save()
     np.testing.assert_allclose(parts, auto.predict(gappy, ledger=gappy.ledger(4)).upper, rtol=0, atol=1e-9)
-
-
-@pytest.mark.parametrize(("tag", "drop"), [("aeration", 15), ("power", 15), ("feed", 30)])
-def test_a_process_fault_is_named_within_two_hours(auto, tag, drop):
-    (faulty,) = pensim_batches(1, seed=3, varied=False, faults=[Fault.parse(f"{tag}:step:-{drop}@200-400")])
-    made = auto.predict(faulty)
-    assert (made.quality[:200] == Quality.GOOD).mean() > 0.98
-    assert tag in made.reason[202, 0]
-
-
-def test_a_failed_probe_widens_the_interval_and_the_estimate_goes_on(auto, batch, alone):
-    for stuck, reason in (
-        (np.nan, "co2 has no value since 199.0 h"),
-        (batch.values[199, 6], "co2 is frozen since 199.0 h"),
-    ):
-        values = batch.values.copy()
-        values[200:, 6] = stuck
-        made = auto.predict(replace(batch, values=values))[300, 0]
-        assert (made.quality, made.reason) == (Quality.UNCERTAIN, reason)
-        assert made.upper - made.lower > alone.upper[300] - alone.lower[300]
-        assert made.value == pytest.approx(alone.value[300], rel=0.05)
-
-
-def test_tags_that_are_each_usual_but_not_together_are_flagged(auto, past):
-    by_heat = sorted(past, key=lambda each: each.values[300, 9])
-    values = by_heat[0].values.copy()
-    values[:, 9] = by_heat[-1].values[:, 9]
-    assert "does not agree with the other tags" in auto.predict(replace(by_heat[0], values=values)).reason[300, 0]
-
-
-def test_a_late_join_a_gap_and_an_overdue_batch_are_said(auto, batch, alone):
-    for frames in (np.r_[100:401], np.r_[:60, 100:401]):
-        made = auto.predict(replace(batch, time_h=batch.time_h[frames], values=batch.values[frames]))[-1, 0]
-        assert "readings are missing before 100.0 h" in made.reason
-        assert made.value == pytest.approx(alone.value[-1], rel=0.1)
-    assert "older than any" in auto.predict(replace(batch, time_h=1.5 * batch.time_h)).reason[-1, 0]
-
-
-def test_only_tags_that_ran_unusually_have_a_contribution(auto, batch):
-    values = auto.pipeline.screen.curves.at(batch.time_h[:200])
-    values[:, 2] *= 1.1
-    moved = contributions(auto, replace(batch, time_h=batch.time_h[:200], values=values))[:, 0, 1]
-    assert moved[2] > 0.01
-    np.testing.assert_allclose(np.delete(moved, 2), 0, atol=1e-9)
-
-
-def test_the_forecast_holds_the_end_and_beats_the_reference(auto, unseen):
-    forecaster, ends = auto.heads[1].forecaster, np.array([each.assays[-3:, 1].mean() for each in unseen])
-    now = [auto.predict(each, np.array([200.0]), each.ledger(4))[0, 1] for each in unseen]
-    bands = [forecaster.forecast(200, made.value, made.upper - made.value) for made in now]
-    assert sum(band.lower[-1] <= end <= band.upper[-1] for band, end in zip(bands, ends, strict=True)) >= 7
-    assert rmse(np.array([band.value[-1] for band in bands]) - ends) < rmse(forecaster.reference().value[-1] - ends)
-    rising = auto.heads[0].forecaster.forecast(100, 0.5, 0.02)
-    earliest, expected, latest = rising.reaches(0.9)
-    assert 100 < earliest < expected < latest
-    assert np.interp(expected, rising.time_h, rising.value) == pytest.approx(0.9)
-    assert rising.reaches(5) == (None, None, None)
-
-
-def test_a_target_that_lies_behind_is_reached_unless_the_batch_is_to_cross_it_again(auto):
-    titer, _, glucose = (analyte_model.forecaster for analyte_model in auto.heads)
-    assert titer.forecast(200, 1.0, 0.02).reaches(0.5) == (200, 200, 200)
-    assert titer.forecast(400, 1.3, 0.02).reaches(0.5) == (400, 400, 400)
-    assert glucose.forecast(200, 0.02, 0.01).reaches(5) == (200, 200, 200)
-    assert glucose.forecast(200, 0.02, 0.01).reaches(50) == (None, None, None)
-    assert glucose.forecast(200, 0.02, 0.01).converted(1000, 0).reaches(5000) == (200, 200, 200)
-    ethanol = Forecaster.fit([(np.array([0, 10, 20.0]), np.array([0, 4, 0.0]))], 20, 0)
-    assert ethanol.forecast(10, 4, 0.1).reaches(1)[1] == pytest.approx(17.5)

@@ -11,29 +11,42 @@ from softassay_models.solvers.lssvr import invert_definite
 Covariance = Callable[[Floats], tuple[Floats, Callable[[Floats], Floats]]]
 """Gives, for settings u, the matrix K and a function from a symmetric W to ½ Σ W ∘ ∂K/∂u."""
 
-REACH = 4.0
+# A setting stays within this many standard deviations of its prior mean.
+MAX_SDS = 4.0
 
 
-def _inverted(K: Floats) -> tuple[Floats, float]:
+def _invert_with_jitter(K: Floats) -> tuple[Floats, float]:
     K.flat[:: len(K) + 1] += 1e-8 * K.diagonal().max()
     return invert_definite(K)
 
 
 def maximise_evidence(covariance: Covariance, y: Floats, settings: int, evaluations: int) -> Floats:
-    """The settings, each standard normal beforehand, under which `y` is most probable."""
+    """Return the most probable settings u (settings,), given `y` and a standard normal prior on each.
 
-    def surprise(u: Floats) -> tuple[float, Floats]:
-        K, slope = covariance(u)
-        inverse, half_log_determinant = _inverted(K)
+    With α = K⁻¹ y, it minimises (Rasmussen and Williams, 2006)
+
+        cost = ½ yᵀα + ½ log |K| + ½ uᵀu        ∂cost/∂u = ½ Σ (K⁻¹ - ααᵀ) ∘ ∂K/∂u + u
+    """
+
+    def negative_log_posterior(u: Floats) -> tuple[float, Floats]:
+        K, gradient = covariance(u)
+        inverse, half_log_determinant = _invert_with_jitter(K)
         alpha = inverse @ y
-        return float(y @ alpha / 2 + half_log_determinant + u @ u / 2), slope(inverse - np.outer(alpha, alpha)) + u
+        cost = float(y @ alpha / 2 + half_log_determinant + u @ u / 2)
+        return cost, gradient(inverse - np.outer(alpha, alpha)) + u
 
     options = {"maxfun": evaluations, "maxiter": evaluations}
     found = minimize(
-        surprise, np.zeros(settings), jac=True, method="L-BFGS-B", bounds=[(-REACH, REACH)] * settings, options=options
+        negative_log_posterior,
+        np.zeros(settings),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=[(-MAX_SDS, MAX_SDS)] * settings,
+        options=options,
     )  # type: ignore[call-overload]
     return np.asarray(found.x)
 
 
 def dual_weights(K: Floats, y: Floats) -> Floats:
-    return _inverted(K)[0] @ y
+    """Return α = K⁻¹ y. Overwrites K."""
+    return _invert_with_jitter(K)[0] @ y

@@ -1,4 +1,4 @@
-"""Training `auto`: three members that err in different ways, averaged."""
+"""Training of `auto`, a weighted mean of three members that err in different ways."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,94 +21,110 @@ from softassay_models.methods.table import MethodFit, TrainingTable
 
 MAX_ROWS, FOLD_ROWS = 1600, 700
 TREES, FOLD_TREES = 100, 30
-FOLDS, FOLDS_OF_FEW = 5, 8
-USUAL_WEIGHTS = np.array([0.3, 0.3, 0.4])
-# With this many batches, left-out errors have as much say in the weights as the usual ones.
+# Up to FEW_BATCHES batches, each is a fold of its own; more batches are divided into FOLDS folds.
+FOLDS, FEW_BATCHES = 5, 8
+AGE_KIND, LATEST_KIND = 0, 1
+PRIOR_WEIGHTS = np.array([0.3, 0.3, 0.4])
+# With this many batches, the left-out errors count as much as the prior weights.
 BATCHES_FOR_WEIGHTS = 16
 # How far features and estimates may go beyond their training range, as a share of it.
 FEATURE_MARGIN, TARGET_MARGIN = 0.5, 0.25
 
 
 def history(batches: Sequence[Batch]) -> History:
-    """Averages over a short, a middling and a long part of a batch, or of the time between assays if that is less."""
+    """Return the history of `auto`: integrals, and exponential averages over a short, a medium and a long time."""
     short_h = max(min(usual_length_h(batches) / 150, assay_spacing_h(batches)), 1e-3)
-    return History(batches[0].values.shape[1], True, (short_h, 5 * short_h, 25 * short_h))
+    return History(batches[0].values.shape[1], integrals=True, averages_h=(short_h, 5 * short_h, 25 * short_h))
 
 
-def _labels(history: History) -> tuple[Ints, Ints]:
-    """Each feature's tag and kind. Kind 0 is age, 1 the latest value."""
+def _feature_labels(history: History) -> tuple[Ints, Ints]:
+    """Return each feature's tag and kind. The kind is the number of its block, counted from 1; age has 0 for both."""
     tags = np.tile(np.arange(1, history.tags + 1), history.blocks)
     kinds = np.repeat(np.arange(1, history.blocks + 1), history.tags)
-    return (np.r_[0, tags], np.r_[0, kinds]) if history.age else (tags, kinds)
+    return (np.r_[0, tags], np.r_[AGE_KIND, kinds]) if history.age else (tags, kinds)
 
 
-def _used(history: History) -> Ints:
-    """All features but the latest values, whose noise depends on the step."""
-    return np.flatnonzero(_labels(history)[1] != 1)
+def _used_columns(history: History) -> Ints:
+    """Return the indices of all features but the latest values, whose noise depends on the reading interval."""
+    return np.flatnonzero(_feature_labels(history)[1] != LATEST_KIND)
 
 
 def with_rates(pipeline: Pipeline, batches: Sequence[Batch], seed: int) -> Pipeline:
+    """Return the pipeline with rate features, which are scaled on a sample of the batches' frames."""
     some = [batches[index] for index in evenly(len(batches), 50).tolist()]
     sample = np.vstack([pipeline.features(batch, evenly(len(batch.time_h), 300)) for batch in some])
-    rates = RateFeatures.draw(sample, _used(pipeline.history), pipeline.history.age, usual_length_h(batches), seed)
+    rates = RateFeatures.draw(
+        sample, _used_columns(pipeline.history), pipeline.history.age, usual_length_h(batches), seed
+    )
     return replace(pipeline, rates=rates)
 
 
 def _fit_members(table: TrainingTable, rows: Ints, trees: int, seed: int) -> Blend:
+    """Fit the three members to some rows of the table, and blend them with the prior weights."""
     rates = table.pipeline.rates
     assert rates is not None
     X, R = np.split(table.X[rows], [len(rates.centre)], axis=1)
-    y, batch, share = table.y[rows], table.batch[rows], table.age_h[rows] / rates.length_h
-    tags, kinds = _labels(table.pipeline.history)
-    # A tag that is steady whenever samples are drawn is not blown up: its scale is that of all its frames.
-    centre, scale = X.mean(axis=0), np.minimum(1 / column_sd(X), rates.scale) * (kinds != 1)
+    y, batch, relative_age = table.y[rows], table.batch[rows], table.age_h[rows] / rates.length_h
+    tags, kinds = _feature_labels(table.pipeline.history)
+    # A tag may be nearly constant at the sampling times, so it is never scaled up more than over all its frames.
+    centre, scale = X.mean(axis=0), np.minimum(1 / column_sd(X), rates.scale) * (kinds != LATEST_KIND)
     Z = (X - centre) * scale
-    limits = np.array([Z.min(axis=0), Z.max(axis=0)]) + FEATURE_MARGIN * np.ptp(Z, axis=0) * np.array([[-1], [1]])
-    level, size = float(y.mean()), float(y.std()) or 1.0
-    standard, used = (y - level) / size, kinds != 1
-    smooth = fit_smooth(Z[:, used], standard, batch, share, tags[used], kinds[used]).widened(used)
-    weights, bias = fit_kinetic(R, standard, batch, share)
-    rooted = not table.signed
-    forest = fit_forest(Z, np.sqrt(np.maximum(y, 0)) if rooted else y, _used(table.pipeline.history), trees, seed)
+    feature_margin = FEATURE_MARGIN * np.ptp(Z, axis=0)
+    limits = np.array([Z.min(axis=0) - feature_margin, Z.max(axis=0) + feature_margin])
+    target_mean, target_sd = float(y.mean()), float(y.std()) or 1.0
+    standard, used = (y - target_mean) / target_sd, kinds != LATEST_KIND
+    smooth = fit_smooth(Z[:, used], standard, batch, relative_age, tags[used], kinds[used]).widened(used)
+    weights, bias = fit_kinetic(R, standard, batch, relative_age)
+    square_root = not table.signed
+    forest = fit_forest(
+        Z, np.sqrt(np.maximum(y, 0)) if square_root else y, _used_columns(table.pipeline.history), trees, seed
+    )
     margin = TARGET_MARGIN * float(np.ptp(y))
     floor = float(y.min()) - margin if table.signed else 0.0
     return Blend(
-        centre,
-        scale,
-        limits,
-        level,
-        size,
-        smooth,
-        weights,
-        bias,
-        forest,
-        rooted,
-        floor,
-        float(y.max()) + margin,
-        USUAL_WEIGHTS,
+        centre=centre,
+        scale=scale,
+        limits=limits,
+        target_mean=target_mean,
+        target_sd=target_sd,
+        smooth=smooth,
+        rate_weights=weights,
+        rate_bias=bias,
+        forest=forest,
+        square_root=square_root,
+        floor=floor,
+        ceiling=float(y.max()) + margin,
+        weights=PRIOR_WEIGHTS,
     )
 
 
-def _weights(estimates: Floats, y: Floats, batches: int) -> Floats:
+def _blend_weights(estimates: Floats, y: Floats, batches: int) -> Floats:
+    """Return the members' weights w ≥ 0, from their left-out estimates (rows, members).
+
+    With E the members' errors, it minimises ‖E w‖² + prior_weight² ‖w - PRIOR_WEIGHTS‖². A last equation with a large
+    factor holds the sum of w at 1.
+    """
     errors = estimates - y[:, None]
-    errors /= np.linalg.norm(errors @ USUAL_WEIGHTS) or 1.0
-    pull = BATCHES_FOR_WEIGHTS / batches
-    system = np.vstack([errors, pull * np.eye(len(MEMBERS)), np.full(len(MEMBERS), 100)])
-    weights = nnls(system, np.r_[np.zeros(len(y)), pull * USUAL_WEIGHTS, 100])[0]
+    errors /= np.linalg.norm(errors @ PRIOR_WEIGHTS) or 1.0
+    prior_weight = BATCHES_FOR_WEIGHTS / batches
+    system = np.vstack([errors, prior_weight * np.eye(len(MEMBERS)), np.full(len(MEMBERS), 100)])
+    weights = nnls(system, np.r_[np.zeros(len(y)), prior_weight * PRIOR_WEIGHTS, 100])[0]
     return weights / float(weights.sum())
 
 
 def fit(table: TrainingTable, seed: int) -> MethodFit:
-    """Members are refitted whole for each fold, settings too, so that left-out errors flatter none of them."""
+    """Fit the members, and weigh them by their errors on left-out batches.
+
+    For each fold the members are fitted anew, settings included, so that no member's left-out errors are too small.
+    """
     count, everything = len(np.unique(table.batch)), np.arange(len(table.y))
-    folds = rows_by_fold(assign_folds(table.batch, len(table.y), FOLDS if count > FOLDS_OF_FEW else FOLDS_OF_FEW))
+    folds = rows_by_fold(assign_folds(table.batch, len(table.y), FOLDS if count > FEW_BATCHES else FEW_BATCHES))
     estimates = np.empty((len(table.y), len(MEMBERS)))
     for index, rows in enumerate(folds):
         with progress.part(index, len(folds) + 1):
             others = np.delete(everything, rows)
-            estimates[rows] = _fit_members(table, others[evenly(len(others), FOLD_ROWS)], FOLD_TREES, seed).members(
-                table.X[rows]
-            )
-    weights = _weights(estimates, table.y, count)
+            without_fold = _fit_members(table, others[evenly(len(others), FOLD_ROWS)], FOLD_TREES, seed)
+            estimates[rows] = without_fold.members(table.X[rows])
+    weights = _blend_weights(estimates, table.y, count)
     blend = replace(_fit_members(table, evenly(len(table.y), MAX_ROWS), TREES, seed), weights=weights)
     return MethodFit(blend, estimates, {name: float(weight) for name, weight in zip(MEMBERS, weights, strict=True)})

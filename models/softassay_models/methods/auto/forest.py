@@ -1,4 +1,4 @@
-"""The cautious member: extremely randomised trees, which never leave the range of what they saw."""
+"""The forest member: extremely randomised trees, whose estimates never leave the range of the training targets."""
 
 from dataclasses import dataclass
 
@@ -11,29 +11,32 @@ DEPTH = 14
 
 @dataclass(frozen=True)
 class Forest:
-    """All trees' nodes in one table. A leaf's children are itself."""
+    """The nodes of all trees in one table, so that all rows descend all trees at once."""
 
     roots: Ints
     feature: Ints
     threshold: Floats
     children: Ints
-    """Node i's are at 2i and, for values above its threshold, 2i + 1."""
+    """The children of node i are at 2i and, for values above its threshold, 2i + 1. A leaf is its own child."""
     value: Floats
 
     def predict(self, Z: Floats) -> Floats:
         return in_row_blocks(self._predict, Z, 2 * len(self.roots))
 
     def _predict(self, Z: Floats) -> Floats:
-        cells, rows, node = Z.ravel(), np.arange(len(Z))[:, None] * Z.shape[1], self.roots
+        cells = Z.ravel()
+        row_starts = np.arange(len(Z))[:, None] * Z.shape[1]
+        node = self.roots  # (rows, trees) after the first step
         for _ in range(DEPTH):
-            above = cells.take(rows + self.feature.take(node)) > self.threshold.take(node)
+            above = cells.take(row_starts + self.feature.take(node)) > self.threshold.take(node)
             node = self.children.take(2 * node + above)
         mean: Floats = self.value.take(node).mean(axis=1)
         return mean
 
 
 def fit_forest(Z: Floats, y: Floats, columns: Ints, trees: int, seed: int) -> Forest:
-    from sklearn.ensemble import ExtraTreesRegressor  # Only training pays for this import.
+    """Grow `trees` trees on the `columns` of Z with scikit-learn, and keep them as arrays."""
+    from sklearn.ensemble import ExtraTreesRegressor  # This import is slow, and only training needs it.
 
     grown = ExtraTreesRegressor(trees, max_depth=DEPTH, random_state=seed).fit(Z[:, columns], y)
     tables = [each.tree_ for each in grown.estimators_]
@@ -42,8 +45,8 @@ def fit_forest(Z: Floats, y: Floats, columns: Ints, trees: int, seed: int) -> Fo
     for root, table in zip(roots, tables, strict=True):
         pairs = np.column_stack([table.children_left, table.children_right])
         children.append(root + np.where(pairs < 0, np.arange(table.node_count)[:, None], pairs).ravel())
+    # A leaf has a negative feature number. Any column serves instead, because both its children are itself.
     feature = columns[np.maximum(np.concatenate([table.feature for table in tables]), 0)]
     threshold = np.concatenate([table.threshold for table in tables])
-    return Forest(
-        roots, feature, threshold, np.concatenate(children), np.concatenate([table.value.ravel() for table in tables])
-    )
+    value = np.concatenate([table.value.ravel() for table in tables])
+    return Forest(roots, feature, threshold, np.concatenate(children), value)

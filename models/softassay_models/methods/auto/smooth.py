@@ -11,16 +11,17 @@ from softassay_models.methods.auto.evidence import dual_weights, maximise_eviden
 from softassay_models.solvers.kernels import Centres, Pairs
 
 TUNING_ROWS, EVALUATIONS = 700, 25
-# How far, in log units, a scale is expected to stray with its tag, with its kind of feature, and on its own.
+# The prior standard deviations of a feature's log scale: by its tag, by its kind of feature, and of its own.
 TAG_SD, KIND_SD, OWN_SD = 1.0, 0.5, 1.2
 # Beyond this, rounding in the distances would leave the kernel matrix indefinite.
 LARGEST_LOG_SCALE = 3.0
-# Signal, a batch's own departure, the share of a batch's length that it lasts, and assay noise.
-TYPICAL = np.array([0.7, 0.15, 0.3, 0.05])
+# The standard deviations of the signal and of a batch's own residual, the share of a batch's length that this residual
+# lasts, and the standard deviation of assay noise.
+PRIOR_SIZES = np.array([0.7, 0.15, 0.3, 0.05])
 
 
 def _matern(distance2: Floats) -> tuple[Floats, Floats]:
-    """The Matérn 3/2 kernel, and its derivative by the squared distance."""
+    """Return the Matérn 3/2 kernel (1 + r) exp(-r), with r = √(3 distance2), and its derivative by `distance2`."""
     r = np.sqrt(3 * np.maximum(distance2, 0))
     decay = np.exp(-np.minimum(r, 80))
     return (1 + r) * decay, -1.5 * decay
@@ -28,6 +29,8 @@ def _matern(distance2: Floats) -> tuple[Floats, Floats]:
 
 @dataclass(frozen=True)
 class SmoothRegression:
+    """The mean of the fitted process: f(z) = Σ alphaᵢ matern(z * scales, centresᵢ) + z · slopes + bias."""
+
     scales: Floats
     centres: Floats
     alpha: Floats
@@ -39,65 +42,80 @@ class SmoothRegression:
         return Centres(self.centres)
 
     def widened(self, used: Bools) -> "SmoothRegression":
-        """The same regression on more columns, of which it takes those `used`."""
-        spread = np.eye(len(used))[used]
-        return SmoothRegression(
-            self.scales @ spread, self.centres @ spread, self.alpha, self.slopes @ spread, self.bias
-        )
+        """Return the same regression for an input with more columns, of which it takes those marked `used`."""
+        embedding = np.eye(len(used))[used]
+        scales, centres, slopes = (array @ embedding for array in (self.scales, self.centres, self.slopes))
+        return SmoothRegression(scales, centres, self.alpha, slopes, self.bias)
 
     def predict(self, Z: Floats) -> Floats:
-        def bends(part: Floats) -> Floats:
+        def matern(part: Floats) -> Floats:
             return _matern(Pairs(part * self.scales, self._centres).distance2)[0] @ self.alpha
 
-        return in_row_blocks(bends, Z, len(self.alpha)) + Z @ self.slopes + self.bias
+        return in_row_blocks(matern, Z, len(self.alpha)) + Z @ self.slopes + self.bias
 
 
-class _Prior:
-    """Rows of one batch share a slowly changing residual. Without it they would pass for independent evidence."""
+class _Covariance:
+    """The covariance of the training rows, as a function of the settings u.
 
-    def __init__(self, Z: Floats, batch: Ints, progress: Floats, tags: Ints, kinds: Ints) -> None:
+    With A and B the features times their Matérn scales and their linear scales:
+
+        K = signal² matern(A, A) + B Bᵀ + 1 + same batch · batch_sd² exp(-lag / batch_time) + noise² I
+
+    The rows of one batch share a slowly changing residual. Without that term they would count as independent.
+    """
+
+    def __init__(self, Z: Floats, batch: Ints, relative_age: Floats, tags: Ints, kinds: Ints) -> None:
         self.Z, columns = Z, Z.shape[1]
         self.same_batch = np.nonzero(batch[:, None] == batch)
-        self.apart = np.abs(progress[self.same_batch[0]] - progress[self.same_batch[1]])
+        self.lag = np.abs(relative_age[self.same_batch[0]] - relative_age[self.same_batch[1]])
         by_tag, by_kind = (np.eye(labels.max() + 1)[labels] for labels in (tags, kinds))
-        self.spread = np.hstack([np.ones((columns, 1)), TAG_SD * by_tag, KIND_SD * by_kind, OWN_SD * np.eye(columns)])
+        # (columns, factors): a log scale is the sum of a common factor and one each for its tag, kind and column.
+        self.loadings = np.hstack([np.ones((columns, 1)), TAG_SD * by_tag, KIND_SD * by_kind, OWN_SD * np.eye(columns)])
         # Age, the one feature of kind 0, starts with a larger scale.
-        self.usual = np.where(kinds == 0, 0.3, -0.7) - np.log(columns) / 2
-        self.size = 2 * self.spread.shape[1] + len(TYPICAL)
+        self.log_scale_mean = np.where(kinds == 0, 0.3, -0.7) - np.log(columns) / 2
+        self.size = 2 * self.loadings.shape[1] + len(PRIOR_SIZES)
 
     def settings(self, u: Floats) -> tuple[Floats, Floats, Floats]:
-        strayed = u[: -len(TYPICAL)].reshape(2, -1) @ self.spread.T
-        bending, straight = np.exp(np.minimum(self.usual + strayed, LARGEST_LOG_SCALE))
-        return bending, straight, TYPICAL * np.exp(u[-len(TYPICAL) :])
+        """Turn u into the Matérn scales (columns,), the linear scales (columns,) and the four sizes."""
+        log_deviations = u[: -len(PRIOR_SIZES)].reshape(2, -1) @ self.loadings.T
+        matern_scales, linear_scales = np.exp(np.minimum(self.log_scale_mean + log_deviations, LARGEST_LOG_SCALE))
+        return matern_scales, linear_scales, PRIOR_SIZES * np.exp(u[-len(PRIOR_SIZES) :])
 
     def __call__(self, u: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
-        bending, straight, (signal, own, lasting, noise) = self.settings(u)
-        A, B = self.Z * bending, self.Z * straight
-        bends, steepness = _matern(Pairs(A, A).distance2)
-        shared = own**2 * np.exp(-self.apart / lasting)
-        K = signal**2 * bends + B @ B.T + 1
-        K[self.same_batch] += shared
+        matern_scales, linear_scales, (signal, batch_sd, batch_time, noise) = self.settings(u)
+        A, B = self.Z * matern_scales, self.Z * linear_scales
+        matern, matern_slope = _matern(Pairs(A, A).distance2)
+        batch_covariance = batch_sd**2 * np.exp(-self.lag / batch_time)
+        K = signal**2 * matern + B @ B.T + 1
+        K[self.same_batch] += batch_covariance
         K.flat[:: len(K) + 1] += noise**2
 
-        def slope(W: Floats) -> Floats:
-            V, within = signal**2 * W * steepness, W[self.same_batch] * shared
-            by_bending = 2 * (V.sum(axis=1) @ A**2 - (A * (V @ A)).sum(axis=0))
-            sizes = [
-                signal**2 * np.vdot(W, bends),
+        def gradient(W: Floats) -> Floats:
+            V = signal**2 * W * matern_slope
+            within = W[self.same_batch] * batch_covariance
+            by_matern_scale = 2 * (V.sum(axis=1) @ A**2 - (A * (V @ A)).sum(axis=0))
+            by_linear_scale = (B * (W @ B)).sum(axis=0)
+            by_size = [
+                signal**2 * np.vdot(W, matern),
                 within.sum(),
-                within @ self.apart / lasting / 2,
+                within @ self.lag / batch_time / 2,
                 noise**2 * W.trace(),
             ]
-            return np.concatenate([by_bending @ self.spread, (B * (W @ B)).sum(axis=0) @ self.spread, sizes])
+            return np.concatenate([by_matern_scale @ self.loadings, by_linear_scale @ self.loadings, by_size])
 
-        return K, slope
+        return K, gradient
 
 
-def fit_smooth(Z: Floats, y: Floats, batch: Ints, progress: Floats, tags: Ints, kinds: Ints) -> SmoothRegression:
-    """`progress` is each row's age as a share of a batch's length; `tags` and `kinds` label Z's columns."""
-    few = evenly(len(y), TUNING_ROWS)
-    search_solver = _Prior(Z[few], batch[few], progress[few], tags, kinds)
-    u = maximise_evidence(search_solver, y[few], search_solver.size, EVALUATIONS)
-    alpha = dual_weights(_Prior(Z, batch, progress, tags, kinds)(u)[0], y)
-    bending, straight, (signal, *_) = search_solver.settings(u)
-    return SmoothRegression(bending, Z * bending, signal**2 * alpha, straight**2 * (alpha @ Z), float(alpha.sum()))
+def fit_smooth(Z: Floats, y: Floats, batch: Ints, relative_age: Floats, tags: Ints, kinds: Ints) -> SmoothRegression:
+    """Tune the process on some of the rows of Z (rows, columns), and then fit it to all of them.
+
+    `relative_age` is each row's age as a share of a batch's length. `tags` and `kinds` label the columns.
+    """
+    tuning_rows = evenly(len(y), TUNING_ROWS)
+    tuning_prior = _Covariance(Z[tuning_rows], batch[tuning_rows], relative_age[tuning_rows], tags, kinds)
+    u = maximise_evidence(tuning_prior, y[tuning_rows], tuning_prior.size, EVALUATIONS)
+    alpha = dual_weights(_Covariance(Z, batch, relative_age, tags, kinds)(u)[0], y)
+    matern_scales, linear_scales, (signal, *_) = tuning_prior.settings(u)
+    return SmoothRegression(
+        matern_scales, Z * matern_scales, signal**2 * alpha, linear_scales**2 * (alpha @ Z), float(alpha.sum())
+    )
