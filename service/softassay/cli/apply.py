@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL")]
 
 
-def _open(
+def _load(
     mapping: Path | None,
     model_file: Path,
     online: list[Path],
@@ -37,6 +37,7 @@ def _open(
     additions: list[Path] | None = None,
     lab_delay: str | None = None,
 ) -> "tuple[Predictions, Dataset]":
+    """Load the model, and read the files as it needs them."""
     from softassay.config.plant import load_mapping
     from softassay.importer.folders import read_bytes
     from softassay.offline.predictions import Predictions
@@ -62,7 +63,7 @@ def predict(
     mapping: MappingFile = None,
 ) -> None:
     """Print estimates for every online row as CSV."""
-    predictions, dataset = _open(mapping, model_file, online, assays, additions, lab_delay)
+    predictions, dataset = _load(mapping, model_file, online, assays, additions, lab_delay)
     sys.stdout.buffer.write(
         predictions.estimates(dataset.read_beside([at]) if at else dataset.online).write_csv().encode()
     )
@@ -82,7 +83,7 @@ def forecast(
         targets = {name: float(value) for name, value in pairs(reach).items()}
     except ValueError as error:
         raise UserError(f"--reach takes ANALYTE=NUMBER: {error}") from None
-    sys.stdout.write(csv_lines(_open(mapping, model_file, online, assays, additions, lab_delay)[0].forecasts(targets)))
+    sys.stdout.write(csv_lines(_load(mapping, model_file, online, assays, additions, lab_delay)[0].forecasts(targets)))
 
 
 def explain(
@@ -94,7 +95,7 @@ def explain(
     """Print how far each tag moved an estimate, as CSV."""
     time_h = hours(age)
     sys.stdout.write(
-        csv_lines(_open(mapping, model_file, online)[0].explanations(math.inf if time_h is None else time_h))
+        csv_lines(_load(mapping, model_file, online)[0].explanations(math.inf if time_h is None else time_h))
     )
 
 

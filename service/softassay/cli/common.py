@@ -1,8 +1,10 @@
 """Options and output that commands share. Data goes to standard output, all else to standard error."""
 
+import functools
 import getpass
+import inspect
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -59,17 +61,39 @@ class ListCommand(TyperCommand):
         return super().parse_args(ctx, spread)
 
 
+def with_option_group(command: Callable[..., None]) -> Callable[..., None]:
+    """Let commands share options, which Typer has no means for.
+
+    The command's first parameter is a dataclass. Typer sees its fields as parameters, beside the command's own.
+    """
+    first, *own = inspect.signature(command).parameters.values()
+    shared = inspect.signature(first.annotation).parameters
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        command(first.annotation(**{name: given.pop(name) for name in shared}), **given)
+
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*shared.values(), *own)]
+    parameters.sort(key=lambda each: each.default is not each.empty)
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run
+
+
 def say(message: str) -> None:
+    """Print a message to standard error."""
     print(message, file=sys.stderr, flush=True)
 
 
 def who() -> str:
+    """The name under which the audit trail records a command."""
     return f"{getpass.getuser()} (command line)"
 
 
 def read_dataset(
     online: Sequence[Path], assays: Sequence[Path] | None, additions: Sequence[Path] | None, mapping: "Mapping"
 ) -> "Dataset":
+    """Read the files, and show what was assumed or left out."""
     from softassay.importer.datasets import Dataset
 
     dataset = Dataset.read(online, assays or (), additions or (), mapping)
@@ -93,6 +117,7 @@ def saying_new_notes(dataset: "Dataset") -> Iterator[None]:
 
 
 def hours(duration: str | None) -> float | None:
+    """A duration such as "90min", in hours."""
     return None if duration is None else times.parse_duration(duration) / times.HOUR
 
 
@@ -102,20 +127,22 @@ def listed(words: Sequence[str] | None) -> list[str]:
 
 
 def pairs(words: Sequence[str] | None) -> dict[str, str]:
+    """Words of the form NAME=VALUE, as a dictionary."""
     split = [item.partition("=") for item in listed(words)]
     if wrong := [key for key, _, value in split if not value]:
         raise UserError(f"expected NAME=VALUE, not {wrong[0]!r}")
     return {key.strip(): value.strip() for key, _, value in split}
 
 
+def _shown(cell: object) -> str:
+    if cell is None:
+        return "-"
+    return f"{cell:.4g}" if isinstance(cell, float) else str(cell)
+
+
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    cells = [
-        list(header),
-        *(
-            [f"{cell:.4g}" if isinstance(cell, float) else "-" if cell is None else str(cell) for cell in row]
-            for row in rows
-        ),
-    ]
+    """Print rows in aligned columns."""
+    cells = [list(header), *([_shown(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
@@ -123,6 +150,7 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
 
 @contextmanager
 def workers(jobs: int, dask: str | None) -> Iterator[None]:
+    """Let training inside the block use `jobs` processes, or a Dask cluster."""
     from joblib import parallel_config
 
     if dask is None:
@@ -143,6 +171,7 @@ def workers(jobs: int, dask: str | None) -> Iterator[None]:
 
 @contextmanager
 def progress_bar(label: str) -> Iterator[None]:
+    """Show the progress of training inside the block, if standard error is a terminal."""
     from rich.console import Console
     from rich.progress import Progress
 

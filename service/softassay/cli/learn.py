@@ -1,6 +1,7 @@
 """train and evaluate: they work on files alone."""
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -23,6 +24,7 @@ from softassay.cli.common import (
     read_dataset,
     say,
     saying_new_notes,
+    with_option_group,
     workers,
 )
 from softassay.common.files import write_whole
@@ -40,50 +42,53 @@ Select = Annotated[bool, typer.Option("--select", help="Keep only the tags that 
 Units = Annotated[list[str] | None, typer.Option(help="Units that the headers do not give, as temp=K,titer=g/L.")]
 
 
-def _load(
-    mapping: Path | None,
-    online: list[Path],
-    assays: list[Path],
-    additions: list[Path] | None,
-    targets: list[str],
-    inputs: list[str] | None,
-    units: list[str] | None,
-) -> "tuple[list[Batch], list[Variable], list[Variable]]":
-    from softassay.config.plant import load_mapping
-    from softassay.preparation.names import require_name
+@dataclass(frozen=True)
+class TrainingOptions:
+    """The options that train and evaluate share."""
 
-    dataset, given = read_dataset(online, assays, additions, load_mapping(mapping)), pairs(units)
-    analytes = dataset.analytes(listed(targets), given)
-    for name in given:
-        require_name(name, [*dataset.online.units, *(dataset.assays.units if dataset.assays else ())], "the files")
-    chosen = [name for name in listed(inputs) if name.casefold() != "time_h"] if inputs else None
-    with saying_new_notes(dataset):
-        tags = dataset.inputs(chosen, given, without=listed(targets))
-        return dataset.batches(tags, analytes), tags, analytes
+    online: Online
+    assays: Assays
+    targets: Targets
+    inputs: Inputs = None
+    additions: Additions = None
+    units: Units = None
+    age: Age = True
+    select: Select = False
+    seed: Seed = 0
+    mapping: MappingFile = None
+    jobs: Jobs = 1
+    dask: Dask = None
+
+    def load(self) -> "tuple[list[Batch], list[Variable], list[Variable]]":
+        """The batches in the files, with their inputs and analytes."""
+        from softassay.config.plant import load_mapping
+        from softassay.preparation.names import require_name
+
+        dataset = read_dataset(self.online, self.assays, self.additions, load_mapping(self.mapping))
+        units, targets = pairs(self.units), listed(self.targets)
+        analytes = dataset.analytes(targets, units)
+        for name in units:
+            require_name(name, [*dataset.online.units, *(dataset.assays.units if dataset.assays else ())], "the files")
+        chosen = [name for name in listed(self.inputs) if name.casefold() != "time_h"] if self.inputs else None
+        with saying_new_notes(dataset):
+            tags = dataset.inputs(chosen, units, without=targets)
+            return dataset.batches(tags, analytes), tags, analytes
 
 
+@with_option_group
 def train(
-    online: Online,
-    assays: Assays,
-    targets: Targets,
+    options: TrainingOptions,
     out: Annotated[Path, typer.Option(help="The model file to write.")],
     method: Annotated[str, typer.Option(help=METHODS_HELP, show_default=False)] = DEFAULT_METHOD,
-    inputs: Inputs = None,
-    additions: Additions = None,
-    units: Units = None,
-    age: Age = True,
-    select: Select = False,
-    seed: Seed = 0,
-    mapping: MappingFile = None,
-    jobs: Jobs = 1,
-    dask: Dask = None,
 ) -> None:
     """Train a model on past batches."""
     from softassay_models import modelfile, training
 
-    batches, tags, analytes = _load(mapping, online, assays, additions, targets, inputs, units)
-    with workers(jobs, dask), progress_bar(f"Training {method}"):
-        model = training.train(batches, tags, analytes, method, training.Options(seed, age, select))
+    batches, tags, analytes = options.load()
+    with workers(options.jobs, options.dask), progress_bar(f"Training {method}"):
+        model = training.train(
+            batches, tags, analytes, method, training.Options(options.seed, options.age, options.select)
+        )
     write_whole(out, modelfile.dumps(model))
     card = model.card
     say(f"Wrote {out}: {method} on {len(card.batches)} batches and {len(card.inputs)} tags.")
@@ -93,45 +98,37 @@ def train(
         say(f"  {name}: RMSE {found.rmse:.4g} on {found.assays} assays in tuning; evaluate gives a fair test")
 
 
+@with_option_group
 def evaluate(
-    online: Online,
-    assays: Assays,
-    targets: Targets,
+    options: TrainingOptions,
     methods: Annotated[list[str] | None, typer.Option("--method", help=METHODS_HELP)] = None,
     lab_delay: LabDelay = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not a table.")] = False,
     report: Annotated[Path | None, typer.Option(help="Also write one self-contained HTML page.")] = None,
-    inputs: Inputs = None,
-    additions: Additions = None,
-    units: Units = None,
-    age: Age = True,
-    select: Select = False,
-    seed: Seed = 0,
-    mapping: MappingFile = None,
-    jobs: Jobs = 1,
-    dask: Dask = None,
 ) -> None:
     """Score methods on left-out batches, beside plain baselines."""
-    from softassay.offline.report.study import Study
+    from softassay.offline.report.comparison import Comparison
     from softassay_models.analysis.evaluation import with_samples
     from softassay_models.training import Options
 
     delay_h, names = hours(lab_delay), list(dict.fromkeys(listed(methods))) or [DEFAULT_METHOD]
-    batches, tags, analytes = _load(mapping, online, assays, additions, targets, inputs, units)
+    batches, tags, analytes = options.load()
     judged = [with_samples(batch, batch.frame_at(batch.assay_time_h) >= 0) for batch in batches]
     if early := sum(len(batch.assays) for batch in batches) - sum(len(batch.assays) for batch in judged):
         say(f"note: {early} samples from before their batch's first reading are left out")
-    with workers(jobs, dask), progress_bar("Evaluating"):
-        study = Study.run(judged, tags, analytes, names, Options(seed, age, select), delay_h)
-    rows = [row for index in range(len(analytes)) for row in study.rows(index)]
+    with workers(options.jobs, options.dask), progress_bar("Evaluating"):
+        comparison = Comparison.run(
+            judged, tags, analytes, names, Options(options.seed, options.age, options.select), delay_h
+        )
+    rows = [row for index in range(len(analytes)) for row in comparison.rows(index)]
     if as_json:
         print(json.dumps({"batches": len(batches), "lab_delay_h": delay_h, "scores": rows}, indent=2))
     else:
         print_table(list(rows[0]), [list(row.values()) for row in rows])
     for index in range(len(analytes)):
-        say(study.verdict(index))
+        say(comparison.verdict(index))
     if report:
         from softassay.offline.report.page import render
 
-        write_whole(report, render(study).encode())
+        write_whole(report, render(comparison).encode())
         say(f"Wrote {report}.")

@@ -7,25 +7,28 @@ from datetime import datetime
 
 from softassay.common.errors import UserError
 
-FORMULA = ("=", "+", "-", "@", "\t", "\r")
+# A spreadsheet runs text that begins with one of these as a formula, unless an apostrophe comes first.
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+FORMULA_START_PATTERN = "[" + "".join(f"\\x{ord(start):02x}" for start in FORMULA_STARTS) + "]"
 SHEET_ROWS = 1_048_576
 
 
 def as_text(cell: object) -> object:
-    """A spreadsheet runs text that begins like a formula, unless an apostrophe comes first."""
+    """A cell for a CSV file: a time in ISO format, or text with an apostrophe if it would start a formula."""
     if isinstance(cell, datetime):
         return cell.isoformat()
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA) else cell
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
 
 
 def csv_lines(rows: Iterable[Sequence[object]]) -> str:
+    """The rows as CSV that is safe to open in a spreadsheet."""
     buffer = io.StringIO()
     csv.writer(buffer, lineterminator="\n").writerows(map(as_text, row) for row in rows)
     return buffer.getvalue()
 
 
 def workbook(rows: Iterable[Sequence[object]]) -> bytes:
-    """A workbook has no time zones, so times are written as the plant's clock shows them."""
+    """The rows as an XLSX file. A workbook has no time zones, so times are written as the plant's clock shows them."""
     from xlsxwriter import Workbook
 
     buffer = io.BytesIO()

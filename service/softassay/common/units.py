@@ -15,7 +15,7 @@ SPELLINGS |= {unit.casefold(): unit for unit in ("g/L", "mg/L", "mmol/L", "mL", 
 
 
 class UnknownUnit(UserError):
-    """Nothing says how the unit relates to another."""
+    """The unit is not known, so it cannot be converted."""
 
 
 @cache

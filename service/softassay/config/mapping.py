@@ -1,4 +1,4 @@
-"""A mapping: what a file cannot tell about itself."""
+"""A mapping: the settings that say what a file cannot tell about itself."""
 
 import re
 from datetime import datetime
@@ -39,7 +39,7 @@ class Mapping(BaseModel):
     encoding: str | None = None
     sample_pattern: str | None = None
     trust_analyser: bool = False
-    """An analyser's own times and batches are those of the samples."""
+    """Whether to take an analyser's own times and batches for those of the samples."""
 
     @field_validator("sample_pattern")
     @classmethod
@@ -55,7 +55,7 @@ class Mapping(BaseModel):
         return pattern
 
     def over(self, other: "Mapping") -> "Mapping":
-        """These settings, and `other`'s where these say nothing."""
+        """These settings, with those of `other` wherever these say nothing."""
         given = {key: getattr(self, key) for key in self.model_fields_set}
         for key in ("columns", "units", "starts"):
             given[key] = getattr(other, key) | getattr(self, key)
@@ -69,11 +69,12 @@ class Mapping(BaseModel):
 
 
 def key_of(name: str) -> str:
-    """A name without its letter case and punctuation."""
+    """A name without its letter case and punctuation. Two names with the same key mean the same thing."""
     return re.sub(r"[\s_.\-/&:]+", "", name).casefold()
 
 
-def ask(problem: str, *lines: str) -> UserError:
+def needs_mapping(problem: str, *lines: str) -> UserError:
+    """An error for a problem that a mapping settles, with the `lines` to write in it."""
     return UserError(
         "\n  ".join([f"{problem}. Say so in a mapping (--mapping FILE, or [files] in plant.toml):", *lines])
     )

@@ -8,9 +8,9 @@ import polars as pl
 from softassay.common.errors import UserError
 from softassay.config.mapping import Mapping, key_of
 from softassay.importer.grids import LINE
-from softassay.importer.headers import NUMERIC, Column
-from softassay.importer.moments import read_times, shape_of
+from softassay.importer.headers import NUMBER_OR_TIME, Column
 from softassay.importer.numbers import read_numbers
+from softassay.importer.timestamps import formats_of, read_times
 
 HOURS_IN = {
     r"h|hrs?|hours?|std|小时|时": 1.0,
@@ -24,21 +24,24 @@ SERIAL_DAYS, EPOCH_SECONDS = (25_569, 80_000), 1e8
 
 @dataclass(frozen=True)
 class Clock:
+    """The timestamp and the age of each row, as far as the table gives them."""
+
     time: pl.Series | None
     time_h: pl.Series | None
     source: str
-    """The name of the column that was gone by."""
+    """The name of the column that was used."""
     note: str | None = None
 
 
 def _kind(column: Column, body: pl.DataFrame) -> str | None:
+    """What a time column holds: "stamp", "date", "clock" (a time of day), "number", or None."""
     cells = (" ".join(cell.split()) for cell in body[column.source].head(1000).str.normalize("NFKC").drop_nulls())
     example = next((cell for cell in cells if re.search(r"\d", cell)), None)
     if example is None:
         return None
-    if shape := shape_of(example.replace(" UTC", "Z")):
-        return "stamp" if all(shape) else "date" if shape[0] else "clock"
-    return "number" if NUMERIC.match(example) else None
+    if formats := formats_of(example.replace(" UTC", "Z")):
+        return "stamp" if all(formats) else "date" if formats[0] else "clock"
+    return "number" if NUMBER_OR_TIME.match(example) else None
 
 
 def _hours_in(unit: str) -> float | None:
@@ -46,6 +49,7 @@ def _hours_in(unit: str) -> float | None:
 
 
 def _age_scale(column: Column, unit_in_cells: str | None) -> float | None:
+    """The hours in one unit of an age column, or None if nothing gives its unit."""
     named = re.search(r"(?:^|time|age)(hours?|hrs?|h|days?|d|minutes?|min|s)$", key_of(column.name))
     unit = column.unit or unit_in_cells or (named and named[1])
     if unit and (scale := _hours_in(unit)) is None:
@@ -54,7 +58,7 @@ def _age_scale(column: Column, unit_in_cells: str | None) -> float | None:
 
 
 def read_clock(name: str, columns: list[Column], body: pl.DataFrame, mark: str, mapping: Mapping) -> Clock:
-    """A sampling time comes before any other, and our own names before the rest."""
+    """Read the time columns. A sampling time is preferred to any other, and then our own column names."""
     ranked = sorted(
         columns,
         key=lambda each: (
@@ -77,9 +81,9 @@ def read_clock(name: str, columns: list[Column], body: pl.DataFrame, mark: str, 
             and "date" not in first
             and (others := [c for c in ranked if c != dated and _kind(c, body) == "stamp"])
         ):
-            cells = _joined(cells, body[others[0].source])
+            cells = _date_with_clock(cells, body[others[0].source])
         time = read_times(f"{name}, column {dated.name}", cells, mapping)
-        _refuse_unread(name, dated, body, time, "a time such as 2026-03-14 09:30")
+        _check_all_read(name, dated, body, time, "a time such as 2026-03-14 09:30")
     if counted := first.get("number"):
         values, _, unit = read_numbers(body[counted.source], mark)
         scale, lowest = _age_scale(counted, unit), values.min()
@@ -89,7 +93,7 @@ def read_clock(name: str, columns: list[Column], body: pl.DataFrame, mark: str, 
             age = values * (scale or 1.0)
             note = None if scale else f"{name}: {counted.name} has no unit and is read as hours"
         if not dated:
-            _refuse_unread(name, counted, body, values, "a number such as 1.25")
+            _check_all_read(name, counted, body, values, "a number such as 1.25")
     elif not dated and "clock" in first:
         counted = first["clock"]
         raise UserError(
@@ -104,8 +108,8 @@ def read_clock(name: str, columns: list[Column], body: pl.DataFrame, mark: str, 
     return Clock(time, age, used.name if used else "", note)
 
 
-def _joined(first: pl.Series, second: pl.Series) -> pl.Series:
-    """A workbook gives a date as its midnight, and a time of day as a time in 1899."""
+def _date_with_clock(first: pl.Series, second: pl.Series) -> pl.Series:
+    """Join the two columns of a workbook, which gives a date as its midnight and a time of day as one in 1899."""
     for clock, date in ((first, second), (second, first)):
         if clock.str.starts_with("1899-12-3").all():
             return date.str.head(10) + clock.str.slice(10)
@@ -113,6 +117,7 @@ def _joined(first: pl.Series, second: pl.Series) -> pl.Series:
 
 
 def _from_serial(name: str, values: pl.Series, lowest: float, mapping: Mapping) -> pl.Series:
+    """Timestamps from seconds or milliseconds since 1970, or from a spreadsheet's days since 1899."""
     if lowest > EPOCH_SECONDS:
         return (values * (1 if lowest > 1000 * EPOCH_SECONDS else 1000)).round().cast(pl.Int64)
     if lowest > SERIAL_DAYS[1]:
@@ -121,7 +126,7 @@ def _from_serial(name: str, values: pl.Series, lowest: float, mapping: Mapping) 
     return read_times(name, local.cast(pl.Datetime("ms")).dt.to_string("%Y-%m-%d %H:%M:%S"), mapping)
 
 
-def _refuse_unread(name: str, column: Column, body: pl.DataFrame, read: pl.Series, expected: str) -> None:
+def _check_all_read(name: str, column: Column, body: pl.DataFrame, read: pl.Series, expected: str) -> None:
     if read.has_nulls():
         cells = body[column.source].str.strip_chars()
         if (wrong := read.is_null() & (cells != "")).any():

@@ -14,7 +14,7 @@ from softassay.common.units import converted
 from softassay.config.mapping import Mapping as FileMapping
 from softassay.config.mapping import key_of
 from softassay.importer.feeds import VOLUMES, additions_by_batch
-from softassay.importer.folders import expand, listed_starts, name_beside, name_online, read_paths
+from softassay.importer.folders import assign_batches, assign_online_batches, list_files, listed_starts, read_paths
 from softassay.importer.grids import LINE
 from softassay.importer.results import assay_records
 from softassay.importer.samples import traced, untraced
@@ -26,7 +26,7 @@ from softassay.preparation.detection import Behaviour, behaviour_of
 from softassay.preparation.inputs import InputColumns
 from softassay.preparation.names import find_name, look_up, require_name
 from softassay.preparation.totalisers import BatchTotals
-from softassay_models.data.arrays import Bools
+from softassay_models.data.arrays import Bools, Floats
 from softassay_models.data.batch import Batch
 from softassay_models.data.card import Variable
 from softassay_models.data.ledger import Addition, Assay, Ledger
@@ -60,9 +60,11 @@ class Dataset:
         mapping: FileMapping | None = None,
     ) -> "Dataset":
         """Read the files. Each path is a file or a folder."""
-        mapping, lab_files = mapping or FileMapping(), expand(assays, lab=True)
-        files = [file for file in expand(online, lab=False) if file in online or file not in (*lab_files, *additions)]
-        tables = name_online(read_paths(files, mapping))
+        mapping, lab_files = mapping or FileMapping(), list_files(assays, lab=True)
+        files = [
+            file for file in list_files(online, lab=False) if file in online or file not in (*lab_files, *additions)
+        ]
+        tables = assign_online_batches(read_paths(files, mapping))
         if not any(len(table.rows) for table in tables):
             raise UserError(f"{', '.join(map(str, online))} has no rows of data")
         periods = _periods(pl.concat(table.rows.select("batch", "vessel", "time") for table in tables))
@@ -129,8 +131,7 @@ class Dataset:
         assays, additions = self._assays(wanted, as_it_went), self._additions(wanted, as_it_went)
         batches = []
         for name, rows in self._rows_by_batch.items():
-            raw = np.array([rows[tag].to_numpy() for tag in used]).reshape(len(used), len(rows)).T
-            values = BatchTotals(rollovers).count(columns.take(raw))
+            values = BatchTotals(rollovers).count(columns.take(_values(rows, list(used))))
             ledger = Ledger(assays.get(name, ()), additions.get(name, ()))
             recipe = next(iter(rows["recipe"].drop_nulls()), None)
             ages, doubtful = rows["time_h"].to_numpy(), _doubtful(rows["uncertain"], tags)
@@ -164,11 +165,9 @@ class Dataset:
         """Those of the tags that are totalisers: by the mapping or, where it does not say, by their behaviour."""
         kinds = {tag: look_up(tag, self.mapping.kinds) for tag in tags}
         kinds |= {tag: "total" for tag in tags if kinds[tag] is None and find_name(tag, self.mapping.rollovers)}
-        behaviours = {
-            tag: behaviour_of(tag, [rows[tag].to_numpy() for rows in self._rows_by_batch.values()])
-            for tag in tags
-            if kinds[tag] is None
-        }
+        unknown = [tag for tag in tags if kinds[tag] is None]
+        values = [_values(rows, unknown) for rows in self._rows_by_batch.values()]
+        behaviours = {tag: behaviour_of(tag, [each[:, i] for each in values]) for i, tag in enumerate(unknown)}
         detected = [tag for tag, behaviour in behaviours.items() if behaviour is Behaviour.TOTALISER]
         rising = [tag for tag, behaviour in behaviours.items() if behaviour is Behaviour.RISING_LEVEL]
         if detected:
@@ -228,7 +227,7 @@ def _read_beside(paths: Sequence[Path], mapping: FileMapping, periods: pl.DataFr
         table = traced(table, mapping)
         if len(untimed := table.rows.filter(pl.col("time").is_null() & pl.col("time_h").is_null())):
             raise UserError(f"{table.name}, line {untimed[LINE][0]}: {untraced(untimed['sample'][0])}")
-        tables.append(name_beside(path, table, periods))
+        tables.append(assign_batches(path, table, periods))
     return tables
 
 
@@ -247,10 +246,17 @@ def _variables(sheet: Sheet, names: Sequence[str], units: Mapping[str, str], whe
     return [Variable(name, sheet.units[name] or look_up(name, units)) for name in columns]
 
 
+def _values(rows: pl.DataFrame, tags: Sequence[str]) -> Floats:
+    """The tags' columns as (rows, tags), with NaN where a cell is empty."""
+    if not tags:
+        return np.empty((len(rows), 0))
+    return pl.DataFrame([rows.get_column(tag) for tag in tags]).to_numpy()
+
+
 def _doubtful(cells: pl.Series, tags: Sequence[str]) -> Bools:
     """From the column `uncertain` to (rows, tags), true where the row names the tag."""
     doubtful = np.zeros((len(cells), len(tags)), bool)
-    for cell in cells.unique().drop_nulls():
+    for cell in set(cells.drop_nulls()):
         named = {key_of(name) for name in cell.split(";")}
         doubtful[cells.eq_missing(cell).to_numpy()] = [key_of(tag) in named for tag in tags]
     return doubtful

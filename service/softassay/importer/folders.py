@@ -1,4 +1,4 @@
-"""Paths as tables whose rows know their batch: by a column, the sheet, the folder, the vessel or the file."""
+"""Reading files and folders, and finding the batch of each row: by a column, the sheet, folder, vessel or file."""
 
 import re
 from collections import Counter
@@ -13,8 +13,8 @@ from softassay.common.errors import UserError
 from softassay.config.mapping import Mapping, key_of
 from softassay.importer.grids import LINE, MAX_BYTES, read_grids
 from softassay.importer.headers import split_header
-from softassay.importer.moments import read_times
 from softassay.importer.tables import Table, read_tables
+from softassay.importer.timestamps import read_times
 
 SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xls"}
 LAB_FILE = re.compile(r"offline|assay|(^|[^a-z])lab|sample|hplc|analy[sz]|离线|化验", re.IGNORECASE)
@@ -22,6 +22,7 @@ START_COLUMN = r"(batch)?start(time|date)?|inoculat(ion|ed)(time)?|接种时间"
 
 
 def read_bytes(path: Path) -> bytes:
+    """The content of a file. Of one that is too large, only enough is read to show that."""
     try:
         with path.open("rb") as file:
             return file.read() if path.stat().st_size <= MAX_BYTES else file.read(MAX_BYTES + 1)
@@ -35,8 +36,11 @@ def _files_in(folder: Path) -> list[Path]:
     )
 
 
-def expand(paths: Sequence[Path], lab: bool | None) -> list[Path]:
-    """A folder stands for its files, or for those of its folders: the lab's, the others, or with None, all."""
+def list_files(paths: Sequence[Path], lab: bool | None) -> list[Path]:
+    """The files that the paths stand for. A folder stands for its files, or for those of its folders.
+
+    Of a folder, `lab` takes the lab's files if True, the others if False, and all if None.
+    """
     found = []
     for path in paths:
         if not path.is_dir():
@@ -56,7 +60,7 @@ def _names_in(table: Table) -> set[str]:
     return set(map(key_of, table.rows["name"].unique().drop_nulls() if table.units is None else table.units))
 
 
-def _labelled(table: Table, batch: pl.Expr) -> Table:
+def _with_batch(table: Table, batch: pl.Expr) -> Table:
     if 0 < table.rows["batch"].null_count() < len(table.rows):
         line = table.rows.filter(pl.col("batch").is_null())[LINE][0]
         raise UserError(f"{table.name}, line {line}: the row has no batch; fill the column in for every row")
@@ -64,11 +68,12 @@ def _labelled(table: Table, batch: pl.Expr) -> Table:
 
 
 def read_paths(paths: Sequence[Path], mapping: Mapping) -> list[tuple[Path, Table]]:
+    """Each table in the files, with its path."""
     return [(path, table) for path in paths for table in read_tables(str(path), read_bytes(path), mapping)]
 
 
-def name_online(found: Sequence[tuple[Path, Table]]) -> list[Table]:
-    """Files of one folder that have different tags are one batch, named after the folder."""
+def assign_online_batches(found: Sequence[tuple[Path, Table]]) -> list[Table]:
+    """Give each online row its batch. Files of one folder with different tags are one batch, named after it."""
     stems = Counter(path.stem.casefold() for path in {path for path, _ in found})
     tables = []
     for path, table in found:
@@ -84,12 +89,15 @@ def name_online(found: Sequence[tuple[Path, Table]]) -> list[Table]:
             )
             vessel = (pl.col("vessel") if len(stems) == 1 else f"{own} " + pl.col("vessel")) if several else None
             batch = pl.coalesce("batch", pl.lit(table.sheet, pl.String), vessel, pl.lit(own))
-        tables.append(_labelled(table, batch))
+        tables.append(_with_batch(table, batch))
     return tables
 
 
-def name_beside(path: Path, table: Table, online: pl.DataFrame) -> Table:
-    """A table of assays, additions or times, among batches whose rows in `online` are batch, vessel, first and last."""
+def assign_batches(path: Path, table: Table, online: pl.DataFrame) -> Table:
+    """Give each row of assays, additions or times its batch.
+
+    `online` has a row for each batch of the online files: batch, vessel, and its first and last time.
+    """
     names = {name.casefold(): name for name in online["batch"]}
     places = (table.sheet or "", path.stem, path.resolve().parent.name)
     named = next(
@@ -108,11 +116,11 @@ def name_beside(path: Path, table: Table, online: pl.DataFrame) -> Table:
         if (unplaced := fits.list.len() != 1).any():
             line = table.rows[LINE].filter(unplaced)[0]
             raise UserError(f"{table.name}, line {line}: no one batch ran at this time; add a batch or vessel column")
-        return _labelled(table, pl.lit(fits.list.first()))
+        return _with_batch(table, pl.lit(fits.list.first()))
     spelling = {
         name: names.get(name.casefold(), name) for name in set(table.rows["batch"].drop_nulls()) - set(names.values())
     }
-    return _labelled(table, pl.col("batch").replace(spelling).fill_null(pl.lit(named, pl.String)))
+    return _with_batch(table, pl.col("batch").replace(spelling).fill_null(pl.lit(named, pl.String)))
 
 
 def listed_starts(paths: Sequence[Path], mapping: Mapping) -> dict[str, tuple[int, Path]]:

@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from softassay.common.errors import UserError
-from softassay.config.mapping import Mapping, ask, key_of
+from softassay.config.mapping import Mapping, key_of, needs_mapping
 from softassay.config.plant import LOG_COLUMNS
+from softassay.preparation.names import look_up
 
 HEAD_ROWS = 60
 # Matched against a name's key.
@@ -35,8 +36,12 @@ ROLES = {
     ),
 }
 LONG_ROLES = ("name", "value", "unit", "status", "range", "dilution")
-NUMERIC = re.compile(r"[<>]?\s*[-+]?[.,]?\d[\d.,:/\-+ eETZ]*([AP]M)?")
-WITH_NUMBER = re.compile(r"[<>]?\s*[\d.,]+ ")
+# How a number begins: with an optional bound and sign, then a digit or a decimal mark and a digit.
+NUMBER_START = r"[<>]?\s*[-+]?\s*[.,]?\d"
+# A cell that holds one number, a cell that holds a number or a time, and the start of a number with its unit.
+NUMBER = rf"{NUMBER_START}[\d.,\s]*"
+NUMBER_OR_TIME = re.compile(rf"{NUMBER_START}[\d.,:/\-+ eETZ]*([AP]M)?")
+NUMBER_BEFORE_UNIT = re.compile(rf"{NUMBER_START}[\d.,]* ")
 WITH_UNIT = re.compile(r"(.*?\S)\s*(?:\[([^\[\]]*)\]|\(([^()]*)\))")
 WITH_POWER = re.compile(r"(.+?) \(x10\^(\d+)\) (\S+)")
 WITH_VESSEL = re.compile(r"((?:bioreactor|reactor|vessel|unit|ferment[eo]r) ?(\d+))\s*[-.:]\s*(.+)", re.IGNORECASE)
@@ -45,6 +50,8 @@ QUALIFIERS = {"value", "pv", "setpoint", "sp", "output", "out", "mode"}
 
 @dataclass(frozen=True)
 class Column:
+    """A column of a file, as its heading describes it. One without a role holds a tag or an analyte."""
+
     source: str
     """Its name in the grid."""
     name: str
@@ -58,6 +65,7 @@ def _role(name: str) -> str | None:
 
 
 def _column(source: str, heading: str, mapping: Mapping) -> Column:
+    """Split a heading into name, unit and vessel, and apply the mapping."""
     column = Column(source, heading)
     if match := WITH_UNIT.fullmatch(heading):
         column = Column(source, match[1], (match[2] or match[3] or "").strip(" -") or None)
@@ -71,11 +79,10 @@ def _column(source: str, heading: str, mapping: Mapping) -> Column:
 
 
 def renamed(column: Column, mapping: Mapping, *others: str) -> Column:
-    names = {key_of(theirs): ours for theirs, ours in mapping.columns.items()}
-    name = next((names[key_of(each)] for each in (*others, column.name) if key_of(each) in names), column.name)
-    unit = column.unit or next(
-        (unit for key, unit in mapping.units.items() if key_of(key) in map(key_of, (name, column.name))), None
-    )
+    """The column with the name and unit that the mapping gives it. `others` are further headings to look up."""
+    mapped = (look_up(heading, mapping.columns) for heading in (*others, column.name))
+    name = next((ours for ours in mapped if ours is not None), column.name)
+    unit = column.unit or look_up(name, mapping.units) or look_up(column.name, mapping.units)
     # polars would take "*" and "^...$" for patterns of columns.
     return replace(column, name=name.lstrip("^*"), unit=unit, role=_role(name))
 
@@ -83,45 +90,51 @@ def renamed(column: Column, mapping: Mapping, *others: str) -> Column:
 def split_header(
     name: str, cells: pl.DataFrame, mapping: Mapping, need: str = "time"
 ) -> tuple[list[Column], pl.DataFrame]:
-    """The named columns and the rows of data. Titles above the header and notes below it are passed over."""
+    """The named columns and the rows of data. Titles above the header and notes below it are passed over.
+
+    The header is the first row of words that has a column with the role `need`.
+    """
     sources = cells.columns[1:]
     head = [
         [unicodedata.normalize("NFKC", cell or "").strip() for cell in row[1:]] for row in cells.head(HEAD_ROWS).rows()
     ]
     widest = max((sum(map(bool, row)) for row in head), default=0)
-    worded = [
+    candidates = [
         index
         for index, row in enumerate(head)
         if (filled := sum(map(bool, row))) >= max(2, 0.6 * widest)
-        and sum(bool(NUMERIC.fullmatch(cell)) for cell in row) <= 0.2 * filled
+        and sum(bool(NUMBER_OR_TIME.fullmatch(cell)) for cell in row) <= 0.2 * filled
     ]
-    if not worded:
+    if not candidates:
         raise UserError(f"{name} is not a table with a header: no early row names its columns")
-    for index in worded:
+    for index in candidates:
         columns = [_column(source, cell, mapping) for source, cell in zip(sources, head[index], strict=True)]
         if anchors := [at for at, column in enumerate(columns) if column.role == need]:
             break
     else:
-        first = [cell for cell in head[worded[0]] if cell]
-        raise ask(
+        first = [cell for cell in head[candidates[0]] if cell]
+        raise needs_mapping(
             f"{name} has no time_h or time column among {', '.join(first[:12])}",
             f'columns = {{ "{first[0]}" = "time" }}',
         )
     first_row = index + 1 + _rows_before_data(head[index + 1 :], anchors[0])
     for row in head[index + 1 : first_row]:
         columns = _with_subheader(columns, row, mapping)
-    return _distinct(name, [each for each in columns if each.name], cells[first_row:]), cells[first_row:]
+    return _distinct_columns(name, [each for each in columns if each.name], cells[first_row:]), cells[first_row:]
 
 
 def _rows_before_data(rows: list[list[str]], anchor: int) -> int:
-    """A row that lacks its time is data all the same, if it has numbers where a row of units would have words."""
+    """The number of rows between the header and the data. `anchor` is the index of the time column.
+
+    A row that lacks its time is data all the same, if it has numbers where a row of units would have words.
+    """
     timed = next((at for at, row in enumerate(rows) if re.search(r"\d", row[anchor])), len(rows))
     for at, row in enumerate(rows[:timed]):
         numbers = words = 0
         for cell, usual in zip(row, rows[timed] if timed < len(rows) else row, strict=True):
-            if NUMERIC.fullmatch(cell) or (WITH_NUMBER.match(cell) and WITH_NUMBER.match(usual)):
+            if NUMBER_OR_TIME.fullmatch(cell) or (NUMBER_BEFORE_UNIT.match(cell) and NUMBER_BEFORE_UNIT.match(usual)):
                 numbers += 1
-            elif cell and (not usual or NUMERIC.match(usual)):
+            elif cell and (not usual or NUMBER_OR_TIME.match(usual)):
                 words += 1
         if numbers >= max(words, 1):
             return at
@@ -129,7 +142,7 @@ def _rows_before_data(rows: list[list[str]], anchor: int) -> int:
 
 
 def _with_subheader(columns: list[Column], row: list[str], mapping: Mapping) -> list[Column]:
-    """A row under the header tells repeated names apart, or gives units."""
+    """The columns with what a row under the header adds: units, or words that tell repeated names apart."""
     if 2 * sum(cell.casefold() in QUALIFIERS for cell in row) > sum(map(bool, row)):
         return [
             renamed(replace(column, name=f"{column.name} {cell}"), mapping)
@@ -143,7 +156,8 @@ def _with_subheader(columns: list[Column], row: list[str], mapping: Mapping) -> 
     ]
 
 
-def _distinct(name: str, columns: list[Column], body: pl.DataFrame) -> list[Column]:
+def _distinct_columns(name: str, columns: list[Column], body: pl.DataFrame) -> list[Column]:
+    """Settle the roles that depend on other columns, and keep one of each set of identical columns."""
     # Beside a time column, T is a temperature and TS total solids; t is an age unless time_h is there.
     clocks = [column.name for column in columns if column.role == "time"]
     others = {"T", "TS", *(("t", "ts") if "time_h" in clocks else ())} if len(clocks) > 1 else set()

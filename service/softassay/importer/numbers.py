@@ -1,10 +1,10 @@
-"""Cells as numbers, however they are spelled."""
+"""Reading cells as numbers, with any usual decimal mark, grouping, bound or unit."""
 
 from collections.abc import Sequence
 
 import polars as pl
 
-from softassay.config.mapping import Mapping, ask
+from softassay.config.mapping import Mapping, needs_mapping
 
 MISSING = [
     "",
@@ -34,7 +34,7 @@ _PARTS = r"^(?P<bound>[<>≤≥]?)=?\s*(?P<number>[-+]?[\d.,][\d.,' ]*(?:[eE][-+
 
 
 def decimal_mark(name: str, columns: Sequence[pl.Series], mapping: Mapping) -> str:
-    """One table has one mark, so any cell that can be read only one way settles it for all."""
+    """The decimal mark of a table. Any cell that can be read in only one way settles it for all."""
     if mapping.decimal or not (suspects := [cells for cells in columns if cells.str.contains(",", literal=True).any()]):
         return mapping.decimal or "."
     parts = (
@@ -50,13 +50,17 @@ def decimal_mark(name: str, columns: Sequence[pl.Series], mapping: Mapping) -> s
         for cells in columns
     ):
         return "."
-    raise ask(
+    raise needs_mapping(
         f"{name}: the comma in {commas[0]} may be a decimal mark or may group thousands", 'decimal = ","  # or "."'
     )
 
 
 def read_numbers(cells: pl.Series, mark: str) -> tuple[pl.Series, pl.Series | None, str | None]:
-    """Values; flags (<, > or UNREADABLE) if there are any; and the unit, where every number is followed by the same."""
+    """The values, their flags and their unit.
+
+    A flag is <, > or UNREADABLE, and the flags are None if there is none. There is a unit only if every number is
+    followed by the same one.
+    """
     values = cells.cast(pl.Float64, strict=False)
     flags, unit = None, None
     if mark == "," or values.null_count() > cells.null_count():

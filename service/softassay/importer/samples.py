@@ -1,4 +1,4 @@
-"""An analyser's results: when and where their samples were drawn."""
+"""Finding when and where the samples in an analyser's file were drawn."""
 
 from collections.abc import Mapping as Lookup
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from softassay.common.errors import UserError
-from softassay.config.mapping import Mapping, ask
+from softassay.config.mapping import Mapping, needs_mapping
 from softassay.importer.tables import Table
 
 Logged = Lookup[str, tuple[str, float]]
@@ -14,7 +14,10 @@ Logged = Lookup[str, tuple[str, float]]
 
 
 def traced(table: Table, mapping: Mapping, logged: Logged | None = None) -> Table:
-    """With each row placed by its logged sample or by the pattern of its id. An analyser's other rows get no time."""
+    """The table with each row's batch and age taken from its logged sample, or from the pattern of its id.
+
+    An analyser's other rows are left without a time, unless the mapping trusts the analyser.
+    """
     rows, found = table.rows, {"batch": pl.lit(None, pl.String), "time_h": pl.lit(None, pl.Float64)}
     if mapping.sample_pattern:
         groups = rows["sample"].str.extract_groups(mapping.sample_pattern).struct.unnest()
@@ -43,7 +46,8 @@ def traced(table: Table, mapping: Mapping, logged: Logged | None = None) -> Tabl
 
 
 def untraced(sample: str | None) -> UserError:
-    return ask(
+    """The error for an analyser's result whose sample cannot be placed."""
+    return needs_mapping(
         f"the analyser tells when it measured {sample}, not when and where it was drawn, and no such sample is logged",
         r"sample_pattern = '(?P<batch>\w+)-(?P<time_h>\d+)h'  # if its id tells",
         "trust_analyser = true  # if samples are measured as they are drawn",

@@ -1,4 +1,4 @@
-"""Tables in wide form, and several of them as one."""
+"""Tables in wide form, and merging several of them into one."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from softassay.common.errors import UserError
 from softassay.common.units import linear
 from softassay.importer.grids import LINE
 from softassay.importer.numbers import UNREADABLE
-from softassay.importer.tables import PLACE, Table, flag_of
+from softassay.importer.tables import STANDARD_COLUMNS, Table, flag_of
 from softassay.preparation.names import find_name, look_up
 
 # A file's last value holds for this many of its usual steps, where other files go on.
@@ -18,16 +18,16 @@ HOLD_STEPS = 3
 
 @dataclass(frozen=True)
 class Sheet:
-    """`rows` has the PLACE columns and one for each of `units`. A bound is no value here."""
+    """A table in wide form: `rows` has the STANDARD_COLUMNS and one for each of `units`. A bound is left empty."""
 
     name: str
     rows: pl.DataFrame
     units: dict[str, str | None]
     problems: dict[str, str] = field(default_factory=dict)
-    """By column. They matter only if the column is used."""
+    """An error message for each column that cannot be read. It matters only if the column is used."""
 
     def standing(self) -> "Sheet":
-        """Without the rows that an export marks as withdrawn."""
+        """The sheet without the rows that an export marks as withdrawn."""
         return self.with_rows(self.rows.filter(pl.col("withdrawn_h").is_null()))
 
     def with_rows(self, rows: pl.DataFrame) -> "Sheet":
@@ -40,7 +40,7 @@ def not_a_number(file: str, name: str, line: int) -> str:
 
 
 def widened(table: Table, holding: bool) -> Sheet:
-    """With `holding`, the values of a long table stand until they change or go bad, as a tag's do."""
+    """The table as a sheet. With `holding`, values stand until they change or go bad, as a tag's do."""
     if table.units is None:
         return _pivoted(table, holding)
     rows, problems = table.rows, {}
@@ -50,7 +50,7 @@ def widened(table: Table, holding: bool) -> Sheet:
                 problems[name] = not_a_number(table.name, name, lines[0])
             rows = rows.with_columns(rows[name].set(flags.is_not_null(), None)).drop(flag_of(name))
     if holding and table.on_change:
-        rows = rows.with_columns(pl.exclude(PLACE).forward_fill())
+        rows = rows.with_columns(pl.exclude(STANDARD_COLUMNS).forward_fill())
     return Sheet(table.name, rows, table.units, problems)
 
 
@@ -71,7 +71,7 @@ def _pivoted(table: Table, holding: bool) -> Sheet:
             rows = rows.with_columns(
                 value=pl.when(own).then(pl.col("value") * scaling[0] + scaling[1]).otherwise("value")
             )
-    if taken := units.keys() & PLACE.keys():
+    if taken := units.keys() & STANDARD_COLUMNS.keys():
         raise UserError(f"{table.name}: {taken.pop()} is the name of a standard column; rename it in a mapping")
     rows = rows.with_columns(
         value=pl.when(~pl.col("flag").is_in(["<", ">"]).fill_null(False)).then("value").fill_null(float("nan"))
@@ -80,17 +80,20 @@ def _pivoted(table: Table, holding: bool) -> Sheet:
     wide = rows.pivot("name", index=keys, values="value", aggregate_function="last")
     doubted = pl.col("name").filter(pl.col("flag") == "uncertain").str.join(";").replace("", None).alias("uncertain")
     others = rows.group_by(keys).agg(
-        *(pl.col(key).first() for key in PLACE if key not in (*keys, "uncertain")), doubted
+        *(pl.col(key).first() for key in STANDARD_COLUMNS if key not in (*keys, "uncertain")), doubted
     )
     wide = wide.join(others, on=keys, nulls_equal=True).sort("time", "time_h", LINE)
-    values = pl.exclude(PLACE)
+    values = pl.exclude(STANDARD_COLUMNS)
     if holding:
         wide = wide.with_columns(values.forward_fill().over("batch", "vessel"))
-    return Sheet(table.name, wide.select(*PLACE, values.fill_nan(None)), units, problems)
+    return Sheet(table.name, wide.select(*STANDARD_COLUMNS, values.fill_nan(None)), units, problems)
 
 
 def merged(sheets: Sequence[Sheet], holding: bool, molar_masses: Mapping[str, float] | None = None) -> Sheet:
-    """In the first sheet's spellings and units. With `holding`, files on different clocks fill each other in."""
+    """The sheets as one, in the first one's spellings and units.
+
+    With `holding`, files on different clocks fill in each other's rows.
+    """
     units: dict[str, str | None] = {}
     problems, parts = {}, []
     for sheet in sheets:
@@ -108,7 +111,7 @@ def merged(sheets: Sequence[Sheet], holding: bool, molar_masses: Mapping[str, fl
                 scale, offset, problems[names[name]] = 1, 0, f"{sheet.name}, column {name}: {error}"
             scaled.append((sheet.rows[name] * scale + offset).alias(names[name]))
         problems |= {names[name]: problem for name, problem in sheet.problems.items()}
-        parts.append(sheet.rows.select(*PLACE).hstack(scaled))
+        parts.append(sheet.rows.select(*STANDARD_COLUMNS).hstack(scaled))
     if holding and len(parts) > 1:
         parts = [*(part.clear() for part in parts), *_on_one_clock(parts)]
     rows = pl.concat(parts, how="diagonal")
@@ -119,12 +122,12 @@ def _first_age(parts: list[pl.DataFrame]) -> float:
     """The age from which at least half of the parts' tags have begun."""
     begun: dict[str, float] = {}
     for part in sorted(parts, key=lambda part: -float(part["time_h"].to_numpy().min())):
-        begun |= dict.fromkeys(set(part.columns) - PLACE.keys(), float(part["time_h"].to_numpy().min()))
+        begun |= dict.fromkeys(set(part.columns) - STANDARD_COLUMNS.keys(), float(part["time_h"].to_numpy().min()))
     return sorted(begun.values())[(len(begun) - 1) // 2]
 
 
 def _on_one_clock(parts: list[pl.DataFrame]) -> list[pl.DataFrame]:
-    """Rows already have batches and ages."""
+    """Join each batch's parts, holding each file's values over the rows of the others. Rows already have ages."""
     by_batch: dict[object, list[pl.DataFrame]] = {}
     for part in parts:
         for batch, rows in part.partition_by("batch", as_dict=True).items():
@@ -138,7 +141,7 @@ def _on_one_clock(parts: list[pl.DataFrame]) -> list[pl.DataFrame]:
                 steps = part["time_h"].sort().diff().fill_null(0)
                 # A file that logs on change holds a value for as long as its longest pause.
                 hold_h = max(HOLD_STEPS * float(steps.to_numpy().mean()), float(steps.to_numpy().max()), 1e-9)
-                values = part.select("time_h", pl.exclude(PLACE)).sort("time_h")
+                values = part.select("time_h", pl.exclude(STANDARD_COLUMNS)).sort("time_h")
                 held = rows.select("time_h").join_asof(values, on="time_h", tolerance=hold_h).drop("time_h")
                 rows = rows.with_columns(rows[cells.name].fill_null(cells) for cells in held)
         joined.append(rows)

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from softassay.common import times
-from softassay.config.mapping import Mapping, ask
+from softassay.config.mapping import Mapping, needs_mapping
 from softassay.importer.grids import LINE
 from softassay.importer.tables import Table
 
@@ -33,7 +33,7 @@ def batch_starts(
     for batch, starts in sorted(implied.items()):
         if batch not in {*given, *listed} and max(starts) - min(starts) > SAME_START:
             line = f'starts = {{ "{batch}" = {times.to_datetime(starts[0], mapping.timezone):%Y-%m-%dT%H:%M:%S} }}'
-            raise ask(
+            raise needs_mapping(
                 f"the files of batch {batch} count their ages from different times, so its start is not known", line
             )
     lists_used = {file for name, (_, file) in listed.items() if name not in given}
@@ -50,5 +50,5 @@ def with_ages(file: str, rows: pl.DataFrame, starts: dict[str, int]) -> pl.DataF
     rows = rows.with_columns(time_h=pl.lit(pl.Series(age, nan_to_null=True)).fill_null(pl.col("time_h")))
     if len(ageless := rows.filter(pl.col("time_h").is_null())):
         problem = f"{file}, line {ageless[LINE][0]}: the start of batch {ageless['batch'][0]} is not known"
-        raise ask(problem, f'starts = {{ "{ageless["batch"][0]}" = 2026-03-14T09:30:00 }}')
+        raise needs_mapping(problem, f'starts = {{ "{ageless["batch"][0]}" = 2026-03-14T09:30:00 }}')
     return rows

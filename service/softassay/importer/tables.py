@@ -7,21 +7,23 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from softassay.common.errors import UserError
+from softassay.common.exports import FORMULA_START_PATTERN
 from softassay.config.mapping import Mapping, key_of
 from softassay.config.plant import LOG_COLUMNS
 from softassay.importer.clocks import read_clock
 from softassay.importer.grids import LINE, Grid, read_grids
-from softassay.importer.headers import Column, renamed, split_header
+from softassay.importer.headers import NUMBER, Column, renamed, split_header
 from softassay.importer.numbers import decimal_mark, read_numbers
 from softassay.preparation.additions import after_feed
 
 LABELS = ("batch", "vessel", "sample", "recipe", "uncertain")
-PLACE = (
+# The columns that every table has. They say where and when a row is from.
+STANDARD_COLUMNS = (
     {LINE: pl.UInt32(), "time": pl.Int64()}
     | dict.fromkeys(LABELS, pl.String())
     | dict.fromkeys(("time_h", *LOG_COLUMNS), pl.Float64())
 )
-YES = {"1": 1, "yes": 1, "true": 1, "x": 1, "after": 1, "0": 0, "no": 0, "false": 0, "before": 0}
+YES_OR_NO = {"1": 1, "yes": 1, "true": 1, "x": 1, "after": 1, "0": 0, "no": 0, "false": 0, "before": 0}
 CONTROL = r"(?i)^(qc|ctl|ctrl|cal|std|blank|standard|control|calibrat\w*|quality control)(\b|_|\d)"
 SUMMARY = r"(?i)^\s*(total|sum|mean|average|合计|平均)\s*:?\s*$"
 ANALYSER_TIME = r"analysis|completion"
@@ -34,24 +36,29 @@ def flag_of(name: str) -> str:
 
 @dataclass(frozen=True)
 class Table:
-    """`rows` has the PLACE columns, then either a column for each of `units`, or name, value, unit and flag."""
+    """The data of one sheet, section or vessel of a file.
+
+    `rows` has the STANDARD_COLUMNS. A wide table then has a column for each of `units`. A long table, whose `units` is
+    None, has name, value, unit and flag.
+    """
 
     name: str
     sheet: str | None
     rows: pl.DataFrame
     units: dict[str, str | None] | None
     analyser: bool = False
-    """Its times are when it measured, and its batches may be its own runs."""
+    """Whether an analyser wrote it. Its times are then those of measuring, and its batches may be its own runs."""
     notes: list[str] = field(default_factory=list)
     on_change: bool = False
+    """Whether an empty cell means that the value has not changed."""
 
     def long(self) -> pl.DataFrame:
-        """A row for each value."""
+        """The table with a row for each value."""
         if self.units is None:
             return self.rows
         parts = [
             self.rows.select(
-                *PLACE,
+                *STANDARD_COLUMNS,
                 name=pl.lit(name),
                 value=pl.nth(self.rows.get_column_index(name)),
                 unit=pl.lit(unit, pl.String),
@@ -60,7 +67,8 @@ class Table:
             for name, unit in self.units.items()
         ]
         nothing = pl.DataFrame(
-            schema=PLACE | {"name": pl.String(), "value": pl.Float64(), "unit": pl.String(), "flag": pl.String()}
+            schema=STANDARD_COLUMNS
+            | {"name": pl.String(), "value": pl.Float64(), "unit": pl.String(), "flag": pl.String()}
         )
         rows = pl.concat([nothing, *parts]).filter(pl.col("value").is_not_null() | pl.col("flag").is_not_null())
         return rows.sort(LINE, maintain_order=True)
@@ -68,35 +76,38 @@ class Table:
 
 def read_tables(name: str, content: bytes, mapping: Mapping) -> list[Table]:
     """A table for each sheet, section or vessel. A workbook's sheets that are no tables of times are passed over."""
-    grids, tables, refusals = read_grids(name, content, mapping), [], []
+    grids, tables, errors = read_grids(name, content, mapping), [], []
     for grid in grids:
         where = f"{name}, sheet {grid.sheet}" if grid.sheet and len(grids) > 1 else name
         try:
             columns, body = split_header(where, grid.cells, mapping)
         except UserError as error:
-            refusals.append(error)
+            errors.append(error)
             continue
         for vessel in dict.fromkeys(column.vessel for column in columns if column.vessel) or [None]:
             own = [column for column in columns if column.vessel in (None, vessel)]
             tables.append(
-                _table(where, grid if len(grids) > 1 else replace(grid, sheet=None), own, body, vessel, mapping)
+                _read_table(where, grid if len(grids) > 1 else replace(grid, sheet=None), own, body, vessel, mapping)
             )
     if not tables:
-        raise refusals[0] if refusals else UserError(f"{name} is not a table: it is empty")
-    tables[0].notes.extend(f"passed over: {str(error).partition('. Say so')[0]}" for error in refusals)
+        raise errors[0] if errors else UserError(f"{name} is not a table: it is empty")
+    tables[0].notes.extend(f"passed over: {str(error).partition('. Say so')[0]}" for error in errors)
     return tables
 
 
-def _text(cells: pl.Series) -> pl.Series:
-    """Labels repeat, so each distinct one is tidied once. An apostrophe that kept a formula as text is dropped."""
+def _labels(cells: pl.Series) -> pl.Series:
+    """The cells without surrounding spaces, and without an apostrophe that kept a formula as text.
+
+    Labels repeat, so each distinct one is tidied once.
+    """
     distinct = cells.unique().drop_nulls()
-    tidy = distinct.str.strip_chars().str.replace(r"^'([=+\-@])", "$1").replace("", None)
+    tidy = distinct.str.strip_chars().str.replace(f"^'({FORMULA_START_PATTERN})", "$1").replace("", None)
     return (
         cells if tidy.equals(distinct) else cells.replace_strict(distinct, tidy, default=None, return_dtype=pl.String)
     )
 
 
-def _table(
+def _read_table(
     name: str, grid: Grid, columns: list[Column], body: pl.DataFrame, vessel: str | None, mapping: Mapping
 ) -> Table:
     roles = {column.role: column for column in reversed(columns) if column.role}
@@ -105,31 +116,32 @@ def _table(
     measures = [roles["value"]] if "value" in roles else [column for column in columns if column.role is None]
     numeric = [body[column.source] for column in (*measures, *timed)] if grid.commas else []
     mark = decimal_mark(name, numeric, mapping)
-    with ThreadPoolExecutor(1) as beside:  # polars reads one column on one core
-        values = beside.submit(_long_values, body, roles, mark, mapping) if "value" in roles else None
+    with ThreadPoolExecutor(1) as pool:  # polars reads one column on one core, so two can be read at once.
+        values = pool.submit(_long_values, body, roles, mark, mapping) if "value" in roles else None
         clock = read_clock(name, timed, body, mark, mapping)
     place: dict[str, pl.Series | None] = {LINE: body[LINE], "time": clock.time, "time_h": clock.time_h}
-    place |= {role: _text(body[roles[role].source]) for role in LABELS if role in roles}
+    place |= {role: _labels(body[roles[role].source]) for role in LABELS if role in roles}
     place |= {role: read_numbers(body[roles[role].source], mark)[0] for role in LOG_COLUMNS if role in roles}
     rows = pl.DataFrame({key: cells for key, cells in place.items() if cells is not None})
     rows = rows.select(
         pl.nth(rows.get_column_index(key)) if key in rows.columns else pl.lit(None, kind).alias(key)
-        for key, kind in PLACE.items()
+        for key, kind in STANDARD_COLUMNS.items()
     )
     if "after_feed" in roles:
-        rows = _after_feed(name, rows, body[roles["after_feed"].source])
+        rows = _moved_after_feed(name, rows, body[roles["after_feed"].source])
     units: dict[str, str | None] | None = None
     if values:
         rows = rows.hstack(values.result())
     else:
         rows, units, words = _wide_values(rows, body, measures, mark)
-        notes += [f"{name}: left out as text: {', '.join(words)}"] if words else []
+        if words:
+            notes.append(f"{name}: left out as text: {', '.join(words)}")
     analyser = "sample" in roles and ("sample_type" in roles or bool(re.search(ANALYSER_TIME, key_of(clock.source))))
     analyser &= clock.time_h is None
     table = Table(
         name,
         grid.sheet,
-        _placed(name, rows, vessel, mapping),
+        _with_mapped_labels(name, rows, vessel, mapping),
         units,
         analyser,
         notes + ([clock.note] if clock.note else []),
@@ -138,7 +150,7 @@ def _table(
 
 
 def _data_rows(name: str, body: pl.DataFrame, columns: list[Column], roles: dict[str, Column]) -> pl.DataFrame:
-    """Without empty rows, repeats of the header, and a last row that sums up or closes the table."""
+    """The body without empty rows, repeats of the header, and a last row that sums up or closes the table."""
     clock = roles["time"]
     # Cells that are all as long as the first are times like it.
     lengths = body[clock.source].str.len_bytes()
@@ -146,15 +158,18 @@ def _data_rows(name: str, body: pl.DataFrame, columns: list[Column], roles: dict
         filled = pl.sum_horizontal((pl.col(each.source).str.strip_chars() != "").fill_null(False) for each in columns)
         untimed = pl.col(clock.source).str.contains(r"^\D*$").fill_null(True)
         heading = pl.col(clock.source).str.strip_chars().str.starts_with(clock.name).fill_null(False)
-        number = pl.any_horizontal(pl.col(each.source).str.contains(r"^[<>\s-]*[.,]?\d[\d.,\s]*$") for each in columns)
+        number = pl.any_horizontal(pl.col(each.source).str.contains(rf"^\s*{NUMBER}$") for each in columns)
         body = body.filter(~untimed | (((filled > 1) | number.fill_null(False)) & ~heading))
     while len(body) and any(re.match(SUMMARY, cell or "") for cell in body.row(-1)[1:3]):
         body = body[:-1]
     return body
 
 
-def _after_feed(name: str, rows: pl.DataFrame, cells: pl.Series) -> pl.DataFrame:
-    flags = _text(cells).str.to_lowercase().fill_null("0").replace_strict(YES, default=None, return_dtype=pl.Int64)
+def _moved_after_feed(name: str, rows: pl.DataFrame, cells: pl.Series) -> pl.DataFrame:
+    """The rows, with those that the column after_feed marks moved to just after their time."""
+    flags = (
+        _labels(cells).str.to_lowercase().fill_null("0").replace_strict(YES_OR_NO, default=None, return_dtype=pl.Int64)
+    )
     if flags.has_nulls():
         row = flags.is_null().arg_true()[0]
         raise UserError(f"{name}, line {rows[LINE][row]}, column after_feed: {cells[row]!r} is neither yes nor no")
@@ -164,7 +179,7 @@ def _after_feed(name: str, rows: pl.DataFrame, cells: pl.Series) -> pl.DataFrame
 def _wide_values(
     rows: pl.DataFrame, body: pl.DataFrame, measures: list[Column], mark: str
 ) -> tuple[pl.DataFrame, dict[str, str | None], list[str]]:
-    """Also gives the names of the columns that hold words, not numbers."""
+    """The rows with a column for each measure, their units, and the names of the columns that hold only words."""
     added, units, words = [], {}, []
     for column in measures:
         values, flags, unit = read_numbers(body[column.source], mark)
@@ -177,8 +192,10 @@ def _wide_values(
 
 
 def _long_values(body: pl.DataFrame, roles: dict[str, Column], mark: str, mapping: Mapping) -> pl.DataFrame:
+    """The name, value, unit and flag of each row of a long table."""
+
     def cells(role: str) -> pl.Expr:
-        return pl.lit(_text(body[roles[role].source])) if role in roles else pl.lit(None, pl.String)
+        return pl.lit(_labels(body[roles[role].source])) if role in roles else pl.lit(None, pl.String)
 
     names = body[roles["name"].source]
     known = {name: renamed(Column("", name.strip()), mapping) for name in names.unique().drop_nulls()}
@@ -189,8 +206,8 @@ def _long_values(body: pl.DataFrame, roles: dict[str, Column], mark: str, mappin
         unit = unit.fill_null(names.replace_strict(given, default=None))
     if "status" in roles:
         statuses = body[roles["status"].source]
-        if odd := {each: verdict for each in statuses.unique().drop_nulls() if (verdict := _severity(each))}:
-            doubt = pl.lit(statuses.replace_strict(odd, default=None, return_dtype=pl.String))
+        if not_good := {each: verdict for each in statuses.unique().drop_nulls() if (verdict := _severity(each))}:
+            doubt = pl.lit(statuses.replace_strict(not_good, default=None, return_dtype=pl.String))
             value, flag = pl.when(doubt.ne_missing("bad")).then(value), pl.coalesce(doubt, flag)
     if "range" in roles:
         flag = pl.coalesce(flag, cells("range").str.extract("^([<>])"))
@@ -202,7 +219,7 @@ def _long_values(body: pl.DataFrame, roles: dict[str, Column], mark: str, mappin
 
 
 def _severity(status: str) -> str | None:
-    """None for a good status: by its word, or as OPC's classic quality of 192 and up, or OPC UA's code 0."""
+    """Gives "bad", "uncertain", or None for a good status. It reads words, OPC qualities and OPC UA codes."""
     word = status.strip().casefold()
     if word.isdigit():
         code = int(word)
@@ -212,7 +229,8 @@ def _severity(status: str) -> str | None:
     return "bad" if re.match(r"bad|err|fail|invalid|false|comm|i/o|坏|故障", word) else "uncertain"
 
 
-def _placed(name: str, rows: pl.DataFrame, vessel: str | None, mapping: Mapping) -> pl.DataFrame:
+def _with_mapped_labels(name: str, rows: pl.DataFrame, vessel: str | None, mapping: Mapping) -> pl.DataFrame:
+    """The rows with the batch and vessel that the mapping or the headings give. Each row must have a time."""
     if len(untimed := rows.filter(pl.col("time").is_null() & pl.col("time_h").is_null())):
         raise UserError(f"{name}, line {untimed[LINE][0]}: the row has no time")
     given = {"batch": mapping.batch, "vessel": mapping.vessel or vessel}
@@ -220,6 +238,7 @@ def _placed(name: str, rows: pl.DataFrame, vessel: str | None, mapping: Mapping)
 
 
 def _without_controls(table: Table, body: pl.DataFrame, roles: dict[str, Column]) -> Table:
+    """The table without an analyser's controls, standards and blanks."""
     marks = [
         body[roles[role].source].str.strip_chars().str.contains(CONTROL)
         for role in ("sample", "sample_type")

@@ -1,4 +1,4 @@
-"""Readings to frames. A frame stamped t covers the step that ends at t."""
+"""Turning readings into frames. A frame stamped t covers the step that ends at t."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -23,12 +23,16 @@ LINK_LOST = "link lost"
 
 
 class Signal(NamedTuple):
+    """The value of a signal about batches, such as the batch id."""
+
     value: float | str
     since: int
     """When it took this value."""
 
 
 class Frame(NamedTuple):
+    """All of a vessel's tags and signals at the end of one step."""
+
     time: int
     values: list[float]
     statuses: bytes
@@ -36,7 +40,7 @@ class Frame(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Held:
+class _HeldValue:
     """One tag's value, which holds until it changes, goes bad or its link dies."""
 
     tag: Tag
@@ -53,6 +57,7 @@ class _Held:
         self.totaliser = Totaliser(self.tag.rollover)
 
     def set(self, at: int, value: float | None, status: int, opened: int) -> None:
+        """Take a reading at the time `at`, in the frame that began at `opened`."""
         if self.tag.kind == "rate":
             self._sum_to(max(at, opened), opened)
         if value is None or status == BAD:
@@ -61,6 +66,7 @@ class _Held:
             self.value, self.status = self.totaliser.unwrap(value) if self.tag.kind == "total" else value, status
 
     def _sum_to(self, at: int, opened: int) -> None:
+        """Add the held value, up to the time `at`, to a rate's time-weighted mean."""
         if self.status != BAD and (span := at - max(self.summed_to, opened)) > 0:
             self.area += self.value * span
             self.span += span
@@ -68,6 +74,7 @@ class _Held:
         self.summed_to = at
 
     def close(self, opened: int, end: int) -> tuple[float, int]:
+        """The tag's value and status for the frame from `opened` to `end`."""
         if self.tag.kind != "rate":
             return self.value, self.status
         self._sum_to(end, opened)
@@ -78,9 +85,11 @@ class _Held:
 
 
 class Framer:
+    """Collects one vessel's readings, and closes frames as the source's time passes."""
+
     def __init__(self, tags: Sequence[Tag], step: int, last_frame: int | None = None) -> None:
         self.step, self.last_frame = step, last_frame
-        self.held = [_Held(tag) for tag in tags]
+        self.held = [_HeldValue(tag) for tag in tags]
         self.signals: dict[str, Signal] = {}
         self.pending: list[Reading] = []
         self.linked = False
@@ -88,25 +97,26 @@ class Framer:
 
     @property
     def known_until(self) -> int | None:
+        """The time from which history is needed after an outage."""
         return self.last_frame if self._lost_at == NEVER else self._lost_at
 
     def receive(self, readings: Iterable[Reading]) -> None:
-        """What arrives after the link was lost takes effect after the loss, even if the source's clock stood still."""
+        """Queue live readings. Those after a loss of the link follow it, even if the source's clock stood still."""
         lost_at = self._lost_at
         self.pending += [each if each[0] >= lost_at else (lost_at, *each[1:]) for each in readings]
 
     def fill(self, readings: list[Reading]) -> None:
-        """Readings from history. At the same instant they follow the loss of the link, and live ones follow them."""
+        """Queue readings from history. At the same instant they follow the loss of the link, and live ones follow."""
         lost = max((at + 1 for at, each in enumerate(self.pending) if each[1] == LINK_LOST), default=0)
         self.pending[lost:lost] = readings
 
     def lose_link(self, at: int) -> None:
-        """Nothing is known after `at`, until the next reading."""
+        """Record that no value is known after `at`, until the next reading."""
         self._lost_at = at + 1
         self.pending.append((at + 1, LINK_LOST, None, BAD, at + 1))
 
-    def close(self, until: int, most: int) -> list[Frame]:
-        """Close for good the frames that end before `until`, at most `most` of them. An outage has no frames."""
+    def close(self, until: int, limit: int) -> list[Frame]:
+        """Close for good the frames that end before `until`, at limit `limit` of them. An outage has no frames."""
         if (
             self.linked
             and self.last_frame is not None
@@ -116,7 +126,7 @@ class Framer:
         self.pending.sort(key=itemgetter(0))
         closed: list[Frame] = []
         taken = 0
-        while len(closed) < most:
+        while len(closed) < limit:
             after = NEVER if self.last_frame is None else self.last_frame
             if not self.linked:
                 if taken == len(self.pending):
@@ -155,7 +165,7 @@ class Framer:
             self.signals = self.signals | {channel: Signal(value, stamp)}
 
     def remember(self, names: Sequence[str]) -> dict[str, Any]:
-        """As JSON, what `recall` needs to go on from the last frame."""
+        """The state that `recall` needs to go on from the last frame, as JSON."""
         tags = {
             name: [
                 held.tag.unit,
@@ -170,6 +180,7 @@ class Framer:
         return {"tags": tags, "signals": self.signals, "linked": self.linked}
 
     def recall(self, names: Sequence[str], memory: dict[str, Any]) -> None:
+        """Go on from what `remember` gave. A tag whose unit has changed starts without a value."""
         self.linked = memory["linked"]
         self.signals = {name: Signal(*signal) for name, signal in memory["signals"].items()}
         for name, held in zip(names, self.held, strict=True):

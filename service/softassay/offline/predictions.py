@@ -18,12 +18,15 @@ from softassay_models.model import Model
 
 @dataclass(frozen=True)
 class Predictions:
+    """A model with the batches that it is applied to."""
+
     model: Model
     batches: dict[str, Batch]
     lab_delay_h: float
 
     @classmethod
     def of(cls, model: Model, dataset: Dataset, lab_delay_h: float) -> "Predictions":
+        """Prepare the dataset's batches as the model's card asks."""
         found = dataset.batches(model.card.inputs, model.card.analytes, as_it_went=True)
         return cls(model, {batch.name: batch for batch in found}, lab_delay_h)
 
@@ -31,25 +34,27 @@ class Predictions:
         """A row for each of `wanted`'s rows and each analyte, in `wanted`'s order."""
         card = self.model.card
         analytes = pl.Series([as_text(name) for name in card.analyte_names])
-        unseen = Batch("", np.empty(0), np.empty((0, len(card.inputs))), np.empty(0), np.empty((0, len(analytes))))
+        unknown_batch = Batch(
+            "", np.empty(0), np.empty((0, len(card.inputs))), np.empty(0), np.empty((0, len(analytes)))
+        )
         parts = []
         for (name,), rows in wanted.rows.select("batch", "time_h").with_row_index().group_by("batch"):
-            batch = self.batches.get(name, unseen)
-            made = self.model.predict(batch, rows["time_h"].to_numpy(), batch.ledger(self.lab_delay_h))
+            batch = self.batches.get(name, unknown_batch)
+            estimates = self.model.predict(batch, rows["time_h"].to_numpy(), batch.ledger(self.lab_delay_h))
             columns = {
                 "index": rows["index"].to_numpy().repeat(len(analytes)),
                 "batch": as_text(name),
                 "time_h": rows["time_h"].to_numpy().repeat(len(analytes)),
                 "analyte": analytes.gather(np.tile(np.arange(len(analytes)), len(rows))),
-                **{key: getattr(made, key).ravel() for key in ("value", "lower", "upper")},
-                "quality": pl.Series(QUALITY_NAMES).gather(made.quality.ravel()),
-                "reason": [as_text(reason) if reason else None for reason in made.reason.ravel().tolist()],
+                **{key: getattr(estimates, key).ravel() for key in ("value", "lower", "upper")},
+                "quality": pl.Series(QUALITY_NAMES).gather(estimates.quality.ravel()),
+                "reason": [as_text(reason) if reason else None for reason in estimates.reason.ravel().tolist()],
             }
             parts.append(pl.DataFrame(columns, schema_overrides={"reason": pl.String}, nan_to_null=True))
         return pl.concat(parts).sort("index", maintain_order=True).drop("index")
 
     def forecasts(self, targets: Mapping[str, float]) -> Iterator[list[object]]:
-        """From each batch's last row: its bands or, given targets, the ages at which they are reached."""
+        """CSV rows with the forecast from each batch's last row or, given targets, the ages that reach them."""
         names = self.model.card.analyte_names
         wanted = {require_name(name, names, "the model's analytes"): value for name, value in targets.items()}
         yield [
@@ -58,8 +63,8 @@ class Predictions:
             *(["target", "earliest_h", "expected_h", "latest_h"] if wanted else ["time_h", "value", "lower", "upper"]),
         ]
         for batch in filter(lambda each: len(each.time_h), self.batches.values()):
-            made = self.model.predict(batch, batch.time_h[-1:], batch.ledger(self.lab_delay_h))[0]
-            for name, head, value, upper in zip(names, self.model.heads, made.value, made.upper, strict=True):
+            estimates = self.model.predict(batch, batch.time_h[-1:], batch.ledger(self.lab_delay_h))[0]
+            for name, head, value, upper in zip(names, self.model.heads, estimates.value, estimates.upper, strict=True):
                 if np.isnan(value):
                     yield [batch.name, name, *[None] * 4]
                     continue
@@ -70,14 +75,14 @@ class Predictions:
                     yield [batch.name, name, wanted[name], *band.reaches(wanted[name])]
 
     def explanations(self, time_h: float) -> Iterator[list[object]]:
-        """For each batch's last row by that age, largest contribution first."""
+        """CSV rows with each tag's contribution at each batch's last row by that age, largest first."""
         yield ["batch", "time_h", "analyte", "tag", "contribution"]
         for batch in self.batches.values():
             if frames := int(batch.frame_at(np.array([time_h]))[0]) + 1:
-                moved = contributions(
+                effects = contributions(
                     self.model, replace(batch, time_h=batch.time_h[:frames], values=batch.values[:frames])
                 )
-                for analyte, own in zip(self.model.card.analyte_names, moved[:, 0].T.tolist(), strict=True):
+                for analyte, own in zip(self.model.card.analyte_names, effects[:, 0].T.tolist(), strict=True):
                     for size, tag in sorted(
                         zip(own, self.model.card.input_names, strict=True), key=lambda each: -abs(each[0])
                     ):

@@ -9,7 +9,7 @@ import numpy as np
 
 from softassay.common.errors import UserError
 from softassay.preparation.additions import Concentrations, added_concentration
-from softassay.preparation.names import find_name, look_up
+from softassay.preparation.names import look_up
 from softassay.preparation.replicates import Replicate, combine, in_unit
 from softassay.preparation.volumes import share
 from softassay_models.data.arrays import Bools, Floats
@@ -51,18 +51,11 @@ class Analytes:
 
         A bound, such as <0.1, is in neither list, and nor is a record of another analyte.
         """
-        records = list(records)
-        names = dict.fromkeys(record.analyte for record in records)
-        wanted = [variable.name for variable in self.variables]
-        indices = {name: wanted.index(found) for name in names if (found := find_name(name, wanted)) is not None}
-        # A name that only resembles an analyte is another analyte, if the records also have the exact name.
-        indices = {
-            name: index for name, index in indices.items() if name == wanted[index] or wanted[index] not in names
-        }
-        molar_masses = [look_up(name, self.molar_masses) for name in wanted]
+        indices = {variable.name: index for index, variable in enumerate(self.variables)}
+        molar_masses = [look_up(variable.name, self.molar_masses) for variable in self.variables]
         assays, undecided = [], []
         for record in records:
-            index = indices.get(record.analyte)
+            index = look_up(record.analyte, indices)
             if index is None:
                 continue
             try:

@@ -68,8 +68,14 @@ def behaviour_of(name: str, batches: Sequence[Floats]) -> Behaviour:
     is needed: it starts at zero and never falls at all, it is reset, it starts where another batch ended, its starts
     are far apart, or its name says that it is a total.
     """
-    known = (values[~np.isnan(values)] for values in batches)
-    courses = [_Course.of(counts) for counts in known if len(counts) > 1]
+    known = [counts for values in batches if len(counts := values[~np.isnan(values)]) > 1]
+    if not known:
+        return Behaviour.OTHER
+    # Most tags plainly fall in the first batch, which saves following them through all the others.
+    every_value = np.concatenate(known)
+    if _Course.of(known[0]).largest_fall > NEAR * np.ptp(every_value):
+        return Behaviour.OTHER
+    courses = [_Course.of(counts) for counts in known]
     moving = [course for course in courses if course.rise > 0]
     if not moving or np.median([course.rising_steps for course in moving]) < MIN_RISES:
         return Behaviour.OTHER

@@ -22,6 +22,8 @@ PAGE_FRAMES = 8192
 
 
 class Slot(NamedTuple):
+    """One tag of a layout. Its fields are stored in this order."""
+
     name: str
     unit: str | None
     kind: str
@@ -44,6 +46,7 @@ class Layout:
 
     @cached_property
     def id(self) -> int:
+        """A hash of the tags, so that the same layout always has the same id."""
         return int.from_bytes(hashlib.sha256(json.dumps(self.slots).encode()).digest()[:7])
 
     @cached_property
@@ -52,16 +55,18 @@ class Layout:
 
     @cached_property
     def totals(self) -> Ints:
+        """The columns of the totalisers."""
         return np.flatnonzero([slot.kind == "total" for slot in self.slots])
 
     def store(self, db: Connection) -> None:
+        """Store the layout, unless it is there already."""
         if db.scalar(select(layouts.c.id).where(layouts.c.id == self.id)) is None:
             db.execute(insert(layouts).values(id=self.id, tags=self.slots))
 
 
 @dataclass(frozen=True)
 class Frames:
-    """Consecutive frames of one vessel."""
+    """Consecutive frames of one vessel: times (frames,), and values and statuses (frames, tags)."""
 
     time: Ints
     values: Floats
@@ -80,6 +85,7 @@ class Frames:
         )
 
     def rows(self, vessel_id: int, layout: Layout) -> list[dict[str, Any]]:
+        """The frames as rows of the table `frames`."""
         values, statuses = self.values.astype("<f8"), self.statuses.astype(np.uint8)
         shared = {"vessel_id": vessel_id, "layout_id": layout.id}
         return [
@@ -88,7 +94,7 @@ class Frames:
         ]
 
     def relaid(self, old: Layout, new: Layout) -> "Frames":
-        """The same frames after plant.toml's tags changed. A tag that cannot be carried over has no value."""
+        """The same frames in another layout, as after a change of plant.toml. A tag that does not fit has no value."""
         values = np.full((len(self), len(new.slots)), np.nan)
         statuses = np.full(values.shape, Quality.BAD, np.uint8)
         for column, slot in enumerate(new.slots):
@@ -116,13 +122,14 @@ class Frames:
 
 
 def last_layout(db: Connection, vessel_id: int, until: int) -> Layout:
+    """The layout of the vessel's last frame by `until`. It is empty if there is none."""
     newest = select(frames.c.layout_id).where(frames.c.vessel_id == vessel_id, frames.c.time <= until)
     layout_id = db.scalar(newest.order_by(frames.c.time.desc()).limit(1))
     return Layout(()) if layout_id is None else Layout.load(db, layout_id)
 
 
 def frames_of(rows: Iterable[Sequence[Any]]) -> Frames:
-    """From rows of one layout that end with time, layout_id, readings and statuses."""
+    """Frames from database rows of one layout, which end with time, layout_id, readings and statuses."""
     *_, times, _, readings, statuses = zip(*rows, strict=True)
     return Frames(
         np.array(times),
@@ -132,7 +139,7 @@ def frames_of(rows: Iterable[Sequence[Any]]) -> Frames:
 
 
 def filled_spans(db: Connection, vessel_id: int, first: int, last: int) -> list[tuple[int, int]]:
-    """First and last of each run of frames that came from the source's history."""
+    """The first and last time of each run of frames that came from the source's history."""
     own = fills.c.vessel_id == vessel_id, fills.c.last >= first, fills.c.first <= last
     return [(row.first, row.last) for row in db.execute(select(fills).where(*own).order_by(fills.c.first))]
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import unicodedata
 import zipfile
 from datetime import UTC, datetime, time, timedelta
 
@@ -83,6 +84,12 @@ def test_a_table_in_any_dialect_reads_back(seed, separator, mark, encoding, date
         for tag, value in zip(tags, row, strict=True)
     ]
     assert read(text.getvalue().encode(encoding), "time", "name", "value", "unit") == expected
+
+
+@pytest.mark.parametrize("unit", ["°C", "µmol/L", "m³"])
+def test_a_windows_1252_unit_is_not_taken_for_chinese(unit):
+    expected = unicodedata.normalize("NFKC", unit)
+    assert read(f"time_h,x [{unit}]\n0,1\n".encode("cp1252"), "unit") == [(expected,)]
 
 
 @pytest.mark.parametrize("encoding", ["gbk", "utf-8"])

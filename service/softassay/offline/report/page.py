@@ -1,4 +1,4 @@
-"""One self-contained HTML page."""
+"""The report of `softassay evaluate`, as one self-contained HTML page."""
 
 from html import escape
 from typing import Any
@@ -9,13 +9,13 @@ from plotly import graph_objects as go
 from plotly.offline import get_plotlyjs
 from plotly.subplots import make_subplots
 
-from softassay.offline.report.study import Entrant, Study
+from softassay.offline.report.comparison import Comparison, ScoredMethod
 from softassay_models.analysis.influence import contributions
 from softassay_models.data.arrays import Floats, evenly, rmse
 from softassay_models.training import SensorEstimator, for_model
 
 INK, BLUE, BAND, ALERT = "#22272b", "#1f5f99", "rgba(31,95,153,0.18)", "#b3541e"
-METHOD_COLOURS, PLAIN_COLOURS = (BLUE, "#2a8a76", "#7a4fa3", "#a8802a"), ("#59626a", "#8d969d", "#b9c0c5")
+METHOD_COLOURS, BASELINE_COLOURS = (BLUE, "#2a8a76", "#7a4fa3", "#a8802a"), ("#59626a", "#8d969d", "#b9c0c5")
 COLUMNS, MAX_PANELS, POINTS, AGE_BINS, IMPORTANCE_BATCHES = 4, 60, 200, 6, 10
 
 
@@ -28,8 +28,9 @@ def _html(figure: Any, height: int, **layout: object) -> str:
     )
 
 
-def _trajectories(study: Study, entrant: Entrant, analyte: int, axis: str) -> str:
-    shown = [entrant.fitted[index] for index in evenly(len(entrant.fitted), MAX_PANELS).tolist()]
+def _trajectories(comparison: Comparison, method: ScoredMethod, analyte: int, axis: str) -> str:
+    """A panel for each left-out batch, with its estimate, interval and assays."""
+    shown = [method.fitted[index] for index in evenly(len(method.fitted), MAX_PANELS).tolist()]
     shown = [(batch, estimator) for batch, estimator in shown if len(batch.time_h)]
     columns = min(COLUMNS, len(shown))
     rows = -(-len(shown) // columns)
@@ -46,12 +47,12 @@ def _trajectories(study: Study, entrant: Entrant, analyte: int, axis: str) -> st
     )
     for index, (batch, estimator) in enumerate(shown):
         ages = batch.time_h[evenly(len(batch.time_h), POINTS)]
-        made = estimator(batch, ages, study.lab_delay_h)[:, analyte]
+        estimates = estimator(batch, ages, comparison.lab_delay_h)[:, analyte]
         edge = {"x": ages, "mode": "lines", "line": {"width": 0}, "hoverinfo": "skip"}
         traces = [
-            go.Scatter(y=made.lower, **edge),
-            go.Scatter(y=made.upper, fill="tonexty", fillcolor=BAND, **edge),
-            go.Scatter(x=ages, y=made.value, mode="lines", line={"color": BLUE, "width": 1.5}, name="estimate"),
+            go.Scatter(y=estimates.lower, **edge),
+            go.Scatter(y=estimates.upper, fill="tonexty", fillcolor=BAND, **edge),
+            go.Scatter(x=ages, y=estimates.value, mode="lines", line={"color": BLUE, "width": 1.5}, name="estimate"),
             go.Scatter(
                 x=batch.assay_time_h,
                 y=batch.assays[:, analyte],
@@ -64,21 +65,22 @@ def _trajectories(study: Study, entrant: Entrant, analyte: int, axis: str) -> st
     return _html(figure, 70 + 190 * rows, showlegend=False)
 
 
-def _columns(entrant: Entrant, analyte: int) -> Floats:
+def _measured_samples(method: ScoredMethod, analyte: int) -> Floats:
     """Age, assay, estimate, lower and upper, for each measured sample."""
     table = np.hstack(
         [
             [b.assay_time_h, b.assays[:, analyte], *(e[:, analyte] for e in (m.value, m.lower, m.upper))]
-            for b, m in entrant.results
+            for b, m in method.results
         ]
     )
     return table[:, ~np.isnan(table[1])]
 
 
-def _parity(entrant: Entrant, analyte: int, axis: str) -> str:
-    _, assay, value, lower, upper = _columns(entrant, analyte)
+def _parity(method: ScoredMethod, analyte: int, axis: str) -> str:
+    """A plot of each estimate against its assay."""
+    _, assay, value, lower, upper = _measured_samples(method, analyte)
     inside, ends = (lower <= assay) & (assay <= upper), [assay.min(), assay.max()]
-    figure = go.Figure(go.Scatter(x=ends, y=ends, mode="lines", line={"color": PLAIN_COLOURS[2]}, showlegend=False))
+    figure = go.Figure(go.Scatter(x=ends, y=ends, mode="lines", line={"color": BASELINE_COLOURS[2]}, showlegend=False))
     for name, rows, marker in (
         ("inside its interval", inside, {"color": BLUE}),
         ("outside", ~inside, {"color": ALERT, "symbol": "x"}),
@@ -89,15 +91,15 @@ def _parity(entrant: Entrant, analyte: int, axis: str) -> str:
     return _html(figure, 360, xaxis_title=f"Assay: {axis}", yaxis_title="Estimate")
 
 
-def _by_age(study: Study, analyte: int) -> tuple[str, str]:
-    """Error and coverage, in bins that hold equally many assays."""
+def _by_age(comparison: Comparison, analyte: int) -> tuple[str, str]:
+    """Plots of the error and of the coverage by age, in bins that hold equally many assays."""
     errors, coverage = go.Figure(), go.Figure()
-    colours = {False: iter(METHOD_COLOURS), True: iter(PLAIN_COLOURS)}
-    for entrant in study.entrants:
-        age, assay, value, lower, upper = _columns(entrant, analyte)
+    colours = {False: iter(METHOD_COLOURS), True: iter(BASELINE_COLOURS)}
+    for method in comparison.methods:
+        age, assay, value, lower, upper = _measured_samples(method, analyte)
         bins = np.array_split(np.argsort(age, kind="stable"), min(AGE_BINS, len(age)))
-        line = {"color": next(colours[entrant.baseline]), "dash": "dot" if entrant.baseline else "solid"}
-        style = {"x": [age[rows].mean() for rows in bins], "name": entrant.name, "line": line}
+        line = {"color": next(colours[method.baseline]), "dash": "dot" if method.baseline else "solid"}
+        style = {"x": [age[rows].mean() for rows in bins], "name": method.name, "line": line}
         errors.add_scatter(y=[rmse(np.nan_to_num(value[rows]) - assay[rows]) for rows in bins], **style)
         if np.isfinite(upper).any():
             coverage.add_scatter(
@@ -115,15 +117,16 @@ def _by_age(study: Study, analyte: int) -> tuple[str, str]:
     )
 
 
-def _importance(entrant: Entrant, analyte: int, axis: str) -> str:
+def _importance(method: ScoredMethod, analyte: int, axis: str) -> str:
+    """A bar for each input, showing how far it typically moves the estimate."""
     squares: dict[str, list[float]] = {}
-    usable = [(batch, estimator) for batch, estimator in entrant.fitted if len(batch.time_h)]
+    usable = [(batch, estimator) for batch, estimator in method.fitted if len(batch.time_h)]
     for batch, estimator in (usable[index] for index in evenly(len(usable), IMPORTANCE_BATCHES).tolist()):
         assert isinstance(estimator, SensorEstimator)
-        moved = contributions(
+        effects = contributions(
             estimator.model, for_model(batch, estimator.inputs, estimator.model), slice(None, None, 10)
         )
-        for name, own in zip(estimator.model.card.input_names, moved[..., analyte], strict=True):
+        for name, own in zip(estimator.model.card.input_names, effects[..., analyte], strict=True):
             squares.setdefault(name, []).extend(own.tolist())
     ranked = sorted((rmse(np.array(moves)), escape(name)) for name, moves in squares.items())[-15:]
     figure = go.Figure(
@@ -132,23 +135,32 @@ def _importance(entrant: Entrant, analyte: int, axis: str) -> str:
     return _html(figure, 360, xaxis_title=f"Typical effect on {axis}", yaxis={"type": "category", "dtick": 1})
 
 
-def render(study: Study) -> str:
+def render(comparison: Comparison) -> str:
+    """The page, with a section for each analyte."""
     sections = []
-    for index, analyte in enumerate(study.analytes):
-        best, axis = study.best(index, False), escape(analyte.name + (f" ({analyte.unit})" if analyte.unit else ""))
-        error, coverage = _by_age(study, index)
+    for index, analyte in enumerate(comparison.analytes):
+        best, axis = (
+            comparison.best(index, False),
+            escape(analyte.name + (f" ({analyte.unit})" if analyte.unit else "")),
+        )
+        error, coverage = _by_age(comparison, index)
         plots = {
             f"Estimate against assay, {best.name}": _parity(best, index, axis),
             "Error by batch age": error,
             "Coverage of the 90 % interval": coverage,
             f"Input importance, {best.name}": _importance(best, index, axis),
         }
-        section = {"analyte": analyte, "verdict": study.verdict(index), "rows": study.rows(index), "best": best.name}
-        sections.append(section | {"plots": plots, "trajectories": _trajectories(study, best, index, axis)})
+        section = {
+            "analyte": analyte,
+            "verdict": comparison.verdict(index),
+            "rows": comparison.rows(index),
+            "best": best.name,
+        }
+        sections.append(section | {"plots": plots, "trajectories": _trajectories(comparison, best, index, axis)})
     template = Environment(loader=PackageLoader("softassay.offline.report", "."), autoescape=True).get_template(
         "page.html"
     )
-    batches = len({batch.name for batch, _ in study.entrants[0].fitted})
+    batches = len({batch.name for batch, _ in comparison.methods[0].fitted})
     return template.render(
-        study=study, batches=batches, most_panels=MAX_PANELS, sections=sections, plotly=get_plotlyjs()
+        comparison=comparison, batches=batches, max_panels=MAX_PANELS, sections=sections, plotly=get_plotlyjs()
     )

@@ -14,7 +14,9 @@ from softassay_models.data.estimates import Estimates
 
 
 @dataclass(frozen=True)
-class Entrant:
+class ScoredMethod:
+    """A method or a baseline, with its estimator and estimates for each left-out batch and a score for each analyte."""
+
     name: str
     baseline: bool
     fitted: list[tuple[Batch, Estimator]]
@@ -23,11 +25,13 @@ class Entrant:
 
 
 @dataclass(frozen=True)
-class Study:
+class Comparison:
+    """The outcome of `softassay evaluate`: the methods and the baselines with their scores."""
+
     inputs: Sequence[Variable]
     analytes: Sequence[Variable]
     lab_delay_h: float | None
-    entrants: list[Entrant]
+    methods: list[ScoredMethod]
 
     @classmethod
     def run(
@@ -38,24 +42,29 @@ class Study:
         methods: Sequence[str],
         options: training.Options,
         lab_delay_h: float | None,
-    ) -> "Study":
-        def enter(name: str, trainer: evaluation.Trainer) -> Entrant:
+    ) -> "Comparison":
+        """Train and score each of `methods`, and the baselines, on the same folds."""
+
+        def score(name: str, trainer: evaluation.Trainer) -> ScoredMethod:
             fitted = evaluation.fit_folds(batches, trainer)
             results = evaluation.at_assays(fitted, lab_delay_h)
-            return Entrant(name, name not in methods, fitted, results, evaluation.pooled(results))
+            return ScoredMethod(name, name not in methods, fitted, results, evaluation.pooled(results))
 
-        entrants = progress.each(lambda name: enter(name, training.trainer(inputs, analytes, name, options)), methods)
-        plain = {"age curve": baselines.age_curve, "PLS": baselines.pls}
-        plain |= {} if lab_delay_h is None else {"last assay": baselines.last_assay}
+        scored = progress.each(lambda name: score(name, training.trainer(inputs, analytes, name, options)), methods)
+        baseline_trainers = {"age curve": baselines.age_curve, "PLS": baselines.pls}
+        if lab_delay_h is not None:
+            baseline_trainers["last assay"] = baselines.last_assay
         with progress.watching(None):
-            return cls(inputs, analytes, lab_delay_h, entrants + [enter(*item) for item in plain.items()])
+            return cls(inputs, analytes, lab_delay_h, scored + [score(*item) for item in baseline_trainers.items()])
 
-    def best(self, analyte: int, baseline: bool) -> Entrant:
+    def best(self, analyte: int, baseline: bool) -> ScoredMethod:
+        """The baseline, or else the method, with the lowest RMSE."""
         return min(
-            (each for each in self.entrants if each.baseline == baseline), key=lambda each: each.scores[analyte].rmse
+            (each for each in self.methods if each.baseline == baseline), key=lambda each: each.scores[analyte].rmse
         )
 
     def verdict(self, analyte: int) -> str:
+        """A sentence that says whether any method beats the baselines."""
         method, plain = self.best(analyte, False), self.best(analyte, True)
         ours, theirs, name = method.scores[analyte].rmse, plain.scores[analyte].rmse, self.analytes[analyte].name
         if ours >= theirs:
@@ -64,9 +73,12 @@ class Study:
         return f"For {name}, {method.name} has {1 - ours / theirs:.0%} less error than the best baseline, {plain.name}."
 
     def rows(self, analyte: int) -> list[dict[str, Any]]:
+        """The scores for one analyte, with a row for each method and baseline."""
         rows = []
-        for entrant in self.entrants:
-            row = {"analyte": self.analytes[analyte].name, "method": entrant.name} | asdict(entrant.scores[analyte])
-            unbanded = all(isnan(edge) for _, made in entrant.results for edge in made.upper[:, analyte])
-            rows.append(row | dict.fromkeys(("coverage", "interval_score")) if unbanded else row)
+        for method in self.methods:
+            row = {"analyte": self.analytes[analyte].name, "method": method.name} | asdict(method.scores[analyte])
+            has_no_interval = all(
+                isnan(edge) for _, estimates in method.results for edge in estimates.upper[:, analyte]
+            )
+            rows.append(row | dict.fromkeys(("coverage", "interval_score")) if has_no_interval else row)
         return rows

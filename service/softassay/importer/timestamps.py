@@ -1,12 +1,12 @@
-"""Cells as times, however they are spelled."""
+"""Reading cells as timestamps, in any usual format."""
 
 import re
 
 import polars as pl
 
-from softassay.config.mapping import Mapping, ask
+from softassay.config.mapping import Mapping, needs_mapping
 
-MAX_SPELLINGS = 6
+MAX_FORMATS = 6
 _CLOCK = re.compile(
     r"(?:^|(?<=[\sT]))\d{1,2}:\d\d(?P<seconds>:\d\d(?P<part>\.\d+)?)?(?P<half>\s*[AaPp][Mm])?(?P<offset>\s*(?:Z|UTC|[-+]\d\d(?::?\d\d)?))?$"
 )
@@ -22,14 +22,14 @@ _DATES = (
 )
 
 
-def shape_of(cell: str) -> tuple[str, str] | None:
+def formats_of(cell: str) -> tuple[str, str] | None:
     """The formats of a cell's date and of its time of day, either of which may be empty; None if it is neither."""
     clock, layout = _CLOCK.search(cell), ""
     date = cell[: clock.start()] if clock else cell
     if clock:
-        layout = (
-            ("%I" if clock["half"] else "%H") + ":%M" + ":%S" * bool(clock["seconds"]) + "%.f" * bool(clock["part"])
-        )
+        layout = "%I:%M" if clock["half"] else "%H:%M"
+        if clock["seconds"]:
+            layout += ":%S%.f" if clock["part"] else ":%S"
         layout += re.sub(r"\S+", "%p", clock["half"] or "") + re.sub(r"\S+", "%#z", clock["offset"] or "")
     day = date.rstrip(" ,T")
     for pattern, spelling in _DATES:
@@ -39,6 +39,7 @@ def shape_of(cell: str) -> tuple[str, str] | None:
 
 
 def _day_first(where: str, cells: pl.Series, mapping: Mapping) -> bool:
+    """Whether the dates have the day before the month. It raises an error if no cell settles that."""
     if mapping.dates:
         return mapping.dates == "day-first"
     first, mark, second = cells.str.extract_groups(r"^(\d\d?)([-/.])(\d\d?)[-/.]").struct.unnest()
@@ -49,19 +50,22 @@ def _day_first(where: str, cells: pl.Series, mapping: Mapping) -> bool:
     if (mark == ".").all() or (first == second).all():
         return True
     example = cells.filter(first != second)[0]
-    raise ask(f"{where}: {example} may have the day or the month first", 'dates = "day-first"  # or "month-first"')
+    raise needs_mapping(
+        f"{where}: {example} may have the day or the month first", 'dates = "day-first"  # or "month-first"'
+    )
 
 
 def _in_plant_zone(where: str, local: pl.Series, mapping: Mapping) -> pl.Series:
+    """The local times placed in the plant's time zone."""
     if mapping.timezone.key == "UTC":
         return local
     placed = local.dt.replace_time_zone(
         mapping.timezone.key, ambiguous=mapping.clock_change or "null", non_existent="null"
     )
     if placed.null_count() > local.null_count():
-        lost = local.filter(placed.is_null() & local.is_not_null())[0]
-        raise ask(
-            f"{where}: {lost:%Y-%m-%d %H:%M} is repeated or skipped by a clock change in {mapping.timezone.key}",
+        unclear = local.filter(placed.is_null() & local.is_not_null())[0]
+        raise needs_mapping(
+            f"{where}: {unclear:%Y-%m-%d %H:%M} is repeated or skipped by a clock change in {mapping.timezone.key}",
             'clock_change = "earliest"  # or "latest", for a repeated hour',
             'timezone = "Etc/GMT-1"  # or the like, for a clock that never changes',
         )
@@ -69,14 +73,17 @@ def _in_plant_zone(where: str, local: pl.Series, mapping: Mapping) -> pl.Series:
 
 
 def read_times(where: str, cells: pl.Series, mapping: Mapping) -> pl.Series:
-    """Milliseconds since 1970 UTC, or null. Each round reads all the cells that are spelled like the first one left."""
+    """The cells as milliseconds since 1970 UTC, or null.
+
+    A column may mix formats. Each round reads all the cells that have the format of the first one still unread.
+    """
     found, left, day_first = pl.repeat(None, len(cells), dtype=pl.Int64, eager=True), cells, None
-    for attempt in range(MAX_SPELLINGS):
+    for attempt in range(MAX_FORMATS):
         if attempt == 1 or (attempt == 0 and not re.fullmatch(r"[\d\-:.TZ+]+( [\d:.]+)?", _first(left) or "")):
             left = left.str.normalize("NFKC").str.strip_chars().str.replace_all(r"\s+", " ").str.replace(" UTC$", "Z")
-        if (example := _first(left)) is None or not (shape := shape_of(example)) or not shape[0]:
+        if (example := _first(left)) is None or not (formats := formats_of(example)) or not formats[0]:
             break
-        layout = "".join(shape)
+        layout = "".join(formats)
         if "D" in layout:
             day_first = _day_first(where, left, mapping) if day_first is None else day_first
             layout = re.sub(r"D(.)M", r"%d\1%m" if day_first else r"%m\1%d", layout)
