@@ -8,20 +8,21 @@ import numpy as np
 from sqlalchemy import insert, literal, select, update
 
 from softassay.common import times
-from softassay.lab.assays import queries as assays
-from softassay.lab.batch_lookup import Place
+from softassay.lab.assays import entry as assays
+from softassay.lab.batch_lookup import Origin
 from softassay.live import engine
-from softassay.live import queries as storing
 from softassay.live.framing import GOOD
 from softassay.live.lifecycle import AGE, ID
+from softassay.live.queries.saving import save_advances
 from softassay.live.rebuild import resume
 from softassay.preparation.replicates import Replicate
-from softassay.sensors import queries as sensors
+from softassay.sensors.catalog import StoredSensors
+from softassay.sensors.deployment import deploy
 from softassay.sensors.models import queries as models
 from softassay.simulator import lab, pensim
 from softassay.store import tables
 from softassay.store.home import Home
-from softassay.trends.queries import next_tiles, store_tiles
+from softassay.trends.tiles import next_tiles
 from softassay_models import modelfile
 from softassay_models.training import train
 
@@ -55,11 +56,11 @@ def running_site(folder, vessels, frames, seed=31):
     values = values_at(run, np.arange(frames + 1) * STEP / times.HOUR).tolist()
     with home.database.writing() as db:
         model = models.add(db, "auto", default_model(), "benchmark")
-        sensor = sensors.deploy(db, home.plant, "V0", model, "benchmark")
-        cache = models.ModelCache()
+        sensor = deploy(db, home.plant, "V0", model, "benchmark")
+        catalog = StoredSensors()
         # The last frame comes after the assays, so that nothing waits to be acted on.
         for first, last in ((0, frames - 1), (frames - 1, frames)):
-            vessel = resume(db, home.plant, "V0", cache)
+            vessel = resume(db, home.plant, "V0", catalog)
             vessel.layout.store(db)
             if not first:
                 vessel.framer.receive([(start, ID, "B0", GOOD, start), (start, AGE, 0.0, GOOD, start)])
@@ -67,18 +68,18 @@ def running_site(folder, vessels, frames, seed=31):
                 time = start + row * STEP
                 vessel.framer.receive([(time, tag, value, GOOD, time) for tag, value in enumerate(values[row])])
                 if row % 1000 == 0 or row == last - 1:
-                    storing.store(db, engine.advance([(vessel, time + 1)]))
-            with assays.AssayIntake(db, home.plant, "benchmark") as intake:
+                    save_advances(db, engine.advance([(vessel, time + 1)]))
+            with assays.AssayEntry(db, home.plant, "benchmark") as entry:
                 for age_h, results in zip(samples.time_h.tolist(), samples.values.tolist(), strict=True):
                     for analyte, value in zip(pensim.ANALYTES, results, strict=True):
                         if not first and age_h * times.HOUR < last * STEP:
-                            intake.enter(assays.Result(Place("B0", time_h=age_h), analyte, [Replicate(value)]))
-        while store_tiles(db, *next_tiles(db, sensor.vessel_id)):
-            pass
+                            entry.enter(assays.Result(Origin("B0", time_h=age_h), analyte, [Replicate(value)]))
+        while (new := next_tiles(db, sensor.vessel_id)).tiles:
+            new.store(db)
     for number in range(1, vessels):
         with home.database.writing() as db:
             _copy_vessel(db, sensor, number)
-    home.database.engine.dispose()
+    home.close()
     time = times.to_datetime(start + frames * STEP + 1).isoformat()
     return dict(zip(pensim.TAGS, values[-1], strict=True)) | {"time": time}
 

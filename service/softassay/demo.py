@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection
 
-from softassay.api.server import Front
+from softassay.api.server import Listener
+from softassay.auth.links import queries as links
 from softassay.auth.roles import Role
 from softassay.auth.tokens import queries as tokens
 from softassay.auth.users import queries as users
@@ -21,24 +22,25 @@ from softassay.common import times
 from softassay.common.errors import Conflict, NotFound, UserError
 from softassay.common.files import write_whole
 from softassay.common.supervision import restart_on_failure
-from softassay.lab.assays import queries as assays
-from softassay.lab.batch_lookup import Place
+from softassay.lab.assays import entry as assays
+from softassay.lab.batch_lookup import Origin
 from softassay.live import engine
-from softassay.live import queries as storing
 from softassay.live.framing import GOOD, Reading
 from softassay.live.lifecycle import AGE, ID, INOCULATED
+from softassay.live.queries.saving import save_advances
 from softassay.live.rebuild import resume
 from softassay.offline.importing import staging
 from softassay.preparation.replicates import Replicate
-from softassay.sensors import queries as sensors
+from softassay.sensors.catalog import StoredSensors
+from softassay.sensors.deployment import deploy
 from softassay.sensors.models import queries as models
 from softassay.service import Service
 from softassay.simulator import lab, pensim
 from softassay.simulator.site import AGES_H, BATCH_H, STEP, Site, plant_toml, trust_simulator
 from softassay.simulator.tidy import batch_name
-from softassay.store import tables
 from softassay.store.frames import Layout, Slot
 from softassay.store.home import Home
+from softassay.store.vessels import list_vessels
 from softassay_models import modelfile, progress
 from softassay_models.data.batch import Batch
 from softassay_models.data.card import Variable
@@ -49,6 +51,8 @@ WHO = "demo"
 
 @dataclass
 class Demo:
+    """A home whose plant is the simulated site, served over OPC UA at `url`."""
+
     home: Home
     site: Site
     url: str
@@ -75,8 +79,7 @@ class Demo:
     @property
     def _last_frame(self) -> int | None:
         with self.home.database.reading() as db:
-            newest: int | None = db.scalar(select(func.max(tables.vessels.c.last_frame)))
-        return newest
+            return max((vessel.last_frame for vessel in list_vessels(db) if vessel.last_frame), default=None)
 
     @property
     def prepared(self) -> bool:
@@ -87,17 +90,17 @@ class Demo:
         vessel = next(iter(AGES_H))
         return self.site.batch(vessel, self.site.number_at(vessel, self._last_frame or 0)).name
 
-    def new_keys(self) -> tuple[str, str]:
-        """A link that signs in, and an API token. Those of the last start stop working."""
+    def new_credentials(self) -> tuple[str, str]:
+        """Return a link that signs in, and an API token. Those of the last start stop working."""
         with self.home.database.writing() as db:
             with suppress(NotFound):
                 tokens.revoke(db, WHO, WHO)
-            user = users.named(db, WHO) or users.add(db, WHO, Role.ADMINISTRATOR, WHO)
+            user = users.get(db, WHO) or users.add(db, WHO, Role.ADMINISTRATOR, WHO)
             users.change(db, user, WHO, Role.ADMINISTRATOR, disabled=False)
-            return users.new_link(db, "enter", user.id), tokens.create(db, WHO, Role.ADMINISTRATOR, WHO)
+            return links.create(db, "enter", user.id), tokens.create(db, WHO, Role.ADMINISTRATOR, WHO)
 
     def prepare(self) -> None:
-        """Past batches, models trained on them, and the running batches up to now: all stored, or none."""
+        """Store past batches, models trained on them, and the running batches up to now: all of that, or none."""
         from softassay_models.methods.registry import METHODS
         from softassay_models.training import train
 
@@ -111,23 +114,23 @@ class Demo:
         trained = progress.each(lambda method: train(past, inputs, analytes, method), list(METHODS))
         plant, layout = self.home.plant, Layout(tuple(Slot(name, unit, "level") for name, unit in pensim.TAGS.items()))
         with staging(self.home.database, past, layout, {}) as staged, self.home.database.writing() as db:
-            with assays.AssayIntake(db, plant, WHO) as intake:
+            with assays.AssayEntry(db, plant, WHO) as entry:
                 for each, samples in zip(staged, drawn, strict=True):
                     each.publish(db, WHO)
                     for result in _results(each.batch.name, samples, -1, float("inf")):
-                        intake.enter(result)
+                        entry.enter(result)
             stored = [models.add(db, model.card.method, modelfile.dumps(model), WHO) for model in trained]
             # Each vessel shows another method live, and runs the others in shadow.
             for first, vessel in enumerate(AGES_H):
                 for version in (*stored[first:], *stored[:first]):
-                    sensors.deploy(db, plant, vessel, version, WHO)
+                    deploy(db, plant, vessel, version, WHO)
             for vessel in AGES_H:
-                self._run_up(db, vessel)
+                self._run_batch_so_far(db, vessel)
 
-    def _run_up(self, db: Connection, name: str) -> None:
+    def _run_batch_so_far(self, db: Connection, name: str) -> None:
         """Put the vessel's batch so far through the engine, as if the service had been watching."""
         batch = self.site.batch(name, 0)
-        vessel = resume(db, self.home.plant, name, models.ModelCache())
+        vessel = resume(db, self.home.plant, name, StoredSensors())
         readings: list[Reading] = [
             (batch.start, signal, value, GOOD, batch.start)
             for signal, value in ((ID, batch.name), (INOCULATED, 1.0), (AGE, 0.0))
@@ -137,31 +140,31 @@ class Demo:
             readings += [(time, tag, value, GOOD, time) for tag, value in enumerate(values)]
         vessel.framer.receive(readings)
         while advances := engine.advance([(vessel, readings[-1][0] + 1)]):
-            storing.store(db, advances)
+            save_advances(db, advances)
 
-    def _report(self, since: int, until: int) -> None:
+    def _enter_lab_results(self, since: int, until: int) -> None:
         """Enter the results that the lab finished in that time."""
-        with self.home.database.writing() as db, assays.AssayIntake(db, self.home.plant, "simulated lab") as intake:
+        with self.home.database.writing() as db, assays.AssayEntry(db, self.home.plant, "simulated lab") as entry:
             for vessel in AGES_H:
                 for number in range(self.site.number_at(vessel, since), self.site.number_at(vessel, until) + 1):
                     batch = self.site.batch(vessel, number)
-                    if batches.listed(db, tables.batches.c.name == batch.name):
+                    if batches.with_exact_name(db, batch.name):
                         ages = ((time - batch.start) / times.HOUR for time in (since, until))
                         for result in _results(batch.name, batch.samples, *ages):
                             # Someone trying the demo may have ended the batch, or entered this sample themselves.
                             with suppress(UserError):
-                                intake.enter(result)
+                                entry.enter(result)
 
-    async def run(self, front: Front, speed: float, announce: Callable[[], None]) -> None:
+    async def run(self, listener: Listener, speed: float, announce: Callable[[], None]) -> None:
         now = self._last_frame or self.site.epoch
-        await asyncio.to_thread(self._report, now - BATCH_H * times.HOUR, now)
+        await asyncio.to_thread(self._enter_lab_results, now - BATCH_H * times.HOUR, now)
         service = Service(self.home)
-        board = service.runtime.board
+        vessels = service.runtime.status.vessels
         async with self.site.server(self.url, self.home.pki, now, speed) as server:
 
             async def run_plant() -> None:
                 # The clock stands still until the service is listening, so that no frame is missed.
-                while any(posting.link_problem for posting in board.values()):  # noqa: ASYNC110
+                while any(vessel.link_problem for vessel in vessels.values()):  # noqa: ASYNC110
                     await asyncio.sleep(0.05)
                 announce()
                 await server.run()
@@ -170,16 +173,16 @@ class Demo:
                 reported = now
                 while True:
                     await asyncio.sleep(1)
-                    until = min(posting.time or now for posting in board.values())
-                    await asyncio.to_thread(self._report, reported, until)
+                    until = min(vessel.time or now for vessel in vessels.values())
+                    await asyncio.to_thread(self._enter_lab_results, reported, until)
                     reported = until
 
-            await service.run(front, beside=[run_plant, partial(restart_on_failure, "the simulated lab", run_lab)])
+            await service.run(listener, beside=[run_plant, partial(restart_on_failure, "the simulated lab", run_lab)])
 
 
 def _results(batch: str, samples: lab.Samples, since_h: float, until_h: float) -> list[assays.Result]:
     return [
-        assays.Result(Place(batch, time_h=time_h), analyte, [Replicate(float(f"{value:.4g}"))])
+        assays.Result(Origin(batch, time_h=time_h), analyte, [Replicate(float(f"{value:.4g}"))])
         for time_h, reported_h, values in zip(samples.time_h.tolist(), samples.reported_h, samples.values, strict=True)
         if since_h < reported_h <= until_h
         for analyte, value in zip(pensim.ANALYTES, values, strict=True)

@@ -10,125 +10,162 @@ from functools import partial
 from sqlalchemy.exc import SQLAlchemyError
 from threadpoolctl import threadpool_limits
 
+from softassay.alarms.alarm import Alarm
 from softassay.alarms.monitor import Monitor
 from softassay.alarms.notify import Recipient
-from softassay.alarms.queries import Alarm
-from softassay.api.app import create_app
-from softassay.api.context import Context
-from softassay.api.server import Front
-from softassay.auth.roles import Caller, Role
-from softassay.auth.tokens import queries as tokens
-from softassay.batches.retention import queries as retention
+from softassay.api.dependencies import Components
+from softassay.api.server import Listener
+from softassay.api.transactions import Transactions
+from softassay.auth.authentication import Authenticator
+from softassay.auth.throttle import Throttle
+from softassay.batches.retention.sweeping import enforce_retention
 from softassay.cluster.mirror import Mirror
 from softassay.cluster.ownership import Ownership
 from softassay.common.errors import UserError
 from softassay.common.supervision import Job, restart_on_failure
-from softassay.config.plant import OpcUaSource
+from softassay.health.metrics import Metrics
+from softassay.inference.scheduler import Scheduler
+from softassay.inference.served_models import ServedModels
 from softassay.live.runtime import Runtime
 from softassay.retraining.supervisor import supervise
-from softassay.sources.opcua.collector import Collector
+from softassay.routing import create_application
+from softassay.sensors.catalog import StoredSensors
+from softassay.sources.base import Source
+from softassay.sources.kinds import SOURCE_CLASSES
 from softassay.store.home import Home
 from softassay.store.tables import HOUSEKEEPING
-from softassay.trends.queries import keep_tiled
+from softassay.trends.tiles import keep_tiled
+from softassay.vessels.overview import Overview
+from softassay.vessels.stream import Streams
 
 log = logging.getLogger(__name__)
-
 THREADS = 12
 LAST_FLUSH_S = 20
 
 
 class Service:
-    """Unless it is `shared`, the caller holds `home.owned()`."""
+    """Builds the parts of one instance and runs them. Unless it is `shared`, the caller holds `home.owned()`."""
 
     def __init__(self, home: Home, shared: bool = False) -> None:
-        if shared and home.database.is_sqlite:
+        plant, database = home.plant, home.database
+        if shared and database.is_sqlite:
             raise UserError("instances can share only a PostgreSQL database; set SOFTASSAY_DATABASE_URL")
-        self.home, self.shared = home, shared
-        self.runtime = runtime = Runtime(home.plant, home.database)
-        self.roster = None if home.database.is_sqlite else Ownership(runtime, shared, self._do)
-        self.monitor = Monitor(home.plant, home.database, runtime.board, runtime.owned)
-        token, notify = home.environment.token, home.environment.notify
-        addresses = notify.get_secret_value().split() if notify else []
-        self.recipients = [Recipient(number, url, home.plant) for number, url in enumerate(addresses, 1)]
-        administrator = Caller("SOFTASSAY_TOKEN (token)", Role.ADMINISTRATOR)
-        fixed = {tokens.digest(token.get_secret_value()): administrator} if token else {}
-        self.context = Context(runtime, self.monitor, fixed)
-
-    def _announce(self, alarm: Alarm) -> None:
-        for recipient in self.recipients:
-            recipient.put(alarm)
-
-    async def _do(self, duty: str) -> None:
-        """Until cancelled."""
-        if duty != HOUSEKEEPING:
-            return await restart_on_failure(f"source {duty}", partial(self._run_source, duty))
-        database, plant = self.home.database, self.home.plant
-        async with asyncio.TaskGroup() as group:
-            group.create_task(
-                restart_on_failure("trends", partial(keep_tiled, database, self.runtime.board, plant.step))
-            )
-            group.create_task(restart_on_failure("trainings", partial(supervise, self.home)))
-            if plant.storage.keep:
-                group.create_task(
-                    restart_on_failure("retention", partial(retention.enforce, database, plant.storage.keep))
-                )
-
-    async def _run_source(self, name: str) -> None:
-        if name not in self.runtime.owned:
-            await self.runtime.adopt(name)
-        try:
-            if isinstance(source := self.home.plant.sources[name], OpcUaSource):
-                may_write = partial(self.roster.confirmed, name) if self.roster else lambda: True
-                await Collector(name, source, self.runtime, self.home.pki, may_write).run()
-            await asyncio.Future()
-        finally:
-            self.runtime.abandon(name)
-
-    async def _jobs(self) -> list[Job]:
-        """Take up our duties, so that the first request already finds the vessels."""
-        lasting: dict[str, Job] = {
-            "the engine": self.runtime.run,
-            "the writer": self.runtime.writer.run,
-            "alarms": partial(self.monitor.run, self._announce),
-            **{each.trouble.what: each.run for each in self.recipients},
+        self.home, self._catalog = home, StoredSensors()
+        self.runtime = runtime = Runtime(plant, database, self._catalog)
+        self._ownership = None if database.is_sqlite else Ownership(runtime, database, shared, self._do_duty)
+        self._store = Transactions(database, runtime.writer, runtime.updater)
+        self._monitor = Monitor(plant, self._store, runtime.status)
+        self._sources = {
+            name: SOURCE_CLASSES[config.kind](name, runtime, home.pki, partial(self._may_write, name))
+            for name, config in plant.sources.items()
         }
-        if self.roster is None:
-            for source in self.home.plant.sources:
-                await self.runtime.adopt(source)
-            duties: list[Job] = [partial(self._do, duty) for duty in (*self.home.plant.sources, HOUSEKEEPING)]
-        else:
-            await self.roster.round()
-            while self.roster.starting - self.runtime.owned:
-                await asyncio.sleep(0.05)
-                await self.roster.round()
-            await (mirror := Mirror(self.runtime)).refresh()
-            lasting["the mirror"], duties = mirror.run, [self.roster.run]
-        return [*duties, *(partial(restart_on_failure, what, job) for what, job in lasting.items())]
+        notify = home.environment.notify
+        addresses = notify.get_secret_value().split() if notify else []
+        self._recipients = [Recipient(number, url, plant) for number, url in enumerate(addresses, 1)]
 
-    async def run(self, front: Front, started: Callable[[], None] = lambda: None, beside: Sequence[Job] = ()) -> None:
-        """Until SIGINT or SIGTERM. Every closed frame is stored before it returns."""
+    async def run(
+        self, listener: Listener, started: Callable[[], None] = lambda: None, beside: Sequence[Job] = ()
+    ) -> None:
+        """Serve until SIGINT or SIGTERM, with the jobs `beside`. Every closed frame is stored before it returns."""
         # Idle BLAS threads spin, and the engine's matrices are too small to gain from them.
         threadpool_limits(1, "blas")
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS))
-        server = front.server(create_app(self.context))
-        self.context.closing = lambda: server.should_exit
-        jobs = [*await self._jobs(), *beside]
-        # The collector then never again walks the modules and the configuration, which stay anyway.
+
+        def is_stopping() -> bool:
+            return server.should_exit
+
+        server = listener.server(create_application(self._components(is_stopping)))
+        jobs = [*await self._take_up_duties(), *self._background_jobs(), *beside]
+        # The garbage collector then never again walks the modules and the configuration, which stay anyway.
         gc.freeze()
         with server.stopped_by_signals():
             async with asyncio.TaskGroup() as group:
                 tasks = [group.create_task(job()) for job in jobs]
                 started()
-                await server.serve([front.listener])
+                await server.serve([listener.bound])
                 for task in tasks:
                     task.cancel()
             await self._store_the_rest()
+
+    def _components(self, is_stopping: Callable[[], bool]) -> Components:
+        """Build what the routes depend on."""
+        runtime, store, monitor, token = self.runtime, self._store, self._monitor, self.home.environment.token
+        authenticator = Authenticator(store, token.get_secret_value() if token else None)
+        overview = Overview(runtime, store)
+        return Components(
+            self.home.plant,
+            runtime,
+            store,
+            monitor,
+            authenticator,
+            Throttle(),
+            overview,
+            Streams(runtime, overview, monitor, authenticator, is_stopping),
+            Metrics(runtime, store.database, monitor),
+            self._catalog.models,
+            ServedModels(store, self._catalog.models),
+            Scheduler(),
+        )
+
+    def _background_jobs(self) -> list[Job]:
+        jobs: dict[str, Job] = {
+            "the engine": self.runtime.updater.run,
+            "the writer": self.runtime.writer.run,
+            "alarms": partial(self._monitor.run, self._announce),
+            **{recipient.fault.component: recipient.run for recipient in self._recipients},
+        }
+        return [partial(restart_on_failure, name, job) for name, job in jobs.items()]
+
+    async def _take_up_duties(self) -> list[Job]:
+        """Open our sources, so that the first request already finds their vessels. Return the jobs that run them."""
+        if self._ownership is None:
+            for source in self._sources.values():
+                await source.open()
+            return [partial(self._do_duty, duty) for duty in (*self._sources, HOUSEKEEPING)]
+        await self._ownership.round()
+        while self._ownership.starting - self.runtime.status.owned:
+            await asyncio.sleep(0.05)
+            await self._ownership.round()
+        mirror = Mirror(self.home.plant, self.home.database, self._catalog, self.runtime.status)
+        await mirror.refresh()
+        return [self._ownership.run, partial(restart_on_failure, "the mirror", mirror.run)]
+
+    async def _do_duty(self, duty: str) -> None:
+        """Run a source, or the housekeeping, until cancelled."""
+        if duty != HOUSEKEEPING:
+            return await restart_on_failure(f"source {duty}", partial(self._run_source, self._sources[duty]))
+        database, plant = self.home.database, self.home.plant
+        jobs: dict[str, Job] = {
+            "trends": partial(keep_tiled, database, self.runtime.status, plant.step),
+            "trainings": partial(supervise, self.home),
+        }
+        if plant.storage.keep:
+            jobs["retention"] = partial(enforce_retention, database, plant.storage.keep)
+        async with asyncio.TaskGroup() as group:
+            for name, job in jobs.items():
+                group.create_task(restart_on_failure(name, job))
+
+    async def _run_source(self, source: Source) -> None:
+        if not source.is_open:
+            await source.open()
+        try:
+            await source.run()
+        finally:
+            source.close()
+
+    def _may_write(self, source: str) -> bool:
+        return self._ownership is None or self._ownership.confirmed(source)
+
+    def _announce(self, alarm: Alarm) -> None:
+        for recipient in self._recipients:
+            recipient.put(alarm)
 
     async def _store_the_rest(self) -> None:
         writer = self.runtime.writer
         try:
             async with asyncio.timeout(LAST_FLUSH_S):
                 await writer.flush()
-                await self.monitor.save()
+                await self._monitor.save()
         except (SQLAlchemyError, TimeoutError):
-            raise UserError(f"stopped while the database was away; {writer.waiting_frames} frames are lost") from None
+            lost = writer.waiting_frames
+            raise UserError(f"stopped while the database could not be reached; {lost} frames are lost") from None

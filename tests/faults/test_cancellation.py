@@ -5,8 +5,9 @@ import time
 
 import pytest
 
-from softassay.common import supervision as health
+from softassay.common import supervision
 from softassay.live.runtime import Runtime
+from softassay.sensors.catalog import StoredSensors
 from softassay.sources.opcua import collector
 from softassay.sources.opcua.clock import ServerClock
 from softassay.sources.opcua.gap_filling import fill_gaps
@@ -51,8 +52,9 @@ def test_a_collector_stops_though_the_client_turns_the_stop_into_an_error(rig, m
                 raise ConnectionError from None
 
     async def run():
-        await (runtime := Runtime(home.plant, home.database)).adopt("dcs")
-        task = asyncio.create_task(collector.Collector("dcs", home.plant.sources["dcs"], runtime, home.pki, bool).run())
+        source = collector.Collector("dcs", Runtime(home.plant, home.database, StoredSensors()), home.pki)
+        await source.open()
+        task = asyncio.create_task(source.run())
         await closing.wait()
         return await stops(task)
 
@@ -65,10 +67,10 @@ def test_the_writer_stops_whenever_work_arrives(tmp_path, turns):
     home = Home(push_plant(tmp_path))
 
     async def run():
-        writer = Runtime(home.plant, home.database).writer
+        writer = Runtime(home.plant, home.database, StoredSensors()).writer
         task = asyncio.create_task(writer.run())
         await asyncio.sleep(0.01)
-        writer._work.set()
+        writer._has_work.set()
         for _ in range(turns):
             await asyncio.sleep(0)
         return await stops(task)
@@ -77,14 +79,14 @@ def test_the_writer_stops_whenever_work_arrives(tmp_path, turns):
 
 
 def test_a_job_that_ends_on_a_cancellation_of_its_own_is_reported_and_started_again(caplog, monkeypatch):
-    monkeypatch.setattr(health, "RESTART_S", 0)
+    monkeypatch.setattr(supervision, "RESTART_DELAY_S", 0)
     outcomes = iter([asyncio.CancelledError, None])
 
     async def job():
         if outcome := next(outcomes):
             raise outcome
 
-    asyncio.run(health.restart_on_failure("the job", job))
+    asyncio.run(supervision.restart_on_failure("the job", job))
     assert list(outcomes) == [] and "the job: CancelledError" in caplog.text
 
 
@@ -96,7 +98,7 @@ def test_a_job_that_fails_while_it_is_being_stopped_is_not_started_again():
             raise ConnectionError
 
     async def run():
-        task = asyncio.create_task(health.restart_on_failure("the job", job))
+        task = asyncio.create_task(supervision.restart_on_failure("the job", job))
         await asyncio.sleep(0.01)
         return await stops(task)
 

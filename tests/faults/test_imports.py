@@ -10,7 +10,8 @@ from sqlalchemy import func, select, update
 
 from softassay.common.errors import Conflict
 from softassay.offline.importing import staging
-from softassay.offline.staging import queries as carriers
+from softassay.offline.staging.queries import ABANDONED_AFTER
+from softassay.offline.staging.transfer import discard
 from softassay.store import tables
 from softassay.store.frames import Layout, Slot
 from softassay.store.home import Home
@@ -39,10 +40,10 @@ def counts(home):
         return {table.name: db.scalar(select(func.count()).select_from(table)) for table in kinds}
 
 
-def age_carriers(home):
+def age_staged_vessels(home):
     with connected(home, writing=True) as db:
         stamp = tables.vessels.c.staged_at
-        db.execute(update(tables.vessels).values(staged_at=stamp - carriers.ABANDONED_AFTER - 1))
+        db.execute(update(tables.vessels).values(staged_at=stamp - ABANDONED_AFTER - 1))
 
 
 def test_a_service_takes_pushes_and_shows_nothing_of_an_import_under_way(home, database, serve, past):
@@ -66,20 +67,21 @@ def test_a_refused_import_leaves_nothing_and_a_killed_one_is_cleared_away(home, 
     assert "outside batch B001" in cli(*command, "--assays", tmp_path / "late.csv").err
     assert counts(home) == {"batches": 0, "vessels": 2, "frames": 0, "tiles": 0}
 
-    die = "from softassay import cli, imports; import os; imports.Staged.publish = lambda *_: os._exit(9); cli.main()"
+    die = "import os; from softassay import cli; from softassay.offline.importing import Staged; "
+    die += "Staged.publish = lambda *_: os._exit(9); cli.main()"
     assert subprocess.run([sys.executable, "-c", die, *command], env=os.environ | environment_of(home)).returncode == 9
     assert (counts(home)["batches"], counts(home)["frames"]) == (0, 3 * 12001)
-    age_carriers(home)
+    age_staged_vessels(home)
     assert "Imported 3 batches" in cli(*command).err
     assert counts(home) == {"batches": 3, "vessels": 5, "frames": 3 * 12001, "tiles": 3 * (12001 // 256)}
 
 
 def test_imports_leave_each_others_frames_alone_until_one_seems_abandoned(home, database, past):
     with staging(database, past[:1], LAYOUT, {}) as (slow,):
-        carriers.discard(database)
+        discard(database)
         assert counts(home)["frames"] == 401
-        age_carriers(home)
-        carriers.discard(database)
+        age_staged_vessels(home)
+        discard(database)
         with staging(database, past[1:2], LAYOUT, {}), pytest.raises(Conflict), database.writing() as db:
             slow.publish(db, "test")
     assert counts(home) == {"batches": 0, "vessels": 2, "frames": 0, "tiles": 0}

@@ -9,6 +9,7 @@ from softassay.config.mapping import Mapping
 from softassay.importer.tables import read_tables
 from softassay.lab.uploads import entry as uploads
 from softassay.live.runtime import Runtime
+from softassay.sensors.catalog import StoredSensors
 from softassay.sources import push
 from softassay.store import tables
 from softassay.store.home import Home
@@ -28,11 +29,12 @@ def test_a_push_is_acted_on_before_another_vessels_backlog(tmp_path):
             return [(time - start) // times.MINUTE for time in last]
 
     async def run():
-        await (runtime := Runtime(home.plant, home.database)).adopt("push")
-        await runtime.catch_up(["R2"])
+        runtime = Runtime(home.plant, home.database, StoredSensors())
+        await push.PushReceiver("push", runtime, home.pki).open()
+        await runtime.updater.catch_up(["R2"])
         backlog, pushed = minutes_stored()
         assert pushed == 1 and backlog < 2000
-        await runtime.catch_up()
+        await runtime.updater.catch_up()
         assert minutes_stored() == [29_998, 1]
 
     asyncio.run(run())

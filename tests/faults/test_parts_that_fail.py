@@ -11,7 +11,9 @@ from sqlalchemy import select, update
 
 from softassay.common import times
 from softassay.live.runtime import Runtime
+from softassay.sensors import deployment, modes
 from softassay.sensors import queries as sensors
+from softassay.sensors.catalog import StoredSensors
 from softassay.sensors.models import queries as models
 from softassay.sources import push
 from softassay.store import tables
@@ -55,10 +57,11 @@ def test_a_sensor_that_raises_on_one_vessel_leaves_the_other_alone(tmp_path, mon
     with home.database.writing() as db:
         stored = models.add(db, "m", modelfile.dumps(model), "test")
         for vessel in ("R1", "R2"):
-            sensors.deploy(db, home.plant, vessel, stored, "test")
+            deployment.deploy(db, home.plant, vessel, stored, "test")
 
     async def run():
-        await (runtime := Runtime(home.plant, home.database)).adopt("push")
+        runtime = Runtime(home.plant, home.database, StoredSensors())
+        await push.PushReceiver("push", runtime, home.pki).open()
         for hour, values in enumerate(past[0].values[:9].tolist()):
             with home.database.writing() as db:
                 for vessel in ("R1", "R2"):
@@ -74,8 +77,8 @@ def test_a_sensor_that_raises_on_one_vessel_leaves_the_other_alone(tmp_path, mon
                     )
                     push.pack(home.plant, vessel, [row]).push(db)
                 if hour == 6:
-                    sensors.set_correction(db, sensors.find(db, 1), False, "test")
-            await runtime.catch_up()
+                    modes.set_correction(db, sensors.find(db, 1), False, "test")
+            await runtime.updater.catch_up()
 
     asyncio.run(run())
     with home.database.reading() as db:

@@ -1,65 +1,64 @@
-"""What is abnormal now."""
+"""Finding what is abnormal now."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from softassay.alarms.alarm import Key, Kind
 from softassay.alarms.limits.queries import EVERY_VESSEL, Limit, Limits
-from softassay.alarms.queries import Key, Kind
 from softassay.common import times
 from softassay.common.units import converted, linear
-from softassay.config.plant import Plant, PushSource
-from softassay.live.status import CurrentEstimate, PlantStatus, VesselStatus
+from softassay.config.plant import Plant
+from softassay.live.status import CurrentEstimate, PlantStatus
 from softassay_models.uncertainty.residuals import Z90
 
 # Without a limit of its own, an interval is too wide at this many times what the model's validation error would give.
 USUAL_WIDTHS = 3
 # The dead band of an interval's width, as a share of its limit.
-WIDTH_BAND = 0.1
-OF_ESTIMATES: tuple[Kind, ...] = "high", "low", "sample"
+WIDTH_DEAD_BAND = 0.1
+KINDS_THAT_NEED_A_VALUE: tuple[Kind, ...] = "high", "low", "sample"
 
 
 class Finding(NamedTuple):
+    """A condition that is not normal."""
+
     key: Key
     message: str | None = None
-    """None where nothing can be told, in a dead band or without data: the alarm then stays as it is."""
+    """None where nothing can be told, in a dead band or without data. The alarm then stays as it is."""
     now: int = 0
     delay: int = 0
-    """How long it must last, on the clock of `now`."""
+    """How long the condition must last before it is an alarm, on the clock of `now`."""
 
 
-def findings(
-    plant: Plant, board: PlantStatus, sources: Collection[str], limits: Limits, clock: int
-) -> Iterator[Finding]:
-    """Whatever has no finding is normal. Lost sources are timed by `clock`, and estimates by their frames."""
-    for name, vessel in plant.vessels.items():
-        if (source := vessel.source) not in sources:
+def findings(plant: Plant, status: PlantStatus, limits: Limits, clock: int) -> Iterator[Finding]:
+    """Check the vessels that this process runs. Lost sources are timed by `clock`, and estimates by their frames."""
+    for name, config in plant.vessels.items():
+        if (source := config.source) not in status.owned:
             continue
-        posting, pushed = board[name], isinstance(plant.sources[source], PushSource)
-        if (problem := posting.link_problem) and (not pushed or posting.current):
-            # One alarm for a server, however many vessels it has. Pushes come for each vessel by itself.
-            key, lost = Key("source", source, name if pushed else None), f"No data from {name if pushed else source}"
-            yield Finding(
-                key, f"{lost}: {problem.removeprefix(f'source {source}: ')}", clock, plant.alarms.source_delay
-            )
-        for shown in posting.estimates():
-            limit = limits.get((name, shown.analyte)) or limits.get((EVERY_VESSEL, shown.analyte))
-            yield from _of_estimate(plant, Key("quality", source, name, shown.analyte), posting, shown, limit)
+        vessel, is_pushed = status.vessels[name], plant.sources[source].is_pushed
+        if (problem := vessel.link_problem) and (not is_pushed or vessel.current_batch):
+            # A server gets one alarm, however many vessels it has. Pushes come for each vessel by itself.
+            key = Key("source", source, name if is_pushed else None)
+            message = f"No data from {key.vessel or source}: {problem.removeprefix(f'source {source}: ')}"
+            yield Finding(key, message, clock, plant.alarms.source_delay)
+        for estimate in vessel.estimates():
+            limit = limits.get((name, estimate.analyte)) or limits.get((EVERY_VESSEL, estimate.analyte))
+            key = Key("quality", source, name, estimate.analyte)
+            yield from _check_estimate(key, estimate, limit, vessel.time or 0, plant.alarms.quality_delay)
 
 
-def _of_estimate(
-    plant: Plant, key: Key, posting: VesselStatus, shown: CurrentEstimate, limit: Limit | None
+def _check_estimate(
+    key: Key, estimate: CurrentEstimate, limit: Limit | None, now: int, delay: int
 ) -> Iterator[Finding]:
-    now, delay = posting.time or 0, plant.alarms.quality_delay
-    if shown.value is None or shown.lower is None or shown.upper is None:
-        message = f"{key.vessel} has no estimate of {key.analyte}: {shown.reason}"
-        yield Finding(key, None if shown.time_h is None else message, now, delay)
-        yield from (Finding(key._replace(kind=kind)) for kind in OF_ESTIMATES)
+    if estimate.value is None or estimate.lower is None or estimate.upper is None:
+        message = f"{key.vessel} has no estimate of {key.analyte}: {estimate.reason}"
+        yield Finding(key, None if estimate.time_h is None else message, now, delay)
+        yield from (Finding(key._replace(kind=kind)) for kind in KINDS_THAT_NEED_A_VALUE)
         return
-    unit, width, widest = shown.sensor.analytes[shown.analyte], shown.upper - shown.lower, _usual_limit(shown)
+    unit, widest = estimate.sensor.analytes[estimate.analyte], _usual_width_limit(estimate)
     if limit:
-        if (shown.time_h or 0) < limit.from_h:
+        if (estimate.time_h or 0) < limit.from_h:
             return
-        value, delay = converted(shown.value, unit, limit.unit), round(limit.delay_s * times.SECOND)
+        value, delay = converted(estimate.value, unit, limit.unit), round(limit.delay_s * times.SECOND)
         sides: tuple[tuple[Kind, float | None, int], ...] = ("high", limit.high, 1), ("low", limit.low, -1)
         for kind, bound, sign in sides:
             if bound is not None and (excess := sign * (value - bound)) > -limit.dead_band:
@@ -67,11 +66,12 @@ def _of_estimate(
                 yield Finding(key._replace(kind=kind), message if excess > 0 else None, now, delay)
         if limit.widest is not None:
             widest = limit.widest * linear(limit.unit, unit)[0]
-    if widest and width > (1 - WIDTH_BAND) * widest:
+    width = estimate.upper - estimate.lower
+    if widest and width > (1 - WIDTH_DEAD_BAND) * widest:
         message = f"The interval of {key.vessel} {key.analyte} is wider than {widest:.3g} {unit or ''}".rstrip()
         yield Finding(key._replace(kind="sample"), message if width > widest else None, now, delay)
 
 
-def _usual_limit(shown: CurrentEstimate) -> float | None:
-    error = shown.sensor.errors.get(shown.analyte)
-    return error and USUAL_WIDTHS * 2 * Z90 * error
+def _usual_width_limit(estimate: CurrentEstimate) -> float | None:
+    error = estimate.sensor.validation_errors.get(estimate.analyte)
+    return None if error is None else USUAL_WIDTHS * 2 * Z90 * error

@@ -1,101 +1,111 @@
-"""Raising and clearing alarms. It goes on through a database outage, and stores what happened afterwards."""
+"""Raising and clearing alarms. This goes on through a database outage, and what happened is stored afterwards."""
 
 import asyncio
 import time
 import uuid
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from softassay.alarms import queries as records
+from softassay.alarms import queries
+from softassay.alarms.alarm import Alarm, Key, State
 from softassay.alarms.conditions import Finding, findings
-from softassay.alarms.limits import queries as limits
-from softassay.alarms.queries import Alarm, Key, State
+from softassay.alarms.limits.queries import list_limits
+from softassay.api.transactions import Transactions
 from softassay.common import times
 from softassay.config.plant import Plant
 from softassay.live.status import PlantStatus
-from softassay.store.cache import TTLCache
-from softassay.store.database import Database
 
 TICK_S = 1.0
 
 
 class Monitor:
-    def __init__(self, plant: Plant, database: Database, board: PlantStatus, sources: Collection[str]) -> None:
-        """`sources` are those that this process runs. Blocks."""
-        self.plant, self.database, self.board, self.sources = plant, database, board, sources
-        self.stored = TTLCache(database, lambda db: (records.standing(db), limits.listed(db)))
-        self._unsaved: dict[str, Alarm] = {}
-        self._since: dict[Key, int] = {}
-        self._work, self._turn = asyncio.Event(), asyncio.Lock()
+    """Checks the plant's status once a second. Each instance raises the alarms of the sources that it runs."""
 
-    async def standing(self) -> list[Alarm]:
-        """Those that are not closed, stored or not yet, newest first."""
-        known, now = {alarm.id: alarm for alarm in (await self.stored.get())[0]}, times.now()
-        for key, alarm in list(self._unsaved.items()):
-            known[key] = replace(known.get(key, alarm), **alarm.course)  # type: ignore[arg-type]
-        return sorted((each for each in known.values() if each.state(now) != "closed"), key=lambda a: -a.raised_at)
+    def __init__(self, plant: Plant, store: Transactions, status: PlantStatus) -> None:
+        self._plant, self._database, self._status = plant, store.database, status
+        self._stored, self._limits = store.cache(queries.open_alarms), store.cache(list_limits)
+        self._unsaved: dict[str, Alarm] = {}
+        self._abnormal_since: dict[Key, int] = {}
+        self._has_work, self._saving = asyncio.Event(), asyncio.Lock()
+
+    async def open_alarms(self) -> list[Alarm]:
+        """Return the alarms that are not closed, whether they are stored yet or not, newest first."""
+        known, now = {alarm.id: alarm for alarm in await self._stored.get()}, times.now()
+        for key, alarm in self._unsaved.items():
+            stored = known.get(key, alarm)
+            known[key] = replace(stored, message=alarm.message, raised_at=alarm.raised_at, cleared_at=alarm.cleared_at)
+        still_open = (alarm for alarm in known.values() if alarm.state(now) != "closed")
+        return sorted(still_open, key=lambda alarm: -alarm.raised_at)
 
     async def states(self) -> list[tuple[Alarm, State]]:
-        return [(alarm, alarm.state(times.now())) for alarm in await self.standing()]
+        return [(alarm, alarm.state(times.now())) for alarm in await self.open_alarms()]
 
     async def run(self, announce: Callable[[Alarm], None]) -> None:
-        """`announce` is told of each alarm of our sources that begins to ask for attention."""
+        """Watch until cancelled. `announce` is told of each of our alarms that becomes unacknowledged."""
+        owned = self._status.owned
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._keep_saving())
-            asking = {alarm.id for alarm, state in await self.states() if state == "unacknowledged"}
+            announced = await self._unacknowledged()
             while True:
                 await asyncio.sleep(TICK_S)
                 clock = round(time.monotonic() * times.SECOND)
-                set_limits, standing = (await self.stored.get())[1], await self.standing()
-                own = [
-                    each for each in standing if each.source in self.sources or each.source not in self.plant.sources
-                ]
-                self.judge(own, findings(self.plant, self.board, self.sources, set_limits, clock))
-                now = [alarm for alarm, state in await self.states() if state == "unacknowledged"]
-                for alarm in now:
-                    if alarm.id not in asking and alarm.source in self.sources:
+                limits, alarms = await self._limits.get(), await self.open_alarms()
+                # An alarm of a source that plant.toml no longer has is cleared by whoever sees it.
+                ours = [each for each in alarms if each.source in owned or each.source not in self._plant.sources]
+                self._update(ours, findings(self._plant, self._status, limits, clock))
+                unacknowledged = await self._unacknowledged()
+                for alarm in unacknowledged.values():
+                    if alarm.id not in announced and alarm.source in owned:
                         announce(alarm)
-                asking = {alarm.id for alarm in now}
+                announced = unacknowledged
 
-    def judge(self, standing: Iterable[Alarm], found: Iterable[Finding]) -> None:
-        known, seen = {alarm.key: alarm for alarm in standing}, {each.key: each for each in found}
-        self._since = {key: self._since.get(key, each.now) for key, each in seen.items() if each.message}
-        for key, since in self._since.items():
-            alarm, message = known.get(key), seen[key].message or ""
+    async def save(self) -> None:
+        """Store the changes that are not stored yet."""
+
+        def store() -> None:
+            with self._database.writing() as db:
+                queries.save(db, taken)
+
+        async with self._saving:
+            if taken := list(self._unsaved.values()):
+                await asyncio.to_thread(store)
+                await self._stored.refresh()
+                self._unsaved = {key: alarm for key, alarm in self._unsaved.items() if alarm not in taken}
+
+    async def _unacknowledged(self) -> dict[str, Alarm]:
+        return {alarm.id: alarm for alarm, state in await self.states() if state == "unacknowledged"}
+
+    def _update(self, open_alarms: Iterable[Alarm], found: Iterable[Finding]) -> None:
+        """Raise an alarm for each finding that has outlasted its delay, and clear those that have no finding."""
+        alarms, current = {alarm.key: alarm for alarm in open_alarms}, {finding.key: finding for finding in found}
+        self._abnormal_since = {
+            key: self._abnormal_since.get(key, finding.now) for key, finding in current.items() if finding.message
+        }
+        for key, since in self._abnormal_since.items():
+            alarm, message = alarms.get(key), current[key].message or ""
             if alarm and alarm.cleared_at is None:
                 if key.kind == "source" and message != alarm.message:
                     self._put(replace(alarm, message=message))
-            elif seen[key].now - since >= seen[key].delay:
-                # One that recurs while it is shelved or unseen is the same alarm, so chatter makes no flood.
-                new = alarm or Alarm(uuid.uuid4().hex, *key, message, times.now())
-                self._put(replace(new, message=message, raised_at=times.now(), cleared_at=None))
-        for key, alarm in known.items():
-            if alarm.cleared_at is None and key not in seen:
+            elif current[key].now - since >= current[key].delay:
+                # An alarm that recurs while it is shelved or unacknowledged is the same one, so chatter makes no flood.
+                alarm = alarm or Alarm(uuid.uuid4().hex, *key, message, times.now())
+                self._put(replace(alarm, message=message, raised_at=times.now(), cleared_at=None))
+        for key, alarm in alarms.items():
+            if alarm.cleared_at is None and key not in current:
                 self._put(replace(alarm, cleared_at=times.now()))
 
     def _put(self, alarm: Alarm) -> None:
         self._unsaved[alarm.id] = alarm
-        self._work.set()
-
-    async def save(self) -> None:
-        def store() -> None:
-            with self.database.writing() as db:
-                records.save(db, taken)
-
-        async with self._turn:
-            if taken := list(self._unsaved.values()):
-                await asyncio.to_thread(store)
-                await self.stored.renewed()
-                self._unsaved = {key: alarm for key, alarm in self._unsaved.items() if alarm not in taken}
+        self._has_work.set()
 
     async def _keep_saving(self) -> None:
-        while await self._work.wait():
-            self._work.clear()
-            with suppress(SQLAlchemyError):  # The writer reports a database that is away.
+        while await self._has_work.wait():
+            self._has_work.clear()
+            with suppress(SQLAlchemyError):  # The writer reports a database outage.
                 await self.save()
             if self._unsaved:
                 await asyncio.sleep(TICK_S)
-                self._work.set()
+                self._has_work.set()

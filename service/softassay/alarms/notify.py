@@ -4,10 +4,11 @@ import asyncio
 import logging
 from collections import deque
 
-from softassay.alarms.queries import ACTIONS, Alarm
+from softassay.alarms.alarm import ACTIONS, Alarm
 from softassay.common import times
 from softassay.common.errors import UserError
 from softassay.common.supervision import FaultLog
+from softassay.common.wording import counted
 from softassay.config.plant import Plant
 
 log = logging.getLogger(__name__)
@@ -17,7 +18,7 @@ RETRY_S = 30.0
 
 
 class Recipient:
-    """Alarms that come together go out as one message, and wait while the recipient cannot be reached."""
+    """One Apprise address. Alarms that come together go out as one message, and wait while it cannot be reached."""
 
     def __init__(self, number: int, url: str, plant: Plant) -> None:
         try:
@@ -28,32 +29,33 @@ class Recipient:
         # The address holds a secret, so messages give only its number.
         if not self._apprise.add(url):
             raise UserError(f"Apprise does not understand address {number} of SOFTASSAY_NOTIFY")
-        self.trouble = FaultLog(log, f"sending alarms to address {number} of SOFTASSAY_NOTIFY")
+        self.fault = FaultLog(log, f"sending alarms to address {number} of SOFTASSAY_NOTIFY")
         self._waiting: deque[Alarm] = deque(maxlen=MAX_WAITING)
-        self._work = asyncio.Event()
+        self._has_work = asyncio.Event()
 
     def put(self, alarm: Alarm) -> None:
         self._waiting.append(alarm)
-        self._work.set()
+        self._has_work.set()
 
     async def run(self) -> None:
-        while await self._work.wait():
-            self._work.clear()
+        while await self._has_work.wait():
+            self._has_work.clear()
             taken = list(self._waiting)
             if await asyncio.to_thread(self._send, taken):
-                self.trouble.clear()
+                self.fault.clear()
                 sent = set(taken)
                 self._waiting = deque((alarm for alarm in self._waiting if alarm not in sent), MAX_WAITING)
             else:
-                self.trouble.report("it cannot be reached or refuses; trying again")
+                self.fault.report("it cannot be reached or refuses; trying again")
                 await asyncio.sleep(RETRY_S)
-                self._work.set()
+                self._has_work.set()
 
     def _send(self, alarms: list[Alarm]) -> bool:
         lines = [
             f"{times.show(alarm.raised_at, self.zone)}: {alarm.message}. {ACTIONS[alarm.kind]}"
             for alarm in alarms[:MAX_IN_A_MESSAGE]
         ]
-        lines += [f"and {more} more"] if (more := len(alarms) - len(lines)) else []
-        title = f"softassay: {len(alarms)} alarm{'s' * (len(alarms) > 1)}"
+        if more := len(alarms) - len(lines):
+            lines.append(f"and {more} more")
+        title = f"softassay: {counted(len(alarms), 'alarm')}"
         return not alarms or bool(self._apprise.notify("\n".join(lines), title, "warning", body_format="text"))

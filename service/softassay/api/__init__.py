@@ -1,1 +1,1 @@
-"""REST: thin routes over the features."""
+"""What the routes of all features share: the application, its dependencies, errors, paging and the server."""

@@ -1,47 +1,30 @@
-"""The application."""
+"""The ASGI application, assembled from the routers that the service hands in."""
 
+from collections.abc import Awaitable, Callable, Sequence
 from importlib.metadata import version
 
-from fastapi import APIRouter, Depends
-from fastapi.responses import JSONResponse
-from fastapi.security import HTTPBearer
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.routing import APIRoute
 from fastapi_offline import FastAPIOffline
-from starlette.types import ASGIApp
+from starlette.routing import Route, Router
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from softassay.alarms import routes as alarms
-from softassay.api.context import Context, Ctx, closed_by_default
-from softassay.api.errors import REFUSED, refusal, unreadable
-from softassay.audit import routes as audit
-from softassay.auth.authentication import Gate, route_path
-from softassay.auth.logins import routes as session
-from softassay.auth.users import routes as people
-from softassay.batches import routes as batches
-from softassay.batches.notes import routes as notes
-from softassay.console.pages import add_console
-from softassay.health import metrics
-from softassay.inference import protocol_routes as inference
-from softassay.inference import routes as predict
-from softassay.lab.additions import routes as additions
-from softassay.lab.assays import routes as assays
-from softassay.retraining import routes as trainings
-from softassay.sensors import routes as sensors
-from softassay.sensors.estimates import forecast_routes as insight
-from softassay.sensors.estimates import routes as history
-from softassay.sensors.models import routes as models
-from softassay.store.cache import TTLCache
-from softassay.trends import routes as trends
-from softassay.vessels import routes as vessels
-from softassay.vessels import source_routes as sources
-from softassay.vessels import stream
+from softassay.api.body_limits import with_body_limit
+from softassay.api.dependencies import Components
+from softassay.api.errors import EXPECTED_ERRORS, error_response, unreadable_body_response
 
-# A batch's name may hold slashes, so the routes below a batch come before the batch's own.
-FEATURES = (
-    *(predict, vessels, stream, history, trends, insight, additions, notes, batches, assays),
-    *(models, sensors, trainings, alarms, sources, people, audit),
-)
+Headers = dict[bytes, bytes]
+Authenticate = Callable[[Scope, str, Headers], Awaitable[Response | None]]
+"""Is given each request's scope, path and headers. To turn it away, it raises or returns a response."""
 
 
-def create_app(context: Context) -> ASGIApp:
+def route_path(scope: Scope) -> str:
+    """Return the request's path without the prefix under which a proxy shows the service."""
+    path: str = scope["path"].removeprefix(scope["root_path"])
+    return path
+
+
+def create_fastapi(routers: Sequence[APIRouter]) -> FastAPI:
     app = FastAPIOffline(
         title="softassay",
         version=version("softassay"),
@@ -49,32 +32,55 @@ def create_app(context: Context) -> ASGIApp:
         static_url="/static/docs",
         swagger_ui_parameters={"validatorUrl": None},
     )
-    app.state.context, app.state.overview = context, stream.Overview(context)
-    app.state.standings = TTLCache(context.database, metrics.Judge(context.plant).read, first={})
-    app.add_exception_handler(400, unreadable)
-    for kind in REFUSED:
-        app.add_exception_handler(kind, lambda request, error: refusal(error, route_path(request.scope)))
+    app.add_exception_handler(400, unreadable_body_response)
+    for kind in EXPECTED_ERRORS:
+        app.add_exception_handler(kind, lambda request, error: error_response(error, route_path(request.scope)))
+    for router in routers:
+        app.include_router(router)
+    return app
 
-    # The gate checks the token. HTTPBearer only tells the schema about it.
-    api = APIRouter(dependencies=[Depends(closed_by_default), Depends(HTTPBearer(auto_error=False))])
-    for feature in FEATURES:
-        api.include_router(feature.router, prefix="/api/v1")
-    for feature in (inference, metrics):
-        api.include_router(feature.router)
-    app.include_router(api)
-    app.include_router(session.router, prefix="/api/v1")
-    add_console(app)
 
-    @app.get("/healthz", tags=["health"])
-    async def alive() -> dict[str, str]:
-        return {"status": "alive"}
+class DirectEndpoint:
+    """Runs a route without FastAPI's middleware and parameter parsing, which take longer than a prediction does.
 
-    @app.get("/readyz", tags=["health"], responses={503: {"description": "Frames cannot be stored."}})
-    async def ready(context: Ctx) -> JSONResponse:
-        problems = context.runtime.problems()
-        # The route is open, and a database's own words may name hosts and users.
-        said = [problem.partition(": ")[0] + " fails" * (": " in problem) for problem in problems]
-        state = {"status": "not ready" if problems else "ready", "problems": said}
-        return JSONResponse(state | {"lost_frames": context.runtime.writer.dropped_frames}, 503 if problems else 200)
+    The route's endpoint and each of its dependencies take the request as their only parameter.
+    """
 
-    return Gate(app, context)
+    def __init__(self, route: APIRoute) -> None:
+        self._checks = [each.dependency for each in route.dependencies if each.dependency]
+        self._endpoint = route.endpoint
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        for check in self._checks:
+            await check(request)
+        response = await self._endpoint(request)
+        await response(scope, receive, send)
+
+
+class Application:
+    """Authenticates each request before its body is read, limits that body, and hands the request to its route.
+
+    The routes of `direct` are run by DirectEndpoint. FastAPI runs all others, and describes both kinds in OpenAPI.
+    """
+
+    def __init__(self, app: FastAPI, direct: APIRouter, components: Components, authenticate: Authenticate) -> None:
+        self._components, self._authenticate = components, authenticate
+        routes = [
+            Route(route.path, DirectEndpoint(route), methods=route.methods)
+            for route in direct.routes
+            if isinstance(route, APIRoute)
+        ]
+        self._router: ASGIApp = Router(routes, redirect_slashes=False, default=app).app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path, headers = route_path(scope), dict(scope["headers"])
+        scope["components"] = self._components
+        receive = with_body_limit(path, int(headers.get(b"content-length", 0)), receive)
+        try:
+            handler = await self._authenticate(scope, path, headers) or self._router
+            await handler(scope, receive, send)
+        except EXPECTED_ERRORS as error:
+            if "router" in scope and not isinstance(scope.get("endpoint"), DirectEndpoint):
+                raise  # FastAPI answers these itself, unless its response has already begun.
+            await error_response(error, path)(scope, receive, send)

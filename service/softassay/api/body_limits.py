@@ -1,26 +1,26 @@
 """Refusing a request that is too large before it is in memory."""
 
-from starlette.formparsers import MultiPartParser
 from starlette.types import Message, Receive
 
 from softassay.common.errors import TooLarge
 
 MAX_BYTES, USUAL_BYTES = 64 * 2**20, 2**20
-LARGE = "/predict", "/infer", "/readings", "/uploads", "/api/v1/models"
-
-# Uploads are read into memory anyway, and on a full disk a temporary file would hide the real cause.
-MultiPartParser.spool_max_size = MAX_BYTES
+# The endings of the paths that take rows or files.
+LARGE_BODY_PATHS = "/predict", "/infer", "/readings", "/uploads", "/api/v1/models"
 
 
-def limited(path: str, declared: int, receive: Receive) -> Receive:
-    most, received = MAX_BYTES if path.endswith(LARGE) else USUAL_BYTES, 0
+def with_body_limit(path: str, declared_bytes: int, receive: Receive) -> Receive:
+    """Wrap `receive` so that it raises TooLarge once the body is known to pass the path's limit."""
+    limit = MAX_BYTES if path.endswith(LARGE_BODY_PATHS) else USUAL_BYTES
+    received = 0
 
-    async def counted() -> Message:
+    async def receive_within_limit() -> Message:
         nonlocal received
-        if declared <= most:
+        if declared_bytes <= limit:
             message = await receive()
-            if (received := received + len(message.get("body", b""))) <= most:
+            received += len(message.get("body", b""))
+            if received <= limit:
                 return message
-        raise TooLarge(f"the request is larger than {most >> 20} MiB; send it in parts")
+        raise TooLarge(f"the request is larger than {limit >> 20} MiB; send it in parts")
 
-    return counted
+    return receive_within_limit

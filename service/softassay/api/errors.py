@@ -1,4 +1,4 @@
-"""What each kind of error becomes."""
+"""The HTTP response for each kind of error."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,63 +6,61 @@ from typing import Any
 from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from sqlalchemy.exc import DataError as Unstorable
+from sqlalchemy.exc import DataError as UnstorableValue
 from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
 
-from softassay.common.errors import (
-    Conflict,
-    Forbidden,
-    NotFound,
-    NotSignedIn,
-    TooLarge,
-    TooMany,
-    Unavailable,
-    UserError,
-    cause_of,
-)
+from softassay.common import errors
+from softassay.common.errors import TooLarge, Unavailable, UserError, cause_of
 from softassay_models.errors import DataError, ModelFileError
 
-AWAY = (OperationalError, InterfaceError, InternalError)
-REFUSED = (UserError, DataError, ModelFileError, RequestValidationError, Unstorable, *AWAY)
+DATABASE_OUTAGES = (OperationalError, InterfaceError, InternalError)
+EXPECTED_ERRORS = (UserError, DataError, ModelFileError, RequestValidationError, UnstorableValue, *DATABASE_OUTAGES)
+# Any other expected error is answered with 422.
 STATUSES: dict[type[Exception], int] = {
-    NotSignedIn: 401,
-    Forbidden: 403,
-    NotFound: 404,
-    Conflict: 409,
-    TooLarge: 413,
-    TooMany: 429,
-    Unavailable: 503,
-} | dict.fromkeys(AWAY, 503)
+    errors.NotSignedIn: 401,
+    errors.Forbidden: 403,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    errors.TooLarge: 413,
+    errors.TooMany: 429,
+    errors.Unavailable: 503,
+} | dict.fromkeys(DATABASE_OUTAGES, 503)
 HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "5"}}
-ERRORS_SHOWN = 5
+MAX_ERRORS_SHOWN = 5
 
 
-def mistakes(errors: Sequence[Any]) -> str:
-    return "; ".join(f"{'.'.join(map(str, each['loc'])) or 'body'}: {each['msg']}" for each in errors[:ERRORS_SHOWN])
+def describe_validation_errors(found: Sequence[Any]) -> str:
+    return "; ".join(f"{'.'.join(map(str, each['loc'])) or 'body'}: {each['msg']}" for each in found[:MAX_ERRORS_SHOWN])
 
 
 def _detail(error: Exception) -> str:
     if isinstance(error, RequestValidationError):
-        return mistakes(error.errors())
-    if isinstance(error, AWAY):
+        return describe_validation_errors(error.errors())
+    if isinstance(error, DATABASE_OUTAGES):
         return f"the database is not available ({cause_of(error)}); try again"
-    if isinstance(error, Unstorable):
+    if isinstance(error, UnstorableValue):
         return f"the database cannot hold this: {error.orig}"
     return str(error)
 
 
-def refusal(error: Exception, path: str = "") -> JSONResponse:
+def error_response(error: Exception, path: str = "") -> JSONResponse:
+    """Answer one of EXPECTED_ERRORS. Under /v2, the key and status are those of the Open Inference Protocol."""
     status = next((status for kind, status in STATUSES.items() if isinstance(error, kind)), 422)
     key = "detail"
-    if path.startswith("/v2"):  # As the Open Inference Protocol has it.
+    if path.startswith("/v2"):
         key, status = "error", 400 if status == 422 else status
+    # A message may quote a lone surrogate from the request, which UTF-8 cannot carry.
     return JSONResponse({key: _detail(error).encode(errors="replace").decode()}, status, HEADERS.get(status))
 
 
-def unreadable(_request: Request, error: Exception) -> JSONResponse:
-    """FastAPI gives one and the same answer to every body that it cannot parse."""
-    if isinstance(error.__cause__, RecursionError):
-        return refusal(UserError("the body is nested too deeply; no route takes more than five levels"))
-    if isinstance(error.__cause__, TooLarge):
-        return refusal(error.__cause__)
-    return refusal(UserError(f"the body cannot be read ({error.__cause__ or error})"))
+def unreadable_body_response(_request: Request, error: Exception) -> JSONResponse:
+    """Name the cause of a body that FastAPI could not parse. Its own answer is the same for all of them."""
+    cause = error.__cause__
+    if isinstance(cause, RecursionError):
+        return error_response(UserError("the body is nested too deeply; no route takes more than five levels"))
+    if isinstance(cause, TooLarge):
+        return error_response(cause)
+    if isinstance(cause, OSError):
+        # A large upload passes through a temporary file.
+        return error_response(Unavailable(f"the service cannot buffer the upload ({cause}); nothing was stored"))
+    return error_response(UserError(f"the body cannot be read ({cause or error})"))

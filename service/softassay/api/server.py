@@ -28,14 +28,16 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def run_loop(main: Coroutine[Any, Any, None]) -> None:
-    """On the loop that uvicorn would choose: uvloop, where there is one."""
+    """Run a coroutine on the loop that uvicorn would choose: uvloop, where it is installed."""
     with asyncio.Runner(loop_factory=auto_loop_factory()) as runner:
         runner.run(main)
 
 
 class Server(uvicorn.Server):
+    """A uvicorn server that leaves the process alive after a signal, so that the last frames can be stored."""
+
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
-        """uvicorn's own would raise the signal again, and so cut off the last flush."""
+        """Do nothing. uvicorn's own version raises the signal again once the server has stopped."""
         return nullcontext()
 
     @contextmanager
@@ -49,8 +51,10 @@ class Server(uvicorn.Server):
 
 
 @dataclass(frozen=True)
-class Front:
-    listener: socket.socket
+class Listener:
+    """The socket on which the service listens, with its path prefix and TLS files."""
+
+    bound: socket.socket
     prefix: str = ""
     """Empty, or with a slash before it and none after it."""
     certificate: Path | None = None
@@ -58,15 +62,18 @@ class Front:
 
     @property
     def address(self) -> str:
-        host, port = self.listener.getsockname()[:2]
+        host, port = self.bound.getsockname()[:2]
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-        return f"http{'s' * bool(self.certificate)}://{f'[{host}]' if ':' in host else host}:{port}{self.prefix}"
+        if ":" in host:
+            host = f"[{host}]"
+        scheme = "https" if self.certificate else "http"
+        return f"{scheme}://{host}:{port}{self.prefix}"
 
     def server(self, app: ASGIApp) -> Server:
         prefix = self.prefix
 
         async def prefixed(scope: Scope, receive: Receive, send: Send) -> None:
-            """A proxy may pass the prefix on or strip it."""
+            """Accept a path with or without the prefix, since a proxy may pass it on or strip it."""
             path = scope["path"]
             whole = path if path == prefix or path.startswith(f"{prefix}/") else prefix + path
             await app({**scope, "path": whole, "root_path": prefix}, receive, send)

@@ -1,9 +1,10 @@
-"""The audit trail: who changed what, when and why. The database refuses to change or delete a row of it."""
+"""Writing and searching the audit trail. The database refuses to change or delete a row of it."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, func, insert, or_, select
+from sqlalchemy import Connection, insert, or_, select
 
 from softassay.common import times
 from softassay.store.tables import audit
@@ -11,18 +12,26 @@ from softassay.store.tables import audit
 Values = Mapping[str, object] | None
 
 
-def entry(
-    who: str, action: str, subject: str, old: Values = None, new: Values = None, reason: str | None = None
-) -> dict[str, Any]:
-    return {
-        "time": times.now(),
-        "who": who,
-        "action": action,
-        "subject": subject,
-        "old": old,
-        "new": new,
-        "reason": reason,
-    }
+class Change(NamedTuple):
+    """What a person did to something, with its values before and after."""
+
+    action: str
+    subject: str
+    old: Values = None
+    new: Values = None
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class AuditEntry:
+    id: int
+    time: int
+    who: str
+    action: str
+    subject: str
+    old: dict[str, Any] | None
+    new: dict[str, Any] | None
+    reason: str | None
 
 
 def record(
@@ -34,19 +43,21 @@ def record(
     new: Values = None,
     reason: str | None = None,
 ) -> None:
-    """In the transaction that makes the change."""
-    db.execute(insert(audit), entry(who, action, subject, old, new, reason))
+    """Add an entry, in the transaction that makes the change."""
+    record_many(db, who, [Change(action, subject, old, new, reason)])
 
 
-def listed(db: Connection, search: str | None, before: int | None, limit: int) -> Sequence[Row[Any]]:
-    """Newest first."""
+def record_many(db: Connection, who: str, changes: Sequence[Change]) -> None:
+    shared = {"time": times.now(), "who": who}
+    db.execute(insert(audit), [shared | change._asdict() for change in changes])
+
+
+def search_entries(db: Connection, search: str | None, before_id: int | None, limit: int) -> list[AuditEntry]:
+    """Return the entries that hold each word of `search`, newest first."""
     query = select(audit).order_by(audit.c.id.desc()).limit(limit)
+    searched = audit.c.who, audit.c.action, audit.c.subject, audit.c.reason
     for word in (search or "").split():
-        columns = audit.c.who, audit.c.action, audit.c.subject, audit.c.reason
-        query = query.where(or_(*(column.icontains(word, autoescape=True) for column in columns)))
-    return db.execute(query.where(audit.c.id < before) if before else query).all()
-
-
-def revision(db: Connection) -> int:
-    """Rises whenever a person changes anything."""
-    return db.scalar(select(func.max(audit.c.id))) or 0
+        query = query.where(or_(*(column.icontains(word, autoescape=True) for column in searched)))
+    if before_id:
+        query = query.where(audit.c.id < before_id)
+    return [AuditEntry(**row._asdict()) for row in db.execute(query)]

@@ -1,7 +1,6 @@
-"""The audit trail."""
+"""The route that lists and exports the audit trail."""
 
 import json
-from collections.abc import Iterator
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -9,10 +8,11 @@ from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
-from softassay.api.context import Ctx
-from softassay.api.downloads import CSV, Format, Rows, cells, download, follow
-from softassay.api.fields import Label, OptionalId, Page
-from softassay.audit import queries as audit
+from softassay.api.dependencies import PlantDep, StoreDep
+from softassay.api.downloads import FILE_RESPONSES, Format, cells, download, rows_of_all_pages
+from softassay.api.fields import Label, OptionalId
+from softassay.api.paging import MAX_PAGE_SIZE, Page
+from softassay.audit import queries
 
 router = APIRouter(tags=["people"])
 
@@ -28,29 +28,27 @@ class Entry(BaseModel):
     reason: str | None
 
 
-@router.get("/audit", response_model=Page[Entry], responses=CSV)
+def _row(entry: Entry) -> list[object]:
+    return [json.dumps(cell, ensure_ascii=False) if isinstance(cell, dict) else cell for cell in cells(entry)]
+
+
+@router.get("/audit", response_model=Page[Entry], responses=FILE_RESPONSES)
 async def list_audit(
-    context: Ctx,
+    plant: PlantDep,
+    store: StoreDep,
     search: Label | None = None,
-    limit: Annotated[int, Query(ge=1, le=10_000)] = 1000,
+    limit: Annotated[int, Query(ge=1, le=MAX_PAGE_SIZE)] = 1000,
     cursor: OptionalId = None,
     format: Format = "json",
 ) -> Response | Page[Entry]:
-    """Newest first. `search` keeps the entries whose who, action, subject or reason hold each of its words."""
+    """List entries, newest first. `search` keeps those whose who, action, subject or reason hold each of its words."""
 
-    def read(db: Connection, before: int | None) -> Page[Entry]:
-        rows = audit.listed(db, search, before, limit + 1)
-        items = [Entry.model_validate(row._asdict() | {"time": context.shown(row.time)}) for row in rows[:limit]]
-        return Page(items=items, next=items[-1].id if len(rows) > limit else None)
+    def read(db: Connection, before_id: int | None) -> Page[Entry]:
+        found = queries.search_entries(db, search, before_id, limit + 1)
+        items = [Entry.model_validate(vars(each) | {"time": plant.local_time(each.time)}) for each in found[:limit]]
+        return Page(items=items, next=items[-1].id if len(found) > limit else None)
 
-    first = await context.read(lambda db: read(db, cursor))
-
-    def lines() -> Iterator[Rows]:
-        yield [list(Entry.model_fields)]
-        for items in follow(context, first, read):
-            yield (
-                [json.dumps(cell, ensure_ascii=False) if isinstance(cell, dict) else cell for cell in cells(item)]
-                for item in items
-            )
-
-    return first if format == "json" else await download(lines(), format)
+    first = await store.read(lambda db: read(db, cursor))
+    if format == "json":
+        return first
+    return await download(list(Entry.model_fields), rows_of_all_pages(store, first, read, _row), format)

@@ -1,1 +1,1 @@
-"""Who is calling: users, their sign-ins, API tokens and roles."""
+"""Who is calling, and what they may do: users, their sign-ins, API tokens and roles."""

@@ -12,7 +12,7 @@ class Role(StrEnum):
     ADMINISTRATOR = "administrator"
 
     def covers(self, needed: "Role") -> bool:
-        """Operators and analysts each have their own work; an engineer may do both."""
+        """Say whether this role may do the work of `needed`. An engineer may do an operator's and an analyst's."""
         if needed in (self, Role.VIEWER) or self is Role.ADMINISTRATOR:
             return True
         return self is Role.ENGINEER and needed is not Role.ADMINISTRATOR
@@ -20,6 +20,8 @@ class Role(StrEnum):
 
 @dataclass(frozen=True)
 class Caller:
+    """The user or API token behind a request."""
+
     name: str
     role: Role
     user_id: int | None = None

@@ -1,4 +1,4 @@
-"""init, serve, import and replay: they work on a home."""
+"""The commands init, serve, import and replay, which work on a home."""
 
 import asyncio
 import sys
@@ -27,6 +27,7 @@ from softassay.common import times
 from softassay.common.errors import Conflict, UserError
 from softassay.common.files import write_whole
 from softassay.common.logs import LogFormat, start_logging
+from softassay.common.wording import counted
 
 
 def init(folder: HomeOption = HERE) -> None:
@@ -53,28 +54,28 @@ def serve(
     ] = None,
 ) -> None:
     """Run the service from plant.toml."""
-    from softassay.api.server import Front, listen, run_loop
-    from softassay.auth.users import queries as users
+    from softassay.api.server import Listener, listen, run_loop
+    from softassay.auth.links import queries as links
     from softassay.service import Service, log
     from softassay.store.home import Home
 
     start_logging(log_format or (LogFormat.TEXT if sys.stderr.isatty() else LogFormat.JSON))
     home = Home(folder)
     vessels = len(home.plant.vessels)
-    with nullcontext() if shared else home.owned(), listen(host, port) as listener:
-        front = Front(listener, f"/{prefix.strip('/')}".rstrip("/"), tls_certificate, tls_key)
+    with nullcontext() if shared else home.owned(), listen(host, port) as bound:
+        listener = Listener(bound, f"/{prefix.strip('/')}".rstrip("/"), tls_certificate, tls_key)
         service = Service(home, shared)
         with home.database.writing() as db:
-            link = users.welcome(db)
+            link = links.welcome(db)
 
         def started() -> None:
-            log.info("Serving %d vessel%s at %s/ until stopped", vessels, "s" * (vessels != 1), front.address)
+            log.info("Serving %s at %s/ until stopped", counted(vessels, "vessel"), listener.address)
             if link:
-                log.info("Open this one-time link %s/%s to become its first administrator", front.address, link)
-            if not tls_certificate and not ip_address(listener.getsockname()[0]).is_loopback:
+                log.info("Open this one-time link %s/%s to become its first administrator", listener.address, link)
+            if not tls_certificate and not ip_address(bound.getsockname()[0]).is_loopback:
                 log.warning("Passwords travel unencrypted unless a proxy adds TLS; or give --tls-certificate")
 
-        run_loop(service.run(front, started))
+        run_loop(service.run(listener, started))
 
 
 def import_batches(
@@ -111,6 +112,8 @@ def replay(
     from softassay.config.plant import load_mapping
     from softassay.live.runtime import Runtime
     from softassay.offline import replay as source
+    from softassay.sensors.catalog import StoredSensors
+    from softassay.sources.push import PushReceiver
     from softassay.store.home import Home, HomeInUse
     from softassay_models.data.card import Variable
 
@@ -129,8 +132,9 @@ def replay(
     names = ", ".join(each.name for each in recorded)
 
     async def play() -> None:
-        await (runtime := Runtime(plant, home.database)).adopt(plant.vessels[vessel].source)
-        await runtime.catch_up()
+        runtime = Runtime(plant, home.database, StoredSensors())
+        await PushReceiver(plant.vessels[vessel].source, runtime, home.pki).open()
+        await runtime.updater.catch_up()
 
     if home.database.is_sqlite:
         with suppress(HomeInUse), home.owned():

@@ -1,4 +1,4 @@
-"""model retrain, status, promote, rollback, retire and correction: a sensor's life after deployment."""
+"""The commands model retrain, status, promote, rollback, retire and correction, for deployed sensors."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,7 +27,7 @@ from softassay.common.errors import NotFound, UserError
 if TYPE_CHECKING:
     from sqlalchemy import Connection
 
-    from softassay.sensors.queries import Deployed
+    from softassay.sensors.queries import DeployedSensor
 
 __all__ = ["model"]
 
@@ -43,61 +43,51 @@ class Switch(StrEnum):
 @contextmanager
 def _sensors_of(
     folder: Path, name: str, vessels: list[str] | None, version: int | None = None, mode: str | None = None
-) -> "Iterator[tuple[Connection, list[Deployed]]]":
-    """The model's sensors of that version, or of the newest one, or in that mode. Shows what became of them."""
+) -> "Iterator[tuple[Connection, list[DeployedSensor]]]":
+    """Yield the model's sensors in that mode, or of that version, or of the newest. Then say which are live."""
     from softassay.sensors import queries as sensors
 
     with opened(folder) as (db, plant):
         wanted = [vessel for vessel in listed(vessels) if plant.vessel(vessel)] or list(plant.vessels)
-        found = [
-            each
-            for each in sensors.listed(db)
-            if each.model == name and each.vessel in wanted and each.mode != "retired"
-        ]
+        found = [each for each in sensors.list_sensors(db, model=name, modes=sensors.RUNNING) if each.vessel in wanted]
         version = version or max((each.version for each in found), default=None)
         if not (found := [each for each in found if (each.mode == mode if mode else each.version == version)]):
             raise NotFound(f"no such sensor of {name!r} is running; see: softassay model list")
         yield db, found
-        now = [
-            each
-            for each in sensors.listed(db)
-            if each.vessel in {sensor.vessel for sensor in found} and each.mode == "live"
-        ]
-    for sensor in now:
-        say(
-            f"Live on {sensor.vessel}: {sensor.model} version {sensor.version}"
-            + ", uncorrected" * (not sensor.correction)
-        )
+        live = sensors.list_sensors(db, vessel_ids={each.vessel_id for each in found}, modes=["live"])
+    for sensor in live:
+        uncorrected = "" if sensor.correction else ", uncorrected"
+        say(f"Live on {sensor.vessel}: {sensor.model} version {sensor.version}{uncorrected}")
 
 
 @model.command(cls=ListCommand)
 def promote(name: str, version: Version = None, vessels: Vessels = None, folder: HomeOption = HERE) -> None:
     """Make a version live. The one that it displaces goes on in shadow."""
-    from softassay.sensors import queries as sensors
+    from softassay.sensors import modes
 
     with _sensors_of(folder, name, vessels, version) as (db, found):
         for sensor in found:
-            sensors.set_mode(db, sensor, "live", who())
+            modes.set_mode(db, sensor, "live", who())
 
 
 @model.command(cls=ListCommand)
 def rollback(name: str, vessels: Vessels = None, folder: HomeOption = HERE) -> None:
     """Give the place of a live model back to the sensors that it displaced."""
-    from softassay.sensors import queries as sensors
+    from softassay.sensors import modes
 
     with _sensors_of(folder, name, vessels, mode="live") as (db, found):
         for sensor in found:
-            sensors.roll_back(db, sensor, who())
+            modes.roll_back(db, sensor, who())
 
 
 @model.command(cls=ListCommand)
 def retire(name: str, version: int, vessels: Vessels = None, folder: HomeOption = HERE) -> None:
     """Stop running a version. Its stored estimates stay."""
-    from softassay.sensors import queries as sensors
+    from softassay.sensors import modes
 
     with _sensors_of(folder, name, vessels, version) as (db, found):
         for sensor in found:
-            sensors.set_mode(db, sensor, "retired", who())
+            modes.set_mode(db, sensor, "retired", who())
 
 
 @model.command(cls=ListCommand)
@@ -105,11 +95,11 @@ def correction(
     name: str, switch: Switch, version: Version = None, vessels: Vessels = None, folder: HomeOption = HERE
 ) -> None:
     """Turn lab correction on or off."""
-    from softassay.sensors import queries as sensors
+    from softassay.sensors import modes
 
     with _sensors_of(folder, name, vessels, version) as (db, found):
         for sensor in found:
-            sensors.set_correction(db, sensor, switch is Switch.ON, who())
+            modes.set_correction(db, sensor, switch is Switch.ON, who())
 
 
 @model.command()
@@ -121,10 +111,10 @@ def status(folder: HomeOption = HERE) -> None:
 
     home, rows, notices = Home(folder), [], []
     with home.database.reading() as db:
-        for sensor in (each for each in sensors.listed(db) if each.mode != "retired"):
-            standings, contests = performance.standings(db, home.plant, sensor)
-            versus = {c.shadow.analyte: f"{c.verdict} ({c.shadow.rmse:.3g} to {c.live.rmse:.3g})" for c in contests}
-            figures = {each.agreement.analyte: each.agreement for each in standings}
+        for sensor in sensors.list_sensors(db, modes=sensors.RUNNING):
+            analytes, comparisons = performance.assess(db, home.plant, sensor)
+            versus = {c.shadow.analyte: f"{c.verdict} ({c.shadow.rmse:.3g} to {c.live.rmse:.3g})" for c in comparisons}
+            figures = {each.agreement.analyte: each.agreement for each in analytes}
             for analyte in sensor.analytes:
                 own = figures.get(analyte)
                 numbers = [own.assays, own.rmse, own.bias, own.coverage] if own else [0, None, None, None]
@@ -132,7 +122,7 @@ def status(folder: HomeOption = HERE) -> None:
                     [sensor.vessel, sensor.model, sensor.version, sensor.mode, analyte, *numbers, versus.get(analyte)]
                 )
             notices += [
-                f"Drift on {sensor.vessel}, {sensor.model} {sensor.version}: {s.drift}" for s in standings if s.drift
+                f"Drift on {sensor.vessel}, {sensor.model} {sensor.version}: {s.drift}" for s in analytes if s.drift
             ]
     print_table(
         ["vessel", "model", "version", "mode", "analyte", "assays", "rmse", "bias", "coverage", "against live"], rows
@@ -154,8 +144,9 @@ def retrain(
     folder: HomeOption = HERE,
 ) -> None:
     """Train the next version on the stored batches, and run it in shadow. Defaults are the newest version's."""
-    from softassay.retraining import jobs
-    from softassay.retraining.training_set import Order, make_plan
+    from softassay.retraining import jobs, queries
+    from softassay.retraining.order import Order
+    from softassay.retraining.planning import make_plan
     from softassay.store.home import Home
 
     reasons = {batch: reason.strip() for batch, _, reason in (each.partition("=") for each in leave_out or ())}
@@ -166,10 +157,10 @@ def retrain(
         with home.database.reading() as db:
             plan = make_plan(db, home.plant, order)
         with home.database.writing() as db:
-            key = jobs.order_training(db, order, plan, who(), status="foreground")
-        jobs.do_training(home, key, order)
+            job = jobs.order_training(db, order, plan, who(), status="foreground")
+        jobs.train_here(home, job)
     with home.database.reading() as db:
-        job = jobs.find(db, key)
+        job = queries.find(db, job.id)
     for batch, reason in job.left_out.items():
         say(f"Left out {batch}: {reason}")
     say(f"Stored {name} version {job.version}; {job.message or 'no earlier version is live, so it runs nowhere yet'}.")

@@ -1,4 +1,4 @@
-"""model add, list and deploy. A running service picks the changes up by itself."""
+"""The commands model add, list and deploy. A running service picks the changes up by itself."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +19,7 @@ model = typer.Typer(help="Store models and run them on vessels.", no_args_is_hel
 
 @contextmanager
 def opened(folder: Path) -> "Iterator[tuple[Connection, Plant]]":
-    """A running service's writes wait meanwhile, so read files before it and print after it."""
+    """Open a writing transaction on a home. A running service waits for it, so read files before and print after."""
     from softassay.store.home import Home
 
     home = Home(folder)
@@ -49,13 +49,13 @@ def list_models(folder: HomeOption = HERE) -> None:
     from softassay.sensors.models import queries as models
 
     with opened(folder) as (db, _):
-        running = [sensor for sensor in sensors.listed(db) if sensor.mode != "retired"]
+        running = sensors.list_sensors(db, modes=sensors.RUNNING)
         rows = [
             [
                 *(stored.name, stored.version, stored.card.method, ", ".join(stored.card.analyte_names)),
                 ", ".join(f"{each.vessel} ({each.mode})" for each in running if each.model_id == stored.id),
             ]
-            for stored in models.listed(db)
+            for stored in models.list_models(db)
         ]
     print_table(["model", "version", "method", "analytes", "vessels"], rows)
 
@@ -71,13 +71,13 @@ def deploy(
     folder: HomeOption = HERE,
 ) -> None:
     """Run a model on vessels: live, or in shadow where another sensor is live."""
-    from softassay.sensors import queries as sensors
+    from softassay.sensors import deployment
     from softassay.sensors.models import queries as models
 
     with opened(folder) as (db, plant):
         stored = models.find(db, name, version)
         deployed = [
-            sensors.deploy(db, plant, each, stored, who(), "shadow" if shadow else None, pairs(bind), confirm_units)
+            deployment.deploy(db, plant, each, stored, who(), "shadow" if shadow else None, pairs(bind), confirm_units)
             for each in listed(vessel)
         ]
     for sensor in deployed:

@@ -1,4 +1,4 @@
-"""opcua browse, check and trust: commissioning a source."""
+"""The commands opcua browse, check and trust, for commissioning a source."""
 
 import asyncio
 import logging
@@ -21,10 +21,8 @@ opcua = typer.Typer(help="Commission OPC UA sources.", no_args_is_help=True)
 
 
 def _sources(home: "Home", name: str | None) -> "dict[str, OpcUaSource]":
-    """That source, or all."""
-    from softassay.config.plant import OpcUaSource
-
-    known = {key: each for key, each in home.plant.sources.items() if isinstance(each, OpcUaSource)}
+    """Return the OPC UA source of this name or, without a name, all of them."""
+    known = home.plant.opcua_sources
     if not known or (name and name not in known):
         raise NotFound(
             f"plant.toml has no OPC UA source{f' {name!r}' if name else ''} (it has: {', '.join(known) or 'none'}); "

@@ -1,4 +1,4 @@
-"""user and token."""
+"""The commands user and token."""
 
 from typing import Annotated
 
@@ -15,7 +15,7 @@ Address = Annotated[str, typer.Option(help="Where the user reaches the console."
 LOCAL = "http://127.0.0.1:8000"
 
 
-def _hand_over(name: str, address: str, link: str) -> None:
+def _print_link(name: str, address: str, link: str) -> None:
     say(f"With this link {name} sets a password, once, within three days:")
     print(f"{address.rstrip('/')}/{link}")
 
@@ -23,21 +23,23 @@ def _hand_over(name: str, address: str, link: str) -> None:
 @user.command()
 def add(name: str, role: Role = Role.VIEWER, address: Address = LOCAL, folder: HomeOption = HERE) -> None:
     """Add a user, and print the link that sets their password."""
+    from softassay.auth.links import queries as links
     from softassay.auth.users import queries as users
 
     with opened(folder) as (db, _):
-        link = users.invite(db, users.add(db, name, role, who()), who())
-    _hand_over(name, address, link)
+        link = links.invite(db, users.add(db, name, role, who()), who())
+    _print_link(name, address, link)
 
 
 @user.command()
 def reset(name: str, address: Address = LOCAL, folder: HomeOption = HERE) -> None:
     """Print a link that sets a new password."""
+    from softassay.auth.links import queries as links
     from softassay.auth.users import queries as users
 
     with opened(folder) as (db, _):
-        link = users.invite(db, users.find(db, name), who())
-    _hand_over(name, address, link)
+        link = links.invite(db, users.find(db, name), who())
+    _print_link(name, address, link)
 
 
 @user.command()
@@ -47,12 +49,12 @@ def change(
     disabled: Annotated[bool | None, typer.Option("--disable/--enable")] = None,
     folder: HomeOption = HERE,
 ) -> None:
-    """Change a user's role, or shut them out."""
+    """Change a user's role, or disable them."""
     from softassay.auth.users import queries as users
 
     with opened(folder) as (db, _):
         changed = users.change(db, users.find(db, name), who(), role, disabled)
-    say(f"{changed.name}: {changed.role}{', disabled' * changed.disabled}.")
+    say(f"{changed.name}: {changed.role}{', disabled' if changed.disabled else ''}.")
 
 
 @user.command("list")
@@ -61,8 +63,8 @@ def list_users(folder: HomeOption = HERE) -> None:
     from softassay.auth.users import queries as users
 
     with opened(folder) as (db, _):
-        rows = users.listed(db)
-    states = ("disabled" if row.disabled else "active" if row.password else "no password yet" for row in rows)
+        rows = users.list_users(db)
+    states = ("disabled" if row.disabled else "active" if row.password_hash else "no password yet" for row in rows)
     print_table(
         ["name", "role", "state"], [[row.name, row.role, state] for row, state in zip(rows, states, strict=True)]
     )
@@ -84,7 +86,7 @@ def list_tokens(folder: HomeOption = HERE) -> None:
     from softassay.auth.tokens import queries as tokens
 
     with opened(folder) as (db, _):
-        rows = tokens.listed(db)
+        rows = tokens.list_tokens(db)
     print_table(["name", "role"], [[row.name, row.role] for row in rows])
 
 

@@ -1,4 +1,4 @@
-"""demo and simulate."""
+"""The commands demo and simulate."""
 
 import asyncio
 import sys
@@ -24,17 +24,17 @@ def demo(
     browser: Annotated[bool, typer.Option(help="From a terminal, open the console.")] = True,
 ) -> None:
     """Run a simulated plant and the service, live."""
-    from softassay.api.server import Front, listen, run_loop
+    from softassay.api.server import Listener, listen, run_loop
     from softassay.demo import Demo
 
     start_logging()
-    with listen("127.0.0.1", port) as listener, Demo.opened(folder) as plant:
+    with listen("127.0.0.1", port) as bound, Demo.opened(folder) as plant:
         if not plant.prepared:
             say("Simulating past batches and training on them; a later start reuses this work.")
             with progress_bar("Preparing"):
                 plant.prepare()
-        front = Front(listener)
-        address, (link, token) = front.address, plant.new_keys()
+        listener = Listener(bound)
+        address, (link, token) = listener.address, plant.new_credentials()
 
         def announce() -> None:
             say(f"\nThe demo plant is live at {address}, {speed:g} times faster than real time. Ctrl-C ends it.\n")
@@ -45,7 +45,7 @@ def demo(
             if browser and sys.stderr.isatty():
                 threading.Thread(target=webbrowser.open, args=[f"{address}/{link}"], daemon=True).start()
 
-        run_loop(plant.run(front, speed, announce))
+        run_loop(plant.run(listener, speed, announce))
 
 
 def simulate(

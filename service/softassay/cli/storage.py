@@ -1,4 +1,4 @@
-"""backup, restore and move."""
+"""The commands backup, restore and move."""
 
 from datetime import datetime
 from pathlib import Path

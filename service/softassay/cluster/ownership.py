@@ -13,17 +13,19 @@ from typing import Any, TypeVar
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from softassay.cluster.locks import Locks, Survey
-from softassay.cluster.mirror import report_of
+from softassay.cluster.queries.locks import Locks, Survey
+from softassay.cluster.reports import SourceReport
 from softassay.common.errors import Conflict
 from softassay.common.supervision import FaultLog
 from softassay.live.runtime import Runtime
+from softassay.store.database import Database
 from softassay.store.tables import HOUSEKEEPING
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 ROUND_S = 0.5
+# An owner stops writing to the plant once its lock is unconfirmed for this long. A successor waits longer than that.
 UNCONFIRMED_S, TAKEOVER_S = 5.0, 6.0
 # After an outage of the database, owners have this long to lock their duties again and store what they buffered.
 RETURN_S = 3.0
@@ -34,15 +36,20 @@ class _Duty:
     epoch: int
     task: asyncio.Task[None]
     waited: bool
+    """Whether it first waits for its predecessor to stop."""
     locked: bool = True
     confirmed_at: float = -math.inf
 
 
 class Ownership:
-    def __init__(self, runtime: Runtime, shared: bool, work: Callable[[str], Awaitable[None]]) -> None:
-        self.runtime, self.shared, self.work = runtime, shared, work
+    """Takes a fair share of the duties, runs `work` for each, and hands them over when instances come or go."""
+
+    def __init__(
+        self, runtime: Runtime, database: Database, shared: bool, work: Callable[[str], Awaitable[None]]
+    ) -> None:
+        self.runtime, self.database, self.shared, self.work = runtime, database, shared, work
         self.names = [*runtime.plant.sources, HOUSEKEEPING]
-        self.trouble = FaultLog(log, "holding locks")
+        self.fault = FaultLog(log, "holding locks")
         self._duties: dict[str, _Duty] = {}
         self._thread = ThreadPoolExecutor(1, "locks")
         self._locks: Locks | None = None
@@ -50,11 +57,11 @@ class Ownership:
 
     @property
     def starting(self) -> set[str]:
-        """The sources that it began without having to wait for a predecessor."""
+        """The sources that this instance took without having to wait for a predecessor."""
         return {name for name, duty in self._duties.items() if not duty.waited} - {HOUSEKEEPING}
 
     def confirmed(self, name: str) -> bool:
-        """Whether no other instance can have begun this duty."""
+        """Say whether it is certain that no other instance has begun this duty."""
         duty = self._duties.get(name)
         return duty is not None and (not self.shared or time.monotonic() - duty.confirmed_at < UNCONFIRMED_S)
 
@@ -67,9 +74,9 @@ class Ownership:
                 await asyncio.sleep(ROUND_S)
                 try:
                     await self.round()
-                    self.trouble.clear()
+                    self.fault.clear()
                 except (SQLAlchemyError, Conflict) as error:
-                    self.trouble.report(error)
+                    self.fault.report(error)
                     await self._disconnect()
         finally:
             await asyncio.gather(*(self._hand_over(name) for name in list(self._duties)))
@@ -83,9 +90,10 @@ class Ownership:
             await self._call(locks.close)
 
     async def round(self) -> None:
+        """Confirm the locks that we hold, publish our reports, and take or hand over duties."""
         if (locks := self._locks) is None:
-            locks = self._locks = await self._call(Locks, self.runtime.database, self.shared)
-            self._claim_from = time.monotonic() + RETURN_S * bool(self.trouble.problem)
+            locks = self._locks = await self._call(Locks, self.database, self.shared)
+            self._claim_from = time.monotonic() + (RETURN_S if self.fault.problem else 0)
         for name, duty in self._duties.items():
             duty.locked = duty.locked or await self._call(locks.take, name)
         asked_at, survey = time.monotonic(), await self._call(locks.survey, self.names)
@@ -97,8 +105,9 @@ class Ownership:
                     await self._call(locks.give_up, name, None)
             elif duty.locked:
                 duty.confirmed_at = asked_at
-                if self.shared and name in self.runtime.owned:
-                    await self._call(locks.publish, name, duty.epoch, report_of(self.runtime, name))
+                if self.shared and name in self.runtime.status.owned:
+                    report = SourceReport.of(self.runtime, name).to_stored()
+                    await self._call(locks.publish, name, duty.epoch, report)
         if time.monotonic() >= self._claim_from:
             await self._balance(locks, survey)
 
@@ -114,7 +123,7 @@ class Ownership:
             await self._hand_over(sources[-1])
 
     async def _begin(self, name: str, wait: bool) -> None:
-        await asyncio.sleep(TAKEOVER_S * wait)
+        await asyncio.sleep(TAKEOVER_S if wait else 0)
         if self.shared:
             log.info("%s: this instance runs it now", name)
         await self.work(name)
@@ -126,10 +135,10 @@ class Ownership:
         return duty
 
     async def _hand_over(self, name: str) -> None:
-        began, duty = name in self.runtime.owned, await self._stop(name)
+        began, duty = name in self.runtime.status.owned, await self._stop(name)
         with suppress(SQLAlchemyError):  # The lock then ends with its connection.
             await self.runtime.writer.flush()
         if self._locks and duty.locked:
-            # One that never began is still waiting out its predecessor, and so must the next.
+            # If our work never began, our predecessor may still be running, so the next owner must wait too.
             with suppress(SQLAlchemyError):
                 await self._call(self._locks.give_up, name, duty.epoch if began or name == HOUSEKEEPING else None)

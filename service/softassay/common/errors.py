@@ -6,7 +6,7 @@ class UserError(ValueError):
 
 
 class NotFound(UserError):
-    """The thing named does not exist."""
+    """The thing that was named does not exist."""
 
 
 class Conflict(UserError):
@@ -22,7 +22,7 @@ class NotSignedIn(UserError):
 
 
 class Forbidden(UserError):
-    """The caller is known, and may not do this."""
+    """The caller is known, but may not do this."""
 
 
 class Unavailable(UserError):
@@ -34,5 +34,8 @@ class TooLarge(UserError):
 
 
 def cause_of(problem: object) -> str:
-    """On one line. For a database error it is the driver's words, since its own text repeats the statement."""
+    """Describe a problem on one line.
+
+    For a database error this is the driver's message, since SQLAlchemy's own text repeats the whole statement.
+    """
     return " ".join(str(getattr(problem, "orig", problem)).split()) or type(problem).__name__

@@ -1,4 +1,4 @@
-"""Prometheus measures that are counted as things happen. api/metrics.py adds those that are read at a scrape."""
+"""Prometheus measures that are counted as things happen. health/metrics.py adds those that are read at a scrape."""
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
 

@@ -7,6 +7,8 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from softassay.common.errors import UserError
 
 SECOND, MINUTE, HOUR = 1000, 60_000, 3_600_000
+# Stands for the end of something that has not ended.
+FOREVER = 2**62
 # A sample at the time of a feed is from before it. One marked as after the feed is placed this much later.
 AFTER_FEED = 5 * SECOND
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -23,7 +25,7 @@ def from_aware(moment: datetime) -> int:
 
 
 def from_typed(moment: datetime, zone: tzinfo) -> int:
-    """A time that a person or a file gave. Without a zone it is the plant's."""
+    """Convert a time that a person or a file gave. Without an offset, it is in `zone`."""
     if not 1970 < moment.year < 2200:
         raise UserError(f"{moment.isoformat()} is not a plausible time; check the year")
     if moment.tzinfo is None:

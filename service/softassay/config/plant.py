@@ -2,16 +2,17 @@
 
 import tomllib
 from collections import Counter
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from softassay.common.errors import NotFound, UserError
-from softassay.common.times import HOUR, MINUTE, SECOND, parse_duration
+from softassay.common.times import HOUR, MINUTE, SECOND, from_typed, parse_duration, to_datetime
 from softassay.common.units import conversion
 from softassay.config.mapping import Mapping, key_of
 from softassay.config.node_ids import Address
@@ -59,19 +60,44 @@ class Analyte(Section):
 
 
 class BaseSource(Section):
+    """The settings of any source, and what the rest of the service needs to know about its kind."""
+
+    is_pushed: ClassVar[bool]
+    """Whether each vessel sends its own readings, which are journalled. Otherwise we hold one link for all of them."""
     grace: Annotated[Duration, Field(le=HOUR)] = 2 * SECOND
     """How long a frame stays open after its end, for readings still on their way."""
     trust_clock: bool = False
     """Take the source's clock as true even where it differs from ours, as a simulator's does."""
 
+    def connection(self) -> dict[str, str]:
+        """Return the settings of the connection that any user may see."""
+        return {}
+
+    def check_vessel(self, name: str, vessel: "Vessel") -> None:
+        """Raise ValueError if the vessel asks for something that this kind of source cannot do."""
+        raise NotImplementedError
+
 
 class PushSource(BaseSource):
+    is_pushed = True
+
     kind: Literal["push"]
     timeout: Annotated[Duration, Field(ge=SECOND)] = 15 * MINUTE
     """A silence longer than this is an outage."""
 
+    def check_vessel(self, name: str, vessel: "Vessel") -> None:
+        if vessel.batch != BatchNodes():
+            raise ValueError(f"vessels.{name}.batch: a push source has no nodes; push batch and time_h instead")
+        for tag_name, tag in vessel.tags.items():
+            if tag.node is not None:
+                raise ValueError(f"vessels.{name}.tags.{tag_name}: a tag of source {vessel.source!r} takes no node")
+        if vessel.written:
+            raise ValueError(f"vessels.{name}.write: a push source has no nodes to write to")
+
 
 class OpcUaSource(BaseSource):
+    is_pushed = False
+
     kind: Literal["opcua"]
     url: Annotated[str, AfterValidator(_opc_url)]
     security: Literal["Basic256Sha256", "Aes128_Sha256_RsaOaep", "Aes256_Sha256_RsaPss", "None"] = "Basic256Sha256"
@@ -87,6 +113,14 @@ class OpcUaSource(BaseSource):
     sampling: Annotated[Duration, Field(gt=0, le=MINUTE)] | None = None
     queue: Annotated[int, Field(ge=1, le=100_000)] = 20
     """Samples of one tag that the server keeps between two messages."""
+
+    def connection(self) -> dict[str, str]:
+        return {"url": self.url, "security": self.security}
+
+    def check_vessel(self, name: str, vessel: "Vessel") -> None:
+        for tag_name, tag in vessel.tags.items():
+            if tag.node is None:
+                raise ValueError(f"vessels.{name}.tags.{tag_name}: a tag of source {vessel.source!r} needs a node")
 
     @model_validator(mode="before")
     @classmethod
@@ -238,12 +272,7 @@ class Plant(Section):
             if source is None:
                 known = ", ".join(self.sources) or "none"
                 raise ValueError(f"vessels.{name}.source: there is no source {vessel.source!r} (sources: {known})")
-            if isinstance(source, PushSource) and vessel.batch != BatchNodes():
-                raise ValueError(f"vessels.{name}.batch: a push source has no nodes; push batch and time_h instead")
-            for tag_name, tag in vessel.tags.items():
-                if (tag.node is None) == isinstance(source, OpcUaSource):
-                    need = "needs a node" if tag.node is None else "takes no node"
-                    raise ValueError(f"vessels.{name}.tags.{tag_name}: a tag of source {vessel.source!r} {need}")
+            source.check_vessel(name, vessel)
         return self
 
     @model_validator(mode="after")
@@ -252,8 +281,6 @@ class Plant(Section):
             (vessel.source, node): f"read for {name}" for name, vessel in self.vessels.items() for node in vessel.read
         }
         for name, vessel in self.vessels.items():
-            if vessel.written and isinstance(self.sources[vessel.source], PushSource):
-                raise ValueError(f"vessels.{name}.write: a push source has no nodes to write to")
             if bool(vessel.write) != bool(vessel.heartbeat):
                 raise ValueError(f"vessels.{name}: write and heartbeat go together, or a dead estimate would look live")
             if unknown := vessel.write.keys() - self.analytes.keys():
@@ -263,6 +290,22 @@ class Plant(Section):
                     raise ValueError(f"vessels.{name}.write: {node} is also {use}; each target needs a node of its own")
                 used[vessel.source, node] = f"written for {name}"
         return self
+
+    @cached_property
+    def opcua_sources(self) -> dict[str, OpcUaSource]:
+        return {name: source for name, source in self.sources.items() if source.kind == "opcua"}
+
+    @cached_property
+    def push_sources(self) -> dict[str, PushSource]:
+        return {name: source for name, source in self.sources.items() if source.kind == "push"}
+
+    def timestamp(self, moment: datetime | None) -> int | None:
+        """Convert a time that a person gave. Without an offset, it is in the plant's time zone."""
+        return None if moment is None else from_typed(moment, self.timezone)
+
+    def local_time(self, time: int | None, dated: bool = True) -> datetime | None:
+        """Return a time as the plant's clock shows it. The times of a batch that is not `dated` are only ages."""
+        return to_datetime(time, self.timezone) if time is not None and dated else None
 
     def vessel(self, name: str) -> Vessel:
         if name not in self.vessels:

@@ -1,110 +1,122 @@
-"""Prometheus metrics, as the board and the store have them at each scrape."""
+"""Prometheus metrics, read from the plant's status and the store at each scrape."""
 
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
-from fastapi import APIRouter, Request, Response
-from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection
 
-from softassay.alarms.queries import Alarm, State
-from softassay.api.context import Context, Ctx
-from softassay.common import metrics, times
-from softassay.config.plant import Plant
-from softassay.sensors import performance
+from softassay.alarms.monitor import Monitor
+from softassay.common import times
+from softassay.common.metrics import REGISTRY
+from softassay.live.runtime import Runtime
 from softassay.sensors import queries as sensors
-from softassay.store import tables
+from softassay.sensors.performance import AnalytePerformance, assess
+from softassay.store import events
+from softassay.store.cache import TTLCache
+from softassay.store.database import Database
 
-router = APIRouter(tags=["health"])
-
-JUDGING_S = 0.7
-Samples = Mapping[Any, float]
-Standings = dict[tuple[str, str], performance.Standing]
-
-
-class Judge:
-    """The live sensors' standings. A vessel is judged again after a change, and only so many at each scrape."""
-
-    def __init__(self, plant: Plant) -> None:
-        self.plant = plant
-        self._known: dict[int, tuple[object, list[performance.Standing]]] = {}
-
-    def read(self, db: Connection) -> Standings:
-        events, until = tables.events.c, time.monotonic() + JUDGING_S
-        query = select(events.vessel_id, func.count(), func.count(events.first_frame)).group_by(events.vessel_id)
-        changes = {row[0]: tuple(row) for row in db.execute(query)}
-        live = sensors.listed(db, tables.sensors.c.mode == "live")
-        for sensor in live:
-            known = self._known.get(sensor.id)
-            if (known is None or known[0] != changes.get(sensor.vessel_id)) and time.monotonic() < until:
-                self._known[sensor.id] = changes.get(sensor.vessel_id), performance.standings(db, self.plant, sensor)[0]
-        judged = (sensor for sensor in live if sensor.id in self._known)
-        return {(each.vessel, own.agreement.analyte): own for each in judged for own in self._known[each.id][1]}
+# How long one scrape may spend on assessing sensors. The rest wait for the next.
+ASSESSMENT_BUDGET_S = 0.7
+Performances = dict[tuple[str, str], AnalytePerformance]
+"""By vessel and analyte."""
 
 
-def _family(name: str, words: str, labels: str, samples: Samples) -> Metric:
+def _family(name: str, description: str, labels: str, samples: Mapping[Any, float]) -> Metric:
     kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
-    family = kind(f"softassay_{name}", words, labels=labels.split())
-    for values, number in samples.items():
-        family.add_metric(values, number)
+    family = kind(f"softassay_{name}", description, labels=labels.split())
+    for label_values, number in samples.items():
+        family.add_metric(label_values, number)
     return family
 
 
-class _Scrape:
-    def __init__(self, context: Context, standings: Standings, alarms: list[tuple[Alarm, State]]) -> None:
-        self.context, self.standings, self.alarms = context, standings, alarms
+@dataclass(frozen=True)
+class _Collected:
+    families: list[Metric]
 
-    def collect(self) -> Iterator[Metric]:
-        runtime, plant, board = self.context.runtime, self.context.plant, self.context.board
-        links, writer, now = runtime.links.items(), runtime.writer, times.now()
-        up = {name: any(not board[each].link_problem for each in plant.vessels_of(name)) for name in plant.sources}
-        for name, words, values in (
-            ("up", "Whether data is arriving", up),
-            ("owned", "Whether this instance runs it", {name: name in runtime.owned for name in plant.sources}),
-            ("readings_total", "Values received over OPC UA", {name: link.readings for name, link in links}),
+    def collect(self) -> list[Metric]:
+        return self.families
+
+
+class Metrics:
+    """Makes the text of /metrics."""
+
+    def __init__(self, runtime: Runtime, database: Database, monitor: Monitor) -> None:
+        self._runtime, self._monitor = runtime, monitor
+        self._assessed: dict[int, tuple[object, list[AnalytePerformance]]] = {}
+        """By sensor id: the counts of its vessel's events when it was assessed, and the result."""
+        self._performances: TTLCache[Performances] = TTLCache(database, self._assess_live_sensors, initial={})
+
+    async def scrape(self) -> bytes:
+        performances, alarms = await self._performances.get(), await self._monitor.states()
+        counts = Counter((alarm.kind, state) for alarm, state in alarms)
+        families = [
+            *self._of_sources(),
+            *self._of_storage(),
+            *self._of_estimates(performances),
+            _family("alarms", "Alarms that are not closed", "kind state", dict(counts)),
+        ]
+        return generate_latest(REGISTRY) + generate_latest(_Collected(families))
+
+    def _assess_live_sensors(self, db: Connection) -> Performances:
+        """Assess those live sensors again whose vessel has had an event, as far as the time allows."""
+        deadline, event_counts = time.monotonic() + ASSESSMENT_BUDGET_S, events.counts(db)
+        found: Performances = {}
+        for sensor in sensors.list_sensors(db, modes=["live"]):
+            known, counts = self._assessed.get(sensor.id), event_counts.get(sensor.vessel_id)
+            if (known is None or known[0] != counts) and time.monotonic() < deadline:
+                known = self._assessed[sensor.id] = counts, assess(db, self._runtime.plant, sensor)[0]
+            if known:
+                found |= {(sensor.vessel, each.agreement.analyte): each for each in known[1]}
+        return found
+
+    def _of_sources(self) -> Iterator[Metric]:
+        plant, status = self._runtime.plant, self._runtime.status
+
+        def is_up(source: str) -> bool:
+            return any(not status.vessels[name].link_problem for name in plant.vessels_of(source))
+
+        for name, description, measure in (
+            ("up", "Whether data is arriving", is_up),
+            ("owned", "Whether this instance runs it", lambda source: source in status.owned),
+            ("readings_total", "Values received over OPC UA", lambda source: status.sources[source].readings),
             (
                 "overflows_total",
                 "Times that the server dropped samples",
-                {name: link.overflows for name, link in links},
+                lambda source: status.sources[source].overflows,
             ),
-            ("bad_nodes", "Nodes with a problem", {name: len(link.nodes) for name, link in links}),
-            ("skew_seconds", "The server's clock less ours", {name: link.skew / times.SECOND for name, link in links}),
+            ("bad_nodes", "Nodes with a problem", lambda source: len(status.sources[source].nodes)),
+            ("skew_seconds", "The server's clock less ours", lambda source: status.sources[source].skew / times.SECOND),
         ):
-            yield _family(f"source_{name}", words, "source", {(key,): value for key, value in values.items()})
-        lags: Samples = {(name,): (now - each.time) / times.SECOND for name, each in board.items() if each.time}
+            yield _family(f"source_{name}", description, "source", {(each,): measure(each) for each in plant.sources})
+        now = times.now()
+        lags = {(name,): (now - each.time) / times.SECOND for name, each in status.vessels.items() if each.time}
         yield _family("frame_lag_seconds", "The age of the last frame", "vessel", lags)
-        for name, words, number in (
-            ("database_up", "Whether frames can be stored", not writer.trouble.problem),
+
+    def _of_storage(self) -> Iterator[Metric]:
+        writer = self._runtime.writer
+        for name, description, number in (
+            ("database_up", "Whether frames can be stored", not writer.fault.problem),
             ("buffer_frames", "Frames that wait to be stored", writer.waiting_frames),
-            ("buffer_capacity_frames", "Frames that may wait", writer.most_frames),
+            ("buffer_capacity_frames", "Frames that may wait", writer.capacity),
             ("lost_frames_total", "Frames that did not fit in the buffer", writer.dropped_frames),
             ("refused_frames_total", "Frames of a source that another instance had taken over", writer.refused_frames),
         ):
-            yield _family(name, words, "", {(): number})
-        shown = {(name, each.analyte): each for name, posting in board.items() for each in posting.estimates()}
-        own, numbers = "vessel analyte", {key: each.value for key, each in shown.items() if each.value is not None}
-        yield _family(
-            "estimate_quality", "0 good, 1 uncertain, 2 bad", own, {key: each.quality for key, each in shown.items()}
-        )
-        yield _family("estimate_value", "In the analyte's unit", own, numbers)
+            yield _family(name, description, "", {(): number})
+
+    def _of_estimates(self, performances: Performances) -> Iterator[Metric]:
+        vessels, labels = self._runtime.status.vessels, "vessel analyte"
+        current = {(name, each.analyte): each for name, vessel in vessels.items() for each in vessel.estimates()}
+        qualities = {key: each.quality for key, each in current.items()}
+        values = {key: each.value for key, each in current.items() if each.value is not None}
+        yield _family("estimate_quality", "0 good, 1 uncertain, 2 bad", labels, qualities)
+        yield _family("estimate_value", "In the analyte's unit", labels, values)
         for figure in ("rmse", "bias", "coverage"):
-            figures = {key: getattr(each.agreement, figure) for key, each in self.standings.items()}
-            yield _family(f"estimate_{figure}", "Against the latest assays", own, figures)
-        drifts = {key: bool(each.drift) for key, each in self.standings.items()}
-        yield _family("estimate_drifting", "Whether there is a drift notice", own, drifts)
-        yield _family(
-            "alarms",
-            "Those that are not closed",
-            "kind state",
-            dict(Counter((each.kind, state) for each, state in self.alarms)),
-        )
-
-
-@router.get("/metrics", response_class=Response)
-async def get_metrics(request: Request, context: Ctx) -> Response:
-    scrape = CollectorRegistry(auto_describe=False)
-    scrape.register(_Scrape(context, await request.app.state.standings.get(), await context.monitor.states()))
-    return Response(generate_latest(metrics.REGISTRY) + generate_latest(scrape), media_type=CONTENT_TYPE_LATEST)
+            figures = {key: getattr(each.agreement, figure) for key, each in performances.items()}
+            yield _family(f"estimate_{figure}", "Against the latest assays", labels, figures)
+        drifting = {key: bool(each.drift) for key, each in performances.items()}
+        yield _family("estimate_drifting", "Whether there is a drift notice", labels, drifting)

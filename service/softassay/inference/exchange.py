@@ -1,4 +1,4 @@
-"""One request and its answer."""
+"""One prediction request and its answer, whatever the protocol."""
 
 from operator import lt
 from typing import Protocol
@@ -11,31 +11,33 @@ from softassay_models.data.batch import Batch
 from softassay_models.data.estimates import Estimates
 from softassay_models.model import Model
 
-OLDEST_H, LARGEST = 1e6, 1e30
+MAX_AGE_H, MAX_VALUE = 1e6, 1e30
 
 
 class Exchange(Protocol):
-    """It may be sent to another process."""
+    """Parses a request's body and encodes its answer. It may be pickled and sent to a worker process."""
 
     body: bytes
 
     def read(self, model: Model) -> Floats:
-        """One batch's whole history: its age, then the model's inputs."""
+        """Return one batch's whole history as a table (rows, 1 + inputs) whose first column is the age."""
 
-    def write(self, model: Model, table: Floats, made: Estimates) -> bytes: ...
+    def write(self, model: Model, table: Floats, estimates: Estimates) -> bytes:
+        """Encode the estimates (rows, analytes) that were made for the table."""
 
 
-def table_of(model: Model, exchange: Exchange) -> Floats:
+def checked_table(model: Model, exchange: Exchange) -> Floats:
     table = exchange.read(model)
     ages = table[:, 0].tolist()
-    if not (ages[0] >= 0 and ages[-1] <= OLDEST_H and all(map(lt, ages, ages[1:]))):
+    if not (ages[0] >= 0 and ages[-1] <= MAX_AGE_H and all(map(lt, ages, ages[1:]))):
         raise UserError("time_h must be hours since inoculation, from 0 up, and rise from row to row")
-    if np.count_nonzero(np.abs(table) > LARGEST):
-        raise UserError(f"a number is beyond {LARGEST:g}; give null where there is no value")
+    if np.count_nonzero(np.abs(table) > MAX_VALUE):
+        raise UserError(f"a number is beyond {MAX_VALUE:g}; give null where there is no value")
     return table
 
 
 def answer_alone(model: Model, exchange: Exchange) -> bytes:
-    table = table_of(model, exchange)
-    batch = Batch("", table[:, 0], table[:, 1:], np.empty(0), np.empty((0, len(model.heads))))
+    """Answer a request from start to end, without combining it with others."""
+    table = checked_table(model, exchange)
+    batch = Batch("", table[:, 0], table[:, 1:], np.empty(0), np.empty((0, len(model.card.analytes))))
     return exchange.write(model, table, model.predict(batch))

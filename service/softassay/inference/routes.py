@@ -1,90 +1,105 @@
-"""Estimates for rows that the caller sends. Nothing is stored."""
+"""Routes for predictions, and the metadata and health routes of the Open Inference Protocol."""
 
-from dataclasses import dataclass
-from functools import lru_cache
-from itertools import chain
-from typing import Annotated, Any
+from importlib.metadata import version as installed_version
+from typing import Any
 
-import msgspec
-import numpy as np
-from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel, Field
+from fastapi import APIRouter, Depends, Request, Response
 
-from softassay.api.context import Context, Ctx, Viewer
-from softassay.api.fields import MAX_ROWS, Body, Estimate, Number, OptionalId, json_body
+from softassay.api.dependencies import component
+from softassay.api.fields import MAX_ID, json_body
+from softassay.auth.permissions import RequireRole
+from softassay.auth.roles import Role
 from softassay.common.errors import UserError
-from softassay_models.data.arrays import Floats
-from softassay_models.data.estimates import QUALITY_NAMES, Estimates
-from softassay_models.model import Model
+from softassay.inference.exchange import Exchange
+from softassay.inference.rows import Prediction, RowExchange, Rows
+from softassay.inference.scheduler import Scheduler
+from softassay.inference.served_models import ServedModel, ServedModels
+from softassay.inference.tensors import Inference, TensorExchange, model_signature
+from softassay.sensors.models.queries import no_such_model
 
-router = APIRouter(tags=["models"])
+# These routes take only the request, so that the application can run them without FastAPI's parameter parsing.
+direct_router = APIRouter(dependencies=[Depends(RequireRole(Role.VIEWER))])
+protocol_router = APIRouter(prefix="/v2", tags=["inference protocol"])
+
+NAME, VERSION = (
+    {"name": name, "in": "path", "required": True, "schema": {"type": "string"}} for name in ("name", "version")
+)
+VERSION_QUERY = {"name": "version", "in": "query", "schema": {"type": "integer", "minimum": 1, "maximum": MAX_ID}}
+# The protocol has each of a model's routes with and without a version.
+MODEL_PATHS = {"/models/{name}": [NAME], "/models/{name}/versions/{version}": [NAME, VERSION]}
 
 
-_Estimate = msgspec.defstruct("Estimate", Estimate.model_fields, gc=False)
+def _positive_integer(text: str) -> int | None:
+    number = int(text) if text.isascii() and text.isdigit() and len(text) <= len(str(MAX_ID)) else 0
+    return number if 1 <= number <= MAX_ID else None
 
 
-class Rows(Body):
-    rows: Annotated[list[dict[str, Number | None]], Field(min_length=1, max_length=MAX_ROWS)] = Field(
-        description="One batch's whole history, oldest first: `time_h` and each input, null where it has no value.",
-        examples=[[{"time_h": 12.5, "ph": 5.0}]],
+async def _model_in_path(request: Request) -> ServedModel:
+    name, given = request.path_params["name"], request.path_params.get("version")
+    version = None if given is None else _positive_integer(given)
+    if given is not None and version is None:
+        raise no_such_model(name, repr(given))
+    return await component(request, ServedModels).find(name, version)
+
+
+async def _answer(request: Request, served: ServedModel, exchange: Exchange) -> Response:
+    return Response(await component(request, Scheduler).answer(served, exchange), media_type="application/json")
+
+
+@direct_router.post(
+    "/api/v1/models/{name}/predict",
+    tags=["models"],
+    response_model=Prediction,
+    openapi_extra=json_body(Rows) | {"parameters": [NAME, VERSION_QUERY]},
+)
+async def predict(request: Request) -> Response:
+    """Estimate each row. Without `version`, the model is the newest that is live on a vessel, or else the newest."""
+    version = None
+    if request.scope["query_string"] and (given := request.query_params.get("version")) is not None:
+        version = _positive_integer(given)
+        if version is None:
+            raise UserError(f"query.version: expected a whole number from 1 to {MAX_ID}")
+    served = await component(request, ServedModels).find(request.path_params["name"], version)
+    return await _answer(request, served, RowExchange(served.key.name, served.key.version, await request.body()))
+
+
+async def infer(request: Request) -> Response:
+    served, body = await _model_in_path(request), await request.body()
+    json_length = _positive_integer(request.headers.get("inference-header-content-length", "")) or len(body)
+    return await _answer(request, served, TensorExchange(served.key.name, served.key.version, body, json_length))
+
+
+async def model_ready(request: Request) -> dict[str, Any]:
+    return {"name": (await _model_in_path(request)).key.name, "ready": True}
+
+
+async def model_metadata(request: Request) -> dict[str, Any]:
+    key, model = await _model_in_path(request)
+    versions = [str(version) for version in await component(request, ServedModels).versions(key.name)]
+    about = {"name": key.name, "versions": versions, "platform": f"softassay_{model.card.method}"}
+    return about | model_signature(model)
+
+
+for path, parameters in MODEL_PATHS.items():
+    described = {"parameters": parameters}
+    protocol_router.get(path, openapi_extra=described)(model_metadata)
+    protocol_router.get(f"{path}/ready", openapi_extra=described)(model_ready)
+    direct_router.post(f"/v2{path}/infer", tags=protocol_router.tags, openapi_extra=described | json_body(Inference))(
+        infer
     )
 
 
-class Prediction(BaseModel):
-    model: str
-    version: int
-    estimates: list[Estimate]
+@protocol_router.get("")
+async def server_metadata() -> dict[str, Any]:
+    return {"name": "softassay", "version": installed_version("softassay"), "extensions": []}
 
 
-@router.post("/models/{name}/predict", response_model=Prediction, openapi_extra=json_body(Rows))
-async def predict(name: str, request: Request, context: Ctx, _: Viewer, version: OptionalId = None) -> Response:
-    """Without `version`: the newest that is live on a vessel, or else the newest."""
-    return Response(await answer(context, name, version, await request.body()), media_type="application/json")
+@protocol_router.get("/health/live")
+async def server_live() -> dict[str, bool]:
+    return {"live": True}
 
 
-async def answer(context: Context, name: str, version: int | None, body: bytes) -> bytes:
-    model, version = await context.model(name, version)
-    return await context.server.answer((name, version), model, _Exchange(name, version, body))
-
-
-@dataclass
-class _Exchange:
-    name: str
-    version: int
-    body: bytes
-
-    def read(self, model: Model) -> Floats:
-        return _table(model.columns, self.body)
-
-    def write(self, model: Model, table: Floats, made: Estimates) -> bytes:
-        estimates = _estimates(model, table, made)
-        return msgspec.json.encode({"model": self.name, "version": self.version, "estimates": estimates})
-
-
-@lru_cache
-def _decoder(columns: tuple[str, ...]) -> Any:
-    """Knowing the columns, it reads rows three times as fast as into dictionaries."""
-    keys = {f"column_{index}": name for index, name in enumerate(columns)}
-    strict: dict[str, Any] = {"forbid_unknown_fields": True, "gc": False}
-    row = msgspec.defstruct("Row", [(key, float | None) for key in keys], rename=keys, **strict)
-    rows = Annotated[list[row], msgspec.Meta(min_length=1, max_length=MAX_ROWS)]  # type: ignore[valid-type]
-    return msgspec.json.Decoder(msgspec.defstruct("Rows", [("rows", rows)], **strict))
-
-
-def _table(columns: tuple[str, ...], body: bytes) -> Floats:
-    try:
-        rows = _decoder(columns).decode(body).rows
-    except (msgspec.DecodeError, UnicodeError) as error:
-        cure = f"send up to {MAX_ROWS} rows, each with a number or null for exactly {', '.join(columns)}"
-        raise UserError(f"{error!s:.300}; {cure}") from None
-    return np.fromiter(chain.from_iterable(map(msgspec.structs.astuple, rows)), float).reshape(len(rows), -1)
-
-
-def _estimates(model: Model, table: Floats, made: Estimates) -> list[Any]:
-    analytes, rows = model.card.analytes, len(table)
-    names, units = [each.name for each in analytes] * rows, [each.unit for each in analytes] * rows
-    numbers = [
-        array.ravel().tolist() for array in (table[:, 0].repeat(len(analytes)), made.value, made.lower, made.upper)
-    ]
-    qualities = map(QUALITY_NAMES.__getitem__, made.quality.ravel().tolist())
-    return list(map(_Estimate, names, *numbers, units, qualities, made.reason.ravel().tolist()))
+@protocol_router.get("/health/ready")
+async def server_ready() -> dict[str, bool]:
+    """Always ready: inference stores nothing, so it goes on while the database cannot be reached."""
+    return {"ready": True}

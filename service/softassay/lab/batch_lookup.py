@@ -1,71 +1,86 @@
-"""Which batch a sample or an addition belongs to, and when it was."""
+"""Finding the batch that a sample or an addition belongs to, and its time."""
 
 from dataclasses import dataclass
-from functools import cache, partial
 
 from sqlalchemy import Connection
 
 from softassay.batches import queries as batches
+from softassay.batches.clock import refuse_future
 from softassay.batches.queries import StoredBatch
 from softassay.common import times
-from softassay.common.errors import UserError
+from softassay.common.errors import NotFound, UserError
 from softassay.config.plant import Plant
-from softassay.store.tables import vessels
 
 # The harvest sample is often drawn a little after the batch is marked as ended.
 AFTER_HARVEST = times.HOUR
-# An age with six digits, as spreadsheets keep it, still means the same sample.
+# Times closer than this mean the same sample, since a spreadsheet keeps an age to about six digits.
 SAME_SAMPLE = 2 * times.SECOND
+MAX_AGE_H = 100_000
 
 
 @dataclass(frozen=True)
-class Place:
-    """A batch with an age or a time, or a vessel with a time."""
+class Origin:
+    """Where and when something was drawn or added: a batch with an age or a time, or a vessel with a time."""
 
     batch: str | None = None
     vessel: str | None = None
     time: int | None = None
     time_h: float | None = None
 
-    def after_feed(self) -> "Place":
+    def after_feed(self) -> "Origin":
         time_h = None if self.time_h is None else self.time_h + times.AFTER_FEED / times.HOUR
-        return Place(self.batch, self.vessel, self.time and self.time + times.AFTER_FEED, time_h)
+        return Origin(self.batch, self.vessel, self.time and self.time + times.AFTER_FEED, time_h)
 
 
 class BatchLookup:
-    """For one transaction, in which it looks each batch up once."""
+    """Resolves origins within one transaction. A file repeats its batches, so each is read from the database once."""
 
     def __init__(self, db: Connection, plant: Plant) -> None:
-        self._plant = plant
-        self._named = cache(partial(batches.find, db))
-        self._in_vessel = cache(lambda vessel: batches.listed(db, vessels.c.name == vessel))
+        self._db, self._plant = db, plant
+        self._by_name: dict[str, StoredBatch | NotFound] = {}
+        self._by_vessel: dict[str, set[StoredBatch]] = {}
 
-    def _batch(self, given: Place) -> StoredBatch:
-        if given.batch is not None:
-            return self._named(given.batch)
-        if given.vessel is None or given.time is None:
+    def resolve(self, origin: Origin) -> tuple[StoredBatch, int]:
+        """Return the batch and the time. Where the origin has both, its timestamp outranks its age."""
+        if origin.batch is not None:
+            batch = self._named(origin.batch)
+        elif origin.vessel is not None and origin.time is not None:
+            batch = self._in_vessel(origin.vessel, origin.time)
+        else:
             raise UserError("say where the sample is from: a batch with time or time_h, or a vessel with time")
-        self._plant.vessel(given.vessel)
-        for batch in self._in_vessel(given.vessel):
-            if batch.started_at is not None and batch.started_at <= given.time:
-                return batch
-        raise UserError(f"no batch was running in {given.vessel} at {times.show(given.time, self._plant.timezone)}")
-
-    def place(self, given: Place) -> tuple[StoredBatch, int]:
-        """A timestamp outranks an age."""
-        batch = self._batch(given)
-        if given.vessel is not None and batch.vessel not in (None, given.vessel):
-            raise UserError(f"batch {batch.name} is in {batch.vessel}, not in {given.vessel}")
+        if origin.vessel is not None and batch.vessel not in (None, origin.vessel):
+            raise UserError(f"batch {batch.name} is in {batch.vessel}, not in {origin.vessel}")
         if batch.started_at is None:
             raise UserError(f"batch {batch.name} has not been inoculated; enter its start first")
-        if given.time is not None and batch.dated:
-            time = given.time
-        elif given.time_h is not None:
-            time = batch.started_at + round(max(-1e9, min(given.time_h, 1e9)) * times.HOUR)
+        if origin.time is not None and batch.dated:
+            time = origin.time
+        elif origin.time_h is not None:
+            time = batch.started_at + round(max(-1e9, min(origin.time_h, 1e9)) * times.HOUR)
         else:
             raise UserError("give the sample's age as time_h" + (", or its time" if batch.dated else ""))
-        if not batch.started_at <= time <= min(batch.last + AFTER_HARVEST, batch.started_at + 100_000 * times.HOUR):
+        if not batch.started_at <= time <= min(batch.last + AFTER_HARVEST, batch.started_at + MAX_AGE_H * times.HOUR):
             lasted = "" if batch.ended_at is None else f", which lasted {batch.age_h(batch.ended_at):.2f} h"
             raise UserError(f"a sample at {batch.age_h(time):.2f} h is outside batch {batch.name}{lasted}")
-        batches.refuse_future(self._plant, batch.vessel, time)
+        refuse_future(self._plant, batch.vessel, time)
         return batch, time
+
+    def _named(self, name: str) -> StoredBatch:
+        if name not in self._by_name:
+            try:
+                self._by_name[name] = batches.find(self._db, name)
+            except NotFound as error:
+                self._by_name[name] = error
+        if isinstance(found := self._by_name[name], NotFound):
+            raise found.with_traceback(None)
+        return found
+
+    def _in_vessel(self, vessel: str, time: int) -> StoredBatch:
+        self._plant.vessel(vessel)
+        known = self._by_vessel.setdefault(vessel, set())
+        for batch in known:
+            if (batch.started_at or 0) <= time <= batch.last:
+                return batch
+        if (found := batches.last_started_by(self._db, vessel, time)) is None:
+            raise UserError(f"no batch was running in {vessel} at {times.show(time, self._plant.timezone)}")
+        known.add(found)
+        return found

@@ -1,53 +1,67 @@
-"""Assays or additions on their way into the store.
+"""Entering many assays or additions in one transaction.
 
-A file has thousands, and its transaction keeps every other writer waiting. So they are checked against a copy of
-their batches' rows in memory, and stored together.
+A file has thousands of them, and its transaction keeps every other writer waiting. So they are checked against a copy
+of their batches' rows in memory, and stored together.
 """
 
+from abc import ABC, abstractmethod
 from bisect import bisect_left, bisect_right, insort
-from dataclasses import dataclass, field
-from operator import itemgetter
-from typing import Any, Literal, Self
+from operator import attrgetter
+from typing import ClassVar, Generic, Literal, Protocol, Self, TypeVar
 
-from sqlalchemy import Column, Connection, insert, select
+from sqlalchemy import Connection
 
 from softassay.audit import queries as audit
 from softassay.batches.queries import StoredBatch
-from softassay.common import times
 from softassay.config.plant import Plant
 from softassay.lab.batch_lookup import SAME_SAMPLE, BatchLookup
-from softassay.store import events, tables
+from softassay.store import events
 
 Outcome = Literal["added", "unchanged", "corrected"]
-Entry = dict[str, Any]
-"""A row. It has an id once it is stored."""
+_time_of = attrgetter("time")
 
 
-@dataclass
-class Timeline:
-    """One batch's entries, by their time and then in the order of entry."""
+class Record(Protocol):
+    """An assay or an addition."""
 
-    time_of: "itemgetter[str]"
-    entries: list[Entry] = field(default_factory=list)
+    id: int
+    """Zero until it is stored."""
 
-    def until(self, time: int) -> int:
-        """How many are at or before it."""
-        return bisect_right(self.entries, time, key=self.time_of)
-
-    def at(self, time: int) -> list[Entry]:
-        last = bisect_left(self.entries, time + SAME_SAMPLE, key=self.time_of)
-        return self.entries[self.until(time - SAME_SAMPLE) : last]
+    @property
+    def time(self) -> int: ...
 
 
-class Intake:
-    """What was added is stored on leaving its `with` block."""
+R = TypeVar("R", bound=Record)
 
-    def __init__(self, db: Connection, plant: Plant, who: str, kind: str, time: Column[int]) -> None:
-        self.db, self.plant, self.who, self.placer = db, plant, who, BatchLookup(db, plant)
-        self._kind, self._time, self._table = kind, time, time.table
-        self._timelines: dict[str, Timeline] = {}
-        self._new: list[tuple[StoredBatch, Entry]] = []
-        self._trail: list[Entry] = []
+
+class Timeline(Generic[R]):
+    """One batch's records, ordered by their time and then by the order in which they were entered."""
+
+    def __init__(self, records: list[R]) -> None:
+        self.records = records
+
+    def count_until(self, time: int) -> int:
+        return bisect_right(self.records, time, key=_time_of)
+
+    def at(self, time: int) -> list[R]:
+        """Return the records that are so close to `time` that they mean the same moment."""
+        end = bisect_left(self.records, time + SAME_SAMPLE, key=_time_of)
+        return self.records[self.count_until(time - SAME_SAMPLE) : end]
+
+    def insert(self, record: R) -> None:
+        insort(self.records, record, key=_time_of)
+
+
+class BulkEntry(ABC, Generic[R]):
+    """Collects new records, and stores them with their events and audit entries on leaving its `with` block."""
+
+    event_kind: ClassVar[events.Kind]
+
+    def __init__(self, db: Connection, plant: Plant, who: str) -> None:
+        self.db, self.plant, self.who = db, plant, who
+        self.lookup = BatchLookup(db, plant)
+        self._timelines: dict[str, Timeline[R]] = {}
+        self._unstored: list[tuple[StoredBatch, R, audit.Change]] = []
 
     def __enter__(self) -> Self:
         return self
@@ -56,28 +70,31 @@ class Intake:
         if not failure:
             self.store()
 
-    def timeline(self, batch: StoredBatch) -> Timeline:
+    @abstractmethod
+    def _load(self, batch: StoredBatch) -> list[R]:
+        """Read the batch's stored records, in the order of a Timeline."""
+
+    @abstractmethod
+    def _insert(self, records: list[R]) -> list[int]:
+        """Store records, and return their ids in the same order."""
+
+    def timeline(self, batch: StoredBatch) -> Timeline[R]:
         if batch.id not in self._timelines:
-            own = select(self._table).where(self._table.c.batch_id == batch.id).order_by(self._time, self._table.c.id)
-            rows = [row._asdict() for row in self.db.execute(own)]
-            self._timelines[batch.id] = Timeline(itemgetter(self._time.name), rows)
+            self._timelines[batch.id] = Timeline(self._load(batch))
         return self._timelines[batch.id]
 
-    def add(self, batch: StoredBatch, entry: Entry, action: str, subject: str, **change: Any) -> None:
-        """`change` has the old and new values and the reason, for the audit trail."""
-        entry |= {"batch_id": batch.id, "entered_at": times.now(), "entered_by": self.who}
-        timeline = self.timeline(batch)
-        insort(timeline.entries, entry, key=timeline.time_of)
-        self._new.append((batch, entry))
-        self._trail.append(audit.entry(self.who, action, subject, **change))
+    def add(self, batch: StoredBatch, record: R, change: audit.Change) -> None:
+        self.timeline(batch).insert(record)
+        self._unstored.append((batch, record, change))
 
     def store(self) -> None:
-        (new, trail), self._new, self._trail = (self._new, self._trail), [], []
+        new, self._unstored = self._unstored, []
         if not new:
             return
-        in_order = insert(self._table).returning(self._table.c.id, sort_by_parameter_order=True)
-        for (_, entry), key in zip(new, self.db.scalars(in_order, [entry for _, entry in new]).all(), strict=True):
-            entry["id"] = key
-        if news := [events.event(b.vessel_id, self._kind, entry["id"], self.who) for b, entry in new if b.vessel]:
-            self.db.execute(insert(tables.events), news)
-        self.db.execute(insert(tables.audit), trail)
+        records = [record for _, record, _ in new]
+        for record, key in zip(records, self._insert(records), strict=True):
+            record.id = key
+        # An imported batch has no engine to tell.
+        subjects = [(batch.vessel_id, record.id) for batch, record, _ in new if batch.vessel]
+        events.record_many(self.db, self.event_kind, subjects, self.who)
+        audit.record_many(self.db, self.who, [change for _, _, change in new])

@@ -3,18 +3,21 @@
 import uuid
 from dataclasses import dataclass, replace
 from datetime import tzinfo
+from typing import NamedTuple
 
 from softassay.common import times
 from softassay.config.plant import BatchNodes
 from softassay.live.framing import NEVER, Signal
 
 ID, RECIPE, AGE, INOCULATED, HARVESTED = "batch", "recipe", "time_h", "inoculated", "harvested"
-LONGEST_BATCH_H = 100_000
-SHORTEST_TURNAROUND = times.HOUR
+MAX_BATCH_H = 100_000
+MIN_TURNAROUND = times.HOUR
 
 
 @dataclass(frozen=True)
 class LiveBatch:
+    """A batch as the engine knows it. The fields are those of the stored batch."""
+
     id: str
     name: str
     label: str | None
@@ -31,48 +34,58 @@ class LiveBatch:
         return self.ended_at is not None and self.ended_at < time
 
 
+class Inoculation(NamedTuple):
+    time: int
+    is_known: bool
+    """False where the time is a guess."""
+
+
 class Lifecycle:
-    """`batch` is the vessel's latest batch, running or not. `changes` collects what the signals did to batches."""
+    """Follows one vessel's batch signals from frame to frame.
+
+    `batch` is the vessel's latest batch, running or not. `changes` collects what the signals did to batches, as pairs
+    of old and new.
+    """
 
     def __init__(self, vessel: str, nodes: BatchNodes, pushed: bool, zone: tzinfo) -> None:
         self.vessel, self.nodes, self.pushed, self.zone = vessel, nodes, pushed, zone
         self.batch: LiveBatch | None = None
         self.upcoming: list[LiveBatch] = []
-        """Entered by hand, for times that the vessel's frames have not reached."""
+        """Batches that were entered by hand, for times that the vessel's frames have not reached."""
         self.free_since = NEVER
         """When the batch before `batch` ended."""
         self.released: str | None = None
         """The ended batch whose id the control system has since taken down."""
         self.changes: list[tuple[LiveBatch | None, LiveBatch]] = []
-        self._waiting = False
+        self._saw_not_inoculated = False
 
     def observe(self, time: int, signals: dict[str, Signal], gap_since: int | None = None) -> None:
-        """`gap_since` is the last frame before an outage that ends with this one."""
-        self._waiting &= gap_since is None
-        if gap_since is not None and time - gap_since >= SHORTEST_TURNAROUND:
+        """Take in one frame's signals. `gap_since` is the last frame before an outage that ends with this one."""
+        self._saw_not_inoculated &= gap_since is None
+        if gap_since is not None and time - gap_since >= MIN_TURNAROUND:
             self._look_for_missed_end(gap_since, signals)
         while self.upcoming and self.upcoming[0].opened_at <= time:
-            self._succeed(self.upcoming.pop(0))
+            self._make_current(self.upcoming.pop(0))
         if self.batch and self.batch.ended_at is None:
             self._look_for_end(self.batch, time, signals)
         if self.batch is None or self.batch.over_at(time):
             self._look_for_batch(time, signals)
         if (batch := self.batch) and batch.ended_at is None:
-            if batch.started_at is None and (start := self._start(signals)):
-                opened_at = min(batch.opened_at, start[0])
-                batch = replace(batch, started_at=start[0], start_known=start[1], opened_at=opened_at)
+            if batch.started_at is None and (start := self._inoculation(signals)):
+                opened_at = min(batch.opened_at, start.time)
+                batch = replace(batch, started_at=start.time, start_known=start.is_known, opened_at=opened_at)
             if batch.recipe is None and (recipe := signals.get(RECIPE)) and recipe.value:
                 batch = replace(batch, recipe=str(recipe.value))
             self._update(batch)
         # Only a change that we saw happen can be trusted: a server that restarts stamps old values anew.
-        self._waiting = (seen := signals.get(INOCULATED)) is not None and not seen.value
+        self._saw_not_inoculated = (seen := signals.get(INOCULATED)) is not None and not seen.value
 
     def _update(self, batch: LiveBatch) -> None:
         if batch is not self.batch:
             self.changes.append((self.batch, batch))
             self.batch = batch
 
-    def _succeed(self, batch: LiveBatch) -> None:
+    def _make_current(self, batch: LiveBatch) -> None:
         if self.batch:
             if self.batch.ended_at is None:
                 self._end(self.batch, batch.opened_at)
@@ -84,8 +97,15 @@ class Lifecycle:
 
     def _look_for_missed_end(self, gap_since: int, signals: dict[str, Signal]) -> None:
         """If the age tag dates an inoculation inside the outage, another batch is running, whatever its id."""
-        batch, start = self.batch, self._start(signals, gap_since)
-        if batch and batch.started_at is not None and batch.ended_at is None and AGE in signals and start and start[1]:
+        batch, start = self.batch, self._inoculation(signals, gap_since)
+        if (
+            batch
+            and batch.started_at is not None
+            and batch.ended_at is None
+            and AGE in signals
+            and start
+            and start.is_known
+        ):
             self._end(batch, gap_since + 1)
 
     def _look_for_end(self, batch: LiveBatch, time: int, signals: dict[str, Signal]) -> None:
@@ -102,32 +122,35 @@ class Lifecycle:
         last, label = self.batch, signals.get(ID)
         free_since = NEVER if last is None or last.ended_at is None else last.ended_at
         if label is None:
-            if self.nodes.id is None and (start := self._start(signals, free_since)):
-                self._open(f"{self.vessel}-{times.to_datetime(start[0], self.zone):%Y%m%d-%H%M}", None, start[0])
+            if self.nodes.id is None and (start := self._inoculation(signals, free_since)):
+                self._open(f"{self.vessel}-{times.to_datetime(start.time, self.zone):%Y%m%d-%H%M}", None, start.time)
         elif last and label.value != last.label and not label.value:
             self.released = last.id
         elif label.value and (
-            last is None or label.value != last.label or self.released == last.id or self._start(signals, free_since)
+            last is None
+            or label.value != last.label
+            or self.released == last.id
+            or self._inoculation(signals, free_since)
         ):
             self._open(str(label.value), str(label.value), min(time, max(label.since, free_since + 1)))
 
     def _open(self, name: str, label: str | None, at: int) -> None:
         batch = LiveBatch(uuid.uuid4().hex, name, label, None, at)
-        self._succeed(batch)
+        self._make_current(batch)
         self.changes.append((None, batch))
 
-    def _start(self, signals: dict[str, Signal], free_since: int | None = None) -> tuple[int, bool] | None:
-        """The inoculation that the signals show, and whether its time is certain. The last batch's does not count."""
+    def _inoculation(self, signals: dict[str, Signal], free_since: int | None = None) -> Inoculation | None:
+        """Return the inoculation that the signals show, unless it lies before `free_since` and so is an old one."""
         inoculated, age = signals.get(INOCULATED), signals.get(AGE)
         if self.nodes.inoculated and not (inoculated and inoculated.value):
             return None
-        counting = age and isinstance(age.value, float) and age.value < LONGEST_BATCH_H
-        if inoculated and self._waiting:
-            start = inoculated.since, True
+        counting = age and isinstance(age.value, float) and age.value < MAX_BATCH_H
+        if inoculated and self._saw_not_inoculated:
+            start = Inoculation(inoculated.since, True)
         elif age and counting and (float(age.value) > 0 or (self.pushed and age.value == 0)):
-            start = age.since - round(float(age.value) * times.HOUR), True
+            start = Inoculation(age.since - round(float(age.value) * times.HOUR), True)
         elif inoculated:
-            start = inoculated.since, bool(age and age.value == 0)
+            start = Inoculation(inoculated.since, bool(age and age.value == 0))
         else:
             return None
-        return start if start[0] > (self.free_since if free_since is None else free_since) else None
+        return start if start.time > (self.free_since if free_since is None else free_since) else None

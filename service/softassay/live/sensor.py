@@ -1,14 +1,15 @@
-"""A model bound to a vessel's tags, and its state in one batch."""
+"""A sensor as the engine runs it, and its state in one batch."""
 
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from softassay.common.times import HOUR
 from softassay.live.lifecycle import LiveBatch
-from softassay.sensors.queries import Deployed, Wiring
+from softassay.live.wiring import Binding, Wiring
 from softassay.store.frames import Frames, Layout
 from softassay_models.data.arrays import Bools, Floats
 from softassay_models.data.estimates import Quality
@@ -16,73 +17,85 @@ from softassay_models.data.ledger import Ledger
 from softassay_models.model import Model
 
 
+class WiredModel(NamedTuple):
+    model: Model
+    wiring: Wiring
+
+
 @dataclass(frozen=True, eq=False)
 class Sensor:
+    """A model version on a vessel."""
+
     id: int
     name: str
     version: int
     live: bool
-    analytes: dict[str, str | None]
-    """With their units."""
-    working: tuple[Model, Wiring] | None
+    correction: bool
+    """Whether assays correct its estimates."""
+    outputs: tuple[Binding, ...]
+    wired: WiredModel | None = None
+    """None where the sensor cannot run, or another instance runs it."""
     fault: str = ""
-    """Why there is no working model."""
-
-    @classmethod
-    def of(cls, deployed: Deployed, working: tuple[Model, Wiring] | None, fault: str = "") -> "Sensor":
-        units = {analyte: deployed.unit_of(analyte) for analyte in deployed.analytes}
-        return cls(deployed.id, deployed.model, deployed.version, deployed.mode == "live", units, working, fault)
+    """Why it cannot run."""
 
     @cached_property
-    def errors(self) -> dict[str, float]:
-        """Each analyte's RMSE on batches left out in training."""
-        if self.working is None:
+    def analytes(self) -> dict[str, str | None]:
+        """The plant's names of what it estimates, with their units."""
+        return {output.name: output.unit for output in self.outputs}
+
+    @cached_property
+    def validation_errors(self) -> dict[str, float]:
+        """Each analyte's RMSE on the batches that were left out in training, in the plant's unit."""
+        if self.wired is None:
             return {}
-        card, scales = self.working[0].card, self.working[1].into_plant[0].tolist()
-        own = zip(self.analytes, card.analyte_names, scales, strict=True)
-        return {analyte: card.validation[name].rmse * scale for analyte, name, scale in own}
+        card, scales = self.wired.model.card, self.wired.wiring.into_plant.scale.tolist()
+        columns = zip(self.analytes, card.analyte_names, scales, strict=True)
+        return {analyte: card.validation[name].rmse * scale for analyte, name, scale in columns}
 
 
-class Run:
+class SensorRun:
+    """One sensor working through one batch."""
+
     def __init__(self, sensor: Sensor, batch_id: str, layout: Layout, ledger: Ledger | None = None) -> None:
         self.sensor, self.batch_id, self.layout = sensor, batch_id, layout
-        self.working, self.fault = sensor.working, sensor.fault
-        self.track = sensor.working[0].start_batch(ledger) if sensor.working else None
-        self.origin: Floats = np.full(len(layout.totals), np.nan)
-        """The totalisers at inoculation."""
+        self.wired, self.fault = sensor.wired, sensor.fault
+        self.state = sensor.wired.model.start_batch(ledger) if sensor.wired else None
+        self.totaliser_origins: Floats = np.full(len(layout.totals), np.nan)
+        """The totalisers' values at inoculation."""
         self.time: int | None = None
-        """The last frame taken in."""
-        self.unsaved = 0
-        """Frames since the last checkpoint."""
+        """The time of the last frame that it has taken in."""
+        self.frames_since_checkpoint = 0
 
     def take(self, frames: Frames, batch: LiveBatch, wiring: Wiring) -> tuple[Floats, Floats, Bools]:
-        """Count `frames` as taken in, and return their ages, inputs and doubts as the model wants them."""
+        """Count `frames` as taken in. Return their ages, the model's inputs, and which of those are uncertain."""
         self.time = int(frames.time[-1])
-        self.unsaved += len(frames)
-        values = wiring.inputs(frames.counted_from(self.origin, self.layout).values)
+        self.frames_since_checkpoint += len(frames)
+        values = wiring.model_inputs(frames.counted_from(self.totaliser_origins, self.layout).values)
         return ages(frames, batch), values, frames.statuses[:, wiring.columns] == Quality.UNCERTAIN
 
     def catch_up(self, frames: Frames, batch: LiveBatch) -> None:
-        """Take in, without estimating, those of `frames` that are in the batch and new."""
+        """Take in those of `frames` that are in the batch and new, without making estimates."""
         new = frames[frames.time >= max(batch.started_at or 0, (self.time or 0) + 1)]
-        if len(new) and self.working and self.track:
-            model, wiring = self.working
+        if len(new) and self.wired and self.state:
+            model, wiring = self.wired
             try:
-                model.skim(self.track, *self.take(new, batch, wiring), wanted=np.empty(0, np.intp))
-            except Exception as error:  # Its state is now unknown, so it is out for this batch, and it alone.
-                self.working, self.fault = None, f"the model failed: {error!r}"
+                model.skim(self.state, *self.take(new, batch, wiring), wanted=np.empty(0, np.intp))
+            except Exception as error:
+                # Its state is now unknown, so this sensor stops for this batch. The others go on.
+                self.wired, self.fault = None, f"the model failed: {error!r}"
 
     def checkpoint(self) -> bytes:
-        self.unsaved = 0
-        return np.concatenate([self.origin, self.track.save() if self.track else []]).astype("<f8").tobytes()
+        self.frames_since_checkpoint = 0
+        saved = self.state.save() if self.state else np.empty(0)
+        return np.concatenate([self.totaliser_origins, saved]).astype("<f8").tobytes()
 
     def restore(self, time: int, checkpoint: bytes) -> None:
-        """A checkpoint that does not fit is passed over: the frames give the same state."""
-        if self.track:
+        """Go on from a checkpoint. One that does not fit is ignored, since the stored frames give the same state."""
+        if self.state:
             with suppress(ValueError):
-                origin, saved = np.split(np.frombuffer(checkpoint, "<f8").copy(), [len(self.origin)])
-                self.track.load(saved)
-                self.origin, self.time = origin, time
+                origins, saved = np.split(np.frombuffer(checkpoint, "<f8").copy(), [len(self.totaliser_origins)])
+                self.state.load(saved)
+                self.totaliser_origins, self.time = origins, time
 
 
 def ages(frames: Frames, batch: LiveBatch) -> Floats:

@@ -1,25 +1,27 @@
-"""What the engine last said about each vessel, and the collectors about each source. Routes read only this."""
+"""What the engine last said about each vessel, and each source about itself. Routes read this, never engine state."""
 
 import math
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from softassay.common.times import HOUR
-from softassay.live.engine import Advance, Estimated
+from softassay.config.plant import Plant
 from softassay.live.lifecycle import LiveBatch
 from softassay.live.sensor import Sensor
+from softassay.live.state import Advance, SensorEstimates
 from softassay.store.frames import Frames
 from softassay_models.data.estimates import Quality
 
 
 class CurrentEstimate(NamedTuple):
-    """A live sensor's estimate as it stands now."""
+    """A live sensor's estimate of one analyte as it stands now."""
 
     sensor: Sensor
     analyte: str
     time_h: float | None
-    """None where no frame stands behind it."""
+    """None where there is no frame to estimate from."""
     value: float | None
     lower: float | None
     upper: float | None
@@ -29,80 +31,104 @@ class CurrentEstimate(NamedTuple):
 
 @dataclass
 class VesselStatus:
+    """One vessel's batch, last frame, estimates and link."""
+
     batch: LiveBatch | None = None
     time: int | None = None
-    """The last frame."""
+    """The time of the last frame."""
     sensors: tuple[Sensor, ...] = ()
-    latest: tuple[Estimated, ...] = ()
-    """The estimates that reach the last frame."""
+    latest: tuple[SensorEstimates, ...] = ()
+    """The estimates that end with the last frame."""
     frames: Frames | None = None
-    """They end with the last frame."""
+    """The frames that closed last."""
     filled: bool = False
     """Whether the last frame came from the source's history."""
     problem: str = "no data has arrived since the service started"
     """Why the link counts as dead after `alive_until`."""
     alive_until: float = 0.0
-    """On the monotonic clock."""
-    _kept: tuple[object, list[CurrentEstimate]] = field(default=(None, []), repr=False)
+    """A time on the monotonic clock."""
+    _cached: tuple[object, list[CurrentEstimate]] = field(default=(None, []), repr=False)
 
     @property
     def link_problem(self) -> str | None:
         return None if time.monotonic() < self.alive_until else self.problem
 
     @property
-    def current(self) -> LiveBatch | None:
+    def current_batch(self) -> LiveBatch | None:
         """The batch, unless it is over."""
         return self.batch if self.batch and not self.batch.over_at((self.time or 0) + 1) else None
 
     @property
     def age_h(self) -> float | None:
-        """None unless a batch is running."""
-        batch = self.current
-        running = batch and self.time is not None and batch.running_at(self.time)
-        return ((self.time or 0) - (batch.started_at or 0)) / HOUR if batch and running else None
+        """The age of the running batch at the last frame, or None if no batch is running."""
+        batch = self.current_batch
+        if batch is None or self.time is None or not batch.running_at(self.time):
+            return None
+        return (self.time - (batch.started_at or 0)) / HOUR
 
-    def show(self, step: Advance) -> None:
+    def update(self, step: Advance) -> None:
         self.batch, self.time, self.frames = step.batch, int(step.frames.time[-1]), step.frames
         self.filled = bool(step.fills) and step.fills[-1][1] == self.time
         self.latest = tuple(made for made in step.estimated if made.time[-1] == self.time and step.current)
 
     def estimates(self) -> list[CurrentEstimate]:
-        """The same list, until something changes. Each is bad while the link is dead."""
-        problem = self.link_problem
-        if self._kept[0] != (state := (problem, self.time, self.batch, self.sensors, self.latest)):
-            self._kept = state, [] if self.age_h is None else self._estimates(problem)
-        return self._kept[1]
+        """Return the live sensors' estimates, all bad while the link is dead.
 
-    def _estimates(self, problem: str | None) -> list[CurrentEstimate]:
-        latest, shown = {} if problem else {made.sensor.id: made for made in self.latest}, []
+        The same list object comes back until something changes, so callers can compare by identity.
+        """
+        problem = self.link_problem
+        if self._cached[0] != (inputs := (problem, self.time, self.batch, self.sensors, self.latest)):
+            self._cached = inputs, [] if self.age_h is None else self._make_estimates(problem)
+        return self._cached[1]
+
+    def _make_estimates(self, problem: str | None) -> list[CurrentEstimate]:
+        by_sensor = {} if problem else {made.sensor.id: made for made in self.latest}
+        found = []
         for sensor in (each for each in self.sensors if each.live):
-            if (made := latest.get(sensor.id)) is None:
+            if (made := by_sensor.get(sensor.id)) is None:
                 reason = problem or "waiting for the next frame"
-                shown += [
+                found += [
                     CurrentEstimate(sensor, name, None, None, None, None, Quality.BAD, reason)
                     for name in sensor.analytes
                 ]
                 continue
-            age_h, all_ = float(made.age_h[-1]), made.estimates
-            columns = (array[-1].tolist() for array in (all_.value, all_.lower, all_.upper, all_.quality, all_.reason))
-            for name, value, lower, upper, quality, reason in zip(sensor.analytes, *columns, strict=True):
+            age_h, arrays = float(made.age_h[-1]), made.estimates
+            last_row = (
+                each[-1].tolist() for each in (arrays.value, arrays.lower, arrays.upper, arrays.quality, arrays.reason)
+            )
+            for name, value, lower, upper, quality, reason in zip(sensor.analytes, *last_row, strict=True):
                 if math.isnan(value):
                     value = lower = upper = None
-                shown.append(CurrentEstimate(sensor, name, age_h, value, lower, upper, quality, reason))
-        return shown
+                found.append(CurrentEstimate(sensor, name, age_h, value, lower, upper, quality, reason))
+        return found
 
 
 @dataclass
 class SourceStatus:
-    """What a collector has to say beyond whether its data flows."""
+    """What a source has to say beyond whether its data flows."""
 
     nodes: dict[str, str] = field(default_factory=dict)
     """What is wrong with each node that has a problem."""
     notices: dict[str, str] = field(default_factory=dict)
-    """By topic."""
+    """Things that an engineer should know, by topic."""
     readings: int = 0
     overflows: int = 0
     skew: int = 0
+    """How far the server's clock is ahead of ours, in milliseconds."""
 
 
-PlantStatus = dict[str, VesselStatus]
+class PlantStatus:
+    """The status of every vessel and source, by name."""
+
+    def __init__(self, plant: Plant) -> None:
+        self.vessels = {name: VesselStatus() for name in plant.vessels}
+        self.sources = {name: SourceStatus() for name in plant.sources}
+        self.owned: set[str] = set()
+        """The sources that this process runs."""
+
+    def set_link(self, vessels: Iterable[str], alive_for_s: float, problem: str) -> None:
+        """Count the vessels' link as alive for some more seconds. After that, `problem` says what is wrong."""
+        until = time.monotonic() + alive_for_s
+        for name in vessels:
+            vessel = self.vessels[name]
+            vessel.alive_until, vessel.problem = until, problem

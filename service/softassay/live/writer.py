@@ -8,115 +8,131 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import accumulate
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection
 from sqlalchemy.exc import SQLAlchemyError
 
-from softassay.common import metrics, times
+from softassay.common import metrics
 from softassay.common.cancellation import time_limit
 from softassay.common.supervision import FaultLog
-from softassay.live.engine import Advance, VesselState
-from softassay.live.queries import store
+from softassay.live.queries import loading, saving
+from softassay.live.state import Advance, VesselState
 from softassay.store.database import BUSY_TIMEOUT_S, Database
-from softassay.store.tables import HOUSEKEEPING, duties, vessels
+from softassay.store.vessels import list_vessels
 
 log = logging.getLogger(__name__)
+FRAMES_PER_TRANSACTION = 5000
+RETRY_S, PROBE_INTERVAL_S, MAX_GIVE_WAY_S = 1.0, 3.0, 0.3
+# PostgreSQL ends a transaction of ours that is idle for this long.
+MAX_IDLE_S = 5
+# A frozen database server gives no error however long one waits, so this much silence counts as a fault.
+MAX_SILENCE_S = BUSY_TIMEOUT_S + 1
 
-FRAMES_A_TRANSACTION = 5000
-RETRY_S, PROBE_S, GIVE_WAY_S = 1.0, 3.0, 0.3
-IDLE_S, SILENCE_S = 5, BUSY_TIMEOUT_S + 1
+
+def _frame_count(advances: Sequence[Advance]) -> int:
+    return sum(len(step.frames) for step in advances)
 
 
 class Writer:
-    def __init__(self, database: Database, most_frames: int) -> None:
-        self.database, self.most_frames = database, most_frames
-        self.trouble = FaultLog(log, "storing frames")
+    """A buffer of advances, which one thread stores in order. It holds at most `capacity` frames during an outage."""
+
+    def __init__(self, database: Database, capacity: int) -> None:
+        self._database, self.capacity = database, capacity
+        self.fault = FaultLog(log, "storing frames")
         self.waiting_frames = self.dropped_frames = self.refused_frames = 0
         self._waiting: list[Advance] = []
-        self._lost_after: dict[VesselState, int | None] = {}
-        """For each vessel whose frames are being dropped, the last one that was kept."""
-        self._in_doubt = False
-        self._turn, self._work = asyncio.Lock(), asyncio.Event()
-        self._clear = asyncio.Event()
-        self._clear.set()
+        self._last_kept: dict[VesselState, int | None] = {}
+        """For each vessel whose frames are being dropped, the last frame that was kept."""
+        self._last_commit_unknown = False
+        self._lock, self._has_work, self._is_empty = asyncio.Lock(), asyncio.Event(), asyncio.Event()
+        self._is_empty.set()
         self._thread = ThreadPoolExecutor(1, "writer")
 
     def put(self, advances: Sequence[Advance]) -> None:
-        """A full buffer drops the newest frames, leaving a gap, but never one that starts or ends a batch."""
+        """Queue advances. A full buffer drops the newest frames, leaving a gap, but none that changes anything else."""
         for step in advances:
-            full = self.trouble.problem and self.waiting_frames + len(step.frames) > self.most_frames
+            full = self.fault.problem and self.waiting_frames + len(step.frames) > self.capacity
             if full and not (step.batch_changes or step.events or step.journal or step.held):
                 self.dropped_frames += len(step.frames)
-                self._lost_after.setdefault(step.vessel, step.before)
+                self._last_kept.setdefault(step.vessel, step.previous_frame)
                 continue
-            if (after := self._lost_after.pop(step.vessel, None)) is not None:
-                later = [gap for gap in step.gaps if gap[0] != step.before]
-                step = replace(step, gaps=[(after, int(step.frames.time[0])), *later])
+            if (last_kept := self._last_kept.pop(step.vessel, None)) is not None:
+                later_gaps = [gap for gap in step.gaps if gap[0] != step.previous_frame]
+                step = replace(step, gaps=[(last_kept, int(step.frames.time[0])), *later_gaps])
             self._waiting.append(step)
             self.waiting_frames += len(step.frames)
-            self._work.set()
-            self._clear.clear()
+            self._has_work.set()
+            self._is_empty.clear()
+
+    def losses(self) -> list[str]:
+        """Say in words whether frames were dropped."""
+        if not self.dropped_frames:
+            return []
+        return [f"{self.dropped_frames} frames did not fit in the buffer during a database outage, and are lost"]
 
     async def give_way(self) -> None:
-        """Let frames go first. Python runs one thread at a time, so other work would hold them up at every row."""
-        if not self._clear.is_set() and not self.trouble.problem:
-            async with time_limit(GIVE_WAY_S):
-                await self._clear.wait()
+        """Wait briefly until the buffer is empty. Python runs one thread at a time, so other work slows the writer."""
+        if not self._is_empty.is_set() and not self.fault.problem:
+            async with time_limit(MAX_GIVE_WAY_S):
+                await self._is_empty.wait()
 
     async def flush(self, probe: bool = False) -> None:
         """Return once all that was put before the call is stored. With `probe`, write even if nothing waits."""
         await asyncio.shield(self._flush(probe))
 
+    async def run(self) -> None:
+        """Store advances as they come. When idle, probe the database, so that readiness tells the truth about it."""
+        while True:
+            async with time_limit(PROBE_INTERVAL_S):
+                await self._has_work.wait()
+            self._has_work.clear()
+            try:
+                await self.flush(probe=not self._waiting)
+                self.fault.clear()
+            except SQLAlchemyError:
+                await asyncio.sleep(RETRY_S)
+                self._has_work.set()
+
     async def _flush(self, probe: bool) -> None:
-        async with self._turn:
+        async with self._lock:
             left = len(self._waiting)
             while left or probe:
-                sizes = accumulate(len(step.frames) for step in self._waiting[:FRAMES_A_TRANSACTION])
-                taken = self._waiting[: min(left, 1 + sum(size < FRAMES_A_TRANSACTION for size in sizes))]
-                # A frozen server gives no error, however long one waits.
-                silence = asyncio.get_running_loop().call_later(SILENCE_S, self.trouble.report, "it does not answer")
-                try:
-                    await asyncio.wrap_future(self._thread.submit(self._store, taken))
-                except SQLAlchemyError as error:
-                    self._in_doubt = True
-                    self.trouble.report(error)
-                    raise
-                finally:
-                    silence.cancel()
+                sizes = accumulate(len(step.frames) for step in self._waiting[:FRAMES_PER_TRANSACTION])
+                taken = self._waiting[: min(left, 1 + sum(size < FRAMES_PER_TRANSACTION for size in sizes))]
+                await self._store_in_thread(taken)
                 del self._waiting[: len(taken)]
-                self.waiting_frames -= sum(len(step.frames) for step in taken)
+                self.waiting_frames -= _frame_count(taken)
                 left, probe = left - len(taken), False
                 now = time.monotonic()
                 for step in taken:
                     metrics.STORE_DELAY.observe(now - step.closed_at)
-            self._in_doubt = False
+            self._last_commit_unknown = False
             if not self._waiting:
-                self._clear.set()
+                self._is_empty.set()
 
-    async def run(self) -> None:
-        """It also writes when idle, so that readiness tells the truth about a database that nothing else uses."""
-        while True:
-            async with time_limit(PROBE_S):
-                await self._work.wait()
-            self._work.clear()
-            try:
-                await self.flush(probe=not self._waiting)
-                self.trouble.clear()
-            except SQLAlchemyError:
-                await asyncio.sleep(RETRY_S)
-                self._work.set()
+    async def _store_in_thread(self, advances: list[Advance]) -> None:
+        silence = asyncio.get_running_loop().call_later(MAX_SILENCE_S, self.fault.report, "it does not answer")
+        try:
+            await asyncio.wrap_future(self._thread.submit(self._store, advances))
+        except SQLAlchemyError as error:
+            self._last_commit_unknown = True
+            self.fault.report(error)
+            raise
+        finally:
+            silence.cancel()
 
     def _store(self, advances: list[Advance]) -> None:
-        with self.database.writing(IDLE_S) as db:
+        with self._database.writing(MAX_IDLE_S) as db:
             if not advances:
-                db.execute(update(duties).where(duties.c.name == HOUSEKEEPING).values(probed_at=times.now()))
-            epochs = {row.name: row.epoch for row in db.execute(select(duties.c.name, duties.c.epoch))}
+                saving.probe(db)
+            epochs = loading.epochs(db)
             ours = [step for step in advances if step.vessel.epoch == epochs[step.vessel.source]]
-            store(db, self._unstored(db, ours) if self._in_doubt else ours)
-        if refused := sum(len(step.frames) for step in advances) - sum(len(step.frames) for step in ours):
+            saving.save_advances(db, _not_yet_stored(db, ours) if self._last_commit_unknown else ours)
+        if refused := _frame_count(advances) - _frame_count(ours):
             self.refused_frames += refused
             log.warning("%d frames were refused, as another instance has taken over their source", refused)
 
-    def _unstored(self, db: Connection, advances: list[Advance]) -> list[Advance]:
-        """A commit can succeed though its answer is lost."""
-        last = {row.id: row.last_frame for row in db.execute(select(vessels.c.id, vessels.c.last_frame))}
-        return [step for step in advances if step.frames.time[-1] > (last[step.vessel.id] or -1)]
+
+def _not_yet_stored(db: Connection, advances: list[Advance]) -> list[Advance]:
+    """Leave out what is stored already, since a commit can succeed though its answer is lost."""
+    last_frames = {vessel.id: vessel.last_frame for vessel in list_vessels(db)}
+    return [step for step in advances if step.frames.time[-1] > (last_frames[step.vessel.id] or -1)]

@@ -6,19 +6,20 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
-from sqlalchemy import Connection, insert
+from sqlalchemy import Connection
 from sqlalchemy.exc import OperationalError
 
 from softassay.audit import queries as audit
 from softassay.batches import queries as batches
+from softassay.batches.editing import check_new_name
 from softassay.common.errors import Conflict, UserError
 from softassay.common.times import HOUR
 from softassay.config.mapping import Mapping
 from softassay.config.plant import Plant
 from softassay.importer.datasets import Dataset
 from softassay.lab.uploads import entry as uploads
-from softassay.offline.staging import queries as carriers
-from softassay.store import tables
+from softassay.offline.staging import transfer
+from softassay.offline.staging.queries import claim
 from softassay.store.database import Database
 from softassay.store.frames import Frames, Layout, Slot, last_layout, read_frames
 from softassay_models.data.batch import Batch
@@ -32,15 +33,26 @@ class Staged:
     batch: Batch
     start: int | None
     end: int
-    carrier: int
+    vessel_id: int
 
     def publish(self, db: Connection, who: str) -> None:
         name, start = self.batch.name, self.start or 0
-        batches.check_new_name(db, name)
-        carriers.claim(db, self.carrier)
-        row = {"name": name, "recipe": self.batch.recipe, "vessel_id": self.carrier, "dated": self.start is not None}
-        period = {"opened_at": start, "started_at": start, "ended_at": self.end, "start_known": True}
-        db.execute(insert(tables.batches).values(id=uuid.uuid4().hex, **row, **period))
+        check_new_name(db, name)
+        claim(db, self.vessel_id)
+        stored = batches.StoredBatch(
+            id=uuid.uuid4().hex,
+            name=name,
+            label=None,
+            vessel_id=self.vessel_id,
+            vessel=None,
+            recipe=self.batch.recipe,
+            opened_at=start,
+            started_at=start,
+            ended_at=self.end,
+            start_known=True,
+            dated=self.start is not None,
+        )
+        batches.add(db, stored)
         audit.record(db, who, "batch imported", f"batch {name}", new={"rows": len(self.batch.time_h)})
 
 
@@ -74,12 +86,14 @@ def staging(
     try:
         for batch in new:
             frames = _frames(batch, start := starts.get(batch.name))
-            staged.append(Staged(batch, start, int(frames.time[-1]), carrier := carriers.new(database, layout)))
-            carriers.fill(database, carrier, frames, layout)
+            staged.append(
+                Staged(batch, start, int(frames.time[-1]), vessel_id := transfer.new_vessel(database, layout))
+            )
+            transfer.fill(database, vessel_id, frames, layout)
         yield staged
     finally:
         with suppress(OperationalError):  # A later import clears up.
-            carriers.discard(database, [each.carrier for each in staged])
+            transfer.discard(database, [each.vessel_id for each in staged])
 
 
 def _frames(batch: Batch, start: int | None) -> Frames:
@@ -91,11 +105,11 @@ def _frames(batch: Batch, start: int | None) -> Frames:
 def _is_new(db: Connection, batch: Batch, layout: Layout, start: int | None) -> bool:
     if not len(batch.time_h):
         raise UserError(f"batch {batch.name} has no row at or after inoculation")
-    if known := batches.listed(db, tables.batches.c.name == batch.name):
-        if known[0].vessel is None and _same(db, known[0], _frames(batch, start), layout):
+    if known := batches.with_exact_name(db, batch.name):
+        if known.vessel is None and _same(db, known, _frames(batch, start), layout):
             return False
         raise Conflict(f"there is already a batch {batch.name!r} with other readings; rename this one in the files")
-    batches.check_new_name(db, batch.name)
+    check_new_name(db, batch.name)
     return True
 
 

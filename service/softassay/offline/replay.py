@@ -4,16 +4,18 @@ import math
 from collections.abc import Sequence
 from itertools import pairwise
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection
 
-from softassay.batches import queries as batches
+from softassay.batches.editing import check_new_name
 from softassay.common import times
 from softassay.common.errors import Conflict, UserError
 from softassay.config.plant import Plant
+from softassay.live.journal_feed import END_OF_FILE
 from softassay.live.lifecycle import ID
+from softassay.live.queries import journal
 from softassay.sources import push
 from softassay.store.database import Database
-from softassay.store.tables import journal, vessels
+from softassay.store.vessels import find_vessel
 from softassay_models.data.batch import Batch
 
 TURNAROUND = times.HOUR
@@ -32,9 +34,8 @@ def rows_of(batch: Batch, tags: Sequence[str], start: int) -> list[push.Row]:
 
 
 def _used_until(db: Connection, vessel: str) -> int:
-    own = vessels.c.name == vessel
-    journalled = db.scalar(select(func.max(journal.c.newest)).join(vessels).where(own))
-    return max(db.scalar(select(vessels.c.last_frame).where(own)) or 0, journalled or 0)
+    stored = find_vessel(db, vessel)
+    return max(stored.last_frame or 0, journal.newest_reading(db, stored.id) or 0)
 
 
 def _check_free(plant: Plant, vessel: str, used_until: int, begin: int) -> None:
@@ -66,13 +67,13 @@ def replay(
         rows = rows_of(batch, list(plant.vessels[vessel].tags), begin)
         end = rows[-1].time + -rows[-1].time % step
         used_until = end + step
-        rows += [push.Row(end + 1, {}, signals={ID: ""}), push.Row(used_until, {}, signals={push.END: ""})]
+        rows += [push.Row(end + 1, {}, signals={ID: ""}), push.Row(used_until, {}, signals={END_OF_FILE: ""})]
         packed.append(push.pack(plant, vessel, _held(rows, source.timeout)))
         begin += length + pause
     with database.writing() as db:
         _check_free(plant, vessel, _used_until(db, vessel), packed[0].times[0])
         for batch, each in zip(recorded, packed, strict=True):
-            batches.check_new_name(db, batch.name)
+            check_new_name(db, batch.name)
             each.push(db)
 
 

@@ -13,7 +13,8 @@ NICENESS = 10
 
 
 def main() -> None:
-    # The service ends it. In a session of its own, Ctrl-C would pass it by too, but Linux would ignore its priority.
+    # The service ends this process, so Ctrl-C must not. A process group of its own would do that too, but in a new
+    # Unix session Linux would ignore its low priority.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if sys.platform != "win32":
         os.nice(NICENESS)
@@ -22,7 +23,7 @@ def main() -> None:
 
     from msgspec import msgpack
 
-    from softassay.retraining import jobs
+    from softassay.retraining import jobs, queries
     from softassay.retraining.fitting import Fitted, fit
     from softassay.store.database import Database
     from softassay.store.home import Home
@@ -33,11 +34,11 @@ def main() -> None:
     try:
         database = Database.at(home.database_url)
         with database.reading() as db:
-            order = jobs.order_of(db, int(sys.argv[2]))
+            order = queries.find(db, int(sys.argv[2])).order
         with progress.watching(lambda share: print(share, flush=True)):
             outcome = fit(database, home.plant, order)
     except Exception as error:
-        outcome = jobs.failure(error)
+        outcome = jobs.describe_failure(error)
     print(flush=True)
     sys.stdout.buffer.write(msgpack.encode(outcome))
 

@@ -3,13 +3,17 @@
 from dataclasses import dataclass
 
 from softassay.config.plant import Plant
-from softassay.retraining.training_set import Order, load_batch, make_plan
+from softassay.retraining.order import Order
+from softassay.retraining.planning import make_plan
+from softassay.retraining.training_set import load_batch
 from softassay.store.database import Database
 from softassay_models import modelfile
 
 
 @dataclass(frozen=True)
 class Fitted:
+    """A model file, and why each stored batch that it was not trained on was left out."""
+
     content: bytes
     left_out: dict[str, str]
 
@@ -19,6 +23,6 @@ def fit(database: Database, plant: Plant, order: Order) -> Fitted:
 
     with database.reading() as db:
         plan = make_plan(db, plant, order)
-        material = [load_batch(db, plan, batch) for batch in plan.chosen]
-    model = train(material, plan.inputs, plan.analytes, plan.method, Options(age=plan.uses_age))
+        batches = [load_batch(db, plan, batch) for batch in plan.chosen]
+    model = train(batches, plan.inputs, plan.analytes, plan.method, Options(age=plan.uses_age))
     return Fitted(modelfile.dumps(model), plan.left_out)

@@ -1,23 +1,24 @@
-"""Retraining from the database."""
+"""Routes for retraining from the database."""
 
 from datetime import datetime
-from typing import Any, Literal
 
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
-from sqlalchemy import Row, select
 
-from softassay.api.context import Context, Ctx, Engineer
-from softassay.api.fields import Body, Id, Label, Page, Paging, Reason
-from softassay.retraining import jobs
-from softassay.retraining.training_set import Order, make_plan
-from softassay.store.tables import trainings
+from softassay.api.dependencies import PlantDep, StoreDep
+from softassay.api.fields import Body, Id, Label, Reason
+from softassay.api.paging import Page, Paging
+from softassay.auth.permissions import Engineer
+from softassay.config.plant import Plant
+from softassay.retraining import jobs, queries
+from softassay.retraining.order import Order
+from softassay.retraining.planning import make_plan
 
 router = APIRouter(tags=["models"])
 
 
 class NewTraining(Body):
-    """Whatever is left out is as in the name's newest version."""
+    """What to train. Whatever is left out is as in the name's newest version."""
 
     name: Label
     method: Label | None = None
@@ -38,9 +39,7 @@ class Preview(BaseModel):
 class Training(BaseModel):
     id: int
     order: NewTraining
-    status: Literal["queued", "running", "foreground", "done", "failed"] = Field(
-        description="Foreground: on a command line."
-    )
+    status: queries.Status = Field(description="Foreground: it runs on a command line.")
     progress: float
     left_out: dict[str, str] = Field(description="Every stored batch that is not used, and why.")
     version: int | None
@@ -48,25 +47,23 @@ class Training(BaseModel):
     created: datetime | None
     created_by: str
 
-
-def _shown(context: Context, row: Row[Any]) -> Training:
-    return Training.model_validate(row._asdict() | {"created": context.shown(row.created_at)})
+    @classmethod
+    def of(cls, job: queries.TrainingJob, plant: Plant) -> "Training":
+        return cls.model_validate(vars(job) | {"order": vars(job.order), "created": plant.local_time(job.created_at)})
 
 
 @router.post("/trainings", status_code=202)
-async def order_training(new: NewTraining, context: Ctx, caller: Engineer) -> Training:
-    """The new version runs in shadow wherever an earlier one is live."""
+async def order_training(new: NewTraining, plant: PlantDep, store: StoreDep, caller: Engineer) -> Training:
+    """Queue a training. The new version will run in shadow wherever an earlier one is live."""
     order = Order(**new.model_dump())
-    plan = await context.read(lambda db: make_plan(db, context.plant, order))
-    return _shown(
-        context, await context.write(lambda db: jobs.find(db, jobs.order_training(db, order, plan, caller.name)))
-    )
+    plan = await store.read(lambda db: make_plan(db, plant, order))
+    return Training.of(await store.write(lambda db: jobs.order_training(db, order, plan, caller.name)), plant)
 
 
 @router.post("/trainings/preview")
-async def preview_training(new: NewTraining, context: Ctx, _: Engineer) -> Preview:
-    """What an order would train on. Nothing is stored."""
-    plan = await context.read(lambda db: make_plan(db, context.plant, Order(**new.model_dump())))
+async def preview_training(new: NewTraining, plant: PlantDep, store: StoreDep, _: Engineer) -> Preview:
+    """Say what an order would train on. Nothing is stored."""
+    plan = await store.read(lambda db: make_plan(db, plant, Order(**new.model_dump())))
     return Preview(
         method=plan.method,
         analytes=[each.name for each in plan.analytes],
@@ -77,12 +74,12 @@ async def preview_training(new: NewTraining, context: Ctx, _: Engineer) -> Previ
 
 
 @router.get("/trainings")
-async def list_trainings(context: Ctx, paging: Paging) -> Page[Training]:
-    """Newest first."""
-    query = select(trainings).order_by(trainings.c.id.desc()).limit(paging.limit + 1).offset(paging.cursor)
-    return paging.page([_shown(context, row) for row in await context.read(lambda db: db.execute(query).all())])
+async def list_trainings(plant: PlantDep, store: StoreDep, paging: Paging) -> Page[Training]:
+    """List trainings, newest first."""
+    found = await store.read(lambda db: queries.list_jobs(db, paging.rows))
+    return paging.page([Training.of(job, plant) for job in found])
 
 
 @router.get("/trainings/{training}")
-async def get_training(training: Id, context: Ctx) -> Training:
-    return _shown(context, await context.read(lambda db: jobs.find(db, training)))
+async def get_training(training: Id, plant: PlantDep, store: StoreDep) -> Training:
+    return Training.of(await store.read(lambda db: queries.find(db, training)), plant)

@@ -1,54 +1,51 @@
-"""Seeing to it that each queued training is done, in a process of its own, and recording what that reports."""
+"""Running each queued training in a process of its own, and recording what that process reports."""
 
 import asyncio
 import sys
 from contextlib import suppress
 
 from msgspec import msgpack
-from sqlalchemy import select
 from sqlalchemy.exc import OperationalError, SQLAlchemyError
 
-from softassay.retraining import jobs
+from softassay.retraining import jobs, queries
 from softassay.retraining.fitting import Fitted
 from softassay.store.home import Home
-from softassay.store.tables import trainings
 
 
 async def supervise(home: Home) -> None:
-    """One job at a time. One that dies, or that a stop of the service cuts short, is marked as failed."""
+    """Run queued jobs one at a time. One that dies, or that a stop of the service cuts short, is marked as failed."""
 
-    def first(status: str) -> int | None:
+    def oldest(status: queries.Status) -> int | None:
         with home.database.reading() as db:
-            key: int | None = db.scalar(
-                select(trainings.c.id).where(trainings.c.status == status).order_by(trainings.c.id)
-            )
-        return key
+            return queries.oldest_id(db, status)
 
     while True:
-        with suppress(SQLAlchemyError):  # The writer reports a database that is away.
-            while key := await asyncio.to_thread(first, "running"):
-                await asyncio.to_thread(jobs.finish, home, key, "the service was restarted; order the training again")
-            if key := await asyncio.to_thread(first, "queued"):
-                await asyncio.to_thread(jobs.note, home, key, status="running")
-                await _keep(home, key, await _run_process(home, key))
+        with suppress(SQLAlchemyError):  # The writer reports a database outage.
+            while job_id := await asyncio.to_thread(oldest, "running"):
+                await asyncio.to_thread(
+                    jobs.finish, home, job_id, "the service was restarted; order the training again"
+                )
+            if job_id := await asyncio.to_thread(oldest, "queued"):
+                await asyncio.to_thread(jobs.update_job, home, job_id, status="running")
+                await _record_outcome(home, job_id, await _run_process(home, job_id))
                 continue
         await asyncio.sleep(jobs.POLL_S)
 
 
-async def _keep(home: Home, key: int, outcome: Fitted | str) -> None:
-    """A finished training waits out an outage of the database."""
+async def _record_outcome(home: Home, job_id: int, outcome: Fitted | str) -> None:
+    """Store a job's outcome, waiting out a database outage if need be."""
     while True:
         try:
-            return await asyncio.to_thread(jobs.finish, home, key, outcome)
+            return await asyncio.to_thread(jobs.finish, home, job_id, outcome)
         except OperationalError:
             pass
         except Exception as error:
-            outcome = jobs.failure(error)
+            outcome = jobs.describe_failure(error)
         await asyncio.sleep(jobs.POLL_S)
 
 
-async def _run_process(home: Home, key: int) -> Fitted | str:
-    command = ("-m", "softassay.retraining", str(home.folder), str(key))
+async def _run_process(home: Home, job_id: int) -> Fitted | str:
+    command = ("-m", "softassay.retraining", str(home.folder), str(job_id))
     process = await asyncio.create_subprocess_exec(sys.executable, *command, stdout=asyncio.subprocess.PIPE)
     assert process.stdout
     share = 0.0
@@ -58,7 +55,7 @@ async def _run_process(home: Home, key: int) -> Fitted | str:
         while True:
             await asyncio.sleep(jobs.POLL_S)
             if share != shown:
-                await asyncio.to_thread(jobs.note_progress, home, key, shown := share)
+                await asyncio.to_thread(jobs.record_progress, home, job_id, shown := share)
 
     showing = asyncio.create_task(show_progress())
     try:

@@ -1,4 +1,4 @@
-"""Deploying models on vessels."""
+"""Routes that deploy models on vessels, and manage the sensors."""
 
 from typing import Literal
 
@@ -6,39 +6,43 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
-from softassay.api.context import Ctx, Engineer
-from softassay.api.fields import LARGEST_ID, Body, Id, Label, Page, Paging, Reason
-from softassay.lab.assays.routes import Why
-from softassay.sensors import performance
-from softassay.sensors import queries as sensors
+from softassay.api.dependencies import PlantDep, StoreDep
+from softassay.api.fields import MAX_ID, Body, Id, Label, Reason, Why
+from softassay.api.paging import Page, Paging
+from softassay.auth.permissions import Engineer
+from softassay.live.wiring import Binding
+from softassay.sensors import deployment, modes, performance, queries
 from softassay.sensors.models import queries as models
-from softassay.sensors.queries import Binding, Deployed, Mode
-from softassay.store import tables
+from softassay.sensors.queries import DeployedSensor, Mode
 
 router = APIRouter(tags=["sensors"])
 
 
 class NewSensor(Body):
     model: Label
-    version: int | None = Field(None, ge=1, le=LARGEST_ID, description="The newest, if left out.")
+    version: int | None = Field(None, ge=1, le=MAX_ID, description="The newest, if left out.")
     vessel: Label
     mode: Literal["live", "shadow"] | None = Field(None, description="Live, unless that would displace a live sensor.")
     bindings: dict[Label, Label] = Field(
         {}, description="The plant's name for each input or analyte that it spells otherwise."
     )
-    confirm_units: bool = Field(False, description="Where a unit is unknown, model and plant use the same.")
+    confirm_units: bool = Field(False, description="Confirms that model and plant agree where a unit is unknown.")
     correction: bool = Field(True, description="Whether assays correct its estimates.")
 
 
-class Change(Body):
+class SensorChange(Body):
     mode: Mode | None = None
     correction: bool | None = None
     reason: Reason | None = None
 
 
 class Performance(BaseModel):
-    analytes: list[performance.Standing] = Field(description="Error, bias, coverage and drift over the latest assays.")
-    against_live: list[performance.Contest] = Field(description="For a shadow: both sensors on the same assays.")
+    analytes: list[performance.AnalytePerformance] = Field(
+        description="Error, bias, coverage and drift over the latest assays."
+    )
+    against_live: list[performance.ShadowComparison] = Field(
+        description="For a shadow: both sensors on the same assays."
+    )
 
 
 class Sensor(BaseModel):
@@ -51,57 +55,50 @@ class Sensor(BaseModel):
     inputs: dict[str, Binding]
     outputs: dict[str, Binding]
 
-
-def _shown(deployed: Deployed) -> Sensor:
-    return Sensor.model_validate(vars(deployed))
+    @classmethod
+    def of(cls, deployed: DeployedSensor) -> "Sensor":
+        return cls.model_validate(vars(deployed))
 
 
 @router.get("/sensors")
-async def list_sensors(context: Ctx, paging: Paging, vessel: Label | None = None) -> Page[Sensor]:
-    where = [] if vessel is None else [tables.vessels.c.name == vessel]
-    return paging.page(
-        [_shown(each) for each in await context.read(lambda db: sensors.listed(db, *where, **paging.window))]
-    )
+async def list_sensors(store: StoreDep, paging: Paging, vessel: Label | None = None) -> Page[Sensor]:
+    found = await store.read(lambda db: queries.list_sensors(db, vessel=vessel, rows=paging.rows))
+    return paging.page([Sensor.of(each) for each in found])
 
 
 @router.post("/sensors", status_code=201)
-async def deploy(new: NewSensor, context: Ctx, caller: Engineer) -> Sensor:
-    def work(db: Connection) -> Deployed:
+async def deploy(new: NewSensor, plant: PlantDep, store: StoreDep, caller: Engineer) -> Sensor:
+    def work(db: Connection) -> DeployedSensor:
         model = models.find(db, new.model, new.version)
-        return sensors.deploy(
-            db, context.plant, new.vessel, model, caller.name, new.mode, new.bindings, new.confirm_units, new.correction
+        return deployment.deploy(
+            db, plant, new.vessel, model, caller.name, new.mode, new.bindings, new.confirm_units, new.correction
         )
 
-    return _shown(await context.change(work))
+    return Sensor.of(await store.change(work))
 
 
 @router.patch("/sensors/{sensor}")
-async def change_sensor(sensor: Id, change: Change, context: Ctx, caller: Engineer) -> Sensor:
-    """Going live moves any live sensor of the same analyte into shadow, between one frame and the next."""
+async def change_sensor(sensor: Id, change: SensorChange, store: StoreDep, caller: Engineer) -> Sensor:
+    """Change a sensor. Going live moves any live sensor of the same analyte into shadow, between two frames."""
 
-    def work(db: Connection) -> Deployed:
-        found = sensors.find(db, sensor)
+    def work(db: Connection) -> DeployedSensor:
+        found = queries.find(db, sensor)
         if change.correction is not None:
-            found = sensors.set_correction(db, found, change.correction, caller.name, change.reason)
-        return sensors.set_mode(db, found, change.mode or found.mode, caller.name, change.reason)
+            found = modes.set_correction(db, found, change.correction, caller.name, change.reason)
+        return modes.set_mode(db, found, change.mode or found.mode, caller.name, change.reason)
 
-    return _shown(await context.change(work))
+    return Sensor.of(await store.change(work))
 
 
 @router.post("/sensors/{sensor}/rollback")
-async def roll_back(sensor: Id, context: Ctx, caller: Engineer, why: Why | None = None) -> list[Sensor]:
-    """Make live again the sensors that this one displaced."""
-    return [
-        _shown(each)
-        for each in await context.change(
-            lambda db: sensors.roll_back(db, sensors.find(db, sensor), caller.name, why.reason if why else None)
-        )
-    ]
+async def roll_back(sensor: Id, store: StoreDep, caller: Engineer, why: Why | None = None) -> list[Sensor]:
+    """Make the sensors that this one displaced live again."""
+    reason = why.reason if why else None
+    restored = await store.change(lambda db: modes.roll_back(db, queries.find(db, sensor), caller.name, reason))
+    return [Sensor.of(each) for each in restored]
 
 
 @router.get("/sensors/{sensor}/performance")
-async def get_performance(sensor: Id, context: Ctx) -> Performance:
-    standings, contests = await context.read(
-        lambda db: performance.standings(db, context.plant, sensors.find(db, sensor))
-    )
-    return Performance(analytes=standings, against_live=contests)
+async def get_performance(sensor: Id, plant: PlantDep, store: StoreDep) -> Performance:
+    analytes, against_live = await store.read(lambda db: performance.assess(db, plant, queries.find(db, sensor)))
+    return Performance(analytes=analytes, against_live=against_live)

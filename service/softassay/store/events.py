@@ -1,18 +1,63 @@
-"""What people do, as it reaches the engine."""
+"""Events: the record through which a person's change reaches the engine."""
 
-from typing import Any
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
 
-from sqlalchemy import Connection, insert
+from sqlalchemy import Connection, Select, func, insert, select
 
 from softassay.common import times
-from softassay.store.tables import events
+from softassay.store.tables import audit, events
+
+Kind = Literal["assay", "void", "accept", "addition", "addition voided", "batch", "sensor", "correction"]
 
 
-def event(vessel_id: int, kind: str, subject: object, who: str, **details: Any) -> dict[str, Any]:
-    row = {"vessel_id": vessel_id, "kind": kind, "subject": str(subject), "details": details}
-    return row | {"created_at": times.now(), "created_by": who}
+@dataclass(frozen=True)
+class Event:
+    kind: Kind
+    subject: str
+    """The id of the assay, addition, batch or sensor."""
+    details: dict[str, Any]
+    first_frame: int | None
+    """The first frame that the event affected. None until the engine has made one."""
 
 
-def record(db: Connection, vessel_id: int, kind: str, subject: object, who: str, **details: Any) -> None:
-    """Tell the vessel's engine, in the transaction that makes the change."""
-    db.execute(insert(events), event(vessel_id, kind, subject, who, **details))
+def record(db: Connection, vessel_id: int, kind: Kind, subject: object, who: str, **details: Any) -> None:
+    """Tell the vessel's engine of a change, in the transaction that makes the change."""
+    record_many(db, kind, [(vessel_id, subject)], who, **details)
+
+
+def record_many(db: Connection, kind: Kind, subjects: Sequence[tuple[int, object]], who: str, **details: Any) -> None:
+    """Record one event for each pair of a vessel's id and a subject."""
+    shared = {"kind": kind, "details": details, "created_at": times.now(), "created_by": who}
+    if rows := [shared | {"vessel_id": vessel_id, "subject": str(subject)} for vessel_id, subject in subjects]:
+        db.execute(insert(events), rows)
+
+
+def about(db: Connection, kinds: Collection[Kind], subjects: "Collection[str] | Select[Any]") -> list[Event]:
+    """Return the events of these kinds about these subjects, oldest first."""
+    query = select(events.c.kind, events.c.subject, events.c.details, events.c.first_frame)
+    query = query.where(events.c.kind.in_(kinds), events.c.subject.in_(subjects)).order_by(events.c.id)
+    return [Event(*row) for row in db.execute(query)]
+
+
+def pending(db: Connection, vessel_id: int | None = None) -> dict[int, set[int]]:
+    """Return the ids of the events that have not affected a frame yet, by vessel id."""
+    query = select(events.c.vessel_id, events.c.id).where(events.c.first_frame.is_(None))
+    if vessel_id is not None:
+        query = query.where(events.c.vessel_id == vessel_id)
+    found: dict[int, set[int]] = {}
+    for row in db.execute(query):
+        found.setdefault(row.vessel_id, set()).add(row.id)
+    return found
+
+
+def counts(db: Connection) -> dict[int, tuple[int, int]]:
+    """Return, by vessel id, how many events there are and how many of them have taken effect."""
+    query = select(events.c.vessel_id, func.count(), func.count(events.c.first_frame)).group_by(events.c.vessel_id)
+    return {vessel_id: (recorded, applied) for vessel_id, recorded, applied in db.execute(query)}
+
+
+def revision(db: Connection) -> int:
+    """Return a number that rises whenever a person changes anything: the id of the newest audit entry."""
+    return db.scalar(select(func.max(audit.c.id))) or 0

@@ -1,4 +1,4 @@
-"""A batch's trends, for drawing."""
+"""The route that gives a batch's trends for drawing."""
 
 from typing import Annotated
 
@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from pydantic_core import to_json
 from sqlalchemy import Connection
 
-from softassay.api.context import Ctx
+from softassay.api.dependencies import StoreDep
 from softassay.api.fields import Label
 from softassay.batches import queries as batches
 from softassay.trends.trend import trend_of
@@ -39,8 +39,8 @@ class Trend(BaseModel):
     filled: list[tuple[float, float]] = Field(description="The ages between which they came from the source's history.")
 
 
-def _short(values: Floats) -> list[float]:
-    """To six digits of the largest, which halves the text."""
+def _rounded(values: Floats) -> list[float]:
+    """Round to six significant digits of the largest value, which halves the size of the answer."""
     largest = np.fmax.reduce(np.abs(values), initial=1e-12)
     rounded: list[float] = values.round(DIGITS - 1 - int(np.log10(largest))).tolist()
     return rounded
@@ -49,26 +49,28 @@ def _short(values: Floats) -> list[float]:
 @router.get("/batches/{batch:path}/trend", response_model=Trend)
 async def get_trend(
     batch: Label,
-    context: Ctx,
+    store: StoreDep,
     points: Annotated[int, Query(ge=10, le=4000)] = 800,
     from_h: Annotated[float, Query(ge=0, le=1e6)] = 0,
     to_h: Annotated[float | None, Query(ge=0, le=1e6)] = None,
     tags: bool = True,
 ) -> Response:
-    """Thinned to about `points` rows that keep every peak and trough. Each gap holds a row of nulls."""
+    """Give about `points` rows that keep every peak and trough. Each gap holds a row of nulls."""
 
     def read(db: Connection) -> bytes:
         trend = trend_of(db, batches.find(db, batch), points, from_h, to_h)
-        shown = {
+        body = {
             "time_h": trend.time_h.round(7).tolist(),
-            "tags": {name: {"unit": unit, "value": _short(own)} for name, (unit, own) in trend.tags.items() if tags},
+            "tags": {
+                name: {"unit": unit, "value": _rounded(values)} for name, (unit, values) in trend.tags.items() if tags
+            },
             "estimates": {
-                name: {"unit": unit} | {part: _short(own) for part, own in parts.items()}
+                name: {"unit": unit} | {part: _rounded(values) for part, values in parts.items()}
                 for name, (unit, parts) in trend.estimates.items()
             },
             "gaps": trend.gaps,
             "filled": trend.filled,
         }
-        return to_json(shown, inf_nan_mode="null")
+        return to_json(body, inf_nan_mode="null")
 
-    return Response(await context.read(read), media_type="application/json")
+    return Response(await store.read(read), media_type="application/json")

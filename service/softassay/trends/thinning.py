@@ -1,4 +1,4 @@
-"""Fewer rows that draw the same picture."""
+"""Reducing a table to fewer rows that draw the same picture."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from softassay_models.data.arrays import Floats, Ints
 
 
 def thin(time: Ints, table: Floats, starts: Ints) -> tuple[Ints, Floats]:
-    """At most two rows for each run of rows that begins at one of `starts`, holding every column's extremes.
+    """Reduce each run of rows that begins at one of `starts` to two rows that hold every column's extremes.
 
     They stand at the run's first and last time, in the order of its trend. The result can be thinned again.
     """
@@ -19,7 +19,7 @@ def thin(time: Ints, table: Floats, starts: Ints) -> tuple[Ints, Floats]:
     return np.column_stack([time[starts], time[ends]])[kept], np.stack(pairs, axis=1)[kept]
 
 
-def runs(time: Ints, even: Ints, resumed: list[int]) -> Ints:
-    """Starts for `thin`: the rows `even`, and the first after each gap, so that no run spans one."""
+def run_starts(time: Ints, even: Ints, resumed: list[int]) -> Ints:
+    """Return the rows `even` and the first row after each gap, so that no run of `thin` spans a gap."""
     starts = np.union1d(even, np.searchsorted(time, resumed))
     return starts[starts < len(time)]

@@ -5,17 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 from sqlalchemy import Connection
 
+from softassay.batches.frames import totaliser_origins
 from softassay.batches.queries import StoredBatch
 from softassay.common import times
-from softassay.sensors.estimates import queries as history
 from softassay.store.frames import Frames, filled_spans
-from softassay.trends.queries import PARTS, Traces
-from softassay.trends.thinning import runs, thin
+from softassay.trends.queries import PARTS, gaps_between
+from softassay.trends.thinning import run_starts, thin
+from softassay.trends.tiles import Traces
 from softassay_models.data.arrays import Floats
 
 
 @dataclass(frozen=True)
 class Trend:
+    """Columns of equal length over `time_h`. Gaps and filled spans are pairs of ages."""
+
     time_h: Floats
     tags: dict[str, tuple[str | None, Floats]]
     """Each with its unit. A row of NaN stands in each gap."""
@@ -25,7 +28,7 @@ class Trend:
 
 
 def trend_of(db: Connection, batch: StoredBatch, points: int, from_h: float = 0, to_h: float | None = None) -> Trend:
-    """At most `points` rows, and three more for each gap."""
+    """Read the batch between two ages, in at most `points` rows and three more for each gap."""
     if (start := batch.started_at) is None:
         return Trend(np.empty(0), {}, {}, [], [])
     first = start + round(from_h * times.HOUR)
@@ -34,19 +37,19 @@ def trend_of(db: Connection, batch: StoredBatch, points: int, from_h: float = 0,
     if not traces.tags.slots or not (parts := traces.tiled(first, last, points // 2)):
         return Trend(np.empty(0), {}, {}, [], [])
     frames = Frames.joined(parts)
-    frames = frames.counted_from(history.origin_of(db, batch, traces.tags, first), traces.layout)
+    frames = frames.counted_from(totaliser_origins(db, batch, traces.tags, first), traces.layout)
     time, table = frames.time, frames.values
-    gaps = traces.gaps(first, int(time[-1]))
+    gaps = gaps_between(db, batch.vessel_id, first, int(time[-1]))
     if len(time) > points:
         even = np.searchsorted(time, np.linspace(time[0], time[-1], points // 2, endpoint=False))
-        time, table = thin(time, table, runs(time, even, [gap.until for gap in gaps]))
+        time, table = thin(time, table, run_starts(time, even, [gap.until for gap in gaps]))
     holes = [gap.after + 1 for gap in gaps if gap.after >= time[0]]
     places = np.searchsorted(time, holes)
     time, columns = np.insert(time, places, holes), np.insert(table, places, np.nan, axis=0).T
     estimates = {
-        analyte: (unit, dict(zip(PARTS, own, strict=True)))
+        analyte: (unit, dict(zip(PARTS, analyte_columns, strict=True)))
         for analyte, unit in traces.units.items()
-        if not np.isnan(own := columns[traces.column(analyte) :][: len(PARTS)]).all()
+        if not np.isnan(analyte_columns := columns[traces.column(analyte) :][: len(PARTS)]).all()
     }
     return Trend(
         (time - start) / times.HOUR,

@@ -1,93 +1,32 @@
-"""Vessels as they are now, and readings pushed to them."""
+"""Routes for vessels as they are now, and for pushing readings to them."""
 
 import asyncio
+from collections.abc import AsyncIterable, AsyncIterator
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic_core import to_json
 
-from softassay.api.context import Context, Ctx, Operator
-from softassay.api.fields import MAX_ROWS, Body, Estimate, Label, Number, Page, Paging
+from softassay.api.dependencies import PlantDep, StoreDep, component, provided
+from softassay.api.fields import MAX_ROWS, Body, Label, Number
+from softassay.api.paging import Page, Paging
+from softassay.auth.authentication import credential
+from softassay.auth.permissions import Operator
 from softassay.common import times
-from softassay.lab.assays.queries import Latest
 from softassay.sources import push
-from softassay_models.data.estimates import QUALITY_NAMES
+from softassay.vessels.overview import Overview
+from softassay.vessels.schemas import VesselNow
+from softassay.vessels.stream import Streams
 
 router = APIRouter(tags=["vessels"])
-
-
-class LiveEstimate(Estimate):
-    sensor: int
-    model: str
-    version: int
-
-
-class RunningBatch(BaseModel):
-    id: str
-    name: str
-    recipe: str | None
-    start: datetime | None = Field(description="Inoculation; null until then.")
-    time_h: float | None
-
-
-class LatestAssay(BaseModel):
-    analyte: str
-    time_h: float
-    value: float
-    unit: str
-    bound: str | None
-    held: bool
-
-
-class VesselNow(BaseModel):
-    name: str
-    source: str
-    problem: str | None = Field(description="Why no data is arriving; null while it is.")
-    time: datetime | None = Field(description="The last frame.")
-    batch: RunningBatch | None
-    estimates: list[LiveEstimate] = Field(description="From the live sensors, between inoculation and harvest.")
-    assays: list[LatestAssay] = Field(description="The batch's last of each analyte.")
-
-
-def vessel_now(context: Context, name: str, assays: Latest) -> dict[str, Any]:
-    """As VesselNow."""
-    source, posting = context.plant.vessel(name).source, context.board[name]
-    batch = posting.current
-    estimates = [
-        shown._asdict()
-        | {"unit": shown.sensor.analytes[shown.analyte], "quality": QUALITY_NAMES[shown.quality]}
-        | {"sensor": shown.sensor.id, "model": shown.sensor.name, "version": shown.sensor.version}
-        for shown in posting.estimates()
-    ]
-    return {
-        "name": name,
-        "source": source,
-        "problem": posting.link_problem,
-        "time": context.shown(posting.time),
-        "batch": batch
-        and {"id": batch.id, "name": batch.name, "recipe": batch.recipe}
-        | {"start": context.shown(batch.started_at), "time_h": posting.age_h},
-        "estimates": estimates,
-        "assays": assays.get(batch.id, ()) if batch else (),
-    }
-
-
-@router.get("/vessels", response_model=Page[VesselNow])
-async def list_vessels(request: Request, paging: Paging) -> Response:
-    page = paging.page(list((await request.app.state.overview.vessels()).values())[paging.cursor :])
-    content = b'{"items":[%b],"next":%b}' % (b",".join(page.items), to_json(page.next))
-    return Response(content, media_type="application/json")
-
-
-@router.get("/vessels/{vessel}", response_model=VesselNow)
-async def get_vessel(vessel: str, context: Ctx) -> dict[str, Any]:
-    return vessel_now(context, vessel, (await context.lab.get())[1])
+OverviewDep = Annotated[Overview, provided(Overview)]
 
 
 class PushedRow(BaseModel):
-    """Every other key is a tag. A tag that is left out keeps its value; null ends it."""
+    """Readings at one time. Every other key is a tag. A tag that is left out keeps its value; null ends it."""
 
     model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, Number | None] = Field(init=False)
@@ -96,7 +35,7 @@ class PushedRow(BaseModel):
     batch: Label | Annotated[str, Field(max_length=0)] | None = Field(None, description='Names the batch; "" ends it.')
     time_h: Number | None = Field(None, description="The batch's age, from which its inoculation follows.")
     recipe: Label | None = None
-    uncertain: list[Label] = Field([], description="Tags whose values the source doubts.")
+    uncertain: list[Label] = Field([], description="Tags whose values the source marks as uncertain.")
 
 
 class Pushed(Body):
@@ -108,22 +47,53 @@ class Receipt(BaseModel):
     late: int = Field(description="Rows whose frame had closed. They affect only later frames.")
 
 
+@router.get("/vessels", response_model=Page[VesselNow])
+async def list_vessels(overview: OverviewDep, paging: Paging) -> Response:
+    page = paging.page(list((await overview.vessels()).values())[paging.rows])
+    content = b'{"items":[%b],"next":%b}' % (b",".join(page.items), to_json(page.next))
+    return Response(content, media_type="application/json")
+
+
+@router.get("/vessels/{vessel}", response_model=VesselNow)
+async def get_vessel(vessel: str, plant: PlantDep, overview: OverviewDep) -> Response:
+    plant.vessel(vessel)
+    return Response((await overview.vessels([vessel]))[vessel], media_type="application/json")
+
+
 @router.post("/vessels/{vessel}/readings", status_code=202)
-async def push_readings(vessel: str, body: Pushed, context: Ctx, _: Operator) -> Receipt:
-    """The rows are on disk before the answer is sent."""
+async def push_readings(vessel: str, body: Pushed, plant: PlantDep, store: StoreDep, _: Operator) -> Receipt:
+    """Take in readings. They are on disk before the answer is sent."""
     now = times.now()
 
-    def pack() -> push.Packed:
+    def pack() -> push.PackedRows:
         rows = [
             push.Row(
-                context.typed(row.time) or now,
+                plant.timestamp(row.time) or now,
                 row.model_extra or {},
                 row.uncertain,
                 push.batch_signals(row.batch, row.time_h, row.recipe),
             )
             for row in body.rows
         ]
-        return push.pack(context.plant, vessel, rows)
+        return push.pack(plant, vessel, rows)
 
-    late = await context.change((await asyncio.to_thread(pack)).push, pushed_to=[vessel])
-    return Receipt(accepted=len(body.rows), late=late)
+    packed = await asyncio.to_thread(pack)
+    return Receipt(accepted=len(body.rows), late=await store.change(packed.push, pushed_to=[vessel]))
+
+
+async def _admitted(request: Request) -> AsyncIterator[Streams]:
+    streams = component(request, Streams)
+    with streams.admit():
+        yield streams
+
+
+@router.get("/stream", response_class=EventSourceResponse)
+async def stream(request: Request, streams: Annotated[Streams, Depends(_admitted)]) -> AsyncIterable[ServerSentEvent]:
+    """Send two JSON events a second. The first holds everything.
+
+    `vessels`: those that changed, as in `/vessels`. `alarms`: all open ones, or null if unchanged. `revision`: rises
+    when a person changes anything. `problems`: why the service is not ready.
+    """
+    secret, _ = credential(dict(request.headers.raw))
+    async for json in streams.events(secret):
+        yield ServerSentEvent(raw_data=json)

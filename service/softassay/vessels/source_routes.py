@@ -1,4 +1,4 @@
-"""The plant as it is configured, and how its sources and tags are."""
+"""Routes for the plant's configuration, and the state of its sources and tags."""
 
 import math
 from collections.abc import Iterator
@@ -8,12 +8,12 @@ from importlib.metadata import version
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from softassay.api.context import Context, Ctx
-from softassay.api.fields import Label, Page, Paging, QualityName
+from softassay.api.dependencies import PlantDep, RuntimeDep
+from softassay.api.fields import Label, QualityName
+from softassay.api.paging import Page, Paging
 from softassay.common import times
 from softassay.common.errors import NotFound
-from softassay.config.plant import OpcUaSource
-from softassay.live.status import SourceStatus
+from softassay.live.runtime import Runtime
 from softassay_models.data.card import METHOD_NAMES
 from softassay_models.data.estimates import QUALITY_NAMES, Quality
 
@@ -54,8 +54,7 @@ class Tag(BaseModel):
 
 
 @router.get("/plant")
-async def get_plant(context: Ctx) -> Plant:
-    plant = context.plant
+async def get_plant(plant: PlantDep) -> Plant:
     return Plant(
         version=version("softassay"),
         timezone=plant.timezone.key,
@@ -66,55 +65,62 @@ async def get_plant(context: Ctx) -> Plant:
     )
 
 
-def _source(context: Context, name: str) -> Source:
-    source, link, vessels = context.plant.sources[name], context.runtime.links[name], context.plant.vessels_of(name)
-    problems = [problem for vessel in vessels if (problem := context.board[vessel].link_problem)]
+def _source(runtime: Runtime, name: str) -> Source:
+    config, status, vessels = runtime.plant.sources[name], runtime.status.sources[name], runtime.plant.vessels_of(name)
+    problems = [problem for vessel in vessels if (problem := runtime.status.vessels[vessel].link_problem)]
     return Source(
         name=name,
-        kind=source.kind,
-        url=source.url if isinstance(source, OpcUaSource) else None,
-        security=source.security if isinstance(source, OpcUaSource) else None,
+        kind=config.kind,
+        url=config.connection().get("url"),
+        security=config.connection().get("security"),
         vessels=len(vessels),
         silent=len(problems),
         problem=problems[0].removeprefix(f"source {name}: ") if problems else None,
-        notices=[*link.notices.values(), *context.runtime.losses()],
-        overflows=link.overflows,
-        skew_s=link.skew / times.SECOND,
+        notices=[*status.notices.values(), *runtime.writer.losses()],
+        overflows=status.overflows,
+        skew_s=status.skew / times.SECOND,
     )
 
 
 @router.get("/sources")
-async def list_sources(context: Ctx, paging: Paging) -> Page[Source]:
-    return paging.page([_source(context, name) for name in context.plant.sources][paging.cursor :])
+async def list_sources(runtime: RuntimeDep, paging: Paging) -> Page[Source]:
+    return paging.page([_source(runtime, name) for name in list(runtime.plant.sources)[paging.rows]])
 
 
-def _tags(context: Context, vessel: str, link: SourceStatus) -> Iterator[dict[str, object]]:
-    posting, tags = context.board[vessel], context.plant.vessels[vessel].tags
-    frames, dead = posting.frames, posting.link_problem and "no data is arriving"
+def _tags(runtime: Runtime, vessel: str, node_problems: dict[str, str]) -> Iterator[dict[str, object]]:
+    """Yield the fields of a Tag for each of the vessel's tags. Only those of the page are validated."""
+    status, tags = runtime.status.vessels[vessel], runtime.plant.vessels[vessel].tags
+    frames, link_problem = status.frames, "no data is arriving" if status.link_problem else None
     values = frames.values[-1].tolist() if frames else [math.nan] * len(tags)
-    statuses = frames.statuses[-1].tolist() if frames else [Quality.BAD] * len(tags)
-    plain = (None, "its source doubts the value", "it has no value" if frames else "no frame has closed yet")
-    time = context.shown(posting.time) if frames else None
-    for (name, tag), value, status in zip(tags.items(), values, statuses, strict=True):
-        problem = dead or link.nodes.get(tag.node or "")
-        yield {"vessel": vessel, "tag": name, "node": tag.node, "unit": tag.unit, "time": time} | {
+    qualities = frames.statuses[-1].tolist() if frames else [Quality.BAD] * len(tags)
+    time = runtime.plant.local_time(status.time) if frames else None
+    problems_by_quality = {
+        Quality.UNCERTAIN: "its source marks the value as uncertain",
+        Quality.BAD: "it has no value" if frames else "no frame has closed yet",
+    }
+    for (name, tag), value, quality in zip(tags.items(), values, qualities, strict=True):
+        problem = link_problem or node_problems.get(tag.node or "")
+        yield {
+            "vessel": vessel,
+            "tag": name,
+            "node": tag.node,
+            "unit": tag.unit,
+            "time": time,
             "value": None if math.isnan(value) else value,
-            "status": QUALITY_NAMES[Quality.BAD if problem else status],
-            "problem": problem or plain[status],
+            "status": QUALITY_NAMES[Quality.BAD if problem else quality],
+            "problem": problem or problems_by_quality.get(quality),
         }
 
 
 @router.get("/sources/{source}/tags")
-async def list_tags(source: Label, context: Ctx, paging: Paging, search: Label | None = None) -> Page[Tag]:
-    """Those with a problem first. `search` looks in the names of vessel, tag and node."""
-    if (link := context.runtime.links.get(source)) is None:
+async def list_tags(source: Label, runtime: RuntimeDep, paging: Paging, search: Label | None = None) -> Page[Tag]:
+    """List a source's tags, those with a problem first. `search` looks in the names of vessel, tag and node."""
+    if (status := runtime.status.sources.get(source)) is None:
         raise NotFound(f"plant.toml has no source {source!r}")
-    tags = [tag for vessel in context.plant.vessels_of(source) for tag in _tags(context, vessel, link)]
-    others = link.nodes.keys() - {tag["node"] for tag in tags}
-    tags += [
-        {"vessel": None, "tag": None, "node": n, "status": "bad", "problem": link.nodes[n]} for n in sorted(others)
-    ]
+    tags = [tag for vessel in runtime.plant.vessels_of(source) for tag in _tags(runtime, vessel, status.nodes)]
+    for node in sorted(status.nodes.keys() - {tag["node"] for tag in tags}):
+        tags.append({"vessel": None, "tag": None, "node": node, "status": "bad", "problem": status.nodes[node]})
     for word in (search or "").casefold().split():
         tags = [tag for tag in tags if word in f"{tag['vessel']} {tag['tag']} {tag['node']}".casefold()]
     tags.sort(key=lambda tag: tag["problem"] is None)
-    return paging.page([Tag.model_validate(tag) for tag in tags[paging.cursor :][: paging.limit + 1]])
+    return paging.page([Tag.model_validate(tag) for tag in tags[paging.rows]])

@@ -1,75 +1,64 @@
-"""The plant as server-sent events. A client that reads slowly skips states, so nothing queues up for it."""
+"""The plant's changes as server-sent events. A client that reads slowly skips states, so nothing queues up for it."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager
 
-from fastapi import APIRouter, Request
-from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
 
-from softassay.alarms import routes as alarms
-from softassay.api.context import Context
-from softassay.auth.authentication import credential, identify
+from softassay.alarms.monitor import Monitor
+from softassay.alarms.routes import Alarm
+from softassay.auth.authentication import Authenticator
 from softassay.common.errors import TooMany
-from softassay.vessels.routes import vessel_now
-
-router = APIRouter(tags=["vessels"])
+from softassay.health.readiness import problems
+from softassay.live.runtime import Runtime
+from softassay.vessels.overview import Overview
 
 TICK_S = 0.5
 MAX_STREAMS = 200
 
 
-class Overview:
-    """Each vessel as JSON, made once for all who watch and again only when it changes."""
+class Streams:
+    """Makes each client's events. They end when `is_stopping` says so, or the client's secret stops working."""
 
-    def __init__(self, context: Context) -> None:
-        self.context, self.streams = context, 0
-        self._made: dict[str, tuple[object, object, bytes]] = {}
+    def __init__(
+        self,
+        runtime: Runtime,
+        overview: Overview,
+        monitor: Monitor,
+        authenticator: Authenticator,
+        is_stopping: Callable[[], bool],
+    ) -> None:
+        self._runtime, self._overview, self._monitor = runtime, overview, monitor
+        self._authenticator, self._is_stopping = authenticator, is_stopping
+        self._open = 0
 
-    async def vessels(self) -> dict[str, bytes]:
-        await self.context.runtime.writer.give_way()
-        _, assays = await self.context.lab.get()
-        shown = {}
-        for name, posting in self.context.board.items():
-            estimates, latest = posting.estimates(), assays.get(posting.batch.id if posting.batch else "", ())
-            made = self._made.get(name)
-            if made is None or made[0] is not estimates or made[1] != latest:
-                made = self._made[name] = estimates, latest, to_json(vessel_now(self.context, name, assays))
-            shown[name] = made[2]
-        return shown
-
-    async def events(self, secret: str | None) -> AsyncIterator[bytes]:
-        context, sent, sent_alarms = self.context, dict[str, bytes](), None
-        self.streams += 1
+    @contextmanager
+    def admit(self) -> Iterator[None]:
+        """Count a client for as long as it is connected, or refuse it."""
+        if self._open >= MAX_STREAMS:
+            raise TooMany(f"{MAX_STREAMS} streams are open already; close some consoles")
+        self._open += 1
         try:
-            while not context.closing() and await identify(context, secret):
-                vessels = await self.vessels()
-                changed = b",".join(each for name, each in vessels.items() if each is not sent.get(name))
-                standing = await context.monitor.states()
-                rest = {
-                    "alarms": None
-                    if standing == sent_alarms
-                    else [alarms.shown(context, each) for each, _ in standing],
-                    "revision": (await context.lab.get())[0],
-                    "problems": context.runtime.problems(),
-                }
-                yield b'data: {"vessels":[%b],%b\n\n' % (changed, to_json(rest)[1:])
-                sent, sent_alarms = vessels, standing
-                await asyncio.sleep(TICK_S)
+            yield
         finally:
-            self.streams -= 1
+            self._open -= 1
 
-
-@router.get("/stream", response_class=StreamingResponse, responses={200: {"content": {"text/event-stream": {}}}})
-async def stream(request: Request) -> StreamingResponse:
-    """Two JSON events a second. The first holds everything.
-
-    `vessels`: those that changed, as in `/vessels`. `alarms`: all open ones, or null if unchanged. `revision`: rises
-    when a person changes anything. `problems`: why the service is not ready.
-    """
-    overview: Overview = request.app.state.overview
-    if overview.streams >= MAX_STREAMS:
-        raise TooMany(f"{MAX_STREAMS} streams are open already; close some consoles")
-    headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-    events = overview.events(credential(dict(request.headers.raw))[0])
-    return StreamingResponse(events, media_type="text/event-stream", headers=headers)
+    async def events(self, secret: str | None) -> AsyncIterator[str]:
+        """Yield each event's JSON."""
+        sent_vessels: dict[str, bytes] = {}
+        sent_alarms = None
+        while not self._is_stopping() and await self._authenticator.identify(secret):
+            vessels, alarms = await self._overview.vessels(), await self._monitor.states()
+            changed = b",".join(json for name, json in vessels.items() if json is not sent_vessels.get(name))
+            rest = {
+                "alarms": None
+                if alarms == sent_alarms
+                else [Alarm.of(each, self._runtime.plant) for each, _ in alarms],
+                "revision": await self._overview.revision(),
+                "problems": [problem.detail for problem in problems(self._runtime)],
+            }
+            # The vessels are JSON already, so they are put in front of the other keys as they are.
+            yield (b'{"vessels":[%b],%b' % (changed, to_json(rest).removeprefix(b"{"))).decode()
+            sent_vessels, sent_alarms = vessels, alarms
+            await asyncio.sleep(TICK_S)

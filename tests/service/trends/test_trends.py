@@ -6,7 +6,7 @@ from sqlalchemy import func, select
 
 from softassay.simulator.pensim import TAGS
 from softassay.store.tables import tiles
-from softassay.trends.thinning import runs, thin
+from softassay.trends.thinning import run_starts, thin
 from support import connected, pensim_batches, push_plant, pushed_rows, wait_for
 
 
@@ -15,7 +15,7 @@ def test_thinning_keeps_the_extremes_of_every_run_and_invents_nothing(seed, rows
     random = np.random.default_rng(seed)
     time, table = np.cumsum(random.integers(1, 9, rows)), random.normal(size=(rows, 3))
     table[random.random(table.shape) < 0.2] = np.nan
-    starts = runs(time, np.arange(0, rows, every), random.choice(time, 2).tolist())
+    starts = run_starts(time, np.arange(0, rows, every), random.choice(time, 2).tolist())
     kept_time, kept = thin(time, table, starts)
     assert len(kept) <= 2 * len(starts) and (np.diff(kept_time) > 0).all()
     assert np.isin(kept[~np.isnan(kept)], table).all()

@@ -1,38 +1,48 @@
-"""Sign-ins: the secret in a browser's cookie, stored hashed."""
+"""Beginning and ending sign-ins."""
 
-from typing import Any
+from dataclasses import dataclass
 
-from sqlalchemy import Connection, Row, delete, insert, select
+from sqlalchemy import Connection, delete, insert, select
 
 from softassay.audit import queries as audit
 from softassay.auth.roles import Caller, Role
-from softassay.auth.tokens.queries import digest, new_secret
+from softassay.auth.secrets import digest, new_secret
+from softassay.auth.users.queries import StoredUser
 from softassay.common import times
 from softassay.store.tables import logins, users
 
-# Long enough for a shift with its handover. A viewer can change nothing, and may be a wall screen.
-SHIFT, WALL_SCREEN = 14 * times.HOUR, 365 * 24 * times.HOUR
+# A sign-in lasts for a shift and its handover. A viewer's lasts longer: it changes nothing, and may be a wall screen.
+LIFETIME, VIEWER_LIFETIME = 14 * times.HOUR, 365 * 24 * times.HOUR
 
 
-def begin(db: Connection, user: Row[Any]) -> tuple[str, int]:
-    """The cookie's secret, and how long it lasts."""
-    secret, now, life = new_secret(), times.now(), _life(user.role)
-    db.execute(delete(logins).where(logins.c.created_at < now - WALL_SCREEN))
+@dataclass(frozen=True)
+class Login:
+    user: StoredUser
+    secret: str
+    """The value of the browser's cookie."""
+    lifetime: int
+
+
+def _lifetime(role: str) -> int:
+    return VIEWER_LIFETIME if role == Role.VIEWER else LIFETIME
+
+
+def begin(db: Connection, user: StoredUser) -> Login:
+    secret, now = new_secret(), times.now()
+    db.execute(delete(logins).where(logins.c.created_at < now - VIEWER_LIFETIME))
     db.execute(insert(logins).values(sha256=digest(secret), user_id=user.id, created_at=now))
     audit.record(db, user.name, "signed in", user.name)
-    return secret, life
+    return Login(user, secret, _lifetime(user.role))
 
 
 def end(db: Connection, secret: str) -> None:
     db.execute(delete(logins).where(logins.c.sha256 == digest(secret)))
 
 
-def _life(role: str) -> int:
-    return WALL_SCREEN if role == Role.VIEWER else SHIFT
-
-
 def callers(db: Connection) -> dict[str, Caller]:
-    """By digest."""
-    lasting = (users.c.role == Role.VIEWER) | (logins.c.created_at > times.now() - SHIFT)
-    rows = db.execute(select(logins, users.c.name, users.c.role).join(users).where(lasting))
-    return {row.sha256: Caller(row.name, Role(row.role), row.user_id, row.created_at + _life(row.role)) for row in rows}
+    """Return the caller behind each sign-in, by the hash of its secret."""
+    current = (users.c.role == Role.VIEWER) | (logins.c.created_at > times.now() - LIFETIME)
+    rows = db.execute(select(logins, users.c.name, users.c.role).join(users).where(current))
+    return {
+        row.sha256: Caller(row.name, Role(row.role), row.user_id, row.created_at + _lifetime(row.role)) for row in rows
+    }

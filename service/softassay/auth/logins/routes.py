@@ -1,28 +1,30 @@
-"""Signing in and out. These routes are open."""
+"""Routes for signing in and out. They are open to strangers."""
 
-import asyncio
-from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection, Row
+from sqlalchemy import Connection
 
-from softassay.api.context import Context, Ctx
+from softassay.api.dependencies import StoreDep, provided
 from softassay.api.fields import Body, Label
+from softassay.api.transactions import Transactions
 from softassay.audit import queries as audit
 from softassay.auth.authentication import COOKIE
+from softassay.auth.links import queries as links
 from softassay.auth.logins import queries as logins
+from softassay.auth.logins.queries import Login
+from softassay.auth.passwords import hash_password, verify_password
 from softassay.auth.roles import Role
+from softassay.auth.throttle import Throttle
 from softassay.auth.users import queries as users
+from softassay.auth.users.queries import StoredUser
 from softassay.common import times
 from softassay.common.errors import NotSignedIn
 
 router = APIRouter(tags=["people"])
-
 Password = Annotated[str, Field(min_length=1, max_length=1000)]
-# A hash takes 64 MiB, and a crowd of them must not hold up the threads that store frames.
-_hashing = ThreadPoolExecutor(1, "passwords")
+ThrottleDep = Annotated[Throttle, provided(Throttle)]
 
 
 class SignIn(Body):
@@ -40,74 +42,68 @@ class Link(Body):
 class Me(BaseModel):
     name: str | None = Field(description="Null for a stranger.")
     role: Role | None
-    may: list[Role] = Field(description="The roles whose work it covers.")
+    may: list[Role] = Field(description="The roles whose work the caller may do.")
 
     @classmethod
     def of(cls, name: str | None, role: Role | None) -> "Me":
         return cls(name=name, role=role, may=[each for each in Role if role and role.covers(each)])
 
 
-def _cookie(request: Request) -> dict[str, Any]:
+def _cookie_attributes(request: Request) -> dict[str, Any]:
     secure = request.url.scheme == "https"
     return {"path": f"{request.scope['root_path']}/", "secure": secure, "httponly": True, "samesite": "strict"}
 
 
-async def _hashed(password: str | None) -> str | None:
-    return password and await asyncio.wrap_future(_hashing.submit(users.hashed, password))
+def _set_cookie(request: Request, response: Response, login: Login) -> Me:
+    response.set_cookie(COOKIE, login.secret, max_age=login.lifetime // times.SECOND, **_cookie_attributes(request))
+    return Me.of(login.user.name, login.user.role)
 
 
-def _let_in(request: Request, response: Response, user: Row[Any], secret: str, life: int) -> Me:
-    response.set_cookie(COOKIE, secret, max_age=life // times.SECOND, **_cookie(request))
-    return Me.of(user.name, Role(user.role))
+async def _verified_user(store: Transactions, throttle: Throttle, given: SignIn, address: str) -> StoredUser:
+    throttle.attempt(key := users.normalised_name(given.name), address)
+    user = await store.read(lambda db: users.get(db, given.name))
+    stored_hash = user.password_hash if user and not user.disabled else None
+    if not await verify_password(stored_hash, given.password) or user is None:
+        # An unknown name may be a password typed into the wrong box, so it is not recorded.
+        name = user.name if user else "an unknown name"
+        await store.write(lambda db: audit.record(db, f"someone ({address})", "sign-in refused", name))
+        raise NotSignedIn("the name or the password is wrong")
+    throttle.succeeded(key, address)
+    return user
 
 
 @router.get("/session")
 async def who_am_i(request: Request) -> Me:
     caller = request.scope["caller"]
-    return Me.of(caller and caller.name, caller and caller.role)
-
-
-async def _verified(context: Context, given: SignIn, address: str) -> Row[Any]:
-    context.throttle.attempt(key := users.key_of(given.name), address)
-    user = await context.read(lambda db: users.named(db, given.name))
-    if not await asyncio.wrap_future(_hashing.submit(users.verifies, user, given.password)) or user is None:
-        # An unknown name may be a password in the wrong box, so it is not kept.
-        name = user.name if user else "an unknown name"
-        await context.write(lambda db: audit.record(db, f"someone ({address})", "sign-in refused", name))
-        raise NotSignedIn("the name or the password is wrong")
-    context.throttle.succeeded(key, address)
-    return user
+    return Me.of(caller.name, caller.role) if caller else Me.of(None, None)
 
 
 @router.post("/session")
-async def sign_in(given: SignIn, context: Ctx, request: Request, response: Response) -> Me:
-    user = await _verified(context, given, request.client.host if request.client else "")
-    new_hash = await _hashed(given.new_password)
+async def sign_in(given: SignIn, store: StoreDep, throttle: ThrottleDep, request: Request, response: Response) -> Me:
+    user = await _verified_user(store, throttle, given, request.client.host if request.client else "")
+    new_hash = await hash_password(given.new_password) if given.new_password else None
 
-    def begin(db: Connection) -> tuple[str, int]:
+    def begin(db: Connection) -> Login:
         if users.find(db, user.name) != user:
             raise NotSignedIn("the user has just been changed; sign in again")
         if new_hash:
             users.set_password(db, user, new_hash)
         return logins.begin(db, user)
 
-    return _let_in(request, response, user, *await context.write(begin))
+    return _set_cookie(request, response, await store.write(begin))
 
 
 @router.post("/session/link")
-async def follow_link(link: Link, context: Ctx, request: Request, response: Response) -> Me:
-    await context.read(lambda db: users.find_link(db, link.secret))
-    password_hash = await _hashed(link.password)
-
-    def follow(db: Connection) -> tuple[Row[Any], str, int]:
-        user = users.follow_link(db, link.secret, link.name, password_hash)
-        return user, *logins.begin(db, user)
-
-    return _let_in(request, response, *await context.write(follow))
+async def follow_link(link: Link, store: StoreDep, request: Request, response: Response) -> Me:
+    # The link is checked first, so that a stranger cannot keep the service busy with hashing.
+    await store.read(lambda db: links.find(db, link.secret))
+    password_hash = await hash_password(link.password) if link.password else None
+    login = await store.write(lambda db: logins.begin(db, links.follow(db, link.secret, link.name, password_hash)))
+    return _set_cookie(request, response, login)
 
 
 @router.delete("/session", status_code=204)
-async def sign_out(context: Ctx, request: Request, response: Response) -> None:
+async def sign_out(store: StoreDep, request: Request, response: Response) -> None:
     if request.scope["caller"]:
-        await context.write(lambda db: logins.end(db, request.cookies.get(COOKIE, "")))
-    response.delete_cookie(COOKIE, **_cookie(request))
+        await store.write(lambda db: logins.end(db, request.cookies.get(COOKIE, "")))
+    response.delete_cookie(COOKIE, **_cookie_attributes(request))

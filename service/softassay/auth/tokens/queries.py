@@ -1,29 +1,27 @@
-"""API tokens. Only their hashes are stored."""
+"""Making, listing and revoking API tokens."""
 
-import hashlib
-import secrets
-from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
 
-from sqlalchemy import Connection, Row, delete, insert, select
+from sqlalchemy import Connection, delete, insert, select
 
 from softassay.audit import queries as audit
 from softassay.auth.roles import Caller, Role
+from softassay.auth.secrets import digest, new_secret
 from softassay.common import times
 from softassay.common.errors import Conflict, NotFound
 from softassay.store.tables import tokens
 
 
-def new_secret() -> str:
-    return secrets.token_urlsafe(32)
-
-
-def digest(secret: str) -> str:
-    # A secret is 256 random bits, so a fast hash protects it as well as a slow one.
-    return hashlib.sha256(secret.encode()).hexdigest()
+@dataclass(frozen=True)
+class StoredToken:
+    name: str
+    role: Role
+    sha256: str
+    created_at: int
 
 
 def create(db: Connection, name: str, role: Role, who: str) -> str:
+    """Store a new token and return its secret, which cannot be read back later."""
     if db.scalar(select(tokens.c.id).where(tokens.c.name == name)):
         raise Conflict(f"there is already a token named {name!r}; revoke it or choose another name")
     token = f"sa_{new_secret()}"
@@ -38,10 +36,11 @@ def revoke(db: Connection, name: str, who: str) -> None:
     audit.record(db, who, "token revoked", name, old={"role": role})
 
 
-def listed(db: Connection) -> Sequence[Row[Any]]:
-    return db.execute(select(tokens).order_by(tokens.c.name)).all()
+def list_tokens(db: Connection) -> list[StoredToken]:
+    rows = db.execute(select(tokens).order_by(tokens.c.name))
+    return [StoredToken(row.name, Role(row.role), row.sha256, row.created_at) for row in rows]
 
 
 def callers(db: Connection) -> dict[str, Caller]:
-    """By digest."""
-    return {row.sha256: Caller(f"{row.name} (token)", Role(row.role)) for row in listed(db)}
+    """Return the caller that each token stands for, by the token's hash."""
+    return {token.sha256: Caller(f"{token.name} (token)", token.role) for token in list_tokens(db)}

@@ -1,32 +1,36 @@
-"""Users and API tokens."""
-
-from datetime import datetime
-from typing import Any
+"""Routes for users."""
 
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection, Row
+from sqlalchemy import Connection
 
-from softassay.api.context import Administrator, Ctx
-from softassay.api.fields import Body, Label, Page, Paging
+from softassay.api.dependencies import StoreDep
+from softassay.api.fields import Body, Label
+from softassay.api.paging import Page, Paging
+from softassay.auth.links import queries as links
+from softassay.auth.permissions import Administrator
 from softassay.auth.roles import Role
-from softassay.auth.tokens import queries as tokens
-from softassay.auth.users import queries as users
+from softassay.auth.users import queries
+from softassay.auth.users.queries import StoredUser
 
 router = APIRouter(tags=["people"])
 
 
-class Named(Body):
+class NewUser(Body):
     name: Label
     role: Role
 
 
-class User(Named):
+class User(NewUser):
     disabled: bool
     has_password: bool
 
+    @classmethod
+    def of(cls, user: StoredUser) -> "User":
+        return cls(name=user.name, role=user.role, disabled=user.disabled, has_password=bool(user.password_hash))
 
-class Change(Body):
+
+class UserChange(Body):
     role: Role | None = None
     disabled: bool | None = None
 
@@ -35,57 +39,27 @@ class Invitation(BaseModel):
     link: str = Field(description="Put it after the console's address. It sets a password, once, within three days.")
 
 
-class Token(Named):
-    created: datetime | None
-
-
-class NewToken(Named):
-    token: str = Field(description="It cannot be shown again.")
-
-
-def _user(row: Row[Any]) -> User:
-    return User(name=row.name, role=row.role, disabled=row.disabled, has_password=row.password is not None)
-
-
 @router.get("/users")
-async def list_users(context: Ctx, paging: Paging, _: Administrator) -> Page[User]:
-    return paging.page([_user(row) for row in (await context.read(users.listed))[paging.cursor :]])
+async def list_users(store: StoreDep, paging: Paging, _: Administrator) -> Page[User]:
+    return paging.page([User.of(user) for user in (await store.read(queries.list_users))[paging.rows]])
 
 
 @router.post("/users", status_code=201)
-async def add_user(new: Named, context: Ctx, caller: Administrator) -> Invitation:
+async def add_user(new: NewUser, store: StoreDep, caller: Administrator) -> Invitation:
     def add(db: Connection) -> str:
-        return users.invite(db, users.add(db, new.name, new.role, caller.name), caller.name)
+        return links.invite(db, queries.add(db, new.name, new.role, caller.name), caller.name)
 
-    return Invitation(link=await context.write(add))
+    return Invitation(link=await store.write(add))
 
 
 @router.patch("/users/{name}")
-async def change_user(name: Label, change: Change, context: Ctx, caller: Administrator) -> User:
-    return _user(
-        await context.write(
-            lambda db: users.change(db, users.find(db, name), caller.name, change.role, change.disabled)
-        )
-    )
+async def change_user(name: Label, change: UserChange, store: StoreDep, caller: Administrator) -> User:
+    def apply(db: Connection) -> StoredUser:
+        return queries.change(db, queries.find(db, name), caller.name, change.role, change.disabled)
+
+    return User.of(await store.write(apply))
 
 
 @router.post("/users/{name}/link")
-async def new_password_link(name: Label, context: Ctx, caller: Administrator) -> Invitation:
-    return Invitation(link=await context.write(lambda db: users.invite(db, users.find(db, name), caller.name)))
-
-
-@router.get("/tokens")
-async def list_tokens(context: Ctx, paging: Paging, _: Administrator) -> Page[Token]:
-    rows = (await context.read(tokens.listed))[paging.cursor :]
-    return paging.page([Token(name=row.name, role=row.role, created=context.shown(row.created_at)) for row in rows])
-
-
-@router.post("/tokens", status_code=201)
-async def create_token(new: Named, context: Ctx, caller: Administrator) -> NewToken:
-    token = await context.write(lambda db: tokens.create(db, new.name, new.role, caller.name))
-    return NewToken(name=new.name, role=new.role, token=token)
-
-
-@router.delete("/tokens/{name:path}", status_code=204)
-async def revoke_token(name: Label, context: Ctx, caller: Administrator) -> None:
-    await context.write(lambda db: tokens.revoke(db, name, caller.name))
+async def new_password_link(name: Label, store: StoreDep, caller: Administrator) -> Invitation:
+    return Invitation(link=await store.write(lambda db: links.invite(db, queries.find(db, name), caller.name)))

@@ -1,4 +1,4 @@
-"""Notes on batches."""
+"""Routes for notes on batches."""
 
 from datetime import datetime
 
@@ -6,10 +6,12 @@ from fastapi import APIRouter
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
-from softassay.api.context import Ctx, Operator
-from softassay.api.fields import Body, Label, Page, Reason
+from softassay.api.dependencies import PlantDep, StoreDep
+from softassay.api.fields import Body, Label, Reason
+from softassay.api.paging import Page
+from softassay.auth.permissions import Operator
 from softassay.batches import queries as batches
-from softassay.batches.notes import queries as notes
+from softassay.batches.notes import queries
 
 router = APIRouter(tags=["batches"])
 
@@ -26,24 +28,24 @@ class Note(BaseModel):
 
 
 @router.get("/batches/{batch:path}/notes")
-async def list_notes(batch: Label, context: Ctx) -> Page[Note]:
+async def list_notes(batch: Label, plant: PlantDep, store: StoreDep) -> Page[Note]:
     def read(db: Connection) -> list[Note]:
         found = batches.find(db, batch)
         return [
             Note(
-                text=row.text,
-                time_h=None if found.started_at is None else found.age_h(row.time),
-                entered=context.shown(row.entered_at),
-                entered_by=row.entered_by,
+                text=note.text,
+                time_h=None if found.started_at is None else found.age_h(note.time),
+                entered=plant.local_time(note.entered_at),
+                entered_by=note.entered_by,
             )
-            for row in notes.listed(db, found.id)
+            for note in queries.of_batch(db, found.id)
         ]
 
-    return Page(items=await context.read(read), next=None)
+    return Page(items=await store.read(read), next=None)
 
 
 @router.post("/batches/{batch:path}/notes", status_code=201)
-async def add_note(batch: Label, new: NewNote, context: Ctx, caller: Operator) -> Page[Note]:
-    """Answers with all of the batch's notes."""
-    await context.write(lambda db: notes.add(db, context.plant, batches.find(db, batch), new.text, caller.name))
-    return await list_notes(batch, context)
+async def add_note(batch: Label, new: NewNote, plant: PlantDep, store: StoreDep, caller: Operator) -> Page[Note]:
+    """Add a note, and answer with all of the batch's notes."""
+    await store.write(lambda db: queries.add(db, plant, batches.find(db, batch), new.text, caller.name))
+    return await list_notes(batch, plant, store)

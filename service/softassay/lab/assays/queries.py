@@ -1,179 +1,112 @@
-"""Lab results: entering them, and correcting one without losing the original."""
+"""Finding and storing assays."""
 
-import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cache
-from typing import Any
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, select, update
+from sqlalchemy import ColumnElement, Connection, Text, bindparam, cast, select, update
 
-from softassay.audit import queries as audit
-from softassay.batches.queries import StoredBatch
-from softassay.common import times
-from softassay.common.errors import Conflict, NotFound, UserError
-from softassay.common.units import concentration
-from softassay.config.plant import Plant
-from softassay.lab.batch_lookup import Place
-from softassay.lab.bulk_entry import Entry, Intake, Outcome
-from softassay.preparation.replicates import Replicate, combine
-from softassay.store import events, tables
-from softassay.store.tables import assays
+from softassay.common.errors import NotFound
+from softassay.store import events
+from softassay.store.inserting import insert_records
+from softassay.store.paging import ALL_ROWS, FIRST_ROW, sliced
+from softassay.store.tables import assays, batches
 
-STANDING = ("valid", "undecided")
-# The assays that a model may learn from or be judged by.
-EXACT = (assays.c.status == "valid") & assays.c.bound.is_(None)
+Status = Literal["valid", "undecided", "replaced", "void"]
+# An assay with one of these statuses is the present result of its sample.
+CURRENT: tuple[Status, ...] = ("valid", "undecided")
 
 
-@dataclass(frozen=True)
-class Result:
-    place: Place
+@dataclass(kw_only=True)
+class StoredAssay:
+    """One lab result. A correction is another row, which names the one that it replaces."""
+
+    id: int = 0
+    batch_id: str
     analyte: str
-    replicates: Sequence[Replicate]
+    sampled_at: int
+    value: float
+    unit: str
+    bound: str | None
+    """< or >, where the value is a limit of the analyser's range."""
+    replicates: list[Any]
+    """The value and flag of each measurement."""
+    status: Status
+    held: bool = False
+    """A live sensor finds it implausible."""
+    accepted: bool = False
+    """A person has vouched for it."""
+    entered_at: int
+    entered_by: str
+    replaces_id: int | None = None
+    reason: str | None = None
+    upload_id: int | None = None
+
+    @property
+    def time(self) -> int:
+        return self.sampled_at
 
 
-def listed(
-    db: Connection, *where: ColumnElement[bool], limit: int | None = None, offset: int = 0, last_entered: bool = False
-) -> Sequence[Row[Any]]:
-    """Assays with their batch's name, start and whether it is dated, in the order of sampling unless `last_entered`."""
-    batch = tables.batches.c
-    query = select(assays, batch.name.label("batch"), batch.started_at, batch.dated, batch.vessel_id)
-    order = [assays.c.id.desc()] if last_entered else [assays.c.sampled_at.asc(), assays.c.id.asc()]
-    return db.execute(query.join(tables.batches).where(*where).order_by(*order).limit(limit).offset(offset)).all()
+def _select(
+    db: Connection, *where: ColumnElement[bool], rows: slice = ALL_ROWS, last_entered_first: bool = False
+) -> list[StoredAssay]:
+    order = [assays.c.id.desc()] if last_entered_first else [assays.c.sampled_at.asc(), assays.c.id.asc()]
+    query = sliced(select(assays).where(*where).order_by(*order), rows)
+    return [StoredAssay(**row._asdict()) for row in db.execute(query)]
 
 
-def find(db: Connection, assay_id: int) -> Row[Any]:
-    if found := listed(db, assays.c.id == assay_id):
+def list_assays(
+    db: Connection,
+    batch_id: str | None = None,
+    status: Status | None = None,
+    held: bool | None = None,
+    rows: slice = ALL_ROWS,
+    last_entered_first: bool = False,
+) -> list[StoredAssay]:
+    """Return the assays that match each filter given, in the order of sampling unless `last_entered_first`."""
+    filters = {"batch_id": batch_id, "status": status, "held": held}
+    where = [assays.c[name] == value for name, value in filters.items() if value is not None]
+    return _select(db, *where, rows=rows, last_entered_first=last_entered_first)
+
+
+def find(db: Connection, assay_id: int) -> StoredAssay:
+    if found := _select(db, assays.c.id == assay_id):
         return found[0]
     raise NotFound(f"there is no assay {assay_id}")
 
 
-class AssayIntake(Intake):
-    def __init__(
-        self, db: Connection, plant: Plant, who: str, reason: str | None = None, upload_id: int | None = None
-    ) -> None:
-        super().__init__(db, plant, who, "assay", assays.c.sampled_at)
-        self._reason, self._upload_id, self._analyte = reason, upload_id, cache(plant.analyte)
-        self._replaced: list[dict[str, int]] = []
-
-    def enter(self, result: Result) -> tuple[StoredBatch, Entry, Outcome]:
-        """The same result again changes nothing; another value for its sample is a correction."""
-        new = self._measured(result)
-        batch, new["sampled_at"] = self.placer.place(result.place)
-        known = [row for row in self.timeline(batch).at(new["sampled_at"]) if row["analyte"] == new["analyte"]]
-        earlier = [row for row in known if _repeats(new, row)]
-        current = next((row for row in known if row["status"] in STANDING), None)
-        # An old file uploaded again does not undo what was corrected or voided since.
-        if earlier and (current in earlier or not self._reason):
-            return batch, current or earlier[-1], "unchanged"
-        subject = _subject(new["analyte"], batch.name, batch.age_h(new["sampled_at"]))
-        values = _values(new) | ({"upload": self._upload_id} if self._upload_id else {})
-        if not current:
-            self.add(batch, new, "assay entered", subject, new=values)
-            return batch, new, "added"
-        if not self._reason and current["status"] == "valid":
-            raise Conflict(
-                f"{subject} is already {current['value']:g} {new['unit']}; "
-                f"give a reason to correct it to {new['value']:g}"
-            )
-        if "id" not in current:
-            self.store()
-        new |= {"replaces_id": current["id"], "reason": self._reason}
-        self.add(batch, new, "assay corrected", subject, old=_values(current), new=values, reason=self._reason)
-        current["status"] = "replaced"
-        self._replaced.append({"key": current["id"]})
-        return batch, new, "corrected"
-
-    def _measured(self, result: Result) -> Entry:
-        config = self.plant.analytes[analyte := self._analyte(result.analyte)]
-        replicates = [
-            replace(each, value=concentration(each.value, each.unit or config.unit, config.unit, config.molar_mass))
-            for each in result.replicates
-        ]
-        if not math.isfinite((combined := combine(replicates)).value):
-            raise UserError(f"{combined.value} is not a number that an assay can have")
-        return {
-            "analyte": analyte,
-            "value": combined.value,
-            "unit": config.unit,
-            "bound": combined.bound,
-            "status": "valid" if combined.decided else "undecided",
-            "replicates": [[each.value, each.flag] for each in replicates],
-            "upload_id": self._upload_id,
-            "replaces_id": None,
-            "reason": None,
-        }
-
-    def store(self) -> None:
-        if replaced := self._replaced:
-            retire = update(assays).where(assays.c.id == bindparam("key")).values(status="replaced", held=False)
-            self.db.execute(retire, replaced)
-            self._replaced = []
-        super().store()
+def any_to_train_on(db: Connection, batch_id: str, analytes: Collection[str]) -> bool:
+    """Say whether the batch has a valid result of one of the analytes that is neither a bound nor held."""
+    usable = assays.c.status == "valid", assays.c.bound.is_(None), ~assays.c.held
+    return bool(_select(db, assays.c.batch_id == batch_id, assays.c.analyte.in_(analytes), *usable, rows=FIRST_ROW))
 
 
-def _repeats(new: Entry, known: Entry) -> bool:
-    """Entering the mean of undecided replicates is a decision, and so no repetition."""
-    same = math.isclose(known["value"], new["value"], rel_tol=1e-9) and known["bound"] == new["bound"]
-    return same and (known["status"] != "undecided" or new["status"] == "undecided")
+def held_ids(db: Connection) -> set[int]:
+    return set(db.scalars(select(assays.c.id).where(assays.c.held)))
 
 
-def _subject(analyte: str, batch: str, age_h: float) -> str:
-    return f"{analyte} at {age_h:.2f} h of batch {batch}"
+def latest_in_running_batches(db: Connection) -> list[StoredAssay]:
+    """Return the last valid assay of each analyte in each batch that has not ended."""
+    other = assays.alias()
+    same_series = other.c.batch_id == assays.c.batch_id, other.c.analyte == assays.c.analyte
+    later = select(other.c.id).where(*same_series, other.c.status == "valid", other.c.sampled_at > assays.c.sampled_at)
+    running = select(batches.c.id).where(batches.c.ended_at.is_(None))
+    return _select(db, assays.c.batch_id.in_(running), assays.c.status == "valid", ~later.exists())
 
 
-def _values(row: Mapping[str, Any]) -> dict[str, object]:
-    return {"value": f"{row['bound'] or ''}{row['value']:.12g} {row['unit']}", "status": row["status"]}
+def events_of_batch(db: Connection, batch_id: str) -> list[events.Event]:
+    subjects = select(cast(assays.c.id, Text)).where(assays.c.batch_id == batch_id)
+    return events.about(db, ("assay", "void", "accept"), subjects)
 
 
-def _audit(db: Connection, assay: Row[Any], who: str, action: str, reason: str | None, **new: object) -> None:
-    subject = _subject(assay.analyte, assay.batch, (assay.sampled_at - assay.started_at) / times.HOUR)
-    audit.record(db, who, action, subject, _values(assay._asdict()), _values(assay._asdict()) | new, reason)
+def add_all(db: Connection, new: Sequence[StoredAssay]) -> list[int]:
+    return insert_records(db, assays, new)
 
 
-def _valid(db: Connection, assay_id: int) -> Row[Any]:
-    if (assay := find(db, assay_id)).status not in STANDING:
-        raise Conflict(f"assay {assay_id} is already {assay.status}")
-    return assay
+def withdraw(db: Connection, assay_ids: Sequence[int], status: Literal["replaced", "void"]) -> None:
+    statement = update(assays).where(assays.c.id == bindparam("key")).values(status=status, held=False)
+    db.execute(statement, [{"key": key} for key in assay_ids])
 
 
-def void(db: Connection, assay_id: int, who: str, reason: str) -> None:
-    assay = _valid(db, assay_id)
-    db.execute(update(assays).where(assays.c.id == assay_id).values(status="void", held=False))
-    events.record(db, assay.vessel_id, "void", assay_id, who)
-    _audit(db, assay, who, "assay voided", reason, status="void")
-
-
-def accept(db: Connection, assay_id: int, who: str) -> None:
-    """Vouch for an assay, however implausible a sensor finds it."""
-    if not (assay := _valid(db, assay_id)).accepted:
-        db.execute(update(assays).where(assays.c.id == assay_id).values(accepted=True, held=False))
-        events.record(db, assay.vessel_id, "accept", assay_id, who)
-        _audit(db, assay, who, "assay accepted", None, status="accepted")
-
-
-Latest = dict[str, tuple[dict[str, Any], ...]]
-"""By batch id."""
-
-
-class LatestAssays:
-    """The last assay of each analyte in each running batch. It is read again only after a change."""
-
-    def __init__(self) -> None:
-        self._seen: object = None
-        self._latest: Latest = {}
-
-    def read(self, db: Connection) -> tuple[int, Latest]:
-        """With the audit trail's revision."""
-        revision = audit.revision(db)
-        if (seen := (revision, db.scalars(select(assays.c.id).where(assays.c.held)).all())) != self._seen:
-            other, running = assays.alias(), select(tables.batches.c.id).where(tables.batches.c.ended_at.is_(None))
-            same = other.c.batch_id == assays.c.batch_id, other.c.analyte == assays.c.analyte, other.c.status == "valid"
-            later = select(other.c.id).where(*same, other.c.sampled_at > assays.c.sampled_at).exists()
-            latest: Latest = {}
-            for row in listed(db, assays.c.batch_id.in_(running), assays.c.status == "valid", ~later):
-                shown = {key: getattr(row, key) for key in ("analyte", "value", "unit", "bound", "held")}
-                shown["time_h"] = (row.sampled_at - row.started_at) / times.HOUR
-                latest[row.batch_id] = *latest.get(row.batch_id, ()), shown
-            self._seen, self._latest = seen, latest
-        return revision, self._latest
+def mark_accepted(db: Connection, assay_id: int) -> None:
+    db.execute(update(assays).where(assays.c.id == assay_id).values(accepted=True, held=False))

@@ -1,15 +1,13 @@
 """Files of assays and of additions: previewed, then stored whole or not at all."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection
 
-from softassay.common import times
 from softassay.common.errors import UserError
 from softassay.config.mapping import Mapping, key_of
 from softassay.config.plant import Plant
@@ -17,15 +15,14 @@ from softassay.importer.feeds import feeds_of
 from softassay.importer.grids import LINE
 from softassay.importer.numbers import UNREADABLE
 from softassay.importer.samples import traced, untraced
-from softassay.importer.sheets import Sheet
+from softassay.importer.sheets import Sheet, merged, widened
 from softassay.importer.tables import Table
-from softassay.lab.additions import queries as additions
-from softassay.lab.assays import queries as assays
-from softassay.lab.batch_lookup import Place
+from softassay.lab.additions import entry as additions
+from softassay.lab.assays import entry as assays
+from softassay.lab.batch_lookup import Origin
 from softassay.lab.bulk_entry import Outcome
 from softassay.lab.samples import queries as samples
 from softassay.preparation.replicates import Replicate
-from softassay.store.tables import uploads
 
 # They are stored in one transaction, for which every other writer waits.
 MAX_ROWS, MAX_VALUES = 20_000, 50_000
@@ -70,8 +67,8 @@ class Receipt:
         return self
 
 
-def _place(row: dict[str, Any]) -> Place:
-    return Place(row["batch"], row["vessel"], row["time"], row["time_h"])
+def _origin(row: dict[str, Any]) -> Origin:
+    return Origin(row["batch"], row["vessel"], row["time"], row["time_h"])
 
 
 def _results(db: Connection, plant: Plant, tables: Sequence[Table], mapping: Mapping, receipt: Receipt) -> pl.DataFrame:
@@ -79,7 +76,7 @@ def _results(db: Connection, plant: Plant, tables: Sequence[Table], mapping: Map
     ids = {sample for table in tables for sample in table.rows["sample"].drop_nulls()}
     if sum(len(table.rows) for table in tables) > MAX_ROWS:
         raise UserError(f"{tables[0].name} has more than {MAX_ROWS} rows; upload it in parts")
-    logged = samples.logged(db, ids)
+    logged = samples.batches_and_ages(db, ids)
     rows = pl.concat(
         traced(table, mapping, logged).long().with_columns(pl.col("batch").fill_null(pl.lit(table.sheet, pl.String)))
         for table in tables
@@ -115,14 +112,14 @@ def enter_assays(
     groups: dict[object, list[dict[str, Any]]] = {}
     for row in _results(db, plant, tables, mapping, receipt).iter_rows(named=True):
         groups.setdefault(
-            (_place(row), key_of(row["name"]), row["sample"] if row["time"] is row["time_h"] else None), []
+            (_origin(row), key_of(row["name"]), row["sample"] if row["time"] is row["time_h"] else None), []
         ).append(row)
-    with assays.AssayIntake(db, plant, who, reason, upload_id) as intake:
-        receipt.lines = [_entered(intake, rows) for rows in groups.values()]
+    with assays.AssayEntry(db, plant, who, reason, upload_id) as entry:
+        receipt.lines = [_entered(entry, rows) for rows in groups.values()]
     return receipt
 
 
-def _entered(intake: assays.AssayIntake, rows: list[dict[str, Any]]) -> Line:
+def _entered(entry: assays.AssayEntry, rows: list[dict[str, Any]]) -> Line:
     first = next((row for row in rows if row["flag"] == UNREADABLE), rows[0])
     line = Line(first[LINE], first["name"], first["sample"])
     try:
@@ -131,12 +128,12 @@ def _entered(intake: assays.AssayIntake, rows: list[dict[str, Any]]) -> Line:
         if first["time"] is None and first["time_h"] is None:
             raise untraced(first["sample"])
         readings = [Replicate(row["value"], row["unit"], row["flag"]) for row in rows]
-        batch, stored, line.outcome = intake.enter(assays.Result(_place(first), first["name"], readings))
+        batch, stored, line.outcome = entry.enter(assays.Result(_origin(first), first["name"], readings))
     except UserError as error:
         line.error = str(error)
     else:
-        line.batch, line.time_h = batch.name, batch.age_h(stored["sampled_at"])
-        line.value, line.unit, line.bound, line.status = (stored[key] for key in ("value", "unit", "bound", "status"))
+        line.batch, line.time_h = batch.name, batch.age_h(stored.sampled_at)
+        line.value, line.unit, line.bound, line.status = stored.value, stored.unit, stored.bound, stored.status
     return line
 
 
@@ -144,19 +141,19 @@ def enter_additions(db: Connection, plant: Plant, sheet: Sheet, who: str) -> Rec
     if len(sheet.rows) > MAX_ROWS:
         raise UserError(f"{sheet.name} has more than {MAX_ROWS} rows; upload it in parts")
     receipt = Receipt()
-    with additions.AdditionIntake(db, plant, who) as intake:
+    with additions.AdditionEntry(db, plant, who) as entry:
         for feed in feeds_of(sheet.standing()):
             receipt.lines.append(line := Line(feed.row[LINE], "volume"))
             try:
-                given = additions.Given(_place(feed.row), feed.volume, feed.broth_volume, feed.concentrations)
-                line.outcome = intake.enter(given)
+                given = additions.ReportedAddition(
+                    _origin(feed.row), feed.volume, feed.broth_volume, feed.concentrations
+                )
+                line.outcome = entry.enter(given)
             except UserError as error:
                 line.error = str(error)
     return receipt.check()
 
 
-def keep_original(db: Connection, name: str, content: bytes, who: str) -> int:
-    sha256 = hashlib.sha256(content).hexdigest()
-    row = {"name": name, "sha256": sha256, "content": content, "created_at": times.now(), "created_by": who}
-    known: int | None = db.scalar(select(uploads.c.id).where(uploads.c.sha256 == sha256))
-    return known or int(db.execute(insert(uploads).values(row).returning(uploads.c.id)).scalar_one())
+def additions_sheet(tables: Sequence[Table]) -> Sheet:
+    """Join the tables of a file of additions into one."""
+    return merged([widened(table, holding=False) for table in tables], holding=False)

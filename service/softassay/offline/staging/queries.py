@@ -1,66 +1,47 @@
-"""The nameless vessel rows that carry imported frames.
+"""Staging vessels: the nameless vessel rows that hold the frames of imported batches."""
 
-Nothing shows a carrier until a batch points to it. So it is filled in short transactions, between which a running
-service can write, and the import still takes effect all at once.
-"""
-
-import time
 from collections.abc import Sequence
 
 from sqlalchemy import Connection, delete, insert, select, update
 
 from softassay.common import times
 from softassay.common.errors import Conflict
-from softassay.store.database import Database
 from softassay.store.frames import PAGE_FRAMES, Frames, Layout
 from softassay.store.tables import frames, tiles, vessels
-from softassay.trends.queries import next_tiles, store_tiles
 
 ABANDONED_AFTER = 24 * times.HOUR
-DOOMED = 0
-# SQLite has no queue of writers: each one that waits tries again, at first after milliseconds and later after 0.1 s.
-PAUSE_S = 0.01
+# The `staged_at` of a staging vessel that is being deleted.
+BEING_DELETED = 0
 
 
-def new(database: Database, layout: Layout) -> int:
-    with database.writing() as db:
-        layout.store(db)
-        key: int = db.execute(insert(vessels).values(staged_at=times.now()).returning(vessels.c.id)).scalar_one()
-    return key
+def add_vessel(db: Connection) -> int:
+    vessel_id: int = db.execute(insert(vessels).values(staged_at=times.now()).returning(vessels.c.id)).scalar_one()
+    return vessel_id
 
 
-def fill(database: Database, carrier: int, content: Frames, layout: Layout) -> None:
-    for first in range(0, len(content), PAGE_FRAMES):
-        rows = content[first : first + PAGE_FRAMES].rows(carrier, layout)
-        with database.writing() as db:
-            db.execute(insert(frames), rows)
-        with database.reading() as db:
-            made = next_tiles(db, carrier)
-        with database.writing() as db:
-            store_tiles(db, *made)
+def add_frames(db: Connection, vessel_id: int, new: Frames, layout: Layout) -> None:
+    db.execute(insert(frames), new.rows(vessel_id, layout))
 
 
-def claim(db: Connection, carrier: int) -> None:
-    """In the transaction that gives it its batch."""
-    staged = update(vessels).where(vessels.c.id == carrier, vessels.c.staged_at > DOOMED)
+def claim(db: Connection, vessel_id: int) -> None:
+    """Keep a staging vessel for good. Call it in the transaction that gives the vessel its batch."""
+    staged = update(vessels).where(vessels.c.id == vessel_id, vessels.c.staged_at > BEING_DELETED)
     if not db.execute(staged.values(staged_at=None)).rowcount:
-        raise Conflict("this import took over a day, and another one has cleared its frames away; run it again")
+        raise Conflict("this import took over a day, and another one has deleted its frames; run it again")
 
 
-def discard(database: Database, own: Sequence[int] = ()) -> None:
-    """Delete those of `own` that were not claimed, and whatever an import that was killed left behind."""
-    unwanted = vessels.c.id.in_(own) | (vessels.c.staged_at < times.now() - ABANDONED_AFTER)
-    with database.writing() as db:
-        doom = update(vessels).where(vessels.c.staged_at.is_not(None), unwanted).values(staged_at=DOOMED)
-        doomed = db.scalars(doom.returning(vessels.c.id)).all()
-    for carrier in doomed:
-        page = select(frames.c.time).where(frames.c.vessel_id == carrier).limit(PAGE_FRAMES).correlate(None)
-        while True:
-            with database.writing() as db:
-                if not db.execute(
-                    delete(frames).where(frames.c.vessel_id == carrier, frames.c.time.in_(page))
-                ).rowcount:
-                    db.execute(delete(tiles).where(tiles.c.vessel_id == carrier))
-                    db.execute(delete(vessels).where(vessels.c.id == carrier))
-                    break
-            time.sleep(PAUSE_S)
+def mark_for_deletion(db: Connection, vessel_ids: Sequence[int]) -> Sequence[int]:
+    """Mark those of the vessels that were not claimed, and any that a killed import left. Return their ids."""
+    unwanted = vessels.c.id.in_(vessel_ids) | (vessels.c.staged_at < times.now() - ABANDONED_AFTER)
+    mark = update(vessels).where(vessels.c.staged_at.is_not(None), unwanted).values(staged_at=BEING_DELETED)
+    return db.scalars(mark.returning(vessels.c.id)).all()
+
+
+def delete_part(db: Connection, vessel_id: int) -> bool:
+    """Delete a page of the vessel's frames or, once it has none, the vessel. Return whether it is gone."""
+    page = select(frames.c.time).where(frames.c.vessel_id == vessel_id).limit(PAGE_FRAMES).correlate(None)
+    if db.execute(delete(frames).where(frames.c.vessel_id == vessel_id, frames.c.time.in_(page))).rowcount:
+        return False
+    db.execute(delete(tiles).where(tiles.c.vessel_id == vessel_id))
+    db.execute(delete(vessels).where(vessels.c.id == vessel_id))
+    return True

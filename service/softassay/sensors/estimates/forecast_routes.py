@@ -1,21 +1,20 @@
-"""Forecasts and explanations."""
+"""Routes for forecasts and explanations."""
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Depends, Query
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection
 
-from softassay.api.context import Context, Ctx
+from softassay.api.dependencies import PlantDep, StoreDep, provided
 from softassay.api.fields import Label, OptionalId, QualityName
 from softassay.batches import queries as batches
-from softassay.sensors.estimates.forecasts import Subject
+from softassay.sensors.estimates.forecasts import EstimateWithModel
+from softassay.sensors.models.cache import ModelCache
 from softassay_models.data.estimates import QUALITY_NAMES
 from softassay_models.uncertainty import forecast
 
 router = APIRouter(tags=["batches"])
-
-Age = Annotated[float | None, Query(ge=0, le=1e6, description="Go by the estimate at this age. Default: the latest.")]
+Age = Annotated[float | None, Query(ge=0, le=1e6, description="Use the estimate at this age. Default: the latest.")]
 
 
 class Basis(BaseModel):
@@ -35,6 +34,10 @@ class Band(BaseModel):
     value: list[float]
     lower: list[float]
     upper: list[float]
+
+    @classmethod
+    def of(cls, band: forecast.Band) -> "Band":
+        return cls(**{name: array.tolist() for name, array in band.columns().items()})
 
 
 class Arrival(BaseModel):
@@ -58,50 +61,46 @@ class Explanation(Basis):
     lab_correction: float
 
 
-def _subject(
-    db: Connection, context: Context, batch: str, analyte: str, time_h: float | None, sensor: int | None
-) -> Subject:
-    return Subject.find(db, context.models, batches.find(db, batch), context.plant.analyte(analyte), time_h, sensor)
+async def _find_estimate(
+    batch: Label,
+    analyte: Label,
+    plant: PlantDep,
+    store: StoreDep,
+    models: Annotated[ModelCache, provided(ModelCache)],
+    time_h: Age = None,
+    sensor: OptionalId = None,
+) -> EstimateWithModel:
+    return await store.read(
+        lambda db: EstimateWithModel.find(db, models, batches.find(db, batch), plant.analyte(analyte), time_h, sensor)
+    )
 
 
-def _basis(subject: Subject) -> dict[str, object]:
-    made = subject.estimate
-    shown = {"unit": subject.sensor.unit_of(made.analyte), "sensor": made.sensor_id, "time_h": made.age_h}
-    return made._asdict() | shown | {"quality": QUALITY_NAMES[made.quality]}
+RequestedEstimate = Annotated[EstimateWithModel, Depends(_find_estimate)]
 
 
-def _band(band: forecast.Band) -> Band:
-    return Band(**{name: array.tolist() for name, array in band.columns().items()})
+def _basis(found: EstimateWithModel) -> dict[str, object]:
+    estimate = found.estimate
+    return estimate._asdict() | {
+        "unit": found.sensor.unit_of(estimate.analyte),
+        "sensor": estimate.sensor_id,
+        "time_h": estimate.age_h,
+        "quality": QUALITY_NAMES[estimate.quality],
+    }
 
 
 @router.get("/batches/{batch:path}/forecast")
 async def get_forecast(
-    batch: Label,
-    analyte: Label,
-    context: Ctx,
-    target: Annotated[float | None, Query(allow_inf_nan=False)] = None,
-    time_h: Age = None,
-    sensor: OptionalId = None,
+    found: RequestedEstimate, target: Annotated[float | None, Query(allow_inf_nan=False)] = None
 ) -> Forecast:
-    subject = await context.read(lambda db: _subject(db, context, batch, analyte, time_h, sensor))
-    ahead, reference = subject.forecast(), subject.reference()
+    """Say where the batch is heading, and when it reaches `target`."""
+    ahead = found.forecast()
     arrival = None if target is None else dict(zip(Arrival.model_fields, ahead.reaches(target), strict=True))
-    return Forecast.model_validate(
-        _basis(subject) | {"forecast": _band(ahead), "reference": _band(reference), "target": arrival}
-    )
+    bands = {"forecast": Band.of(ahead), "reference": Band.of(found.reference())}
+    return Forecast.model_validate(_basis(found) | bands | {"target": arrival})
 
 
 @router.get("/batches/{batch:path}/explanation")
-async def get_explanation(
-    batch: Label, analyte: Label, context: Ctx, time_h: Age = None, sensor: OptionalId = None
-) -> Explanation:
-    """Which tags moved an estimate."""
-
-    def read(db: Connection) -> Explanation:
-        subject = _subject(db, context, batch, analyte, time_h, sensor)
-        correction = subject.estimate.value - subject.estimate.uncorrected
-        return Explanation.model_validate(
-            _basis(subject) | {"contributions": subject.contributions(db), "lab_correction": correction}
-        )
-
-    return await context.read(read)
+async def get_explanation(found: RequestedEstimate, store: StoreDep) -> Explanation:
+    """Say which tags moved an estimate."""
+    parts = {"contributions": await store.read(found.contributions), "lab_correction": found.lab_correction}
+    return Explanation.model_validate(_basis(found) | parts)

@@ -1,22 +1,28 @@
-"""A batch's frames, estimates and comparison, as pages of JSON or as one CSV file."""
+"""Routes for a batch's frames, estimates and comparison, as pages of JSON or as one file."""
 
 import math
 from bisect import bisect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Response
-from pydantic import BaseModel, Field
-from sqlalchemy import Connection, Row
+from pydantic import BaseModel
+from sqlalchemy import Connection
 
-from softassay.api.context import Context, Ctx
-from softassay.api.downloads import CSV, Format, Rows, cells, download, follow
-from softassay.api.fields import Estimate, Label, OptionalId, Page, QualityName
+from softassay.api.dependencies import PlantDep, StoreDep
+from softassay.api.downloads import FILE_RESPONSES, Format, cells, download, rows_of_all_pages
+from softassay.api.fields import Label, OptionalId
+from softassay.api.paging import MAX_PAGE_SIZE, Page
 from softassay.batches import queries as batches
+from softassay.batches.frames import batch_frames
 from softassay.batches.queries import StoredBatch
-from softassay.sensors.estimates import queries as history
+from softassay.config.plant import Plant
+from softassay.sensors import queries as sensors
+from softassay.sensors.estimates import queries
+from softassay.sensors.estimates.comparison import Pair, compare
+from softassay.sensors.estimates.inputs import as_model_inputs
+from softassay.sensors.estimates.schemas import Compared, Frame, FramePage, PastEstimate
 from softassay.sensors.performance import Agreement, agreements
 from softassay.store.frames import filled_spans
 from softassay_models.data.estimates import QUALITY_NAMES, Quality
@@ -24,59 +30,16 @@ from softassay_models.data.estimates import QUALITY_NAMES, Quality
 router = APIRouter(tags=["batches"])
 
 
-FILLED = "Made after an outage, from the source's history; it was never written back."
-
-
 @dataclass
-class _Reading:
-    limit: Annotated[int, Query(ge=1, le=10_000, description="Frames a page.")] = 2000
+class _FrameRequest:
+    """A page of frames. Its cursor is the time of the last frame before it."""
+
+    limit: Annotated[int, Query(ge=1, le=MAX_PAGE_SIZE, description="Frames in a page.")] = 2000
     cursor: Annotated[int | None, Query(ge=0, le=2**53)] = None
     format: Format = "json"
 
 
-Reading = Annotated[_Reading, Depends()]
-
-
-class Frame(BaseModel):
-    time: datetime | None
-    time_h: float
-    values: dict[str, float | None]
-    uncertain: list[str]
-    filled: bool = Field(description=FILLED)
-
-
-class FramePage(Page[Frame]):
-    units: dict[str, str | None]
-
-
-class StoredEstimate(Estimate):
-    time: datetime | None
-    uncorrected: float | None
-    sensor: int
-    filled: bool = Field(description=FILLED)
-
-
-class Compared(BaseModel):
-    analyte: str
-    time: datetime | None
-    time_h: float
-    assay: float
-    unit: str
-    estimate: float | None = Field(
-        None, description="As it was shown at the sampling time, before the assay was known."
-    )
-    lower: float | None = None
-    upper: float | None = None
-    uncorrected: float | None = None
-    error: float | None = Field(None, description="Estimate minus assay.")
-    quality: QualityName | None = None
-    live: bool | None = None
-    sensor: int | None = None
-    model: str | None = None
-    version: int | None = None
-    assay_id: int
-    held: bool
-    bound: str | None
+FramePaging = Annotated[_FrameRequest, Depends()]
 
 
 class Comparison(BaseModel):
@@ -84,135 +47,132 @@ class Comparison(BaseModel):
     summary: list[Agreement]
 
 
-def _with_fills(db: Connection, name: str) -> tuple[StoredBatch, Callable[[int], bool]]:
+def _batch_and_fills(db: Connection, name: str) -> tuple[StoredBatch, Callable[[int], bool]]:
+    """Return the batch, and a test of whether its frame at some time came from the source's history."""
     batch = batches.find(db, name)
-    edges = [
-        edge
-        for first, last in filled_spans(db, batch.vessel_id, batch.opened_at, batch.last)
-        for edge in (first, last + 1)
-    ]
+    spans = filled_spans(db, batch.vessel_id, batch.opened_at, batch.last)
+    edges = [edge for first, last in spans for edge in (first, last + 1)]
     return batch, lambda time: bisect(edges, time) % 2 == 1
 
 
-@router.get("/batches/{batch:path}/frames", response_model=FramePage, responses=CSV)
-async def frames(batch: Label, context: Ctx, reading: Reading, sensor: OptionalId = None) -> Response | FramePage:
-    """With `sensor`, in the names and units of its model. `softassay predict` on the CSV gives the stored estimates."""
-    found, filled = await context.read(lambda db: _with_fills(db, batch))
+def _interval_and_quality(estimate: queries.StoredEstimate) -> dict[str, Any]:
+    return {
+        "lower": estimate.lower,
+        "upper": estimate.upper,
+        "uncorrected": estimate.uncorrected,
+        "quality": QUALITY_NAMES[estimate.quality],
+        "sensor": estimate.sensor_id,
+    }
+
+
+@router.get("/batches/{batch:path}/frames", response_model=FramePage, responses=FILE_RESPONSES)
+async def frames(
+    batch: Label, plant: PlantDep, store: StoreDep, paging: FramePaging, sensor: OptionalId = None
+) -> Response | FramePage:
+    """List frames; with `sensor`, in its model's names and units. `softassay predict` takes the CSV."""
+    found, is_filled = await store.read(lambda db: _batch_and_fills(db, batch))
 
     def read(db: Connection, cursor: int | None) -> FramePage:
-        stored = history.batch_frames(db, found, cursor, sensor, reading.limit + 1)
-        names, part = stored.layout.names, next(stored.pages, None)
-        rows = (
-            []
-            if part is None
-            else list(zip(part.time.tolist(), part.values.tolist(), part.statuses.tolist(), strict=True))
-        )
+        stored = batch_frames(db, found, cursor, paging.limit + 1)
+        if sensor is not None:
+            stored = as_model_inputs(db, found, stored, sensor)
+        names, rows = stored.layout.names, []
+        if page := next(stored.pages, None):
+            rows = list(zip(page.time.tolist(), page.values.tolist(), page.statuses.tolist(), strict=True))
         items = [
             Frame(
-                time=context.shown(time, found.dated),
+                time=plant.local_time(time, found.dated),
                 time_h=found.age_h(time),
                 values={name: None if math.isnan(value) else value for name, value in zip(names, values, strict=True)},
                 uncertain=[name for name, status in zip(names, statuses, strict=True) if status == Quality.UNCERTAIN],
-                filled=filled(time),
+                filled=is_filled(time),
             )
-            for time, values, statuses in rows[: reading.limit]
+            for time, values, statuses in rows[: paging.limit]
         ]
         units = {slot.name: slot.unit for slot in stored.layout.slots}
-        return FramePage(items=items, next=rows[-2][0] if len(rows) > reading.limit else None, units=units)
+        return FramePage(items=items, next=rows[-2][0] if len(rows) > paging.limit else None, units=units)
 
-    first = await context.read(lambda db: read(db, reading.cursor))
+    first = await store.read(lambda db: read(db, paging.cursor))
+    if paging.format == "json":
+        return first
 
-    def lines() -> Iterator[Rows]:
-        tags = [f"{name} [{unit}]" if unit else name for name, unit in first.units.items()]
-        yield ([["batch", "time", "time_h", *tags, "uncertain", "recipe"]])
-        for items in follow(context, first, read):
-            yield (
-                [
-                    found.name,
-                    *cells(item)[:2],
-                    *map(item.values.get, first.units),
-                    ";".join(item.uncertain),
-                    found.recipe,
-                ]
-                for item in items
-            )
+    def row_of(frame: Frame) -> list[object]:
+        values = map(frame.values.get, first.units)
+        return [found.name, frame.time, frame.time_h, *values, ";".join(frame.uncertain), found.recipe]
 
-    return first if reading.format == "json" else await download(lines(), reading.format)
+    tags = [f"{name} [{unit}]" if unit else name for name, unit in first.units.items()]
+    header = ["batch", "time", "time_h", *tags, "uncertain", "recipe"]
+    return await download(header, rows_of_all_pages(store, first, read, row_of), paging.format)
 
 
-def _numbers(row: Row[Any]) -> dict[str, Any]:
-    shown = {name: getattr(row, name) for name in ("lower", "upper", "uncorrected")}
-    return shown | {"quality": QUALITY_NAMES[row.quality], "sensor": row.sensor_id}
-
-
-@router.get("/batches/{batch:path}/estimates", response_model=Page[StoredEstimate], responses=CSV)
+@router.get("/batches/{batch:path}/estimates", response_model=Page[PastEstimate], responses=FILE_RESPONSES)
 async def estimates(
-    batch: Label, context: Ctx, reading: Reading, sensor: OptionalId = None, analyte: Label | None = None
-) -> Response | Page[StoredEstimate]:
-    """Without `sensor`, the estimates that were live."""
-    found, filled = await context.read(lambda db: _with_fills(db, batch))
+    batch: Label,
+    plant: PlantDep,
+    store: StoreDep,
+    paging: FramePaging,
+    sensor: OptionalId = None,
+    analyte: Label | None = None,
+) -> Response | Page[PastEstimate]:
+    """List one sensor's estimates or, without `sensor`, those that were live."""
+    found, is_filled = await store.read(lambda db: _batch_and_fills(db, batch))
 
-    def read(db: Connection, cursor: int | None) -> Page[StoredEstimate]:
-        rows, following = history.batch_estimates(db, found, cursor, reading.limit, sensor, analyte)
-        units = history.estimate_units(db, found)
+    def read(db: Connection, cursor: int | None) -> Page[PastEstimate]:
+        stored, next_cursor = queries.page_of_batch(db, found, cursor, paging.limit, sensor, analyte)
+        deployed = sensors.on_vessel(db, found.vessel_id)
+        units = {(each.id, name): each.unit_of(name) for each in deployed for name in each.analytes}
         items = [
-            StoredEstimate(
-                analyte=row.analyte,
-                time=context.shown(row.time),
-                time_h=row.age_h,
-                value=row.value,
-                unit=units[row.sensor_id, row.analyte],
-                reason=row.reason,
-                filled=filled(row.time),
-                **_numbers(row),
+            PastEstimate(
+                analyte=estimate.analyte,
+                time=plant.local_time(estimate.time),
+                time_h=estimate.age_h,
+                value=estimate.value,
+                unit=units[estimate.sensor_id, estimate.analyte],
+                reason=estimate.reason,
+                filled=is_filled(estimate.time),
+                **_interval_and_quality(estimate),
             )
-            for row in rows
+            for estimate in stored
         ]
-        return Page(items=items, next=following)
+        return Page(items=items, next=next_cursor)
 
-    first = await context.read(lambda db: read(db, reading.cursor))
-
-    def lines() -> Iterator[Rows]:
-        yield ([["batch", *StoredEstimate.model_fields]])
-        for items in follow(context, first, read):
-            yield ([found.name, *cells(item)] for item in items)
-
-    return first if reading.format == "json" else await download(lines(), reading.format)
+    first = await store.read(lambda db: read(db, paging.cursor))
+    if paging.format == "json":
+        return first
+    pages = rows_of_all_pages(store, first, read, lambda item: [found.name, *cells(item)])
+    return await download(["batch", *PastEstimate.model_fields], pages, paging.format)
 
 
-def _compared(context: Context, batch: StoredBatch, pair: history.Pair) -> Compared:
-    assay, made, sensor = pair.assay, pair.estimate, pair.sensor
-    beside: dict[str, Any] = {}
-    if made and sensor:
-        beside = _numbers(made) | {
-            "estimate": made.value,
-            "live": made.live,
+def _compared(plant: Plant, batch: StoredBatch, pair: Pair) -> Compared:
+    assay, estimate, sensor = pair.assay, pair.estimate, pair.sensor
+    of_estimate: dict[str, Any] = {}
+    if estimate and sensor:
+        of_estimate = _interval_and_quality(estimate) | {
+            "estimate": estimate.value,
+            "error": None if estimate.value is None or assay.bound else estimate.value - pair.value,
+            "live": estimate.live,
             "model": sensor.model,
             "version": sensor.version,
         }
-        beside["error"] = None if made.value is None or assay.bound else made.value - pair.value
-    time, time_h = context.shown(assay.sampled_at, batch.dated), batch.age_h(assay.sampled_at)
     return Compared(
         analyte=assay.analyte,
-        time=time,
-        time_h=time_h,
+        time=plant.local_time(assay.sampled_at, batch.dated),
+        time_h=batch.age_h(assay.sampled_at),
         assay=pair.value,
         unit=pair.unit,
         assay_id=assay.id,
         held=assay.held,
         bound=assay.bound,
-        **beside,
+        **of_estimate,
     )
 
 
-@router.get("/batches/{batch:path}/comparison", response_model=Comparison, responses=CSV)
-async def comparison(batch: Label, context: Ctx, format: Format = "json") -> Response | Comparison:
-    """Each assay beside each sensor's estimate at its sampling time."""
-    found = await context.read(lambda db: batches.find(db, batch))
-    pairs = await context.read(lambda db: history.comparison(db, context.plant, found))
-    items = [_compared(context, found, pair) for pair in pairs]
-    if format != "json":
-        return await download(
-            [[["batch", *Compared.model_fields], *([found.name, *cells(item)] for item in items)]], format
-        )
-    return Comparison(items=items, summary=agreements(pairs))
+@router.get("/batches/{batch:path}/comparison", response_model=Comparison, responses=FILE_RESPONSES)
+async def comparison(batch: Label, plant: PlantDep, store: StoreDep, format: Format = "json") -> Response | Comparison:
+    """List each assay beside each sensor's estimate at its sampling time."""
+    found = await store.read(lambda db: batches.find(db, batch))
+    pairs = await store.read(lambda db: compare(db, plant, found))
+    items = [_compared(plant, found, pair) for pair in pairs]
+    if format == "json":
+        return Comparison(items=items, summary=agreements(pairs))
+    return await download(["batch", *Compared.model_fields], [[[found.name, *cells(item)] for item in items]], format)

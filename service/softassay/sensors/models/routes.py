@@ -1,4 +1,4 @@
-"""Model files."""
+"""Routes for model files."""
 
 from datetime import datetime
 from typing import Annotated
@@ -6,9 +6,12 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Response, UploadFile
 from pydantic import BaseModel
 
-from softassay.api.context import Context, Ctx, Engineer
-from softassay.api.fields import Id, Label, Page, Paging
-from softassay.sensors.models import queries as models
+from softassay.api.dependencies import PlantDep, StoreDep
+from softassay.api.fields import Id, Label
+from softassay.api.paging import Page, Paging
+from softassay.auth.permissions import Engineer
+from softassay.config.plant import Plant
+from softassay.sensors.models import queries
 from softassay_models.data.card import Card
 
 router = APIRouter(tags=["models"])
@@ -22,30 +25,32 @@ class StoredModel(BaseModel):
     created_by: str
     card: Card
 
-
-def _shown(context: Context, stored: models.Stored) -> StoredModel:
-    return StoredModel.model_validate(vars(stored) | {"created": context.shown(stored.created_at)})
+    @classmethod
+    def of(cls, model: queries.ModelVersion, plant: Plant) -> "StoredModel":
+        return cls.model_validate(vars(model) | {"created": plant.local_time(model.created_at)})
 
 
 @router.get("/models")
-async def list_models(context: Ctx, paging: Paging) -> Page[StoredModel]:
-    found = await context.read(lambda db: models.listed(db, **paging.window))
-    return paging.page([_shown(context, stored) for stored in found])
+async def list_models(plant: PlantDep, store: StoreDep, paging: Paging) -> Page[StoredModel]:
+    found = await store.read(lambda db: queries.list_models(db, paging.rows))
+    return paging.page([StoredModel.of(model, plant) for model in found])
 
 
 @router.post("/models", status_code=201)
-async def upload_model(name: Annotated[Label, Form()], file: UploadFile, context: Ctx, caller: Engineer) -> StoredModel:
+async def upload_model(
+    name: Annotated[Label, Form()], file: UploadFile, plant: PlantDep, store: StoreDep, caller: Engineer
+) -> StoredModel:
     """Store a file from `softassay train` as the name's next version. It runs nowhere until it is deployed."""
     content = await file.read()
-    return _shown(context, await context.change(lambda db: models.add(db, name, content, caller.name)))
+    return StoredModel.of(await store.change(lambda db: queries.add(db, name, content, caller.name)), plant)
 
 
 @router.get("/models/{name}/versions/{version}")
-async def get_model(name: Label, version: Id, context: Ctx) -> StoredModel:
-    return _shown(context, await context.read(lambda db: models.find(db, name, version)))
+async def get_model(name: Label, version: Id, plant: PlantDep, store: StoreDep) -> StoredModel:
+    return StoredModel.of(await store.read(lambda db: queries.find(db, name, version)), plant)
 
 
 @router.get("/models/{name}/versions/{version}/file", response_class=Response)
-async def download_model(name: Label, version: Id, context: Ctx) -> Response:
-    content = await context.read(lambda db: models.content_of(db, models.find(db, name, version).id))
+async def download_model(name: Label, version: Id, store: StoreDep) -> Response:
+    content = await store.read(lambda db: queries.content_of(db, queries.find(db, name, version).id))
     return Response(content, media_type="application/octet-stream")

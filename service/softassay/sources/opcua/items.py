@@ -9,7 +9,7 @@ from asyncua import ua
 
 from softassay.common.times import SECOND
 from softassay.common.units import conversion
-from softassay.config.plant import Condition, OpcUaSource, Plant
+from softassay.config.plant import Condition, Plant
 from softassay.live import lifecycle
 from softassay.live.framing import BAD, GOOD, Reading
 
@@ -18,6 +18,8 @@ Convert = Callable[[object], float | str]
 
 
 class Target(NamedTuple):
+    """A tag or batch signal of one vessel, into which a node's values go."""
+
     vessel: str
     channel: int | str
     convert: Convert
@@ -25,14 +27,14 @@ class Target(NamedTuple):
 
 @dataclass
 class Item:
-    """A node is subscribed once, however many vessels share it."""
+    """A monitored node. It is subscribed once, however many vessels share it."""
 
     node: str
     sampling: int
     targets: list[Target] = field(default_factory=list)
 
     def read(self, data: ua.DataValue, at: int, stamp: int, readings: dict[str, list[Reading]]) -> str | None:
-        """Add to each vessel's readings what `data` means to it. Returns what is wrong with the value."""
+        """Add to each vessel's readings what `data` means to it. Return what is wrong with the value."""
         # The two top bits are the severity: 00 good, 01 uncertain, 1x bad. A bad status may come with a number.
         status, problem = data.StatusCode.value >> 30 if data.StatusCode else GOOD, None
         if status >= BAD and data.StatusCode:
@@ -72,10 +74,10 @@ def _hours(unit: str) -> Convert:
 
 
 def items_of(plant: Plant, source: str) -> list[Item]:
+    """List the nodes that the source's vessels read, each with its sampling interval."""
     items: dict[str, Item] = {}
-    config = plant.sources[source]
-    given = config.sampling if isinstance(config, OpcUaSource) else None
-    # Controllers have few samples to give. A level needs ten a step, but a rate must not miss a pump's pulse.
+    configured = plant.opcua_sources[source].sampling
+    # A controller can serve only so many samples. A level needs ten a step, but a rate must not miss a pump's pulse.
     quick = min(plant.step, SECOND)
     slow = min(max(plant.step // 10, quick), 10 * SECOND)
     for name, vessel in plant.vessels.items():
@@ -94,7 +96,7 @@ def items_of(plant: Plant, source: str) -> list[Item]:
                 wanted.append((condition.node, signal, _condition(condition)))
         for node, channel, convert in wanted:
             if node:
-                sampling = given or (quick if channel in rates else slow)
+                sampling = configured or (quick if channel in rates else slow)
                 item = items.setdefault(node, Item(node, sampling))
                 item.sampling = min(item.sampling, sampling)
                 item.targets.append(Target(name, channel, convert))

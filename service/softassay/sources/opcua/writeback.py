@@ -11,7 +11,7 @@ from asyncua.ua.uaerrors import UaStatusCodeError
 from softassay.common import times
 from softassay.common.cancellation import time_limit
 from softassay.common.units import converted
-from softassay.config.plant import OpcUaSource, Plant, WriteNodes
+from softassay.config.plant import Plant, WriteNodes
 from softassay.live.status import CurrentEstimate, PlantStatus
 from softassay.sources.opcua.session import Session
 from softassay.sources.opcua.subscription import Note
@@ -23,17 +23,16 @@ BEAT_S = (1.0, 5.0)
 
 
 class WriteBack:
-    """For one session. It reads only the board, so a database outage does not stop it."""
+    """Writes estimates and heartbeats during one session. It needs no database, so an outage does not stop it."""
 
     def __init__(
-        self, session: Session, plant: Plant, source: str, board: PlantStatus, note: Note, allowed: Callable[[], bool]
+        self, session: Session, plant: Plant, source: str, status: PlantStatus, note: Note, allowed: Callable[[], bool]
     ) -> None:
-        self.session, self.plant, self.source, self.board = session, plant, source, board
+        self.session, self.plant, self.source, self.status = session, plant, source, status
         self.note, self.allowed = note, allowed
-        config = plant.sources[source]
-        on = isinstance(config, OpcUaSource) and config.write_back
+        enabled = plant.opcua_sources[source].write_back
         self.vessels = {
-            name: plant.vessels[name] for name in plant.vessels_of(source) if on and plant.vessels[name].write
+            name: plant.vessels[name] for name in plant.vessels_of(source) if enabled and plant.vessels[name].write
         }
         self._targets: dict[str, Target] = {}
         self._written: dict[str, list[CurrentEstimate]] = {}
@@ -49,42 +48,39 @@ class WriteBack:
                 find_at = time.monotonic() + RETRY_S if problems else float("inf")
             if beating := time.monotonic() >= beat_at:
                 beats, beat_at = beats + 1, time.monotonic() + beat_s
-            standing = await self._write_estimates(again=beating)
+            up_to_date = await self._write_estimates(again=beating)
             if beating:
-                nodes = [self.vessels[name].heartbeat for name in standing]
+                nodes = [self.vessels[name].heartbeat for name in up_to_date]
                 await self._write(
                     {node: self._targets[node].heartbeat(beats) for node in nodes if node in self._targets}
                 )
             await asyncio.sleep(POLL_S)
 
     async def _write_estimates(self, again: bool) -> list[str]:
-        """Write what changed; `again`, everything. Returns the vessels whose quality nodes now tell the truth."""
-        now = {name: self.board[name].estimates() for name in self.vessels}
+        """Write the estimates that changed or, with `again`, all. Return the vessels whose quality nodes are right."""
+        now = {name: self.status.vessels[name].estimates() for name in self.vessels}
         changed = {name: shown for name, shown in now.items() if again or shown is not self._written.get(name)}
         planned: list[tuple[str, WriteNodes, int, dict[str, ua.Variant]]] = []
         for name, shown in changed.items():
-            live = {} if self.board[name].filled else {each.analyte: each for each in shown}
+            live = {} if self.status.vessels[name].filled else {each.analyte: each for each in shown}
             for analyte, nodes in self.vessels[name].write.items():
                 numbers = self._numbers(analyte, nodes, live.get(analyte))
                 planned.append((name, nodes, live[analyte].quality if numbers else Quality.BAD, numbers))
-        # A reader never sees a value under a better quality than its own: doubts go before it, and "good" after it.
-        doubts = {nodes.quality: quality for _, nodes, quality, _ in planned if quality != Quality.GOOD}
-        failed = await self._write_qualities(doubts)
+        # A reader never sees a value under a better quality than its own: a lower quality is written before it,
+        # and "good" after it.
+        lowered = {nodes.quality: quality for _, nodes, quality, _ in planned if quality != Quality.GOOD}
+        failed = await self._write_qualities(lowered)
         failed |= await self._write(
             {node: value for _, nodes, _, own in planned if nodes.quality not in failed for node, value in own.items()}
         )
-        verdicts = {
-            nodes.quality: Quality.BAD if failed & own.keys() else quality for _, nodes, quality, own in planned
-        }
-        failed |= await self._write_qualities(
-            {node: each for node, each in verdicts.items() if doubts.get(node) != each}
-        )
+        final = {nodes.quality: Quality.BAD if failed & own.keys() else quality for _, nodes, quality, own in planned}
+        failed |= await self._write_qualities({node: each for node, each in final.items() if lowered.get(node) != each})
         self._written = now
-        untold = {name for name, nodes, _, _ in planned if nodes.quality in failed}
-        return [name for name in changed if name not in untold]
+        not_written = {name for name, nodes, _, _ in planned if nodes.quality in failed}
+        return [name for name in changed if name not in not_written]
 
     def _numbers(self, analyte: str, nodes: WriteNodes, shown: CurrentEstimate | None) -> dict[str, ua.Variant]:
-        """All of the estimate's numbers, in the unit of plant.toml, or none."""
+        """Return all of the estimate's numbers in the unit of plant.toml, or none if one cannot be written."""
         if shown is None or shown.value is None or not self._targets.keys() >= {nodes.quality, *nodes.numbers.values()}:
             return {}
         units = shown.sensor.analytes[analyte], self.plant.analytes[analyte].unit
@@ -100,12 +96,12 @@ class WriteBack:
         return await self._write(values) | (qualities.keys() - values.keys())
 
     async def _write(self, values: dict[str, ua.Variant]) -> set[str]:
-        """Returns the nodes that were not written."""
+        """Write values, and return the nodes that were not written."""
         failed = set(values)
         for nodes in self.session.chunks(list(values), "MaxNodesPerWrite"):
             if not self.allowed():
                 break
-            # The value alone: some servers refuse a write that carries a status or a timestamp.
+            # Only the value is sent: some servers refuse a write that carries a status or a timestamp.
             requests = [
                 ua.WriteValue(self._targets[node].node, ua.AttributeIds.Value, Value=ua.DataValue(values[node], None))
                 for node in nodes

@@ -1,18 +1,22 @@
-"""What the engine did, as rows."""
+"""Storing what the engine did."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import chain, count
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
-from softassay.live.engine import Advance, Estimated
+from softassay.common import times
 from softassay.live.lifecycle import LiveBatch
+from softassay.live.state import Advance, SensorEstimates
 from softassay.store.tables import (
+    HOUSEKEEPING,
     assays,
     batches,
     checkpoints,
+    duties,
     estimates,
     events,
     fills,
@@ -23,7 +27,8 @@ from softassay.store.tables import (
 )
 
 
-def store(db: Connection, advances: Sequence[Advance]) -> None:
+def save_advances(db: Connection, advances: Sequence[Advance]) -> None:
+    """Store frames with their estimates, batch changes and checkpoints, and clear their readings from the journal."""
     if not advances:
         return
     for step in advances:
@@ -35,7 +40,7 @@ def store(db: Connection, advances: Sequence[Advance]) -> None:
         if step.events:
             waiting = events.c.id.in_(step.events) & events.c.first_frame.is_(None)
             db.execute(update(events).where(waiting).values(first_frame=int(step.frames.time[0])))
-    saved = {point["sensor_id"]: point for step in advances for point in step.checkpoints}
+    saved = {point.sensor_id: point._asdict() for step in advances for point in step.checkpoints}
     if saved:
         db.execute(delete(checkpoints).where(checkpoints.c.sensor_id.in_(saved)))
     for table, rows in (
@@ -56,7 +61,12 @@ def store(db: Connection, advances: Sequence[Advance]) -> None:
         db.execute(delete(journal).where(journal.c.id == bindparam("key")), [{"key": entry} for entry in framed])
 
 
-def _estimate_rows(made: Estimated) -> list[dict[str, Any]]:
+def probe(db: Connection) -> None:
+    """Write something harmless, to find out whether writing works."""
+    db.execute(update(duties).where(duties.c.name == HOUSEKEEPING).values(probed_at=times.now()))
+
+
+def _estimate_rows(made: SensorEstimates) -> list[dict[str, Any]]:
     sensor, numbers = made.sensor, made.estimates
     columns = {name: array.ravel().tolist() for name, array in vars(numbers).items()}
     for name in ("value", "lower", "upper", "uncorrected"):
@@ -73,9 +83,8 @@ def _store_batch(db: Connection, vessel_id: int, old: LiveBatch | None, new: Liv
     if old is None:
         # A control system may use an id again; two runs are never one batch.
         taken = set(db.scalars(select(batches.c.name).where(batches.c.name.startswith(new.name, autoescape=True))))
-        name = next(
-            name for n in range(1, len(taken) + 2) if (name := f"{new.name}~{n}" if n > 1 else new.name) not in taken
-        )
+        candidates = chain([new.name], (f"{new.name}~{number}" for number in count(2)))
+        name = next(candidate for candidate in candidates if candidate not in taken)
         db.execute(insert(batches).values(asdict(new) | {"name": name, "vessel_id": vessel_id, "dated": True}))
         return
     changed = {key: value for key, value in asdict(new).items() if value != getattr(old, key)}

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from sqlalchemy import BigInteger, Connection, Integer, cast, extract, func, select, text, update
 
 from softassay.common.errors import Conflict
+from softassay.live.queries.loading import epochs
 from softassay.store.database import INSTANCE_LOCK, LOCK_CLASS, Database
 from softassay.store.tables import duties
 
 # The server drops a frozen instance's connection, and so its locks, after this long.
-SILENT_S = 6
+MAX_SILENCE_S = 6
 DATABASE_NOW = cast(extract("epoch", func.clock_timestamp()) * 1000, BigInteger)
 
 _HELD = text(
@@ -21,19 +22,21 @@ _HELD = text(
 
 @dataclass(frozen=True)
 class Survey:
+    """How many instances there are, which duties nobody holds, and the number of each duty's owner."""
+
     instances: int
     free: list[str]
     epochs: dict[str, int]
 
 
 class Locks:
-    """Blocking, and for one thread."""
+    """This instance's locks. Its methods block, and must all be called from the same thread."""
 
     def __init__(self, database: Database, shared: bool) -> None:
         self.database = database
         self._db: Connection = database.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
         try:
-            self._db.exec_driver_sql(f"SET idle_session_timeout = '{SILENT_S}s'")
+            self._db.exec_driver_sql(f"SET idle_session_timeout = '{MAX_SILENCE_S}s'")
             self._ids = {row.name: row.id for row in self._db.execute(select(duties.c.name, duties.c.id))}
             if not self._call("pg_try_advisory_lock_shared" if shared else "pg_try_advisory_lock", INSTANCE_LOCK):
                 raise Conflict("another service is running on this database; stop it, or start each with --shared")
@@ -50,15 +53,18 @@ class Locks:
 
     def survey(self, names: Collection[str]) -> Survey:
         held = self._db.scalars(_HELD).all()
-        epochs = {row.name: row.epoch for row in self._db.execute(select(duties.c.name, duties.c.epoch))}
-        return Survey(held.count(INSTANCE_LOCK), [name for name in names if self._ids[name] not in held], epochs)
+        free = [name for name in names if self._ids[name] not in held]
+        return Survey(held.count(INSTANCE_LOCK), free, epochs(self._db))
 
     def take(self, name: str) -> bool:
         return self._call("pg_try_advisory_lock", self._ids[name])
 
     def begin_epoch(self, name: str) -> tuple[int, bool]:
-        """From here on the last owner's writes are refused. Returns the epoch, and whether it may be at work."""
-        with self.database.writing(SILENT_S) as db:
+        """Become the duty's owner, so that the last owner's writes are refused.
+
+        Return the new epoch, and whether the last owner may still be at work.
+        """
+        with self.database.writing(MAX_SILENCE_S) as db:
             row = db.execute(select(duties.c.epoch, duties.c.busy).where(duties.c.name == name)).one()
             db.execute(update(duties).where(duties.c.name == name).values(epoch=row.epoch + 1, busy=True, report=None))
         return row.epoch + 1, row.busy
@@ -68,7 +74,7 @@ class Locks:
         self._db.execute(update(duties).where(*own).values(report=report, reported_at=DATABASE_NOW))
 
     def give_up(self, name: str, epoch: int | None) -> None:
-        """With the epoch, it also says that the work has stopped, so that the next owner need not wait."""
+        """Unlock a duty. With its epoch, also record that the work has stopped, so the next owner need not wait."""
         if epoch is not None:
             self._db.execute(
                 update(duties).where(duties.c.name == name, duties.c.epoch == epoch).values(busy=False, report=None)

@@ -1,0 +1,45 @@
+"""Routes for API tokens."""
+
+from datetime import datetime
+
+from fastapi import APIRouter
+from pydantic import Field
+
+from softassay.api.dependencies import PlantDep, StoreDep
+from softassay.api.fields import Body, Label
+from softassay.api.paging import Page, Paging
+from softassay.auth.permissions import Administrator
+from softassay.auth.roles import Role
+from softassay.auth.tokens import queries
+
+router = APIRouter(tags=["people"])
+
+
+class TokenRequest(Body):
+    name: Label
+    role: Role
+
+
+class Token(TokenRequest):
+    created: datetime | None
+
+
+class NewToken(TokenRequest):
+    token: str = Field(description="It cannot be shown again.")
+
+
+@router.get("/tokens")
+async def list_tokens(plant: PlantDep, store: StoreDep, paging: Paging, _: Administrator) -> Page[Token]:
+    found = (await store.read(queries.list_tokens))[paging.rows]
+    return paging.page([Token(name=t.name, role=t.role, created=plant.local_time(t.created_at)) for t in found])
+
+
+@router.post("/tokens", status_code=201)
+async def create_token(new: TokenRequest, store: StoreDep, caller: Administrator) -> NewToken:
+    token = await store.write(lambda db: queries.create(db, new.name, new.role, caller.name))
+    return NewToken(name=new.name, role=new.role, token=token)
+
+
+@router.delete("/tokens/{name:path}", status_code=204)
+async def revoke_token(name: Label, store: StoreDep, caller: Administrator) -> None:
+    await store.write(lambda db: queries.revoke(db, name, caller.name))

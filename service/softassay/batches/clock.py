@@ -1,0 +1,25 @@
+"""The present time on a vessel's clock."""
+
+from sqlalchemy import Connection
+
+from softassay.common import times
+from softassay.common.errors import UserError
+from softassay.config.plant import Plant
+from softassay.store.vessels import find_vessel
+
+# How far a person's watch may be ahead of the plant's clock.
+CLOCK_SLACK = 5 * times.MINUTE
+
+
+def vessel_now(db: Connection, plant: Plant, vessel: str) -> int:
+    """Return our own time or, where the source's clock is trusted, the time of the vessel's last frame."""
+    if vessel in plant.vessels and plant.source_of(vessel).trust_clock:
+        last_frame = find_vessel(db, vessel).last_frame
+        if last_frame is not None:
+            return last_frame
+    return times.now()
+
+
+def refuse_future(plant: Plant, vessel: str | None, time: int) -> None:
+    if vessel in plant.vessels and not plant.source_of(vessel).trust_clock and time > times.now() + CLOCK_SLACK:
+        raise UserError(f"{times.show(time, plant.timezone)} is in the future; check the date and the time zone")

@@ -1,0 +1,1 @@
+"""What instances ask of the database about each other."""

@@ -1,0 +1,127 @@
+"""The requests and answers of the Open Inference Protocol (KServe v2), with Triton's binary tensors as input."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import msgspec
+import numpy as np
+from pydantic import BaseModel, Field, StrictFloat, ValidationError
+
+from softassay.api.errors import describe_validation_errors
+from softassay.api.fields import MAX_ROWS, Label
+from softassay.common.errors import UserError
+from softassay_models.data.arrays import Floats
+from softassay_models.data.estimates import QUALITY_NAMES, Estimates
+from softassay_models.model import Model
+
+TYPES = {"FP64": "<f8", "FP32": "<f4", "INT64": "<i8", "INT32": "<i4"}
+PARTS = {"": "value", ".lower": "lower", ".upper": "upper", ".quality": "quality", ".reason": "reason"}
+TEXT_PARTS = "quality", "reason"
+
+
+class Parameters(BaseModel):
+    binary_data_size: Annotated[int, Field(ge=0)] | None = None
+
+
+class Tensor(BaseModel):
+    name: Label
+    shape: Annotated[list[Annotated[int, Field(ge=1, le=MAX_ROWS)]], Field(min_length=1, max_length=2)]
+    datatype: Literal["FP64", "FP32", "INT64", "INT32"]
+    parameters: Parameters | None = None
+    data: list[StrictFloat | None] | list[list[StrictFloat | None]] = Field(
+        default_factory=list, union_mode="left_to_right"
+    )
+
+
+class RequestedOutput(BaseModel):
+    name: Label
+
+
+class Inference(BaseModel):
+    """One batch's whole history: a tensor for `time_h` and for each input, or one tensor with those as its columns."""
+
+    id: str | None = None
+    inputs: Annotated[list[Tensor], Field(min_length=1, max_length=1001)]
+    outputs: list[RequestedOutput] | None = None
+
+
+def _outputs(model: Model) -> dict[str, tuple[int, str]]:
+    """Map each output's name to its analyte's index and the part of the estimate that it holds."""
+    return {
+        name + end: (index, part) for index, name in enumerate(model.card.analyte_names) for end, part in PARTS.items()
+    }
+
+
+def _described(name: str, part: str, rows: int) -> dict[str, Any]:
+    return {"name": name, "datatype": "BYTES" if part in TEXT_PARTS else "FP64", "shape": [rows]}
+
+
+def model_signature(model: Model) -> dict[str, Any]:
+    """Describe the model's inputs and outputs, as its metadata gives them."""
+    return {
+        "inputs": [_described(column, "value", -1) for column in model.columns],
+        "outputs": [_described(output, part, -1) for output, (_, part) in _outputs(model).items()],
+    }
+
+
+def _tensors(request: Inference, binary: memoryview) -> dict[str, Floats]:
+    """Return each tensor by name, shaped (rows, columns)."""
+    tensors = {}
+    for tensor in request.inputs:
+        try:
+            if (size := tensor.parameters.binary_data_size if tensor.parameters else None) is None:
+                nested = tensor.data and isinstance(tensor.data[0], list)
+                values = np.array(tensor.data, float) if nested else np.fromiter(tensor.data, float)
+            else:
+                values, binary = np.frombuffer(binary[:size], TYPES[tensor.datatype]).astype(float), binary[size:]
+            tensors[tensor.name] = values.reshape(tensor.shape[0], math.prod(tensor.shape[1:]))
+        except ValueError:
+            raise UserError(f"the data of {tensor.name} does not fill its shape {tensor.shape}") from None
+    return tensors
+
+
+def _table(model: Model, tensors: dict[str, Floats]) -> Floats:
+    names, shapes = model.columns, {tensor.shape for tensor in tensors.values()}
+    if len(tensors) == 1 and min(shapes)[1] == len(names):
+        (table,) = tensors.values()
+    elif tensors.keys() == set(names) and len(shapes) == 1 and min(shapes)[1] == 1:
+        table = np.hstack([tensors[name] for name in names])
+    else:
+        raise UserError(f"give {', '.join(names)}: as tensors of one length, or as the columns of one tensor")
+    return table
+
+
+def _data(estimates: Estimates, analyte: int, part: str) -> list[Any]:
+    column: list[Any] = getattr(estimates, part)[:, analyte].tolist()
+    return [QUALITY_NAMES[each] for each in column] if part == "quality" else column
+
+
+@dataclass
+class TensorExchange:
+    """One request to the infer route."""
+
+    name: str
+    version: int
+    body: bytes
+    json_length: int
+    """Binary tensors may follow the JSON in the body."""
+
+    def read(self, model: Model) -> Floats:
+        try:
+            asked = Inference.model_validate_json(self.body[: self.json_length])
+        except ValidationError as error:
+            raise UserError(describe_validation_errors(error.errors(include_input=False))) from None
+        known = _outputs(model)
+        if unknown := [each.name for each in asked.outputs or () if each.name not in known]:
+            raise UserError(f"there is no output {unknown[0]!r} (outputs: {', '.join(known)})")
+        self._id, self._wanted = asked.id, {each.name: known[each.name] for each in asked.outputs or ()} or known
+        return _table(model, _tensors(asked, memoryview(self.body)[self.json_length :]))
+
+    def write(self, model: Model, table: Floats, estimates: Estimates) -> bytes:
+        outputs = [
+            _described(name, part, len(table)) | {"data": _data(estimates, analyte, part)}
+            for name, (analyte, part) in self._wanted.items()
+        ]
+        reply = {"model_name": self.name, "model_version": str(self.version), "outputs": outputs}
+        return msgspec.json.encode(reply | {"id": self._id} if self._id else reply)

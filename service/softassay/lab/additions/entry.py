@@ -1,0 +1,95 @@
+"""Entering and voiding additions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection
+
+from softassay.audit import queries as audit
+from softassay.batches.queries import StoredBatch
+from softassay.common import times
+from softassay.common.errors import Conflict, NotFound, UserError
+from softassay.common.units import conversion
+from softassay.lab.additions import queries
+from softassay.lab.additions.queries import StoredAddition
+from softassay.lab.batch_lookup import Origin
+from softassay.lab.bulk_entry import BulkEntry, Outcome, Timeline
+from softassay.preparation.volumes import broth_before
+from softassay.store import events
+
+
+@dataclass(frozen=True)
+class ReportedAddition:
+    """An addition as a person or a file gives it."""
+
+    origin: Origin
+    volume: float
+    """In litres, and negative for a withdrawal."""
+    broth_volume: float | None = None
+    concentrations: Mapping[str, tuple[float, str | None]] = field(default_factory=dict)
+    """The value and unit of each analyte in what was added."""
+    note: str | None = None
+
+
+class AdditionEntry(BulkEntry[StoredAddition]):
+    event_kind = "addition"
+
+    def enter(self, reported: ReportedAddition) -> Outcome:
+        """Enter one addition. The same addition again changes nothing, even after it was voided."""
+        batch, time = self.lookup.resolve(reported.origin)
+        concentrations = {}
+        for name, (value, given_unit) in reported.concentrations.items():
+            analyte = self.plant.analyte(name)
+            unit = self.plant.analytes[analyte].unit
+            if value < 0:
+                raise UserError(f"the concentration of {analyte} cannot be negative")
+            concentrations[analyte] = [value * conversion(given_unit or unit, unit)[0], unit]
+        timeline = self.timeline(batch)
+        for known in timeline.at(time):
+            same = (known.volume, known.concentrations) == (reported.volume, concentrations)
+            if same and reported.broth_volume in (None, known.broth_volume):
+                return "unchanged"
+        new = StoredAddition(
+            batch_id=batch.id,
+            time=time,
+            volume=reported.volume,
+            broth_volume=broth_before(reported.volume, reported.broth_volume, _broth_left(timeline, time)),
+            concentrations=concentrations,
+            note=reported.note,
+            entered_at=times.now(),
+            entered_by=self.who,
+        )
+        values = {"volume": f"{new.volume:g} L", "broth volume": f"{new.broth_volume:g} L"}
+        values |= {name: f"{value:g} {unit}" for name, (value, unit) in concentrations.items()}
+        self.add(batch, new, audit.Change("addition entered", _subject(batch, time), new=values, reason=new.note))
+        return "added"
+
+    def _load(self, batch: StoredBatch) -> list[StoredAddition]:
+        return queries.of_batch(self.db, batch.id)
+
+    def _insert(self, records: list[StoredAddition]) -> list[int]:
+        return queries.add_all(self.db, records)
+
+
+def _broth_left(timeline: Timeline[StoredAddition], time: int) -> float | None:
+    """Return the volume of broth after the last valid addition at or before `time`."""
+    for index in reversed(range(timeline.count_until(time))):
+        if (earlier := timeline.records[index]).status == "valid":
+            return earlier.broth_volume + earlier.volume
+    return None
+
+
+def _subject(batch: StoredBatch, time: int) -> str:
+    return f"addition at {batch.age_h(time):.2f} h of batch {batch.name}"
+
+
+def void(db: Connection, batch: StoredBatch, addition_id: int, who: str, reason: str) -> None:
+    addition = next((each for each in queries.of_batch(db, batch.id) if each.id == addition_id), None)
+    if addition is None:
+        raise NotFound(f"batch {batch.name} has no addition {addition_id}")
+    if addition.status != "valid":
+        raise Conflict(f"addition {addition_id} is already void")
+    queries.mark_void(db, addition_id)
+    events.record(db, batch.vessel_id, "addition voided", addition_id, who)
+    subject = _subject(batch, addition.time)
+    audit.record(db, who, "addition voided", subject, {"status": "valid"}, {"status": "void"}, reason)

@@ -1,0 +1,50 @@
+"""A batch's assays and additions as the CSV files that `softassay predict` takes.
+
+Each row has the ages at which it took effect and lost it, so that `predict` gives the stored estimates.
+"""
+
+import math
+
+from sqlalchemy import Connection
+
+from softassay.batches.queries import StoredBatch
+from softassay.common.exports import csv_lines
+from softassay.config.plant import Plant
+from softassay.lab.additions import queries as additions
+from softassay.lab.ledgers import ledger_of
+from softassay_models.data.card import Variable
+from softassay_models.data.ledger import Entry, Ledger
+
+# The `known_h` of an entry that no frame has seen yet. An empty cell would mean "after the lab delay".
+NOT_YET_H = 1e9
+
+
+def _ledger_and_headings(db: Connection, plant: Plant, batch: StoredBatch) -> tuple[Ledger, list[str]]:
+    analytes = [Variable(name, analyte.unit) for name, analyte in plant.analytes.items()]
+    ledger = ledger_of(db, batch.id, batch.started_at or 0, analytes, with_history=True)
+    return ledger, [f"{analyte.name} [{analyte.unit}]" for analyte in analytes]
+
+
+def _optional_age(age_h: float) -> float | None:
+    return None if age_h == math.inf else max(age_h, 0)
+
+
+def _ages(entry: Entry) -> list[float | None]:
+    """Return the cells for time_h, known_h and withdrawn_h."""
+    return [entry.time_h, min(max(entry.known_h, 0), NOT_YET_H), _optional_age(entry.withdrawn_h)]
+
+
+def assays_csv(db: Connection, plant: Plant, batch: StoredBatch) -> str:
+    ledger, headings = _ledger_and_headings(db, plant, batch)
+    rows: list[list[object]] = [["batch", "time_h", "known_h", "withdrawn_h", "accepted_h", *headings]]
+    for assay in ledger.assays:
+        values = [assay.value if column == assay.analyte else None for column in range(len(headings))]
+        rows.append([batch.name, *_ages(assay), _optional_age(assay.accepted_h), *values])
+    return csv_lines(rows)
+
+
+def additions_csv(db: Connection, plant: Plant, batch: StoredBatch) -> str:
+    ledger, headings = _ledger_and_headings(db, plant, batch)
+    volumes = {each.id: (each.volume, each.broth_volume) for each in additions.of_batch(db, batch.id)}
+    rows = ([batch.name, *_ages(each), *volumes[each.key], *each.concentrations] for each in ledger.additions)
+    return csv_lines([["batch", "time_h", "known_h", "withdrawn_h", "volume", "broth_volume", *headings], *rows])

@@ -1,0 +1,1 @@
+"""The engine's own reads and writes."""

@@ -1,0 +1,42 @@
+"""The journal: pushed readings, kept from their acknowledgement until their frames are stored."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import Connection, func, insert, select
+
+from softassay.store.tables import journal
+
+
+class Chunk(NamedTuple):
+    """Some rows of readings in MessagePack, and the time of the newest."""
+
+    newest: int
+    readings: bytes
+
+
+class JournalEntry(NamedTuple):
+    id: int
+    vessel_id: int
+    newest: int
+    readings: bytes
+
+
+def append(db: Connection, vessel_id: int, chunks: Sequence[Chunk]) -> None:
+    db.execute(insert(journal).values(vessel_id=vessel_id), [chunk._asdict() for chunk in chunks])
+
+
+def vessels_by_entry(db: Connection, vessel_ids: Collection[int]) -> dict[int, int]:
+    """Return the vessel id of each of these vessels' entries, oldest entry first."""
+    query = select(journal.c.id, journal.c.vessel_id).where(journal.c.vessel_id.in_(vessel_ids)).order_by(journal.c.id)
+    return {row.id: row.vessel_id for row in db.execute(query)}
+
+
+def read_entries(db: Connection, entry_ids: Collection[int]) -> list[JournalEntry]:
+    query = select(journal).where(journal.c.id.in_(entry_ids)).order_by(journal.c.id)
+    return [JournalEntry(**row._asdict()) for row in db.execute(query)]
+
+
+def newest_reading(db: Connection, vessel_id: int) -> int | None:
+    newest: int | None = db.scalar(select(func.max(journal.c.newest)).where(journal.c.vessel_id == vessel_id))
+    return newest

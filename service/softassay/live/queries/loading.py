@@ -1,0 +1,47 @@
+"""Reading back what the engine stored, to go on from there."""
+
+import json
+from dataclasses import dataclass, fields
+from typing import Any
+
+from sqlalchemy import Connection, or_, select
+
+from softassay.live.lifecycle import LiveBatch
+from softassay.live.state import Checkpoint
+from softassay.store.tables import batches, checkpoints, duties, vessels
+
+BATCH_COLUMNS = [batches.c[field.name] for field in fields(LiveBatch)]
+
+
+@dataclass(frozen=True)
+class SavedVessel:
+    id: int
+    last_frame: int | None
+    memory: dict[str, Any] | None
+    """The held values and batch signals after the last frame."""
+
+
+def saved_vessel(db: Connection, name: str) -> SavedVessel:
+    row = db.execute(select(vessels).where(vessels.c.name == name)).one()
+    return SavedVessel(row.id, row.last_frame, json.loads(row.memory) if row.memory else None)
+
+
+def epochs(db: Connection) -> dict[str, int]:
+    """Return the number of the present owner of each duty."""
+    return {row.name: row.epoch for row in db.execute(select(duties.c.name, duties.c.epoch))}
+
+
+def batches_around(db: Connection, vessel_id: int, time: int) -> tuple[list[LiveBatch], list[LiveBatch]]:
+    """Return the last two batches that had begun by `time`, newest first, and those still to come, oldest first."""
+    query = select(*BATCH_COLUMNS).where(batches.c.vessel_id == vessel_id)
+    # A batch that the signals opened before the last frame was stored counts as begun.
+    begun = or_(batches.c.opened_at <= time, batches.c.started_at.is_(None))
+    past = db.execute(query.where(begun).order_by(batches.c.opened_at.desc()).limit(2)).all()
+    upcoming = db.execute(query.where(~begun).order_by(batches.c.opened_at))
+    return [LiveBatch(*row) for row in past], [LiveBatch(*row) for row in upcoming]
+
+
+def checkpoint(db: Connection, sensor_id: int, batch_id: str) -> Checkpoint | None:
+    query = select(checkpoints).where(checkpoints.c.sensor_id == sensor_id, checkpoints.c.batch_id == batch_id)
+    row = db.execute(query).first()
+    return None if row is None else Checkpoint(**row._asdict())

@@ -1,0 +1,95 @@
+"""What the engine keeps for each vessel, and what it hands on after each call."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from softassay.live.framing import Framer, Reading
+from softassay.live.lifecycle import Lifecycle, LiveBatch
+from softassay.live.sensor import Sensor, SensorRun
+from softassay.store.frames import Frames, Layout
+from softassay_models.data.arrays import Floats, Ints
+from softassay_models.data.estimates import Estimates
+from softassay_models.data.ledger import Ledger
+
+
+@dataclass(eq=False)
+class VesselState:
+    """All that the engine remembers about one vessel. It can be made again from the store."""
+
+    id: int
+    name: str
+    layout: Layout
+    framer: Framer
+    lifecycle: Lifecycle
+    source: str = ""
+    epoch: int = 0
+    """Counts the owners of the source. The store refuses frames from an earlier owner."""
+    fills: list[tuple[int, int]] = field(default_factory=list)
+    """Spans whose readings came from the source's history, and whose frames are not all closed."""
+    sensors: list[Sensor] = field(default_factory=list)
+    ledgers: dict[tuple[str, int], Ledger] = field(default_factory=dict)
+    """By batch id and sensor id."""
+    runs: list[SensorRun] = field(default_factory=list)
+    events: list[int] = field(default_factory=list)
+    """The events that have been applied, and wait for the first frame that they affect."""
+    journal: dict[int, int] = field(default_factory=dict)
+    """The journal entries that the framer has been given, each with the time of its newest reading."""
+    held: frozenset[int] | None = None
+    """The ids of the assays that a live sensor holds, as last stored."""
+    recent: list[Frames] = field(default_factory=list)
+    forgotten: int | None = None
+    """The time of the newest frame that is no longer in `recent`."""
+    rebuilding: bool = False
+    needs_rebuild: bool = False
+
+    def fill_from_history(self, readings: list[Reading], until: int) -> None:
+        """Take in readings from the source's history, in order, for the time from the link's loss to `until`."""
+        self.fills.append((readings[0][0], until))
+        self.framer.fill(readings)
+
+
+@dataclass(frozen=True, eq=False)
+class SensorEstimates:
+    """One sensor's estimates for some consecutive frames."""
+
+    sensor: Sensor
+    time: Ints
+    age_h: Floats
+    estimates: Estimates
+    """(frames, analytes), in the plant's units."""
+
+
+class Checkpoint(NamedTuple):
+    """A sensor's state in a batch, after the frame at `time`."""
+
+    sensor_id: int
+    batch_id: str
+    time: int
+    state: bytes
+
+
+@dataclass
+class Advance:
+    """All that one call of the engine did to one vessel. It is stored whole or not at all."""
+
+    vessel: VesselState
+    previous_frame: int | None
+    frames: Frames
+    gaps: list[tuple[int, int]]
+    """The last frame before each outage, and the first after it."""
+    batch: LiveBatch | None
+    batch_changes: list[tuple[LiveBatch | None, LiveBatch]]
+    events: list[int]
+    memory: bytes
+    """JSON: the held values and batch signals after the last frame."""
+    closed_at: float = 0.0
+    current: bool = True
+    """False where the source's time is already past the next frame, as after an outage."""
+    fills: list[tuple[int, int]] = field(default_factory=list)
+    """The first and last of each run of frames that came from history."""
+    estimated: list[SensorEstimates] = field(default_factory=list)
+    checkpoints: list[Checkpoint] = field(default_factory=list)
+    held: tuple[str, frozenset[int]] | None = None
+    """A batch's id and its assays that wait for review, where those may have changed."""
+    journal: list[int] = field(default_factory=list)
+    """The journal entries whose readings are now all in frames."""

@@ -1,0 +1,43 @@
+"""Filling and clearing staging vessels in short transactions, between which a running service can write.
+
+Nothing shows a staging vessel until a batch points to it, so an import still takes effect all at once.
+"""
+
+import time
+from collections.abc import Sequence
+
+from softassay.offline.staging import queries
+from softassay.store.database import Database
+from softassay.store.frames import PAGE_FRAMES, Frames, Layout
+from softassay.trends.tiles import next_tiles
+
+# SQLite has no queue of writers: each one that waits tries again, at first after milliseconds and later after 0.1 s.
+PAUSE_S = 0.01
+
+
+def new_vessel(database: Database, layout: Layout) -> int:
+    with database.writing() as db:
+        layout.store(db)
+        return queries.add_vessel(db)
+
+
+def fill(database: Database, vessel_id: int, frames: Frames, layout: Layout) -> None:
+    for first in range(0, len(frames), PAGE_FRAMES):
+        with database.writing() as db:
+            queries.add_frames(db, vessel_id, frames[first : first + PAGE_FRAMES], layout)
+        with database.reading() as db:
+            tiles = next_tiles(db, vessel_id)
+        with database.writing() as db:
+            tiles.store(db)
+
+
+def discard(database: Database, vessel_ids: Sequence[int] = ()) -> None:
+    """Delete those of the vessels that were not claimed, and whatever an import that was killed left behind."""
+    with database.writing() as db:
+        marked = queries.mark_for_deletion(db, vessel_ids)
+    for vessel_id in marked:
+        while True:
+            with database.writing() as db:
+                if queries.delete_part(db, vessel_id):
+                    break
+            time.sleep(PAUSE_S)

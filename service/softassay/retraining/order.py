@@ -1,0 +1,45 @@
+"""What a person asked to be trained, and how that is stored in `trainings.order`."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from softassay_models.data.versioning import StoredFormat
+
+ORDER_FORMAT = StoredFormat("a training's order")
+
+
+@dataclass(frozen=True)
+class Order:
+    """What to train. Whatever is None is as in the name's newest version."""
+
+    name: str
+    method: str | None = None
+    analytes: list[str] | None = None
+    inputs: list[str] | None = None
+    recipe: str | None = None
+    leave_out: dict[str, str] = field(default_factory=dict)
+    """Names of batches, each with its reason."""
+
+    def to_stored(self) -> dict[str, Any]:
+        return ORDER_FORMAT.stamp(
+            {
+                "name": self.name,
+                "method": self.method,
+                "analytes": self.analytes,
+                "inputs": self.inputs,
+                "recipe": self.recipe,
+                "leave_out": self.leave_out,
+            }
+        )
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> "Order":
+        document = ORDER_FORMAT.upgrade(stored)
+        return cls(
+            name=document["name"],
+            method=document["method"],
+            analytes=document["analytes"],
+            inputs=document["inputs"],
+            recipe=document["recipe"],
+            leave_out=document["leave_out"],
+        )

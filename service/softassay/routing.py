@@ -1,0 +1,55 @@
+"""The routers of all features, in the order in which paths are matched."""
+
+from fastapi import APIRouter, Depends
+from fastapi.security import HTTPBearer
+
+from softassay.alarms import routes as alarms
+from softassay.alarms.limits import routes as limits
+from softassay.api.app import Application, create_fastapi
+from softassay.api.dependencies import Components
+from softassay.audit import routes as audit
+from softassay.auth.authentication import Authenticator
+from softassay.auth.logins import routes as logins
+from softassay.auth.permissions import closed_by_default
+from softassay.auth.tokens import routes as tokens
+from softassay.auth.users import routes as users
+from softassay.batches import routes as batches
+from softassay.batches.notes import routes as notes
+from softassay.console.pages import add_console
+from softassay.health import routes as health
+from softassay.inference import routes as inference
+from softassay.lab.additions import routes as additions
+from softassay.lab.assays import routes as assays
+from softassay.lab.samples import routes as samples
+from softassay.lab.uploads import routes as uploads
+from softassay.retraining import routes as trainings
+from softassay.sensors import routes as sensors
+from softassay.sensors.estimates import forecast_routes as forecasts
+from softassay.sensors.estimates import routes as estimates
+from softassay.sensors.models import routes as models
+from softassay.trends import routes as trends
+from softassay.vessels import routes as vessels
+from softassay.vessels import source_routes as sources
+
+PREFIX = "/api/v1"
+# A batch's name may hold slashes, so the routes below a batch come before the batch's own.
+FEATURES = (
+    *(vessels, estimates, trends, forecasts, additions, notes, assays, batches, samples, uploads),
+    *(models, sensors, trainings, alarms, limits, sources, users, tokens, audit),
+)
+
+
+def create_application(components: Components) -> Application:
+    # The authenticator checks the token. HTTPBearer only makes OpenAPI mention it.
+    protected = APIRouter(dependencies=[Depends(closed_by_default), Depends(HTTPBearer(auto_error=False))])
+    for feature in FEATURES:
+        protected.include_router(feature.router, prefix=PREFIX)
+    for router in (inference.direct_router, inference.protocol_router, health.metrics_router):
+        protected.include_router(router)
+    public = APIRouter()
+    public.include_router(logins.router, prefix=PREFIX)
+    public.include_router(health.open_router)
+
+    app = create_fastapi([protected, public])
+    add_console(app)
+    return Application(app, inference.direct_router, components, components[Authenticator].authenticate)

@@ -1,0 +1,48 @@
+"""Deployed sensors in the form that the engine runs."""
+
+from collections.abc import Collection
+
+from sqlalchemy import Connection
+
+from softassay.common.errors import UserError
+from softassay.lab.ledgers import ledger_of
+from softassay.live.sensor import Sensor, WiredModel
+from softassay.sensors import queries
+from softassay.sensors.models.cache import ModelCache
+from softassay.sensors.queries import RUNNING, DeployedSensor
+from softassay.store.frames import Layout
+from softassay_models.data.card import Variable
+from softassay_models.data.ledger import Ledger
+from softassay_models.errors import ModelFileError
+
+
+def _sensor(deployed: DeployedSensor, wired: WiredModel | None = None, fault: str = "") -> Sensor:
+    live, outputs = deployed.mode == "live", tuple(deployed.outputs.values())
+    return Sensor(deployed.id, deployed.model, deployed.version, live, deployed.correction, outputs, wired, fault)
+
+
+class StoredSensors:
+    """The engine's SensorCatalog, read from the store."""
+
+    def __init__(self) -> None:
+        self.models = ModelCache()
+
+    def load_sensors(self, db: Connection, vessel_id: int, layout: Layout) -> list[Sensor]:
+        return [self._load(db, deployed, layout) for deployed in queries.on_vessel(db, vessel_id, RUNNING)]
+
+    def live_sensors(self, db: Connection, vessel_ids: Collection[int]) -> list[tuple[int, Sensor]]:
+        live = queries.list_sensors(db, vessel_ids=vessel_ids, modes=["live"])
+        return [(deployed.vessel_id, _sensor(deployed)) for deployed in live]
+
+    def ledger(self, db: Connection, batch_id: str, started_at: int, sensor: Sensor) -> Ledger:
+        analytes = [Variable(output.name, output.model_unit) for output in sensor.outputs]
+        ledger = ledger_of(db, batch_id, started_at, analytes)
+        return ledger if sensor.correction else Ledger((), ledger.additions)
+
+    def _load(self, db: Connection, deployed: DeployedSensor, layout: Layout) -> Sensor:
+        """Load one sensor. If its model is damaged or plant.toml no longer fits, each estimate will say so."""
+        try:
+            model = self.models.get(db, deployed.model_id)
+            return _sensor(deployed, WiredModel(model, deployed.wiring(model.card, layout)))
+        except (UserError, ModelFileError) as error:
+            return _sensor(deployed, fault=f"the sensor cannot run: {error}")

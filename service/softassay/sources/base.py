@@ -1,0 +1,35 @@
+"""The interface between the service and any kind of source."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from pathlib import Path
+
+from softassay.live.runtime import Runtime
+from softassay.live.state import VesselState
+
+
+class Source(ABC):
+    """Where the readings of some vessels come from. The service opens it, runs it until it stops, and closes it.
+
+    `pki` is the home's folder of certificates. `may_write` says whether this process may still write to the plant.
+    """
+
+    def __init__(self, name: str, runtime: Runtime, pki: Path, may_write: Callable[[], bool] = lambda: True) -> None:
+        self.name, self.runtime, self.pki, self.may_write = name, runtime, pki, may_write
+        self.vessels: dict[str, VesselState] = {}
+
+    @property
+    def is_open(self) -> bool:
+        return self.name in self.runtime.status.owned
+
+    async def open(self) -> None:
+        """Take up the source's vessels where the store has them."""
+        self.vessels = {vessel.name: vessel for vessel in await self.runtime.vessels.adopt(self.name)}
+
+    @abstractmethod
+    async def run(self) -> None:
+        """Bring readings to the vessels until cancelled."""
+
+    def close(self) -> None:
+        """Let go of the vessels, so that another instance or a later `open` can take them up."""
+        self.runtime.vessels.release(self.name)

@@ -1,0 +1,79 @@
+"""Every vessel's present state as JSON."""
+
+from typing import Any, NamedTuple
+
+from pydantic_core import to_json
+
+from softassay.api.transactions import Transactions
+from softassay.lab.assays.latest import LatestAssay, LatestAssayReader
+from softassay.live.runtime import Runtime
+from softassay.live.status import CurrentEstimate
+from softassay_models.data.estimates import QUALITY_NAMES
+
+
+class _Encoded(NamedTuple):
+    """A vessel's JSON, with what it was made from."""
+
+    estimates: list[CurrentEstimate]
+    assays: list[LatestAssay]
+    json: bytes
+
+
+class Overview:
+    """Encodes each vessel once for all who watch, and again only when it changes."""
+
+    def __init__(self, runtime: Runtime, store: Transactions) -> None:
+        self._runtime = runtime
+        self._assays = store.cache(LatestAssayReader().read)
+        self._encoded: dict[str, _Encoded] = {}
+
+    async def revision(self) -> int:
+        """Return a number that rises whenever a person changes anything."""
+        return (await self._assays.get()).revision
+
+    async def vessels(self, names: list[str] | None = None) -> dict[str, bytes]:
+        """Return these vessels, or all, as JSON of VesselNow. An unchanged one is the same object as before."""
+        await self._runtime.writer.give_way()
+        by_batch, found = (await self._assays.get()).by_batch, {}
+        for name in names or self._runtime.plant.vessels:
+            status = self._runtime.status.vessels[name]
+            batch = status.current_batch
+            estimates, assays = status.estimates(), by_batch.get(batch.id, []) if batch else []
+            encoded = self._encoded.get(name)
+            if encoded is None or encoded.estimates is not estimates or encoded.assays != assays:
+                encoded = self._encoded[name] = _Encoded(estimates, assays, to_json(self._describe(name, assays)))
+            found[name] = encoded.json
+        return found
+
+    def _describe(self, name: str, assays: list[LatestAssay]) -> dict[str, Any]:
+        """Build a VesselNow as a plain dictionary, which is several times faster for a large plant."""
+        plant, status = self._runtime.plant, self._runtime.status.vessels[name]
+        running = None
+        if batch := status.current_batch:
+            running = {
+                "id": batch.id,
+                "name": batch.name,
+                "recipe": batch.recipe,
+                "start": plant.local_time(batch.started_at),
+                "time_h": status.age_h,
+            }
+        estimates = [
+            estimate._asdict()
+            | {
+                "unit": estimate.sensor.analytes[estimate.analyte],
+                "quality": QUALITY_NAMES[estimate.quality],
+                "sensor": estimate.sensor.id,
+                "model": estimate.sensor.name,
+                "version": estimate.sensor.version,
+            }
+            for estimate in status.estimates()
+        ]
+        return {
+            "name": name,
+            "source": plant.vessels[name].source,
+            "problem": status.link_problem,
+            "time": plant.local_time(status.time),
+            "batch": running,
+            "estimates": estimates,
+            "assays": assays,
+        }
