@@ -5,18 +5,23 @@ first value in the batch. The store holds frames between the two steps, because 
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from softassay.common.errors import UserError
 from softassay_models.data.arrays import Floats, Ints
+from softassay_models.data.card import Variable
 
 # A totaliser that falls below this share of its last value was reset; a smaller fall is noise.
 RESET_SHARE = 0.5
 # A fall by more than this share of the rollover value is a rollover, and not a reset.
 ROLLOVER_SHARE = 0.9
+
+Rollovers = Mapping[int, float | None]
+"""For the column of each totaliser, the count at which it starts again from zero, if that is known."""
 
 
 def is_reset(previous: Any, count: Any) -> Any:
@@ -63,6 +68,24 @@ class Totaliser:
         return previous
 
 
+def check_kind(variable: Variable, tag: str, kind: str) -> None:
+    """Refuse a tag whose frames cannot give what the model was trained on.
+
+    A totaliser's raw values are not stored, and a rate is averaged. A level is stored as it is, so that it can still
+    be counted for a model that takes it for a totaliser.
+    """
+    if variable.totaliser is False and kind == "total":
+        raise UserError(
+            f"{tag} is a totaliser, which is counted from inoculation, but the model was trained on its raw values; "
+            f'train it again with --mapping plant.toml, or with kinds = {{ "{variable.name}" = "total" }} in a mapping'
+        )
+    if variable.totaliser and kind == "rate":
+        raise UserError(
+            f"{tag} is a rate, but the model was trained on it as a totaliser; "
+            'train it again with --mapping plant.toml, or give the tag kind = "total" in plant.toml'
+        )
+
+
 def zeroed(values: Floats, columns: Ints, origin: Floats) -> Floats:
     """`values` (frames, tags), with the unwrapped totalisers in `columns` counted from `origin`.
 
@@ -82,11 +105,15 @@ def zeroed(values: Floats, columns: Ints, origin: Floats) -> Floats:
 class BatchTotals:
     """Unwraps and zeroes the raw totalisers of one batch, whose frames may come in several parts."""
 
-    def __init__(self, rollovers: Mapping[int, float | None]) -> None:
-        """`rollovers` has an entry for the column of each totaliser."""
+    def __init__(self, rollovers: Rollovers) -> None:
         self._columns: Ints = np.array(list(rollovers), np.intp)
         self._totalisers = [Totaliser(rollover) for rollover in rollovers.values()]
         self._origin: Floats = np.full(len(rollovers), np.nan)
+
+    @classmethod
+    def of(cls, inputs: Sequence[Variable], counted: Collection[int] = ()) -> "BatchTotals":
+        """For the inputs that a model records as totalisers, except those at the indices in `counted`."""
+        return cls({index: None for index, each in enumerate(inputs) if each.totaliser and index not in counted})
 
     def unwrap(self, values: Floats) -> Floats:
         """The next frames (frames, tags), with the totalisers unwrapped but not zeroed."""
