@@ -69,6 +69,3 @@ def converted(value: float, source: str | None, target: str | None, molar_mass: 
     """The value in the unit `target`, by the rules of `linear`."""
     scale, offset = linear(source, target, molar_mass)
     return value * scale + offset
-
-
-concentration = converted

@@ -10,7 +10,7 @@ from softassay.common.exports import FORMULA_START_PATTERN
 from softassay.common.times import HOUR, from_typed
 from softassay.config.mapping import Mapping
 from softassay.importer.folders import list_files, listed_starts, read_paths
-from softassay.importer.samples import traced
+from softassay.importer.samples import with_sample_origins
 from softassay.importer.tables import Table
 
 COLUMNS = ("batch", "vessel", "sample", "time", "time_h", "name", "value", "unit", "flag")
@@ -25,7 +25,11 @@ def convert(paths: Sequence[Path], mapping: Mapping) -> tuple[pl.DataFrame, list
     parts, notes = [], []
     for path, table in read_paths(files, mapping):
         folder = path.resolve().parent.name
-        table = traced(table, mapping.model_copy(update={"trust_analyser": True})) if mapping.sample_pattern else table
+        table = (
+            with_sample_origins(table, mapping.model_copy(update={"trust_analyser": True}))
+            if mapping.sample_pattern
+            else table
+        )
         rows = _with_batch_names(table, folder if folder in starts else None, folder if path not in paths else None)
         if starts:
             age = (pl.col("time") - pl.col("batch").replace_strict(starts, default=None)) / HOUR

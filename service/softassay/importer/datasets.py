@@ -13,12 +13,12 @@ from softassay.common.errors import UserError
 from softassay.common.units import converted
 from softassay.config.mapping import Mapping as FileMapping
 from softassay.config.mapping import key_of
-from softassay.importer.feeds import VOLUMES, additions_by_batch
+from softassay.importer.additions import VOLUMES, additions_by_batch
 from softassay.importer.folders import assign_batches, assign_online_batches, list_files, listed_starts, read_paths
 from softassay.importer.grids import LINE
 from softassay.importer.results import assay_records
-from softassay.importer.samples import traced, untraced
-from softassay.importer.sheets import Sheet, merged, widened
+from softassay.importer.samples import unknown_sample, with_sample_origins
+from softassay.importer.sheets import Sheet, as_sheet, merged
 from softassay.importer.starts import batch_starts, with_ages
 from softassay.importer.tables import Table
 from softassay.preparation.assembly import Analytes, make_batch
@@ -114,12 +114,12 @@ class Dataset:
         return _variables(self.assays, list(self.assays.units) if names is None else names, units, ASSAY_FILES)
 
     def batches(
-        self, inputs: Sequence[Variable], analytes: Sequence[Variable] = (), as_it_went: bool = False
+        self, inputs: Sequence[Variable], analytes: Sequence[Variable] = (), with_history: bool = False
     ) -> list[Batch]:
         """The batches in the order of `names`, with columns in the variables' order and units.
 
         Rows before inoculation are left out. An input that says it is a totaliser is counted from inoculation; any
-        other keeps its values. Withdrawn assays and additions are kept only with `as_it_went`.
+        other keeps its values. Withdrawn assays and additions are kept only with `with_history`.
         """
         wanted = Analytes(analytes, self.mapping.molar_masses)
         tags = [require_name(variable.name, self.online.units, ONLINE_FILES) for variable in inputs]
@@ -128,7 +128,7 @@ class Dataset:
                 raise UserError(self.online.problems[tag])
         used = {tag: self.online.units[tag] for tag in tags}
         columns, rollovers = InputColumns.of(used, inputs, self.online.name), self.rollovers(inputs)
-        assays, additions = self._assays(wanted, as_it_went), self._additions(wanted, as_it_went)
+        assays, additions = self._assays(wanted, with_history), self._additions(wanted, with_history)
         batches = []
         for name, rows in self._rows_by_batch.items():
             values = BatchTotals(rollovers).count(columns.take(_values(rows, list(used))))
@@ -224,15 +224,15 @@ def _periods(rows: pl.DataFrame) -> pl.DataFrame:
 def _read_beside(paths: Sequence[Path], mapping: FileMapping, periods: pl.DataFrame) -> list[Table]:
     tables = []
     for path, table in read_paths(paths, mapping):
-        table = traced(table, mapping)
+        table = with_sample_origins(table, mapping)
         if len(untimed := table.rows.filter(pl.col("time").is_null() & pl.col("time_h").is_null())):
-            raise UserError(f"{table.name}, line {untimed[LINE][0]}: {untraced(untimed['sample'][0])}")
+            raise UserError(f"{table.name}, line {untimed[LINE][0]}: {unknown_sample(untimed['sample'][0])}")
         tables.append(assign_batches(path, table, periods))
     return tables
 
 
 def _one_sheet(tables: Sequence[Table], starts: dict[str, int], mapping: FileMapping, holding: bool) -> Sheet:
-    sheets = [widened(table, holding) for table in tables]
+    sheets = [as_sheet(table, holding) for table in tables]
     aged = [sheet.with_rows(with_ages(sheet.name, sheet.rows, starts)) for sheet in sheets]
     return merged(aged, holding, mapping.molar_masses)
 

@@ -13,7 +13,7 @@ Logged = Lookup[str, tuple[str, float]]
 """The batch and age of each sample id that was logged as it was drawn."""
 
 
-def traced(table: Table, mapping: Mapping, logged: Logged | None = None) -> Table:
+def with_sample_origins(table: Table, mapping: Mapping, logged: Logged | None = None) -> Table:
     """The table with each row's batch and age taken from its logged sample, or from the pattern of its id.
 
     An analyser's other rows are left without a time, unless the mapping trusts the analyser.
@@ -45,7 +45,7 @@ def traced(table: Table, mapping: Mapping, logged: Logged | None = None) -> Tabl
     return replace(table, rows=placed)
 
 
-def untraced(sample: str | None) -> UserError:
+def unknown_sample(sample: str | None) -> UserError:
     """The error for an analyser's result whose sample cannot be placed."""
     return needs_mapping(
         f"the analyser tells when it measured {sample}, not when and where it was drawn, and no such sample is logged",

@@ -39,7 +39,7 @@ def not_a_number(file: str, name: str, line: int) -> str:
     return f"{file}, line {line}, column {name}: the cell is not a number; correct or empty it"
 
 
-def widened(table: Table, holding: bool) -> Sheet:
+def as_sheet(table: Table, holding: bool) -> Sheet:
     """The table as a sheet. With `holding`, values stand until they change or go bad, as a tag's do."""
     if table.units is None:
         return _pivoted(table, holding)

@@ -6,28 +6,22 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from softassay.common import times
-from softassay.common.units import converted
 from softassay.lab.additions import queries as additions
 from softassay.lab.assays import queries as assays
-from softassay.preparation.replicates import Replicate, combine
-from softassay.preparation.volumes import share
+from softassay.preparation.assembly import AdditionRecord, Analytes, AssayRecord
+from softassay.preparation.replicates import Replicate
 from softassay_models.data.card import Variable
-from softassay_models.data.ledger import Addition, Assay, Ledger
-
-
-def _was_decided(assay: assays.StoredAssay) -> bool:
-    return combine([Replicate(value, None, flag) for value, flag in assay.replicates]).decided
+from softassay_models.data.ledger import Ledger
 
 
 def ledger_of(
     db: Connection, batch_id: str, start: int, analytes: Sequence[Variable], with_history: bool = False
 ) -> Ledger:
-    """`analytes` have the plant's names and the wanted units.
+    """The batch's ledger for `analytes`, which have the plant's names and the wanted units.
 
-    By default it holds what stands now. `with_history`, it holds every entry with the ages at which the engine took it
-    in and dropped it, so that a replay gives the stored estimates.
+    By default it holds what stands now. With `with_history`, it holds every entry with the ages at which the engine
+    took it in and dropped it, so that a replay gives the stored estimates.
     """
-    index = {analyte.name: number for number, analyte in enumerate(analytes)}
     ages: dict[tuple[str, int], float] = {}
     if with_history:
         for event in (*assays.events_of_batch(db, batch_id), *additions.events_of_batch(db, batch_id)):
@@ -35,36 +29,32 @@ def ledger_of(
             ages[event.kind, int(event.subject)] = first_h
     rows = assays.list_assays(db, batch_id)
     replaced_h = {row.replaces_id: ages.get(("assay", row.id), -math.inf) for row in rows}
-    results = [
-        Assay(
+    records = [
+        AssayRecord(
             time_h=(row.sampled_at - start) / times.HOUR,
             known_h=ages.get(("assay", row.id), -math.inf),
             withdrawn_h=math.inf
             if row.status == "valid"
             else ages.get(("void", row.id), replaced_h.get(row.id, -math.inf)),
             accepted_h=ages.get(("accept", row.id), -math.inf) if row.accepted else math.inf,
-            analyte=index[row.analyte],
-            value=converted(row.value, row.unit, analytes[index[row.analyte]].unit),
+            analyte=row.analyte,
+            replicates=[Replicate(value, row.unit, flag) for value, flag in row.replicates],
             key=row.id,
         )
         for row in rows
-        if row.analyte in index
-        and row.bound is None
-        and (row.status == "valid" or (with_history and _was_decided(row)))
+        if with_history or row.status == "valid"
     ]
-    feeds = [
-        Addition(
+    added = [
+        AdditionRecord(
             time_h=(row.time - start) / times.HOUR,
             known_h=ages.get(("addition", row.id), -math.inf),
             withdrawn_h=math.inf if row.status == "valid" else ages.get(("addition voided", row.id), -math.inf),
-            share=share(row.volume, row.broth_volume),
-            concentrations=tuple(
-                converted(given[0], given[1], analyte.unit) if (given := row.concentrations.get(analyte.name)) else 0.0
-                for analyte in analytes
-            ),
+            volume=row.volume,
+            broth_volume=row.broth_volume,
+            concentrations={name: (value, unit) for name, (value, unit) in row.concentrations.items()},
             key=row.id,
         )
         for row in additions.of_batch(db, batch_id)
         if with_history or row.status == "valid"
     ]
-    return Ledger(results, feeds)
+    return Analytes(analytes, molar_masses={}).ledger(records, added)

@@ -1,4 +1,4 @@
-"""Past batches from files into the store."""
+"""Importing past batches from files into the store."""
 
 import uuid
 from collections.abc import Iterator, Sequence
@@ -20,6 +20,7 @@ from softassay.importer.datasets import Dataset
 from softassay.lab.uploads import entry as uploads
 from softassay.offline.staging import transfer
 from softassay.offline.staging.queries import claim
+from softassay.preparation.totalisers import BatchTotals, Rollovers
 from softassay.store.database import Database
 from softassay.store.frames import Frames, Layout, Slot, last_layout, read_frames
 from softassay_models.data.batch import Batch
@@ -28,7 +29,7 @@ from softassay_models.data.estimates import Quality
 
 @dataclass(frozen=True)
 class Staged:
-    """A new batch whose frames are stored, but not yet to be seen."""
+    """A new batch whose frames are stored, but which is not visible yet."""
 
     batch: Batch
     start: int | None
@@ -36,6 +37,7 @@ class Staged:
     vessel_id: int
 
     def publish(self, db: Connection, who: str) -> None:
+        """Make the batch visible."""
         name, start = self.batch.name, self.start or 0
         check_new_name(db, name)
         claim(db, self.vessel_id)
@@ -59,17 +61,23 @@ class Staged:
 def import_dataset(
     database: Database, plant: Plant, dataset: Dataset, who: str, recipe: str | None = None
 ) -> tuple[int, uploads.Receipt]:
-    """Returns how many batches were new, and what became of the assays. The same files again change nothing."""
+    """Store the dataset, and return how many batches were new and what became of the assays.
+
+    Importing the same files again changes nothing.
+    """
     inputs, receipt = dataset.inputs(None, {}), uploads.Receipt()
-    layout = Layout(tuple(Slot(variable.name, variable.unit, "level") for variable in inputs))
-    given = [replace(batch, recipe=batch.recipe or recipe) for batch in dataset.batches(inputs)]
-    with staging(database, given, layout, dataset.starts) as new, database.writing() as db:
+    layout = Layout(tuple(Slot(each.name, each.unit, "total" if each.totaliser else "level") for each in inputs))
+    # The store holds totalisers as it does for a live source, unwrapped but not zeroed, so they are read raw here.
+    raw = dataset.batches([replace(each, totaliser=None) for each in inputs])
+    given = [replace(batch, recipe=batch.recipe or recipe) for batch in raw]
+    rollovers = dataset.rollovers([replace(each, totaliser=True) for each in inputs])
+    with staging(database, given, layout, dataset.starts, rollovers) as new, database.writing() as db:
         for each in new:
             each.publish(db, who)
         if dataset.additions:
             uploads.enter_additions(db, plant, dataset.additions, who)
         if dataset.assays:
-            # The rows are placed already, so no sample is traced again.
+            # Each row has its batch and time by now, so the rule for analysers is not applied again.
             placed = [replace(table, analyser=False) for table in dataset.lab_tables]
             receipt = uploads.enter_assays(db, plant, placed, Mapping(), who).check()
     return len(new), receipt
@@ -77,15 +85,22 @@ def import_dataset(
 
 @contextmanager
 def staging(
-    database: Database, given: Sequence[Batch], layout: Layout, starts: dict[str, int]
+    database: Database,
+    given: Sequence[Batch],
+    layout: Layout,
+    starts: dict[str, int],
+    rollovers: Rollovers | None = None,
 ) -> Iterator[list[Staged]]:
-    """Those of the batches that are new. What has not been published on leaving is deleted again."""
+    """Store the frames of the new batches among `given`, whose values are raw.
+
+    What has not been published on leaving is deleted again.
+    """
     with database.reading() as db:
-        new = [batch for batch in given if _is_new(db, batch, layout, starts.get(batch.name))]
+        new = [batch for batch in given if _is_new(db, batch, layout, starts.get(batch.name), rollovers)]
     staged: list[Staged] = []
     try:
         for batch in new:
-            frames = _frames(batch, start := starts.get(batch.name))
+            frames = _frames(batch, start := starts.get(batch.name), layout, rollovers)
             staged.append(
                 Staged(batch, start, int(frames.time[-1]), vessel_id := transfer.new_vessel(database, layout))
             )
@@ -96,25 +111,33 @@ def staging(
             transfer.discard(database, [each.vessel_id for each in staged])
 
 
-def _frames(batch: Batch, start: int | None) -> Frames:
+def _frames(batch: Batch, start: int | None, layout: Layout, rollovers: Rollovers | None) -> Frames:
+    """The batch's raw values as frames, with the layout's totalisers unwrapped."""
+    totals = BatchTotals({column: (rollovers or {}).get(column) for column in layout.totals.tolist()})
     time, rows = np.unique((start or 0) + np.round(batch.time_h * HOUR).astype(np.int64), return_index=True)
     statuses = np.where(np.isnan(batch.values), Quality.BAD, False if batch.doubtful is None else batch.doubtful)
-    return Frames(time, batch.values[rows], statuses[rows])
+    return Frames(time, totals.unwrap(batch.values)[rows], statuses[rows])
 
 
-def _is_new(db: Connection, batch: Batch, layout: Layout, start: int | None) -> bool:
+def _is_new(db: Connection, batch: Batch, layout: Layout, start: int | None, rollovers: Rollovers | None) -> bool:
+    """Whether the batch is not stored yet. Another batch with its name is an error."""
     if not len(batch.time_h):
         raise UserError(f"batch {batch.name} has no row at or after inoculation")
     if known := batches.with_exact_name(db, batch.name):
-        if known.vessel is None and _same(db, known, _frames(batch, start), layout):
+        # The batch keeps the kinds of tags that it was imported with, even if these files now suggest others.
+        stored = last_layout(db, known.vessel_id, known.last)
+        same_tags = [(tag.name, tag.unit) for tag in stored.slots] == [(tag.name, tag.unit) for tag in layout.slots]
+        if (
+            known.vessel is None
+            and same_tags
+            and _has_same_frames(db, known, _frames(batch, start, stored, rollovers), stored)
+        ):
             return False
         raise Conflict(f"there is already a batch {batch.name!r} with other readings; rename this one in the files")
     check_new_name(db, batch.name)
     return True
 
 
-def _same(db: Connection, known: batches.StoredBatch, frames: Frames, layout: Layout) -> bool:
-    if last_layout(db, known.vessel_id, known.last) != layout:
-        return False
+def _has_same_frames(db: Connection, known: batches.StoredBatch, frames: Frames, layout: Layout) -> bool:
     stored = Frames.joined(list(read_frames(db, known.vessel_id, layout, known.opened_at, known.last)))
     return np.array_equal(stored.time, frames.time) and np.array_equal(stored.values, frames.values, equal_nan=True)

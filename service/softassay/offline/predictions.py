@@ -27,7 +27,7 @@ class Predictions:
     @classmethod
     def of(cls, model: Model, dataset: Dataset, lab_delay_h: float) -> "Predictions":
         """Prepare the dataset's batches as the model's card asks."""
-        found = dataset.batches(model.card.inputs, model.card.analytes, as_it_went=True)
+        found = dataset.batches(model.card.inputs, model.card.analytes, with_history=True)
         return cls(model, {batch.name: batch for batch in found}, lab_delay_h)
 
     def estimates(self, wanted: Sheet) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""A file as a source: its rows go through the journal, as pushed readings do."""
+"""Replaying a file as a source: its rows go through the journal, as pushed readings do."""
 
 import math
 from collections.abc import Sequence
@@ -22,6 +22,7 @@ TURNAROUND = times.HOUR
 
 
 def rows_of(batch: Batch, tags: Sequence[str], start: int) -> list[push.Row]:
+    """The batch's raw values as pushed rows, for an inoculation at `start`."""
     rows = []
     for index, (age_h, values) in enumerate(zip(batch.time_h.tolist(), batch.values.tolist(), strict=True)):
         age = round(age_h * times.HOUR)
@@ -34,6 +35,7 @@ def rows_of(batch: Batch, tags: Sequence[str], start: int) -> list[push.Row]:
 
 
 def _used_until(db: Connection, vessel: str) -> int:
+    """The time of the vessel's last frame or journalled reading."""
     stored = find_vessel(db, vessel)
     return max(stored.last_frame or 0, journal.newest_reading(db, stored.id) or 0)
 
@@ -68,7 +70,7 @@ def replay(
         end = rows[-1].time + -rows[-1].time % step
         used_until = end + step
         rows += [push.Row(end + 1, {}, signals={ID: ""}), push.Row(used_until, {}, signals={END_OF_FILE: ""})]
-        packed.append(push.pack(plant, vessel, _held(rows, source.timeout)))
+        packed.append(push.pack(plant, vessel, _with_keep_alive_rows(rows, source.timeout)))
         begin += length + pause
     with database.writing() as db:
         _check_free(plant, vessel, _used_until(db, vessel), packed[0].times[0])
@@ -77,8 +79,8 @@ def replay(
             each.push(db)
 
 
-def _held(rows: list[push.Row], timeout: int) -> list[push.Row]:
-    """With empty rows that keep the link alive between the rows of a file that is sparser than the source's timeout."""
+def _with_keep_alive_rows(rows: list[push.Row], timeout: int) -> list[push.Row]:
+    """The rows, and empty ones that keep the link alive where the file is sparser than the source's timeout."""
     spans = [later.time - row.time for row, later in pairwise(rows)]
     longest = 3 * sorted(spans)[len(spans) // 2]
     return rows + [

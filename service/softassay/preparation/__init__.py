@@ -4,6 +4,7 @@
 - `inputs` picks a model's inputs from the tags and converts their units.
 - `totalisers` counts totalisers from inoculation, across resets, and `detection` recognises them in files.
 - `replicates` combines the measurements of one sample, and `additions` works out what an addition does to the broth.
+- `stored_frames` applies `inputs` and `totalisers` to frames from the store.
 - `assembly` builds a model's `Ledger` and `Batch` from plain records.
 
 Nothing here reads a file or the database.

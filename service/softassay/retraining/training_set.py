@@ -1,6 +1,7 @@
 """A stored batch as the arrays that training takes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from sqlalchemy import Connection
@@ -8,9 +9,11 @@ from sqlalchemy import Connection
 from softassay.batches.frames import batch_frames
 from softassay.batches.queries import StoredBatch
 from softassay.common import times
-from softassay.common.units import linear
 from softassay.lab.assays import queries as assays
 from softassay.lab.ledgers import ledger_of
+from softassay.preparation.assembly import make_batch
+from softassay.preparation.names import find_name
+from softassay.preparation.stored_frames import model_inputs
 from softassay.retraining.planning import Plan
 from softassay.store.frames import Frames
 from softassay_models.analysis.influence import coarse
@@ -23,30 +26,23 @@ MAX_FRAMES = 4000
 
 
 def load_batch(db: Connection, plan: Plan, stored: StoredBatch) -> Batch:
+    """The batch with the plan's inputs and analytes. Assays that are held for review are left out."""
     source, start = batch_frames(db, stored), stored.started_at or 0
-    names = [name.casefold() for name in source.layout.names]
-    bound = (plan.plant_names.get(each.name, each.name).casefold() for each in plan.inputs)
-    columns = [
-        names.index(name if name in names else each.name.casefold())
-        for name, each in zip(bound, plan.inputs, strict=True)
+    names = source.layout.names
+    tags = [
+        replace(each, name=find_name(plan.plant_names.get(each.name, each.name), names) or each.name)
+        for each in plan.inputs
     ]
-    scale, offset = np.array(
-        [linear(source.layout.slots[c].unit, each.unit) for c, each in zip(columns, plan.inputs, strict=True)]
-    ).T
     nothing = Frames(np.empty(0, np.int64), np.empty((0, len(names))), np.empty((0, len(names)), np.uint8))
     frames = Frames.joined([nothing, *source.pages])
     ages: Floats = (frames.time - start) / times.HOUR
-    values = frames.values[:, columns] * scale + offset
+    values = model_inputs(frames, source.layout, tags)
     if len(ages) > MAX_FRAMES:
         ages, values = coarse(Batch("", ages, values, np.empty(0), np.empty(0)), MAX_FRAMES)
     ledger = ledger_of(db, stored.id, start, _as_the_plant_names(plan))
     held = {row.id for row in assays.list_assays(db, stored.id, held=True)}
-    results = [assay for assay in ledger.assays if assay.key not in held]
-    sampled_h = np.unique([assay.time_h for assay in results])
-    table = np.full((len(sampled_h), len(plan.analytes)), np.nan)
-    for assay in results:
-        table[np.searchsorted(sampled_h, assay.time_h), assay.analyte] = assay.value
-    return Batch(stored.name, ages, values, sampled_h, table, stored.recipe, additions=ledger.additions)
+    usable = replace(ledger, assays=[assay for assay in ledger.assays if assay.key not in held])
+    return make_batch(stored.name, ages, values, usable, len(plan.analytes), stored.recipe)
 
 
 def _as_the_plant_names(plan: Plan) -> Sequence[Variable]:

@@ -9,6 +9,8 @@ from softassay.common.errors import Conflict, UserError
 from softassay.common.units import UnknownUnit, conversion
 from softassay.config.plant import Plant
 from softassay.live.wiring import Binding
+from softassay.preparation.names import find_name
+from softassay.preparation.totalisers import check_kind
 from softassay.sensors import queries
 from softassay.sensors.models.queries import ModelVersion
 from softassay.sensors.modes import live_rivals, set_mode
@@ -21,11 +23,10 @@ def _bind(
     variables: Sequence[Variable], units: Mapping[str, str | None], plant_names: Mapping[str, str], what: str
 ) -> tuple[Bindings, list[str]]:
     """Bind each variable to one of the names in `units`. Also list the units that a person has to confirm."""
-    spellings = {name.casefold(): name for name in units} | {name: name for name in units}
     bindings, unchecked = {}, []
     for variable in variables:
         wanted = plant_names.get(variable.name, variable.name)
-        name = spellings.get(wanted) or spellings.get(wanted.casefold())
+        name = find_name(wanted, units)
         if name is None:
             raise UserError(
                 f"the model needs {wanted!r}, which is not among {what} ({', '.join(units)}); bind it to one"
@@ -67,6 +68,9 @@ def deploy(
     if unknown := plant_names.keys() - {*card.input_names, *card.analyte_names}:
         raise UserError(f"the model has no input or analyte {', '.join(sorted(unknown))}")
     inputs, unchecked_inputs = _bind(card.inputs, tag_units, plant_names, f"the tags of {vessel}")
+    for variable in card.inputs:
+        tag = inputs[variable.name].name
+        check_kind(variable, tag, plant.vessel(vessel).tags[tag].kind)
     outputs, unchecked_outputs = _bind(card.analytes, analyte_units, plant_names, "the analytes in plant.toml")
     if len({output.name for output in outputs.values()}) < len(outputs):
         raise UserError("two of the model's analytes are bound to the same one of the plant's")

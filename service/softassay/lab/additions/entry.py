@@ -8,12 +8,12 @@ from sqlalchemy import Connection
 from softassay.audit import queries as audit
 from softassay.batches.queries import StoredBatch
 from softassay.common import times
-from softassay.common.errors import Conflict, NotFound, UserError
-from softassay.common.units import conversion
+from softassay.common.errors import Conflict, NotFound
 from softassay.lab.additions import queries
 from softassay.lab.additions.queries import StoredAddition
 from softassay.lab.batch_lookup import Origin
 from softassay.lab.bulk_entry import BulkEntry, Outcome, Timeline
+from softassay.preparation.additions import added_concentration
 from softassay.preparation.volumes import broth_before
 from softassay.store import events
 
@@ -38,12 +38,10 @@ class AdditionEntry(BulkEntry[StoredAddition]):
         """Enter one addition. The same addition again changes nothing, even after it was voided."""
         batch, time = self.lookup.resolve(reported.origin)
         concentrations = {}
-        for name, (value, given_unit) in reported.concentrations.items():
+        for name, given in reported.concentrations.items():
             analyte = self.plant.analyte(name)
-            unit = self.plant.analytes[analyte].unit
-            if value < 0:
-                raise UserError(f"the concentration of {analyte} cannot be negative")
-            concentrations[analyte] = [value * conversion(given_unit or unit, unit)[0], unit]
+            config = self.plant.analytes[analyte]
+            concentrations[analyte] = [added_concentration(analyte, given, config.unit, config.molar_mass), config.unit]
         timeline = self.timeline(batch)
         for known in timeline.at(time):
             same = (known.volume, known.concentrations) == (reported.volume, concentrations)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
 from sqlalchemy import Connection
@@ -12,13 +12,12 @@ from softassay.batches import queries as batches
 from softassay.batches.queries import StoredBatch
 from softassay.common import times
 from softassay.common.errors import Conflict, UserError
-from softassay.common.units import concentration
 from softassay.config.plant import Plant
 from softassay.lab.assays import queries
 from softassay.lab.assays.queries import CURRENT, StoredAssay
 from softassay.lab.batch_lookup import Origin
 from softassay.lab.bulk_entry import BulkEntry, Outcome
-from softassay.preparation.replicates import Replicate, combine
+from softassay.preparation.replicates import Replicate, combine, in_unit
 from softassay.store import events
 
 
@@ -80,10 +79,7 @@ class AssayEntry(BulkEntry[StoredAssay]):
         """Convert a result to the plant's unit, combine its replicates, and find its batch."""
         analyte = self._analyte_named(result.analyte)
         config = self.plant.analytes[analyte]
-        replicates = [
-            replace(each, value=concentration(each.value, each.unit or config.unit, config.unit, config.molar_mass))
-            for each in result.replicates
-        ]
+        replicates = in_unit(result.replicates, config.unit, config.molar_mass)
         combined = combine(replicates)
         if not math.isfinite(combined.value):
             raise UserError(f"{combined.value} is not a number that an assay can have")

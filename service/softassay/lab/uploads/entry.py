@@ -11,11 +11,11 @@ from sqlalchemy import Connection
 from softassay.common.errors import UserError
 from softassay.config.mapping import Mapping, key_of
 from softassay.config.plant import Plant
-from softassay.importer.feeds import feeds_of
+from softassay.importer.additions import addition_rows
 from softassay.importer.grids import LINE
 from softassay.importer.numbers import UNREADABLE
-from softassay.importer.samples import traced, untraced
-from softassay.importer.sheets import Sheet, merged, widened
+from softassay.importer.samples import unknown_sample, with_sample_origins
+from softassay.importer.sheets import Sheet, as_sheet, merged
 from softassay.importer.tables import Table
 from softassay.lab.additions import entry as additions
 from softassay.lab.assays import entry as assays
@@ -72,13 +72,15 @@ def _origin(row: dict[str, Any]) -> Origin:
 
 
 def _results(db: Connection, plant: Plant, tables: Sequence[Table], mapping: Mapping, receipt: Receipt) -> pl.DataFrame:
-    """The values of the plant's analytes, each traced to its sample."""
+    """The values of the plant's analytes, each with the batch and time of its sample."""
     ids = {sample for table in tables for sample in table.rows["sample"].drop_nulls()}
     if sum(len(table.rows) for table in tables) > MAX_ROWS:
         raise UserError(f"{tables[0].name} has more than {MAX_ROWS} rows; upload it in parts")
     logged = samples.batches_and_ages(db, ids)
     rows = pl.concat(
-        traced(table, mapping, logged).long().with_columns(pl.col("batch").fill_null(pl.lit(table.sheet, pl.String)))
+        with_sample_origins(table, mapping, logged)
+        .long()
+        .with_columns(pl.col("batch").fill_null(pl.lit(table.sheet, pl.String)))
         for table in tables
     )
     analytes, names = set(map(key_of, plant.analytes)), rows["name"].unique(maintain_order=True).drop_nulls().to_list()
@@ -126,7 +128,7 @@ def _entered(entry: assays.AssayEntry, rows: list[dict[str, Any]]) -> Line:
         if first["flag"] == UNREADABLE:
             raise UserError("the cell is not a number; correct or empty it")
         if first["time"] is None and first["time_h"] is None:
-            raise untraced(first["sample"])
+            raise unknown_sample(first["sample"])
         readings = [Replicate(row["value"], row["unit"], row["flag"]) for row in rows]
         batch, stored, line.outcome = entry.enter(assays.Result(_origin(first), first["name"], readings))
     except UserError as error:
@@ -142,11 +144,11 @@ def enter_additions(db: Connection, plant: Plant, sheet: Sheet, who: str) -> Rec
         raise UserError(f"{sheet.name} has more than {MAX_ROWS} rows; upload it in parts")
     receipt = Receipt()
     with additions.AdditionEntry(db, plant, who) as entry:
-        for feed in feeds_of(sheet.standing()):
-            receipt.lines.append(line := Line(feed.row[LINE], "volume"))
+        for addition in addition_rows(sheet.standing()):
+            receipt.lines.append(line := Line(addition.row[LINE], "volume"))
             try:
                 given = additions.ReportedAddition(
-                    _origin(feed.row), feed.volume, feed.broth_volume, feed.concentrations
+                    _origin(addition.row), addition.volume, addition.broth_volume, addition.concentrations
                 )
                 line.outcome = entry.enter(given)
             except UserError as error:
@@ -156,4 +158,4 @@ def enter_additions(db: Connection, plant: Plant, sheet: Sheet, who: str) -> Rec
 
 def additions_sheet(tables: Sequence[Table]) -> Sheet:
     """Join the tables of a file of additions into one."""
-    return merged([widened(table, holding=False) for table in tables], holding=False)
+    return merged([as_sheet(table, holding=False) for table in tables], holding=False)

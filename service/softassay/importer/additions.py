@@ -17,29 +17,31 @@ VOLUMES = ("volume", "brothvolume")
 
 
 @dataclass(frozen=True)
-class Feed:
+class AdditionRow:
+    """One row of a file of additions, with its volumes in litres."""
+
     row: dict[str, Any]
     volume: float
     broth_volume: float | None
     concentrations: dict[str, tuple[float, str | None]]
 
 
-def feeds_of(sheet: Sheet) -> Iterator[Feed]:
-    """In the order of time, with volumes in litres."""
+def addition_rows(sheet: Sheet) -> Iterator[AdditionRow]:
+    """The sheet's additions in the order of time."""
     for problem in sheet.problems.values():
         raise UserError(problem)
-    spelled = {key_of(name): name for name in sheet.units}
+    columns = {key_of(name): name for name in sheet.units}
     analytes = [name for name in sheet.units if key_of(name) not in VOLUMES]
     for row in sheet.rows.sort("time", "time_h", maintain_order=True).iter_rows(named=True):
         volume, broth = (
             None
-            if (name := spelled.get(key)) is None or row[name] is None
+            if (name := columns.get(key)) is None or row[name] is None
             else converted(row[name], sheet.units[name], "L")
             for key in VOLUMES
         )
         if volume is None:
             raise UserError(f"{sheet.name}, line {row[LINE]}: an addition needs a volume, in a column of that name")
-        yield Feed(
+        yield AdditionRow(
             row, volume, broth, {name: (row[name], sheet.units[name]) for name in analytes if row[name] is not None}
         )
 
@@ -48,15 +50,17 @@ def additions_by_batch(sheet: Sheet, analytes: Analytes) -> dict[str, list[Addit
     """Each batch's additions as a model takes them."""
     found: dict[str, list[Addition]] = {}
     broth_after: dict[str, float] = {}
-    for feed in feeds_of(sheet):
-        row = feed.row
+    for addition in addition_rows(sheet):
+        row = addition.row
         ages = {key: row[key] for key in ("time_h", "known_h", "withdrawn_h") if row[key] is not None}
         try:
-            broth = broth_before(feed.volume, feed.broth_volume, broth_after.get(row["batch"]))
-            record = AdditionRecord(volume=feed.volume, broth_volume=broth, concentrations=feed.concentrations, **ages)
+            broth = broth_before(addition.volume, addition.broth_volume, broth_after.get(row["batch"]))
+            record = AdditionRecord(
+                volume=addition.volume, broth_volume=broth, concentrations=addition.concentrations, **ages
+            )
             found.setdefault(row["batch"], []).append(analytes.addition(record))
         except UserError as error:
             raise UserError(f"{sheet.name}, line {row[LINE]}: {error}") from None
         if row["withdrawn_h"] is None:
-            broth_after[row["batch"]] = broth + feed.volume
+            broth_after[row["batch"]] = broth + addition.volume
     return found
