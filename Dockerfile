@@ -14,7 +14,7 @@ ENV PATH=/opt/softassay/bin:$PATH SOFTASSAY_HOME=/data SOFTASSAY_HOST=0.0.0.0
 VOLUME /data
 WORKDIR /data
 EXPOSE 8000
-# Liveness, not readiness: a restart while the database is away would lose the buffered frames.
+# Liveness, not readiness: a restart during a database outage would lose the buffered frames.
 HEALTHCHECK --interval=15s --timeout=5s --start-period=60s \
     CMD ["python", "-c", "import http.client as c; h = c.HTTPConnection('127.0.0.1', 8000); h.request('GET', '/healthz'); assert h.getresponse().status == 200"]
 CMD ["softassay", "serve"]

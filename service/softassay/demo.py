@@ -13,10 +13,8 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from softassay.api.server import Listener
-from softassay.auth.links import queries as links
+from softassay.auth.queries import links, tokens, users
 from softassay.auth.roles import Role
-from softassay.auth.tokens import queries as tokens
-from softassay.auth.users import queries as users
 from softassay.batches import queries as batches
 from softassay.common import times
 from softassay.common.errors import Conflict, NotFound, UserError

@@ -9,24 +9,16 @@ from softassay.api.app import Application, create_fastapi
 from softassay.api.dependencies import Components
 from softassay.audit import routes as audit
 from softassay.auth.authentication import Authenticator
-from softassay.auth.logins import routes as logins
 from softassay.auth.permissions import closed_by_default
-from softassay.auth.tokens import routes as tokens
-from softassay.auth.users import routes as users
+from softassay.auth.routes import session, tokens, users
 from softassay.batches import routes as batches
 from softassay.batches.notes import routes as notes
 from softassay.console.pages import add_console
 from softassay.health import routes as health
 from softassay.inference import routes as inference
-from softassay.lab.additions import routes as additions
-from softassay.lab.assays import routes as assays
-from softassay.lab.samples import routes as samples
-from softassay.lab.uploads import routes as uploads
+from softassay.lab.routes import additions, assays, samples, uploads
 from softassay.retraining import routes as trainings
-from softassay.sensors import routes as sensors
-from softassay.sensors.estimates import forecast_routes as forecasts
-from softassay.sensors.estimates import routes as estimates
-from softassay.sensors.models import routes as models
+from softassay.sensors.routes import estimates, forecasts, models, sensors
 from softassay.trends import routes as trends
 from softassay.vessels import routes as vessels
 from softassay.vessels import source_routes as sources
@@ -47,7 +39,7 @@ def create_application(components: Components) -> Application:
     for router in (inference.direct_router, inference.protocol_router, health.metrics_router):
         protected.include_router(router)
     public = APIRouter()
-    public.include_router(logins.router, prefix=PREFIX)
+    public.include_router(session.router, prefix=PREFIX)
     public.include_router(health.open_router)
 
     app = create_fastapi([protected, public])

@@ -32,8 +32,8 @@ from softassay.routing import create_application
 from softassay.sensors.catalog import StoredSensors
 from softassay.sources.base import Source
 from softassay.sources.kinds import SOURCE_CLASSES
+from softassay.store.duties import HOUSEKEEPING
 from softassay.store.home import Home
-from softassay.store.tables import HOUSEKEEPING
 from softassay.trends.tiles import keep_tiled
 from softassay.vessels.overview import Overview
 from softassay.vessels.stream import Streams

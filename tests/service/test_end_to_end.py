@@ -113,6 +113,7 @@ def test_the_demo_goes_live_ends_cleanly_and_resumes(tmp_path, serve):
         ages.append([frame["time_h"] for frame in demo.get("/batches/F4-001/frames")["items"]])
         assert demo.stop(signal.SIGINT) == 0
         assert "Traceback" not in demo.log.read_text()
+        assert not (demo.home / "softassay.db-wal").exists()
     assert "Simulating" not in demo.log.read_text()
     assert len(ages[1]) > len(ages[0])
     np.testing.assert_allclose(np.diff(ages[1]), 0.2)

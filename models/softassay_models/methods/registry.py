@@ -8,6 +8,7 @@ import numpy as np
 from softassay_models.data.batch import Batch, assay_spacing_h, reading_interval_h, usual_length_h
 from softassay_models.features.pipeline import Pipeline
 from softassay_models.features.windows import History
+from softassay_models.methods.analyte_model import Predictor
 from softassay_models.methods.auto import fitting
 from softassay_models.methods.table import MethodFit, TrainingTable
 from softassay_models.regressors import GRAKFCMDRVM, KTALSSVR, MLSSVR
@@ -23,7 +24,7 @@ class Method:
     name: str
     history: Callable[[Sequence[Batch]], History]
     """Chooses the features, given the training batches."""
-    fit: Callable[[TrainingTable, int], MethodFit]
+    fit: Callable[[TrainingTable, int], MethodFit[Predictor]]
     """Fits one analyte, given its table and a seed."""
     selects: bool = False
     """Whether it chooses its inputs by grey relational analysis."""
@@ -42,14 +43,14 @@ def lagged(batches: Sequence[Batch]) -> History:
     return History(batches[0].values.shape[1], lags=LAGS, lag_h=lag_h)
 
 
-def _method_fit(regressor: Regressor, table: TrainingTable, **settings: float) -> MethodFit:
+def _method_fit(regressor: Regressor, table: TrainingTable, **settings: float) -> MethodFit[Predictor]:
     return MethodFit(regressor.predictor_, (table.y - regressor.left_out_)[:, None], regressor.settings_ | settings)
 
 
 def on_present_values(name: str, regressor: Callable[..., Regressor], **settings: object) -> Method:
     """Return a method that fits `regressor`, made with `settings`, to the latest values."""
 
-    def fit(table: TrainingTable, seed: int) -> MethodFit:
+    def fit(table: TrainingTable, seed: int) -> MethodFit[Predictor]:
         return _method_fit(regressor(random_state=seed, **settings).fit(*table.data), table)
 
     return Method(name, present, fit)
@@ -57,7 +58,7 @@ def on_present_values(name: str, regressor: Callable[..., Regressor], **settings
 
 def fit_drvm(
     table: TrainingTable, seed: int, clusters: Sequence[int] = GRAKFCMDRVM().clusters, robust: bool = True
-) -> MethodFit:
+) -> MethodFit[Predictor]:
     """Fit GRA-KFCM-DRVM to a table whose inputs are already selected. Rows with missing tags weigh less."""
     history = table.pipeline.history
     regressor = GRAKFCMDRVM(

@@ -1,12 +1,14 @@
 """The table that a method is fitted to, and the result of fitting."""
 
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from softassay_models.data.arrays import Floats, Ints
 from softassay_models.features.pipeline import Pipeline
-from softassay_models.methods.analyte_model import Predictor
+
+P_co = TypeVar("P_co", covariant=True)
 
 
 @dataclass(frozen=True)
@@ -41,10 +43,10 @@ def is_signed(y: Floats) -> bool:
 
 
 @dataclass(frozen=True)
-class MethodFit:
+class MethodFit(Generic[P_co]):
     """A fitted regression, with its estimates for left-out batches and the settings that tuning chose."""
 
-    predictor: Predictor
+    predictor: P_co
     left_out: Floats
     """(rows, members): each member's estimate for the row, made without the row's batch."""
     settings: dict[str, float | str]

@@ -1,49 +1,20 @@
 """Routes that list, acknowledge and shelve alarms."""
 
-from datetime import datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Query
-from pydantic import BaseModel, Field
+from pydantic import Field
 
-from softassay.alarms import alarm as domain
 from softassay.alarms import queries
 from softassay.alarms.monitor import Monitor
+from softassay.alarms.schemas import Alarm
 from softassay.api.dependencies import PlantDep, StoreDep, provided
 from softassay.api.fields import Body, Label, Number, Reason
 from softassay.api.paging import Page, Paging
 from softassay.auth.permissions import Operator
-from softassay.common import times
-from softassay.config.plant import Plant
 
 router = APIRouter(tags=["alarms"])
 MonitorDep = Annotated[Monitor, provided(Monitor)]
-
-
-class Alarm(BaseModel):
-    id: str
-    kind: domain.Kind
-    state: domain.State = Field(description="Returned: its cause is gone, and nobody has acknowledged it.")
-    source: str
-    vessel: str | None = Field(description="Null where it concerns all vessels of the source.")
-    analyte: str | None
-    message: str
-    action: str
-    raised: datetime | None
-    cleared: datetime | None
-    shelved_until: datetime | None
-    answered_by: str | None
-
-    @classmethod
-    def of(cls, alarm: domain.Alarm, plant: Plant) -> "Alarm":
-        derived = {
-            "state": alarm.state(times.now()),
-            "action": domain.ACTIONS[alarm.kind],
-            "raised": plant.local_time(alarm.raised_at),
-            "cleared": plant.local_time(alarm.cleared_at),
-            "shelved_until": plant.local_time(alarm.shelved_until),
-        }
-        return cls.model_validate(vars(alarm) | derived)
 
 
 class Shelving(Body):

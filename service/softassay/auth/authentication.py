@@ -7,10 +7,9 @@ from starlette.types import Scope
 
 from softassay.api.app import Headers
 from softassay.api.transactions import Transactions
-from softassay.auth.logins import queries as logins
+from softassay.auth.queries import logins, tokens
 from softassay.auth.roles import Caller, Role
 from softassay.auth.secrets import digest
-from softassay.auth.tokens import queries as tokens
 from softassay.common import times
 from softassay.common.errors import Forbidden, NotSignedIn
 

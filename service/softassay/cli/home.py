@@ -55,7 +55,7 @@ def serve(
 ) -> None:
     """Run the service from plant.toml."""
     from softassay.api.server import Listener, listen, run_loop
-    from softassay.auth.links import queries as links
+    from softassay.auth.queries import links
     from softassay.service import Service, log
     from softassay.store.home import Home
 

@@ -23,8 +23,7 @@ def _print_link(name: str, address: str, link: str) -> None:
 @user.command()
 def add(name: str, role: Role = Role.VIEWER, address: Address = LOCAL, folder: HomeOption = HERE) -> None:
     """Add a user, and print the link that sets their password."""
-    from softassay.auth.links import queries as links
-    from softassay.auth.users import queries as users
+    from softassay.auth.queries import links, users
 
     with opened(folder) as (db, _):
         link = links.invite(db, users.add(db, name, role, who()), who())
@@ -34,8 +33,7 @@ def add(name: str, role: Role = Role.VIEWER, address: Address = LOCAL, folder: H
 @user.command()
 def reset(name: str, address: Address = LOCAL, folder: HomeOption = HERE) -> None:
     """Print a link that sets a new password."""
-    from softassay.auth.links import queries as links
-    from softassay.auth.users import queries as users
+    from softassay.auth.queries import links, users
 
     with opened(folder) as (db, _):
         link = links.invite(db, users.find(db, name), who())
@@ -50,7 +48,7 @@ def change(
     folder: HomeOption = HERE,
 ) -> None:
     """Change a user's role, or disable them."""
-    from softassay.auth.users import queries as users
+    from softassay.auth.queries import users
 
     with opened(folder) as (db, _):
         changed = users.change(db, users.find(db, name), who(), role, disabled)
@@ -60,7 +58,7 @@ def change(
 @user.command("list")
 def list_users(folder: HomeOption = HERE) -> None:
     """Show the users."""
-    from softassay.auth.users import queries as users
+    from softassay.auth.queries import users
 
     with opened(folder) as (db, _):
         rows = users.list_users(db)
@@ -73,7 +71,7 @@ def list_users(folder: HomeOption = HERE) -> None:
 @token.command("create")
 def create_token(name: str, role: Role = Role.VIEWER, folder: HomeOption = HERE) -> None:
     """Print a new token. It cannot be shown again."""
-    from softassay.auth.tokens import queries as tokens
+    from softassay.auth.queries import tokens
 
     with opened(folder) as (db, _):
         secret = tokens.create(db, name, role, who())
@@ -83,7 +81,7 @@ def create_token(name: str, role: Role = Role.VIEWER, folder: HomeOption = HERE)
 @token.command("list")
 def list_tokens(folder: HomeOption = HERE) -> None:
     """Show the tokens' names and roles."""
-    from softassay.auth.tokens import queries as tokens
+    from softassay.auth.queries import tokens
 
     with opened(folder) as (db, _):
         rows = tokens.list_tokens(db)
@@ -93,7 +91,7 @@ def list_tokens(folder: HomeOption = HERE) -> None:
 @token.command()
 def revoke(name: str, folder: HomeOption = HERE) -> None:
     """Stop a token from working."""
-    from softassay.auth.tokens import queries as tokens
+    from softassay.auth.queries import tokens
 
     with opened(folder) as (db, _):
         tokens.revoke(db, name, who())

@@ -1,5 +1,6 @@
 """The commands backup, restore and move."""
 
+from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
@@ -47,7 +48,7 @@ def move(folder: HomeOption = HERE) -> None:
     if not file.exists():
         raise UserError(f"{file} does not exist, so there is nothing to move")
     with home.owned(), progress_bar("Moving"):
-        rows = copy_whole(old := Database.open(sqlite_url(file)), Database.open(home.database_url))
-        old.engine.dispose()
+        with closing(Database.open(sqlite_url(file))) as old, closing(Database.open(home.database_url)) as new:
+            rows = copy_whole(old, new)
         file.rename(folder / MOVED)
     say(f"Moved {rows:,} rows. The old file is now {folder / MOVED}. Keep SOFTASSAY_DATABASE_URL set from here on.")

@@ -19,7 +19,7 @@ from softassay.common.errors import Conflict
 from softassay.common.supervision import FaultLog
 from softassay.live.runtime import Runtime
 from softassay.store.database import Database
-from softassay.store.tables import HOUSEKEEPING
+from softassay.store.duties import HOUSEKEEPING
 
 log = logging.getLogger(__name__)
 

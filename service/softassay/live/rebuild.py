@@ -11,7 +11,7 @@ from softassay.live.lifecycle import Lifecycle, LiveBatch
 from softassay.live.queries import loading
 from softassay.live.sensor import Sensor, SensorRun
 from softassay.live.state import VesselState
-from softassay.store import events
+from softassay.store import duties, events
 from softassay.store.frames import Layout, read_frames
 from softassay_models.data.ledger import Ledger
 
@@ -50,7 +50,7 @@ def resume(db: Connection, plant: Plant, name: str, catalog: SensorCatalog) -> V
         framer=Framer(list(config.tags.values()), plant.step, saved.last_frame),
         lifecycle=Lifecycle(name, config.batch, source.is_pushed, plant.timezone),
         source=config.source,
-        epoch=loading.epochs(db)[config.source],
+        epoch=duties.epochs(db)[config.source],
         forgotten=saved.last_frame,
     )
     if saved.memory and saved.last_frame is not None:

@@ -14,8 +14,9 @@ from sqlalchemy.exc import SQLAlchemyError
 from softassay.common import metrics
 from softassay.common.cancellation import time_limit
 from softassay.common.supervision import FaultLog
-from softassay.live.queries import loading, saving
+from softassay.live.queries import saving
 from softassay.live.state import Advance, VesselState
+from softassay.store import duties
 from softassay.store.database import BUSY_TIMEOUT_S, Database
 from softassay.store.vessels import list_vessels
 
@@ -124,7 +125,7 @@ class Writer:
         with self._database.writing(MAX_IDLE_S) as db:
             if not advances:
                 saving.probe(db)
-            epochs = loading.epochs(db)
+            epochs = duties.epochs(db)
             ours = [step for step in advances if step.vessel.epoch == epochs[step.vessel.source]]
             saving.save_advances(db, _not_yet_stored(db, ours) if self._last_commit_unknown else ours)
         if refused := _frame_count(advances) - _frame_count(ours):

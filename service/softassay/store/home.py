@@ -16,7 +16,7 @@ from softassay.common.errors import Conflict, UserError
 from softassay.config.plant import Plant, load_plant
 from softassay.store.closing import close_with_command
 from softassay.store.database import Database
-from softassay.store.tables import HOUSEKEEPING
+from softassay.store.duties import HOUSEKEEPING
 
 DATABASE, MOVED = "softassay.db", "softassay.db.moved"
 PLANT, PKI = "plant.toml", "pki"

@@ -92,14 +92,13 @@ fills = Table(
     comment="frames that were made from the source's history, after an outage",
 )
 
-HOUSEKEEPING = "(housekeeping)"
 
 # A duty is work that only one instance may do at a time: running a source, or the housekeeping.
 duties = Table(
     "duties",
     metadata,
     _id(),
-    _required("name", Text, unique=True, comment=f"a source, or {HOUSEKEEPING}"),
+    _required("name", Text, unique=True, comment="a source, or (housekeeping)"),
     _required("epoch", Integer, default=0, comment="rises with each new owner"),
     _required("busy", Boolean, default=False, comment="its last owner has not said that it stopped"),
     Column("report", JSON, comment="the owner's word on the source, for the other instances"),

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pydantic_core import to_json
 
 from softassay.alarms.monitor import Monitor
-from softassay.alarms.routes import Alarm
+from softassay.alarms.schemas import Alarm
 from softassay.auth.authentication import Authenticator
 from softassay.common.errors import TooMany
 from softassay.health.readiness import problems

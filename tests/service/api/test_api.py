@@ -50,30 +50,6 @@ def test_a_token_works_at_once_and_only_within_its_role(service):
     assert "role analyst" in refusal(service.http.post("/assays", headers=headers, json={}), 403)
 
 
-def test_predict_gives_the_model_s_estimates(service, model, unseen):
-    rows = [{key: row[key] for key in ("time_h", *TAGS)} for row in pushed_rows(unseen, slice(50))]
-    rows[-1]["do"] = None
-    made = service.post("/models/sensor/predict", {"rows": rows})["estimates"]
-    assert [each["value"] for each in made[:-3]] == pytest.approx(model.predict(unseen).value[:49].ravel(), abs=1e-8)
-    assert (made[-1]["quality"], made[-1]["unit"]) == ("uncertain", "g/L")
-
-
-@pytest.mark.parametrize(
-    ("row", "message"),
-    [
-        ('"ph": 5, "pH2": 5', "unknown field `pH2`"),
-        ('"do": 1', "missing required field `ph`"),
-        ('"ph": NaN', "a number or null"),
-        ('"ph": "5"', "got `str` - at `$.rows[0].ph`"),
-    ],
-)
-def test_predict_names_a_wrong_row(service, row, message):
-    others = ", ".join(f'"{tag}": 1' for tag in ("time_h", *TAGS) if tag != "ph")
-    body = f'{{"rows": [{{{others}, {row}}}]}}'
-    response = service.http.post("/models/sensor/predict", content=body, headers={"content-type": "application/json"})
-    assert message in refusal(response, 422)
-
-
 def test_a_backlog_is_stored_but_does_not_look_live(service):
     shown = service.get("/vessels/R1")
     assert shown["batch"]["time_h"] == 199

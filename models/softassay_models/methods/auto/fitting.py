@@ -112,7 +112,7 @@ def _blend_weights(estimates: Floats, y: Floats, batches: int) -> Floats:
     return weights / float(weights.sum())
 
 
-def fit(table: TrainingTable, seed: int) -> MethodFit:
+def fit(table: TrainingTable, seed: int) -> MethodFit[Blend]:
     """Fit the members, and weigh them by their errors on left-out batches.
 
     For each fold the members are fitted anew, settings included, so that no member's left-out errors are too small.

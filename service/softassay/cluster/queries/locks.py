@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from sqlalchemy import BigInteger, Connection, Integer, cast, extract, func, select, text, update
 
 from softassay.common.errors import Conflict
-from softassay.live.queries.loading import epochs
 from softassay.store.database import INSTANCE_LOCK, LOCK_CLASS, Database
+from softassay.store.duties import epochs
 from softassay.store.tables import duties
 
 # The server drops a frozen instance's connection, and so its locks, after this long.

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, or_, select
 
 from softassay.live.lifecycle import LiveBatch
 from softassay.live.state import Checkpoint
-from softassay.store.tables import batches, checkpoints, duties, vessels
+from softassay.store.tables import batches, checkpoints, vessels
 
 BATCH_COLUMNS = [batches.c[field.name] for field in fields(LiveBatch)]
 
@@ -24,11 +24,6 @@ class SavedVessel:
 def saved_vessel(db: Connection, name: str) -> SavedVessel:
     row = db.execute(select(vessels).where(vessels.c.name == name)).one()
     return SavedVessel(row.id, row.last_frame, json.loads(row.memory) if row.memory else None)
-
-
-def epochs(db: Connection) -> dict[str, int]:
-    """Return the number of the present owner of each duty."""
-    return {row.name: row.epoch for row in db.execute(select(duties.c.name, duties.c.epoch))}
 
 
 def batches_around(db: Connection, vessel_id: int, time: int) -> tuple[list[LiveBatch], list[LiveBatch]]:

@@ -11,8 +11,8 @@ from sqlalchemy import Connection, bindparam, delete, insert, select, update
 from softassay.common import times
 from softassay.live.lifecycle import LiveBatch
 from softassay.live.state import Advance, SensorEstimates
+from softassay.store.duties import HOUSEKEEPING
 from softassay.store.tables import (
-    HOUSEKEEPING,
     assays,
     batches,
     checkpoints,

@@ -11,14 +11,12 @@ from softassay.api.fields import Body, Label
 from softassay.api.transactions import Transactions
 from softassay.audit import queries as audit
 from softassay.auth.authentication import COOKIE
-from softassay.auth.links import queries as links
-from softassay.auth.logins import queries as logins
-from softassay.auth.logins.queries import Login
 from softassay.auth.passwords import hash_password, verify_password
+from softassay.auth.queries import links, logins, users
+from softassay.auth.queries.logins import Login
+from softassay.auth.queries.users import StoredUser
 from softassay.auth.roles import Role
 from softassay.auth.throttle import Throttle
-from softassay.auth.users import queries as users
-from softassay.auth.users.queries import StoredUser
 from softassay.common import times
 from softassay.common.errors import NotSignedIn
 

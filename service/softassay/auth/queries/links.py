@@ -1,4 +1,4 @@
-"""Making and following one-time links."""
+"""One-time links, which make the first administrator, set a user's password, or sign the demo's user in."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -6,10 +6,10 @@ from typing import Literal
 from sqlalchemy import Connection, delete, insert, select
 
 from softassay.audit import queries as audit
+from softassay.auth.queries import users
+from softassay.auth.queries.users import StoredUser
 from softassay.auth.roles import Role
 from softassay.auth.secrets import digest, new_secret
-from softassay.auth.users import queries as users
-from softassay.auth.users.queries import StoredUser
 from softassay.common import times
 from softassay.common.errors import Conflict, NotFound, UserError
 from softassay.store import tables

@@ -7,11 +7,10 @@ from sqlalchemy import Connection
 from softassay.api.dependencies import StoreDep
 from softassay.api.fields import Body, Label
 from softassay.api.paging import Page, Paging
-from softassay.auth.links import queries as links
 from softassay.auth.permissions import Administrator
+from softassay.auth.queries import links, users
+from softassay.auth.queries.users import StoredUser
 from softassay.auth.roles import Role
-from softassay.auth.users import queries
-from softassay.auth.users.queries import StoredUser
 
 router = APIRouter(tags=["people"])
 
@@ -41,13 +40,13 @@ class Invitation(BaseModel):
 
 @router.get("/users")
 async def list_users(store: StoreDep, paging: Paging, _: Administrator) -> Page[User]:
-    return paging.page([User.of(user) for user in (await store.read(queries.list_users))[paging.rows]])
+    return paging.page([User.of(user) for user in (await store.read(users.list_users))[paging.rows]])
 
 
 @router.post("/users", status_code=201)
 async def add_user(new: NewUser, store: StoreDep, caller: Administrator) -> Invitation:
     def add(db: Connection) -> str:
-        return links.invite(db, queries.add(db, new.name, new.role, caller.name), caller.name)
+        return links.invite(db, users.add(db, new.name, new.role, caller.name), caller.name)
 
     return Invitation(link=await store.write(add))
 
@@ -55,11 +54,11 @@ async def add_user(new: NewUser, store: StoreDep, caller: Administrator) -> Invi
 @router.patch("/users/{name}")
 async def change_user(name: Label, change: UserChange, store: StoreDep, caller: Administrator) -> User:
     def apply(db: Connection) -> StoredUser:
-        return queries.change(db, queries.find(db, name), caller.name, change.role, change.disabled)
+        return users.change(db, users.find(db, name), caller.name, change.role, change.disabled)
 
     return User.of(await store.write(apply))
 
 
 @router.post("/users/{name}/link")
 async def new_password_link(name: Label, store: StoreDep, caller: Administrator) -> Invitation:
-    return Invitation(link=await store.write(lambda db: links.invite(db, queries.find(db, name), caller.name)))
+    return Invitation(link=await store.write(lambda db: links.invite(db, users.find(db, name), caller.name)))

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, delete, insert, select
 
 from softassay.audit import queries as audit
+from softassay.auth.queries.users import StoredUser
 from softassay.auth.roles import Caller, Role
 from softassay.auth.secrets import digest, new_secret
-from softassay.auth.users.queries import StoredUser
 from softassay.common import times
 from softassay.store.tables import logins, users
 

@@ -22,8 +22,8 @@ from softassay.sensors import queries as sensors
 from softassay.sensors.estimates import queries
 from softassay.sensors.estimates.comparison import Pair, compare
 from softassay.sensors.estimates.inputs import as_model_inputs
-from softassay.sensors.estimates.schemas import Compared, Frame, FramePage, PastEstimate
 from softassay.sensors.performance import Agreement, agreements
+from softassay.sensors.routes.schemas import Compared, Frame, FramePage, PastEstimate
 from softassay.store.frames import filled_spans
 from softassay_models.data.estimates import QUALITY_NAMES, Quality
 

@@ -9,8 +9,8 @@ from softassay.api.dependencies import PlantDep, StoreDep
 from softassay.api.fields import Body, Label
 from softassay.api.paging import Page, Paging
 from softassay.auth.permissions import Administrator
+from softassay.auth.queries import tokens
 from softassay.auth.roles import Role
-from softassay.auth.tokens import queries
 
 router = APIRouter(tags=["people"])
 
@@ -30,16 +30,16 @@ class NewToken(TokenRequest):
 
 @router.get("/tokens")
 async def list_tokens(plant: PlantDep, store: StoreDep, paging: Paging, _: Administrator) -> Page[Token]:
-    found = (await store.read(queries.list_tokens))[paging.rows]
+    found = (await store.read(tokens.list_tokens))[paging.rows]
     return paging.page([Token(name=t.name, role=t.role, created=plant.local_time(t.created_at)) for t in found])
 
 
 @router.post("/tokens", status_code=201)
 async def create_token(new: TokenRequest, store: StoreDep, caller: Administrator) -> NewToken:
-    token = await store.write(lambda db: queries.create(db, new.name, new.role, caller.name))
+    token = await store.write(lambda db: tokens.create(db, new.name, new.role, caller.name))
     return NewToken(name=new.name, role=new.role, token=token)
 
 
 @router.delete("/tokens/{name:path}", status_code=204)
 async def revoke_token(name: Label, store: StoreDep, caller: Administrator) -> None:
-    await store.write(lambda db: queries.revoke(db, name, caller.name))
+    await store.write(lambda db: tokens.revoke(db, name, caller.name))

@@ -1,0 +1,1 @@
+"""Routes for signing in, and for managing users and API tokens."""

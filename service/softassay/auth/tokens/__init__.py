@@ -1,1 +1,0 @@
-"""API tokens. Only their hashes are stored."""

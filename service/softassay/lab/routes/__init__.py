@@ -1,0 +1,1 @@
+"""Routes for assays, samples, additions and their files."""

@@ -1,0 +1,1 @@
+"""Routes for models, sensors and their estimates."""

@@ -1,0 +1,15 @@
+from softassay.cluster.reports import SourceReport
+from softassay.live.status import SourceStatus
+
+RELEASED = {
+    "link": {"nodes": {"ns=2;i=1": "bad"}, "notices": {"our": "renew it"}, "readings": 7, "overflows": 1, "skew": -3},
+    "problems": {"F1": "silent"},
+    "waiting": ["F2"],
+}
+
+
+def test_a_released_report_is_read_and_stored_again_under_the_same_keys():
+    report = SourceReport.from_stored(RELEASED)
+    source = SourceStatus({"ns=2;i=1": "bad"}, {"our": "renew it"}, readings=7, overflows=1, skew=-3)
+    assert report == SourceReport(source, link_problems={"F1": "silent"}, awaiting_frame=["F2"])
+    assert report.to_stored() == RELEASED | {"format": 1}
