@@ -7,6 +7,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from softassay.batches.queries import StoredBatch
+from softassay.preparation.stored_frames import counted_from
 from softassay.store.frames import PAGE_FRAMES, Frames, Layout, last_layout, read_frames
 from softassay_models.data.arrays import Floats
 
@@ -22,7 +23,7 @@ def totaliser_origins(db: Connection, batch: StoredBatch, layout: Layout, before
     origins = np.full(len(layout.totals), np.nan)
     pages = read_frames(db, batch.vessel_id, layout, batch.started_at or 0, before - 1, page=64)
     while np.isnan(origins).any() and (frames := next(pages, None)):
-        frames.counted_from(origins, layout)
+        counted_from(frames, origins, layout)
     return origins
 
 
@@ -34,4 +35,4 @@ def batch_frames(db: Connection, batch: StoredBatch, after: int | None = None, p
     first = batch.started_at if after is None else max(after + 1, batch.started_at)
     origins = totaliser_origins(db, batch, layout, first)
     pages = read_frames(db, batch.vessel_id, layout, first, batch.last, page)
-    return BatchFrames(layout, (frames.counted_from(origins, layout) for frames in pages))
+    return BatchFrames(layout, (counted_from(frames, origins, layout) for frames in pages))

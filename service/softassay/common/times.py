@@ -9,8 +9,6 @@ from softassay.common.errors import UserError
 SECOND, MINUTE, HOUR = 1000, 60_000, 3_600_000
 # Stands for the end of something that has not ended.
 FOREVER = 2**62
-# A sample at the time of a feed is from before it. One marked as after the feed is placed this much later.
-AFTER_FEED = 5 * SECOND
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 _UNITS = {"ms": 1, "s": SECOND, "m": MINUTE, "min": MINUTE, "h": HOUR, "d": 24 * HOUR}

@@ -10,6 +10,7 @@ from softassay.batches.queries import StoredBatch
 from softassay.common import times
 from softassay.common.errors import NotFound, UserError
 from softassay.config.plant import Plant
+from softassay.preparation.additions import after_feed
 
 # The harvest sample is often drawn a little after the batch is marked as ended.
 AFTER_HARVEST = times.HOUR
@@ -28,8 +29,7 @@ class Origin:
     time_h: float | None = None
 
     def after_feed(self) -> "Origin":
-        time_h = None if self.time_h is None else self.time_h + times.AFTER_FEED / times.HOUR
-        return Origin(self.batch, self.vessel, self.time and self.time + times.AFTER_FEED, time_h)
+        return Origin(self.batch, self.vessel, *after_feed(self.time, self.time_h))
 
 
 class BatchLookup:

@@ -10,6 +10,8 @@ import numpy as np
 from softassay.common.times import HOUR
 from softassay.live.lifecycle import LiveBatch
 from softassay.live.wiring import Binding, Wiring
+from softassay.preparation.stored_frames import totals_to_count
+from softassay.preparation.totalisers import BatchTotals, zeroed
 from softassay.store.frames import Frames, Layout
 from softassay_models.data.arrays import Bools, Floats
 from softassay_models.data.estimates import Quality
@@ -62,6 +64,10 @@ class SensorRun:
         self.state = sensor.wired.model.start_batch(ledger) if sensor.wired else None
         self.totaliser_origins: Floats = np.full(len(layout.totals), np.nan)
         """The totalisers' values at inoculation."""
+        self.raw_totals = BatchTotals({})
+        """The model's totalisers whose tags are levels in plant.toml, and which the frames therefore hold raw."""
+        if sensor.wired:
+            self.raw_totals = totals_to_count(sensor.wired.model.card.inputs, sensor.wired.wiring.columns, layout)
         self.time: int | None = None
         """The time of the last frame that it has taken in."""
         self.frames_since_checkpoint = 0
@@ -70,7 +76,8 @@ class SensorRun:
         """Count `frames` as taken in. Return their ages, the model's inputs, and which of those are uncertain."""
         self.time = int(frames.time[-1])
         self.frames_since_checkpoint += len(frames)
-        values = wiring.model_inputs(frames.counted_from(self.totaliser_origins, self.layout).values)
+        tags = zeroed(frames.values, self.layout.totals, self.totaliser_origins)
+        values = self.raw_totals.count(wiring.model_inputs(tags))
         return ages(frames, batch), values, frames.statuses[:, wiring.columns] == Quality.UNCERTAIN
 
     def catch_up(self, frames: Frames, batch: LiveBatch) -> None:
@@ -87,14 +94,16 @@ class SensorRun:
     def checkpoint(self) -> bytes:
         self.frames_since_checkpoint = 0
         saved = self.state.save() if self.state else np.empty(0)
-        return np.concatenate([self.totaliser_origins, saved]).astype("<f8").tobytes()
+        return np.concatenate([self.totaliser_origins, self.raw_totals.save(), saved]).astype("<f8").tobytes()
 
     def restore(self, time: int, checkpoint: bytes) -> None:
         """Go on from a checkpoint. One that does not fit is ignored, since the stored frames give the same state."""
         if self.state:
             with suppress(ValueError):
-                origins, saved = np.split(np.frombuffer(checkpoint, "<f8").copy(), [len(self.totaliser_origins)])
+                ends = np.cumsum([len(self.totaliser_origins), len(self.raw_totals.save())])
+                origins, totals, saved = np.split(np.frombuffer(checkpoint, "<f8").copy(), ends)
                 self.state.load(saved)
+                self.raw_totals.load(totals)
                 self.totaliser_origins, self.time = origins, time
 
 

@@ -4,8 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from softassay.common.errors import UserError
-from softassay.common.times import AFTER_FEED, HOUR
+from softassay.common.times import HOUR, SECOND
 from softassay.common.units import converted
+
+# A sample at the time of a feed is from before it. One marked as after the feed is placed this much later.
+AFTER_FEED = 5 * SECOND
 
 Concentrations = Mapping[str, tuple[float, str | None]]
 """The concentration of each analyte in what was added, with its unit."""

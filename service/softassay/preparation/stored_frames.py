@@ -5,10 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from softassay.preparation.inputs import InputColumns
-from softassay.preparation.totalisers import BatchTotals
+from softassay.preparation.totalisers import BatchTotals, zeroed
 from softassay.store.frames import Frames, Layout
 from softassay_models.data.arrays import Floats, Ints
 from softassay_models.data.card import Variable
+
+
+def counted_from(frames: Frames, origins: Floats, layout: Layout) -> Frames:
+    """The frames with the layout's totalisers counted from `origins`, in which any NaN is filled in."""
+    return Frames(frames.time, zeroed(frames.values, layout.totals, origins), frames.statuses)
 
 
 def totals_to_count(inputs: Sequence[Variable], columns: Ints, layout: Layout) -> BatchTotals:

@@ -10,6 +10,7 @@ from softassay.batches.queries import StoredBatch
 from softassay.common.errors import UserError
 from softassay.config.plant import Plant
 from softassay.lab.assays import queries as assays
+from softassay.preparation.names import look_up
 from softassay.retraining.order import Order
 from softassay.sensors import queries as sensors
 from softassay.sensors.models import queries as models
@@ -59,23 +60,34 @@ def make_plan(db: Connection, plant: Plant, order: Order) -> Plan:
     input_names = order.inputs or (previous.input_names if previous else None)
 
     left_out = {batches.find(db, name).name: reason for name, reason in order.leave_out.items()}
+    kinds = plant.mapping().kinds
     inputs: list[Variable] = []
     chosen = []
     for batch in batches.list_batches(db):
         layout = last_layout(db, batch.vessel_id, batch.last)
-        tags = {slot.name.casefold(): slot for slot in layout.slots}
+        tags = {slot.name: slot for slot in layout.slots}
         # Unless they are named, the inputs are the tags of the newest batch that can be used.
         needed = [each.name for each in inputs] or input_names or layout.names
-        found = {name: tags.get(plant_names.get(name, name).casefold()) or tags.get(name.casefold()) for name in needed}
+        found = {name: look_up(plant_names.get(name, name), tags) or look_up(name, tags) for name in needed}
         missing = [name for name, tag in found.items() if tag is None]
+        # The new model is to run on this plant, so plant.toml says what is a totaliser, if it has the tag.
+        batch_inputs = inputs or [
+            Variable(name, units.get(name) or tag.unit, (look_up(tag.name, kinds) or tag.kind) == "total")
+            for name, tag in found.items()
+            if tag
+        ]
+        stored_as_totals = {name for name, tag in found.items() if tag and tag.kind == "total"}
+        raw_values_lost = [each.name for each in batch_inputs if each.name in stored_as_totals and not each.totaliser]
         if reason := left_out.get(batch.name) or _why_unfit(batch, recipes):
             left_out[batch.name] = reason
         elif missing or not found:
             left_out[batch.name] = f"it lacks {', '.join(missing) or 'frames'}"
+        elif raw_values_lost:
+            left_out[batch.name] = f"it has {', '.join(raw_values_lost)} as a totaliser, which it no longer is"
         elif not assays.any_to_train_on(db, batch.id, [plant_names[name] for name in analyte_names]):
             left_out[batch.name] = "it has no assays"
         else:
-            inputs = inputs or [Variable(name, units.get(name) or tag.unit) for name, tag in found.items() if tag]
+            inputs = batch_inputs
             chosen.append(batch)
     if not chosen:
         reasons = "; ".join(f"{name}: {reason}" for name, reason in list(left_out.items())[:10])

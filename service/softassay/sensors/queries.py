@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, insert, select, update
 from softassay.common import times
 from softassay.common.errors import NotFound
 from softassay.live.wiring import Binding, Wiring
+from softassay.preparation.totalisers import check_kind
 from softassay.store.frames import Layout
 from softassay.store.paging import ALL_ROWS, sliced
 from softassay.store.tables import models, sensors, vessels
@@ -51,6 +52,11 @@ class DeployedSensor:
 
     def wiring(self, card: Card, layout: Layout) -> Wiring:
         inputs = [self.inputs[name] for name in card.input_names]
+        # plant.toml may have changed a tag's kind since the deployment.
+        kinds = {slot.name: slot.kind for slot in layout.slots}
+        for variable, binding in zip(card.inputs, inputs, strict=True):
+            if binding.name in kinds:
+                check_kind(variable, binding.name, kinds[binding.name])
         return Wiring.of(inputs, list(self.outputs.values()), layout, self.vessel)
 
 

@@ -109,17 +109,6 @@ class Frames:
             values[:, column], statuses[:, column] = self.values[:, source] * scale + offset, self.statuses[:, source]
         return Frames(self.time, values, statuses)
 
-    def counted_from(self, origin: Floats, layout: Layout) -> "Frames":
-        """With totalisers counting from `origin`, their first values in the batch. NaNs in `origin` are filled in."""
-        if not len(layout.totals):
-            return self
-        totals = self.values[:, layout.totals]
-        first = totals[(~np.isnan(totals)).argmax(axis=0), np.arange(len(origin))]
-        np.copyto(origin, first, where=np.isnan(origin))
-        values = self.values.copy()
-        values[:, layout.totals] -= origin
-        return Frames(self.time, values, self.statuses)
-
 
 def last_layout(db: Connection, vessel_id: int, until: int) -> Layout:
     """The layout of the vessel's last frame by `until`. It is empty if there is none."""

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from softassay.batches.frames import totaliser_origins
 from softassay.batches.queries import StoredBatch
 from softassay.common import times
+from softassay.preparation.stored_frames import counted_from
 from softassay.store.frames import Frames, filled_spans
 from softassay.trends.queries import PARTS, gaps_between
 from softassay.trends.thinning import run_starts, thin
@@ -37,7 +38,7 @@ def trend_of(db: Connection, batch: StoredBatch, points: int, from_h: float = 0,
     if not traces.tags.slots or not (parts := traces.tiled(first, last, points // 2)):
         return Trend(np.empty(0), {}, {}, [], [])
     frames = Frames.joined(parts)
-    frames = frames.counted_from(totaliser_origins(db, batch, traces.tags, first), traces.layout)
+    frames = counted_from(frames, totaliser_origins(db, batch, traces.tags, first), traces.layout)
     time, table = frames.time, frames.values
     gaps = gaps_between(db, batch.vessel_id, first, int(time[-1]))
     if len(time) > points:

@@ -10,6 +10,7 @@ from softassay.batches.queries import StoredBatch
 from softassay.common import times
 from softassay.common.errors import NotFound
 from softassay.common.units import linear
+from softassay.preparation.totalisers import BatchTotals
 from softassay.sensors import queries as sensors
 from softassay.sensors.estimates import queries
 from softassay.sensors.estimates.inputs import as_model_inputs
@@ -84,7 +85,8 @@ class EstimateWithModel:
         if frames is None or not len(frames := frames[frames.time <= self.estimate.time]):
             raise NotFound(f"batch {self.batch.name} has no frames by then")
         ages = (frames.time - (self.batch.started_at or 0)) / times.HOUR
-        so_far = Batch("", ages, frames.values, np.empty(0), np.empty(0))
+        values = BatchTotals.of(self.model.card.inputs).count(frames.values)
+        so_far = Batch("", ages, values, np.empty(0), np.empty(0))
         moved = contributions(self.model, so_far)[:, 0, self.analyte_index] * self.scale
         names = [self.sensor.inputs[name].name for name in self.model.card.input_names]
         return dict(sorted(zip(names, moved.tolist(), strict=True), key=lambda item: -abs(item[1])))
