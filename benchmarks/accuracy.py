@@ -18,7 +18,7 @@ from datasets import LAB_DELAY_H, PENSIM, load, pensim_batches
 from peers import best_peers, fit_peers
 from softassay.simulator.faults import Fault
 from softassay_models.analysis.baselines import age_curve
-from softassay_models.analysis.evaluation import at_assays, fit_folds, pooled, split
+from softassay_models.analysis.evaluation import estimate_at_assays, fit_folds, pooled, split
 from softassay_models.data.arrays import rmse
 from softassay_models.training import Options, train, trainer
 
@@ -40,8 +40,8 @@ def tasks(data):
     shares = []
     for name, delay in LAB_DELAY_H.items():
         batches, _, analytes = load(data, name)
-        alone, lab = (pooled(at_assays(fitted(data, name), each)) for each in (None, delay))
-        curve = pooled(at_assays(fit_folds(batches, age_curve)))
+        alone, lab = (pooled(estimate_at_assays(fitted(data, name), each)) for each in (None, delay))
+        curve = pooled(estimate_at_assays(fit_folds(batches, age_curve)))
         peers = Parallel(2)(delayed(best_peers)(batches, index, delay) for index in range(len(analytes)))
         for analyte, a, b, band, peer in zip(analytes, alone, lab, curve, peers, strict=True):
             shares.append((a.rmse / peer[0], b.rmse / peer[1]))
@@ -60,9 +60,10 @@ def lost_tag(data):
         return replace(batch, values=values)
 
     folds, inputs = fitted(data, "indpensim"), load(data, "indpensim")[1]
-    intact = pooled(at_assays(folds))[0].rmse
+    intact = pooled(estimate_at_assays(folds))[0].rmse
     scores = {
-        each.name: pooled(at_assays([(without(b, tag), e) for b, e in folds]))[0] for tag, each in enumerate(inputs)
+        each.name: pooled(estimate_at_assays([(without(b, tag), e) for b, e in folds]))[0]
+        for tag, each in enumerate(inputs)
     }
     name, worst = max(scores.items(), key=lambda item: item[1].rmse)
     print(f"worst tag to lose: {name}, {worst.rmse / intact:.2f} times the RMSE, coverage {worst.coverage:.2f}")
@@ -105,12 +106,12 @@ def thinning(data):
     ):
         whole = {batch.name: batch for batch in batches}
         coarse = fitted_folds([thinned(batch) for batch in batches], inputs, analytes)
-        served = pooled(at_assays([(whole[batch.name], estimator) for batch, estimator in coarse]))
+        served = pooled(estimate_at_assays([(whole[batch.name], estimator) for batch, estimator in coarse]))
         for label, reference in (
             ("served at 12 minutes", coarse),
             ("trained at 1 minute", fitted_folds(batches, inputs, analytes)),
         ):
-            ratios = [a.rmse / b.rmse for a, b in zip(served, pooled(at_assays(reference)), strict=True)]
+            ratios = [a.rmse / b.rmse for a, b in zip(served, pooled(estimate_at_assays(reference)), strict=True)]
             print(f"{name}, trained at 12 minutes and served at 1: RMSE {np.round(ratios, 3)} of that {label}")
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import polars as pl
 
 from datasets import load
-from softassay.common.certificates import Pin, ensure_identity
+from softassay.common.certificates import PinnedCertificate, ensure_identity
 from softassay.simulator.server import PlantServer, Recording
 from softassay.simulator.site import vessel_toml
 from softassay_models import training
@@ -28,7 +28,7 @@ async def replay(options, folder):
     model = training.train([batch for batch in batches if batch is not left_out], inputs, analytes, options.method)
     home, url, tags = folder / "home", f"opc.tcp://127.0.0.1:{free_port()}", [each.name for each in inputs]
     identity = ensure_identity(folder, "server")
-    pinned = Pin(home / "pki", "dcs").trusted
+    pinned = PinnedCertificate(home / "pki", "dcs").trusted
     pinned.parent.mkdir(parents=True)
     pinned.write_bytes(identity.certificate.read_bytes())
     (home / "plant.toml").write_text(

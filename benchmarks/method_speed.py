@@ -103,7 +103,7 @@ def predict(data):
             track.state = state
             return model.advance([track], age, row[None])
 
-        regression, whole = each(lambda: model.heads[0].predictor.predict(row)), each(next_frame)
+        regression, whole = each(lambda: model.analyte_models[0].predictor.predict(row)), each(next_frame)
         print(
             f"one row, {name}: the regression {peer_seconds / regression:.1f} times scikit-learn's speed; "
             f"with screening, interval and quality {peer_seconds / whole:.1f} times"

@@ -19,7 +19,7 @@ from softassay_models.analysis.baselines import age_curve
 from softassay_models.methods.registry import METHODS, Method, fit_drvm, lagged, on_present_values, present
 from softassay_models.regressors import KTALSSVR, MLSSVR
 from softassay_models.search import Fireworks, Grid
-from softassay_models.training import Options, for_model, train, trainer
+from softassay_models.training import Options, train, trainer, with_model_inputs
 
 BUDGET = 160
 
@@ -37,7 +37,7 @@ def narrowed(batches, inputs, analytes, tags=None, targets=None):
 def hold_out(batches, inputs, analytes, chosen, seed, tested):
     """Train on all but the last `tested` batches. Gives each analyte's truth and estimates, and the time for a row."""
     model = train(batches[:-tested], inputs, analytes, chosen, Options(seed, age=False))
-    tests = [for_model(batch, inputs, model) for batch in batches[-tested:]]
+    tests = [with_model_inputs(batch, inputs, model) for batch in batches[-tested:]]
     start = time.perf_counter()
     made = np.vstack([model.predict(batch, batch.assay_time_h).value for batch in tests])
     microseconds = 1e6 * (time.perf_counter() - start) / sum(len(batch.time_h) for batch in tests)
@@ -147,7 +147,9 @@ def indpensim(data, seed):
     """The data folder's protocol, with default settings and so with batch age."""
     batches, inputs, analytes = load(data, "indpensim")
     for name in ("kta-lssvr", "mlssvr", "gra-kfcm-drvm"):
-        results = evaluation.at_assays(evaluation.fit_folds(batches, trainer(inputs, analytes, name, Options(seed))))
+        results = evaluation.estimate_at_assays(
+            evaluation.fit_folds(batches, trainer(inputs, analytes, name, Options(seed)))
+        )
         yield name, {"RMSE": evaluation.pooled(results)[0].rmse}
 
 

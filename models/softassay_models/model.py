@@ -38,7 +38,7 @@ class Model:
 
     card: Card
     pipeline: Pipeline
-    heads: tuple[AnalyteModel, ...]
+    analyte_models: tuple[AnalyteModel, ...]
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
@@ -48,11 +48,11 @@ class Model:
     @cached_property
     def _floors(self) -> Floats:
         """The lowest possible value of each analyte."""
-        return np.array([-np.inf if analyte_model.signed else 0.0 for analyte_model in self.heads])
+        return np.array([-np.inf if analyte_model.signed else 0.0 for analyte_model in self.analyte_models])
 
     def start_batch(self, ledger: Ledger | None = None) -> BatchState:
         """Return the state of a batch that has had no frame yet. `ledger` holds its assays and additions."""
-        residuals = [analyte_model.residuals for analyte_model in self.heads]
+        residuals = [analyte_model.residuals for analyte_model in self.analyte_models]
         return BatchState(self.pipeline.start()[0], residuals, self.pipeline.screen.gap_h, ledger)
 
     def self_test(self) -> None:
@@ -79,7 +79,7 @@ class Model:
             batch_state.state = row
         return self._estimate(batch_states, processed, doubtful)
 
-    def skim(
+    def advance_selected(
         self, batch_state: BatchState, age: Floats, values: Floats, doubtful: Bools | None, wanted: Ints
     ) -> Estimates:
         """Advance one batch through all the frames, but estimate only at the frames with the indices `wanted`.
@@ -114,7 +114,7 @@ class Model:
         return estimates
 
     def _blank_estimates(self, rows: int) -> Estimates:
-        return Estimates.blank((rows, len(self.heads)))
+        return Estimates.blank((rows, len(self.analyte_models)))
 
     def _predict_every_frame(self, batch_state: BatchState, batch: Batch) -> Estimates:
         parts = [self._blank_estimates(0)]
@@ -126,7 +126,7 @@ class Model:
     def _predict_at_ages(self, batch_state: BatchState, batch: Batch, at_h: Floats) -> Estimates:
         frames = batch.frame_at(at_h)
         has_frame = frames >= 0
-        at_frames = self.skim(batch_state, batch.time_h, batch.values, batch.doubtful, frames[has_frame])
+        at_frames = self.advance_selected(batch_state, batch.time_h, batch.values, batch.doubtful, frames[has_frame])
         # An age before the first frame takes the blank row that is appended here.
         rows = np.where(has_frame, np.cumsum(has_frame) - 1, -1)
         estimates = Estimates.joined([at_frames, self._blank_estimates(1)])[rows]
@@ -146,8 +146,8 @@ class Model:
     def covariates(self, processed: ProcessedFrames) -> Floats:
         """Run the regressions, and return the covariates of their estimates: (vessels, frames, analytes, columns)."""
         features, age = processed.features.reshape(processed.age.size, -1), processed.age.ravel()
-        by_analyte = np.array([analyte_model.covariates(features, age) for analyte_model in self.heads])
-        return by_analyte.swapaxes(0, 1).reshape(*processed.age.shape, len(self.heads), -1)
+        by_analyte = np.array([analyte_model.covariates(features, age) for analyte_model in self.analyte_models])
+        return by_analyte.swapaxes(0, 1).reshape(*processed.age.shape, len(self.analyte_models), -1)
 
     def _estimate(
         self, batch_states: Sequence[BatchState], processed: ProcessedFrames, doubtful: Bools | None
@@ -155,7 +155,7 @@ class Model:
         """Turn features into estimates (vessels, frames, analytes), with lab correction, intervals and quality."""
         covariates = self.covariates(processed)
         half_width = np.empty(covariates.shape[:3])
-        for analyte, analyte_model in enumerate(self.heads):
+        for analyte, analyte_model in enumerate(self.analyte_models):
             process = analyte_model.residuals
             half_width[..., analyte] = process.z_uncorrected * np.sqrt(process.variance(covariates[..., analyte, :]))
         estimates = Estimates.good(covariates[..., VALUE])
@@ -169,7 +169,7 @@ class Model:
         any_suspect = np.count_nonzero(suspect_tags) or np.count_nonzero(suspect_history)
         if any_suspect:
             factor = np.where(suspect_tags.any(axis=2) | suspect_history, SUSPECT_FACTOR, 1)  # (vessels, frames)
-            loss_variance = np.array([each.tag_loss_sd**2 for each in self.heads]).T  # (tags, analytes)
+            loss_variance = np.array([each.tag_loss_sd**2 for each in self.analyte_models]).T  # (tags, analytes)
             added_variance = (screened.missing | screened.frozen) @ loss_variance
             half_width = np.sqrt((half_width * factor[..., None]) ** 2 + Z90**2 * added_variance)
 

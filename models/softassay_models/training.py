@@ -86,7 +86,7 @@ def _keep_inputs(
     return [_with_inputs(batch, kept) for batch in batches], [inputs[index] for index in kept.tolist()]
 
 
-def for_model(batch: Batch, inputs: Sequence[Variable], model: Model) -> Batch:
+def with_model_inputs(batch: Batch, inputs: Sequence[Variable], model: Model) -> Batch:
     """Return `batch`, whose columns are `inputs`, with only the columns that the model uses."""
     # A model from an earlier release does not know which of its inputs are totalisers, so that is not compared.
     columns = [(variable.name, variable.unit) for variable in inputs]
@@ -205,8 +205,8 @@ def _with_tag_losses(model: Model, batches: Sequence[Batch]) -> Model:
             [tag_loss_effects(model, batches[index]) for index in evenly(len(batches), 8).tolist()], axis=1
         )
     loss_sds = np.sqrt(np.mean(changes**2, axis=1)).T  # (analytes, tags)
-    updated = [replace(each, tag_loss_sd=sd) for each, sd in zip(model.heads, loss_sds, strict=True)]
-    return replace(model, heads=tuple(updated))
+    updated = [replace(each, tag_loss_sd=sd) for each, sd in zip(model.analyte_models, loss_sds, strict=True)]
+    return replace(model, analyte_models=tuple(updated))
 
 
 def trainer(
@@ -224,4 +224,4 @@ class SensorEstimator:
     inputs: Sequence[Variable]
 
     def __call__(self, batch: Batch, at_h: Floats, lab_delay_h: float | None) -> Estimates:
-        return self.model.predict(for_model(batch, self.inputs, self.model), at_h, batch.ledger(lab_delay_h))
+        return self.model.predict(with_model_inputs(batch, self.inputs, self.model), at_h, batch.ledger(lab_delay_h))

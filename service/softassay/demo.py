@@ -18,7 +18,7 @@ from softassay.auth.roles import Role
 from softassay.batches import queries as batches
 from softassay.common import times
 from softassay.common.errors import Conflict, NotFound, UserError
-from softassay.common.files import write_whole
+from softassay.common.files import write_atomically
 from softassay.common.supervision import restart_on_failure
 from softassay.lab.assays import entry as assays
 from softassay.lab.batch_lookup import Origin
@@ -36,7 +36,7 @@ from softassay.service import Service
 from softassay.simulator import lab, pensim
 from softassay.simulator.site import AGES_H, BATCH_H, STEP, Site, plant_toml, trust_simulator
 from softassay.simulator.tidy import batch_name
-from softassay.store.frames import Layout, Slot
+from softassay.store.frames import Layout, LayoutTag
 from softassay.store.home import Home
 from softassay.store.vessels import list_vessels
 from softassay_models import modelfile, progress
@@ -67,10 +67,10 @@ class Demo:
         folder.mkdir(parents=True, exist_ok=True)
         with home.owned():
             if not marker.exists():
-                write_whole(marker, json.dumps({"epoch": times.now()}).encode())
+                write_atomically(marker, json.dumps({"epoch": times.now()}).encode())
             with socket.create_server(("127.0.0.1", 0)) as free:
                 url = f"opc.tcp://127.0.0.1:{free.getsockname()[1]}"
-            write_whole(home.plant_file, f"# Written anew each time the demo starts.\n{plant_toml(url)}".encode())
+            write_atomically(home.plant_file, f"# Written anew each time the demo starts.\n{plant_toml(url)}".encode())
             trust_simulator(home.pki)
             yield cls(home, Site(json.loads(marker.read_bytes())["epoch"]), url)
 
@@ -110,7 +110,10 @@ class Demo:
         ]
         inputs, analytes = ([Variable(*item) for item in units.items()] for units in (pensim.TAGS, pensim.ANALYTES))
         trained = progress.each(lambda method: train(past, inputs, analytes, method), list(METHODS))
-        plant, layout = self.home.plant, Layout(tuple(Slot(name, unit, "level") for name, unit in pensim.TAGS.items()))
+        plant, layout = (
+            self.home.plant,
+            Layout(tuple(LayoutTag(name, unit, "level") for name, unit in pensim.TAGS.items())),
+        )
         with staging(self.home.database, past, layout, {}) as staged, self.home.database.writing() as db:
             with assays.AssayEntry(db, plant, WHO) as entry:
                 for each, samples in zip(staged, drawn, strict=True):

@@ -13,12 +13,12 @@ from softassay.offline.importing import staging
 from softassay.offline.staging.queries import ABANDONED_AFTER
 from softassay.offline.staging.transfer import discard
 from softassay.store import tables
-from softassay.store.frames import Layout, Slot
+from softassay.store.frames import Layout, LayoutTag
 from softassay.store.home import Home
 from support import INPUTS, cli, connected, environment_of, push_plant, pushed_rows
 
 pytestmark = pytest.mark.usefixtures("backend")
-LAYOUT = Layout(tuple(Slot(each.name, each.unit, "level") for each in INPUTS))
+LAYOUT = Layout(tuple(LayoutTag(each.name, each.unit, "level") for each in INPUTS))
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pytest
 
 from softassay.common import times
 from softassay.common.errors import UserError
-from softassay.config.plant import load_plant
+from softassay.config.loading import load_plant
 from softassay.sources.opcua.clock import ServerClock
 from softassay.sources.opcua.session import connect
 from support import push_plant, refusal, wait_for

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from softassay_models.data.estimates import Quality
-from softassay_models.training import for_model
+from softassay_models.training import with_model_inputs
 
 
 def test_vessels_advanced_together_get_what_each_gets_alone(model, past):
@@ -29,4 +29,4 @@ def test_a_recipe_that_the_model_never_saw_is_bad(model, past):
 def test_a_model_that_does_not_know_its_totalisers_finds_its_columns(model, past):
     inputs = [replace(variable, totaliser=True) for variable in reversed(model.card.inputs)]
     reversed_batch = replace(past[0], values=past[0].values[:, ::-1])
-    np.testing.assert_array_equal(for_model(reversed_batch, inputs, model).values, past[0].values)
+    np.testing.assert_array_equal(with_model_inputs(reversed_batch, inputs, model).values, past[0].values)

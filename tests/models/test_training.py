@@ -8,7 +8,7 @@ import pytest
 from softassay_models import modelfile
 from softassay_models.errors import DataError
 from softassay_models.methods.registry import METHODS
-from softassay_models.training import Options, for_model, train
+from softassay_models.training import Options, train, with_model_inputs
 from support import ANALYTES, INPUTS
 
 pytestmark = pytest.mark.parametrize("method", METHODS)
@@ -45,7 +45,7 @@ AWKWARD = {
 def test_awkward_data_gives_a_sound_model(method, few, case):
     batches = AWKWARD[case](few)
     model = modelfile.loads(modelfile.dumps(train(batches, INPUTS, ANALYTES[:1], method)))
-    made = model.predict(for_model(batches[-1], INPUTS, model), batches[-1].assay_time_h)
+    made = model.predict(with_model_inputs(batches[-1], INPUTS, model), batches[-1].assay_time_h)
     assert ((made.lower >= 0) & (made.lower <= made.value) & (made.value <= made.upper)).all()
     assert np.abs(made.value - batches[-1].assays).mean() < 0.1
 

@@ -85,7 +85,7 @@ def fit_folds(batches: Sequence[Batch], trainer: Trainer) -> list[tuple[Batch, E
     return [(batch, estimator) for (_, tests), estimator in zip(folds, estimators, strict=True) for batch in tests]
 
 
-def at_assays(
+def estimate_at_assays(
     fitted: Sequence[tuple[Batch, Estimator]], lab_delay_h: float | None = None
 ) -> list[tuple[Batch, Estimates]]:
     """Return each batch with its estimates at its sampling times."""

@@ -177,7 +177,7 @@ MODEL = Record(
     Model,
     Key("card", CARD),
     Key("pipeline", PIPELINE),
-    Key("heads", TupleOf(ANALYTE_MODEL)),
+    Key("heads", TupleOf(ANALYTE_MODEL), attribute="analyte_models"),
 )
 
 

@@ -30,7 +30,7 @@ def totaliser_origins(db: Connection, batch: StoredBatch, layout: Layout, before
 def batch_frames(db: Connection, batch: StoredBatch, after: int | None = None, page: int = PAGE_FRAMES) -> BatchFrames:
     """Read the batch's frames from inoculation, or from after the time `after`, in pages of `page` frames."""
     layout = last_layout(db, batch.vessel_id, batch.last)
-    if batch.started_at is None or not layout.slots:
+    if batch.started_at is None or not layout.tags:
         return BatchFrames(layout, iter(()))
     first = batch.started_at if after is None else max(after + 1, batch.started_at)
     origins = totaliser_origins(db, batch, layout, first)

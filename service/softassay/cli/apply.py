@@ -38,7 +38,7 @@ def _load(
     lab_delay: str | None = None,
 ) -> "tuple[Predictions, Dataset]":
     """Load the model, and read the files as it needs them."""
-    from softassay.config.plant import load_mapping
+    from softassay.config.loading import load_mapping
     from softassay.importer.folders import read_bytes
     from softassay.offline.predictions import Predictions
     from softassay_models import modelfile
@@ -101,7 +101,7 @@ def explain(
 
 def convert(files: Annotated[list[Path], typer.Argument(metavar="FILE...")], mapping: MappingFile = None) -> None:
     """Show what the importer understands of files or folders, as tidy CSV."""
-    from softassay.config.plant import load_mapping
+    from softassay.config.loading import load_mapping
     from softassay.importer import convert as importer
 
     rows, notes = importer.convert(files, load_mapping(mapping))

@@ -21,11 +21,12 @@ from softassay.cli.common import (
     Port,
     read_dataset,
     say,
+    saying_new_notes,
     who,
 )
 from softassay.common import times
 from softassay.common.errors import Conflict, UserError
-from softassay.common.files import write_whole
+from softassay.common.files import write_atomically
 from softassay.common.logs import LogFormat, start_logging
 from softassay.common.wording import counted
 
@@ -35,7 +36,7 @@ def init(folder: HomeOption = HERE) -> None:
     path = folder / "plant.toml"
     if path.exists():
         raise Conflict(f"{path} already exists; edit it, or name another --home")
-    write_whole(path, files("softassay.config").joinpath("plant.example.toml").read_bytes())
+    write_atomically(path, files("softassay.config").joinpath("plant.example.toml").read_bytes())
     say(f"Wrote {path}. Describe your plant in it, then run: softassay serve --home {folder}")
 
 
@@ -87,13 +88,14 @@ def import_batches(
     folder: HomeOption = HERE,
 ) -> None:
     """Load past batches into the database."""
-    from softassay.config.plant import load_mapping
+    from softassay.config.loading import load_mapping
     from softassay.offline.importing import import_dataset
     from softassay.store.home import Home
 
     home = Home(folder)
     dataset = read_dataset(online, assays, additions, home.plant.mapping(load_mapping(mapping)))
-    added, receipt = import_dataset(home.database, home.plant, dataset, who(), recipe)
+    with saying_new_notes(dataset):
+        added, receipt = import_dataset(home.database, home.plant, dataset, who(), recipe)
     for note in set(receipt.notes) - set(dataset.notes):
         say(f"note: {note}")
     known, outcomes = len(dataset.names) - added, receipt.outcomes
@@ -109,7 +111,7 @@ def replay(
     folder: HomeOption = HERE,
 ) -> None:
     """Feed recorded batches through the live engine, and store their frames and estimates."""
-    from softassay.config.plant import load_mapping
+    from softassay.config.loading import load_mapping
     from softassay.live.runtime import Runtime
     from softassay.offline import replay as source
     from softassay.sensors.catalog import StoredSensors

@@ -27,7 +27,7 @@ from softassay.cli.common import (
     with_option_group,
     workers,
 )
-from softassay.common.files import write_whole
+from softassay.common.files import write_atomically
 from softassay_models.data.card import DEFAULT_METHOD, METHOD_NAMES, Variable
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ class TrainingOptions:
 
     def load(self) -> "tuple[list[Batch], list[Variable], list[Variable]]":
         """The batches in the files, with their inputs and analytes."""
-        from softassay.config.plant import load_mapping
+        from softassay.config.loading import load_mapping
         from softassay.preparation.names import require_name
 
         dataset = read_dataset(self.online, self.assays, self.additions, load_mapping(self.mapping))
@@ -89,7 +89,7 @@ def train(
         model = training.train(
             batches, tags, analytes, method, training.Options(options.seed, options.age, options.select)
         )
-    write_whole(out, modelfile.dumps(model))
+    write_atomically(out, modelfile.dumps(model))
     card = model.card
     say(f"Wrote {out}: {method} on {len(card.batches)} batches and {len(card.inputs)} tags.")
     for name, grade in sorted(card.grades.items(), key=lambda item: -item[1]):
@@ -130,5 +130,5 @@ def evaluate(
     if report:
         from softassay.offline.report.page import render
 
-        write_whole(report, render(comparison).encode())
+        write_atomically(report, render(comparison).encode())
         say(f"Wrote {report}.")

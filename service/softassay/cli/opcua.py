@@ -11,7 +11,7 @@ from softassay.cli.common import HERE, HomeOption, print_table, say
 from softassay.common.errors import NotFound, UserError
 
 if TYPE_CHECKING:
-    from softassay.config.plant import OpcUaSource
+    from softassay.config.sources import OpcUaSource
     from softassay.sources.opcua.session import Session
     from softassay.store.home import Home
 
@@ -105,10 +105,10 @@ def check(
 @opcua.command()
 def trust(source: str, thumbprint: str, folder: HomeOption = HERE) -> None:
     """Trust the certificate that a source's server offered."""
-    from softassay.common.certificates import Pin
+    from softassay.common.certificates import PinnedCertificate
     from softassay.store.home import Home
 
     home = Home(folder)
     _sources(home, source)
-    Pin(home.pki, source).trust(thumbprint)
+    PinnedCertificate(home.pki, source).trust(thumbprint)
     say(f"Trusted. The server must trust ours in turn: {home.pki / 'client.der'}")

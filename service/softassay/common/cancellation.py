@@ -20,7 +20,7 @@ async def time_limit(seconds: float) -> AsyncIterator[None]:
                 raise asyncio.CancelledError from error
 
 
-def stop_if_asked() -> None:
+def raise_if_cancelled() -> None:
     """Raise CancelledError if the current task has been cancelled.
 
     A loop that survives errors calls this, because an error may have replaced the cancellation.

@@ -14,7 +14,7 @@ from cryptography.x509.oid import ExtendedKeyUsageOID
 from filelock import FileLock
 
 from softassay.common.errors import UserError
-from softassay.common.files import write_whole
+from softassay.common.files import write_atomically
 
 VALID_DAYS = 3650
 
@@ -47,8 +47,8 @@ def ensure_identity(folder: Path, name: str) -> Identity:
             [ExtendedKeyUsageOID.CLIENT_AUTH, ExtendedKeyUsageOID.SERVER_AUTH],
             days=VALID_DAYS,
         )
-        write_whole(identity.key, cert_gen.dump_private_key_as_pem(key), private=True)
-        write_whole(identity.certificate, certificate.public_bytes(Encoding.DER))
+        write_atomically(identity.key, cert_gen.dump_private_key_as_pem(key), private=True)
+        write_atomically(identity.certificate, certificate.public_bytes(Encoding.DER))
     return identity
 
 
@@ -58,7 +58,7 @@ def thumbprint(certificate: bytes) -> str:
 
 
 @dataclass(frozen=True)
-class Pin:
+class PinnedCertificate:
     """The one certificate that a source's server may present."""
 
     pki: Path
@@ -78,7 +78,7 @@ class Pin:
         if known and self.trusted.read_bytes() == certificate:
             return
         if not self.offered.exists() or self.offered.read_bytes() != certificate:
-            write_whole(self.offered, certificate)
+            write_atomically(self.offered, certificate)
         command = ["softassay", "opcua", "trust", self.source, thumbprint(certificate), "--home", str(self.pki.parent)]
         raise UserError(
             f"the server's certificate {'has changed' if known else 'is not trusted yet'}. "
@@ -94,4 +94,4 @@ class Pin:
         certificate = self.offered.read_bytes()
         if thumbprint(certificate) != re.sub(r"[\s:]", "", wanted).upper():
             raise UserError(f"source {self.source} offered the thumbprint {thumbprint(certificate)}, not {wanted}")
-        write_whole(self.trusted, certificate)
+        write_atomically(self.trusted, certificate)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 @contextmanager
-def drafted(path: Path, *, private: bool = False) -> Iterator[Path]:
+def atomic_file(path: Path, *, private: bool = False) -> Iterator[Path]:
     """Yield a temporary file to write, which then replaces `path` in one step.
 
     A reader never sees a half-written file, even after a crash. Only its owner can read a `private` file.
@@ -25,7 +25,7 @@ def drafted(path: Path, *, private: bool = False) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def write_whole(path: Path, content: bytes, *, private: bool = False) -> None:
+def write_atomically(path: Path, content: bytes, *, private: bool = False) -> None:
     """Write `content` to `path`, completely or not at all."""
-    with drafted(path, private=private) as draft:
+    with atomic_file(path, private=private) as draft:
         draft.write_bytes(content)

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from softassay.common.cancellation import stop_if_asked
+from softassay.common.cancellation import raise_if_cancelled
 from softassay.common.errors import cause_of
 
 Job = Callable[[], Coroutine[Any, Any, None]]
@@ -49,7 +49,7 @@ async def restart_on_failure(component: str, job: Job) -> None:
             # The job gets a task of its own, so that only a cancellation from outside counts as a stop.
             return await asyncio.create_task(job())
         except (Exception, asyncio.CancelledError) as error:
-            stop_if_asked()
+            raise_if_cancelled()
             fault.report(error, traceback=not isinstance(error, SQLAlchemyError))
         finally:
             recovered.cancel()

@@ -13,7 +13,7 @@ _NODE_ID = re.compile(
 
 
 @dataclass(frozen=True)
-class Address:
+class NodeAddress:
     """A node id, split into its namespace and its identifier."""
 
     namespace: int | str
@@ -21,7 +21,7 @@ class Address:
     identifier: str
 
     @classmethod
-    def parse(cls, text: str) -> "Address":
+    def parse(cls, text: str) -> "NodeAddress":
         match = _NODE_ID.fullmatch(text.strip())
         if match is None:
             raise UserError(f"{text!r} is not a node id; write it like nsu=urn:plant;s=F1.pH or ns=2;i=1001")

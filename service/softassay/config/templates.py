@@ -41,7 +41,7 @@ def _table(part: Any, place: str) -> dict[str, Any]:
     return dict(part)
 
 
-def expanded(plant: dict[str, Any]) -> dict[str, Any]:
+def expand_templates(plant: dict[str, Any]) -> dict[str, Any]:
     """Return the content of plant.toml with its templates applied, so that each vessel is written out in full."""
     plant = dict(plant)
     vessels: dict[str, Any] = {}

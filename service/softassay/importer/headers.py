@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from softassay.common.errors import UserError
+from softassay.config.fields import LOG_COLUMNS
 from softassay.config.mapping import Mapping, key_of, needs_mapping
-from softassay.config.plant import LOG_COLUMNS
 from softassay.preparation.names import look_up
 
 HEAD_ROWS = 60

@@ -7,7 +7,7 @@ import polars as pl
 
 from softassay.common.errors import UserError
 from softassay.common.times import HOUR
-from softassay.config.plant import LOG_COLUMNS
+from softassay.config.fields import LOG_COLUMNS
 from softassay.importer.grids import LINE
 from softassay.importer.numbers import UNREADABLE
 from softassay.importer.sheets import not_a_number

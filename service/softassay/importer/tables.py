@@ -8,8 +8,8 @@ import polars as pl
 
 from softassay.common.errors import UserError
 from softassay.common.exports import FORMULA_START_PATTERN
+from softassay.config.fields import LOG_COLUMNS
 from softassay.config.mapping import Mapping, key_of
-from softassay.config.plant import LOG_COLUMNS
 from softassay.importer.clocks import read_clock
 from softassay.importer.grids import LINE, Grid, read_grids
 from softassay.importer.headers import NUMBER, Column, renamed, split_header

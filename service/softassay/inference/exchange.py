@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from softassay.common.errors import UserError
+from softassay.preparation.totalisers import BatchTotals
 from softassay_models.data.arrays import Floats
 from softassay_models.data.batch import Batch
 from softassay_models.data.estimates import Estimates
@@ -33,6 +34,10 @@ def checked_table(model: Model, exchange: Exchange) -> Floats:
         raise UserError("time_h must be hours since inoculation, from 0 up, and rise from row to row")
     if np.count_nonzero(np.abs(table) > MAX_VALUE):
         raise UserError(f"a number is beyond {MAX_VALUE:g}; give null where there is no value")
+    if any(variable.totaliser for variable in model.card.inputs):
+        # Only a row at inoculation shows where a totaliser began. Otherwise it is taken as counted from there.
+        totals = BatchTotals.of(model.card.inputs)
+        table[:, 1:] = totals.count(table[:, 1:]) if ages[0] == 0 else totals.unwrap(table[:, 1:])
     return table
 
 

@@ -82,7 +82,7 @@ def _follow_batches(vessel: VesselState, previous_frame: int | None, closed: lis
         lifecycle.observe(frame.time, frame.signals, gap_since=gap_starts.get(frame.time))
         running.append(lifecycle.batch if lifecycle.batch and lifecycle.batch.running_at(frame.time) else None)
 
-    memory = to_json(vessel.framer.remember(vessel.layout.names) | {"released": lifecycle.released})
+    memory = to_json(vessel.framer.save_state(vessel.layout.names) | {"released": lifecycle.released})
     step = Advance(vessel, previous_frame, frames, gaps, lifecycle.batch, lifecycle.changes, vessel.events, memory)
     lifecycle.changes, vessel.events = [], []
     if vessel.fills:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from softassay.config.plant import Tag
+from softassay.config.vessels import Tag
 from softassay.preparation.totalisers import Totaliser
 from softassay_models.data.estimates import Quality
 
@@ -164,8 +164,8 @@ class Framer:
             # Closed frames share the old dictionary, so it is replaced and never changed.
             self.signals = self.signals | {channel: Signal(value, stamp)}
 
-    def remember(self, names: Sequence[str]) -> dict[str, Any]:
-        """The state that `recall` needs to go on from the last frame, as JSON."""
+    def save_state(self, names: Sequence[str]) -> dict[str, Any]:
+        """The state that `load_state` needs to go on from the last frame, as JSON."""
         tags = {
             name: [
                 held.tag.unit,
@@ -179,8 +179,8 @@ class Framer:
         }
         return {"tags": tags, "signals": self.signals, "linked": self.linked}
 
-    def recall(self, names: Sequence[str], memory: dict[str, Any]) -> None:
-        """Go on from what `remember` gave. A tag whose unit has changed starts without a value."""
+    def load_state(self, names: Sequence[str], memory: dict[str, Any]) -> None:
+        """Go on from what `save_state` gave. A tag whose unit has changed starts without a value."""
         self.linked = memory["linked"]
         self.signals = {name: Signal(*signal) for name, signal in memory["signals"].items()}
         for name, held in zip(names, self.held, strict=True):

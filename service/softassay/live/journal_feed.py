@@ -10,7 +10,7 @@ from msgspec import msgpack
 from sqlalchemy import Connection
 
 from softassay.common import times
-from softassay.config.plant import PushSource
+from softassay.config.sources import PushSource
 from softassay.live.framing import BAD, GOOD, UNCERTAIN
 from softassay.live.queries import journal
 from softassay.live.queries.journal import JournalEntry

@@ -6,7 +6,7 @@ from datetime import tzinfo
 from typing import NamedTuple
 
 from softassay.common import times
-from softassay.config.plant import BatchNodes
+from softassay.config.vessels import BatchNodes
 from softassay.live.framing import NEVER, Signal
 
 ID, RECIPE, AGE, INOCULATED, HARVESTED = "batch", "recipe", "time_h", "inoculated", "harvested"

@@ -54,7 +54,7 @@ def resume(db: Connection, plant: Plant, name: str, catalog: SensorCatalog) -> V
         forgotten=saved.last_frame,
     )
     if saved.memory and saved.last_frame is not None:
-        vessel.framer.recall(vessel.layout.names, saved.memory)
+        vessel.framer.load_state(vessel.layout.names, saved.memory)
         vessel.lifecycle.released = saved.memory["released"]
         # Pushed readings wait in the journal while we are down, but a subscription's are missed.
         if not source.is_pushed:

@@ -86,7 +86,7 @@ class SensorRun:
         if len(new) and self.wired and self.state:
             model, wiring = self.wired
             try:
-                model.skim(self.state, *self.take(new, batch, wiring), wanted=np.empty(0, np.intp))
+                model.advance_selected(self.state, *self.take(new, batch, wiring), wanted=np.empty(0, np.intp))
             except Exception as error:
                 # Its state is now unknown, so this sensor stops for this batch. The others go on.
                 self.wired, self.fault = None, f"the model failed: {error!r}"

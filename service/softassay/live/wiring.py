@@ -51,7 +51,7 @@ class Wiring:
         if missing := [binding.name for binding in inputs if binding.name not in layout.names]:
             raise UserError(f"{vessel} no longer has the tag {', '.join(missing)}")
         columns = [layout.names.index(binding.name) for binding in inputs]
-        inward = [(layout.slots[column].unit, each.model_unit) for column, each in zip(columns, inputs, strict=True)]
+        inward = [(layout.tags[column].unit, each.model_unit) for column, each in zip(columns, inputs, strict=True)]
         outward = [(each.model_unit, each.unit) for each in outputs]
         return cls(np.array(columns), UnitConversions.of(inward), UnitConversions.of(outward))
 

@@ -22,7 +22,7 @@ from softassay.offline.staging import transfer
 from softassay.offline.staging.queries import claim
 from softassay.preparation.totalisers import BatchTotals, Rollovers
 from softassay.store.database import Database
-from softassay.store.frames import Frames, Layout, Slot, last_layout, read_frames
+from softassay.store.frames import Frames, Layout, LayoutTag, last_layout, read_frames
 from softassay_models.data.batch import Batch
 from softassay_models.data.estimates import Quality
 
@@ -66,7 +66,7 @@ def import_dataset(
     Importing the same files again changes nothing.
     """
     inputs, receipt = dataset.inputs(None, {}), uploads.Receipt()
-    layout = Layout(tuple(Slot(each.name, each.unit, "total" if each.totaliser else "level") for each in inputs))
+    layout = Layout(tuple(LayoutTag(each.name, each.unit, "total" if each.totaliser else "level") for each in inputs))
     # The store holds totalisers as it does for a live source, unwrapped but not zeroed, so they are read raw here.
     raw = dataset.batches([replace(each, totaliser=None) for each in inputs])
     given = [replace(batch, recipe=batch.recipe or recipe) for batch in raw]
@@ -126,7 +126,7 @@ def _is_new(db: Connection, batch: Batch, layout: Layout, start: int | None, rol
     if known := batches.with_exact_name(db, batch.name):
         # The batch keeps the kinds of tags that it was imported with, even if these files now suggest others.
         stored = last_layout(db, known.vessel_id, known.last)
-        same_tags = [(tag.name, tag.unit) for tag in stored.slots] == [(tag.name, tag.unit) for tag in layout.slots]
+        same_tags = [(tag.name, tag.unit) for tag in stored.tags] == [(tag.name, tag.unit) for tag in layout.tags]
         if (
             known.vessel is None
             and same_tags

@@ -64,7 +64,9 @@ class Predictions:
         ]
         for batch in filter(lambda each: len(each.time_h), self.batches.values()):
             estimates = self.model.predict(batch, batch.time_h[-1:], batch.ledger(self.lab_delay_h))[0]
-            for name, head, value, upper in zip(names, self.model.heads, estimates.value, estimates.upper, strict=True):
+            for name, head, value, upper in zip(
+                names, self.model.analyte_models, estimates.value, estimates.upper, strict=True
+            ):
                 if np.isnan(value):
                     yield [batch.name, name, *[None] * 4]
                     continue

@@ -26,5 +26,5 @@ def model_inputs(frames: Frames, layout: Layout, inputs: Sequence[Variable]) -> 
 
     `inputs` have the names of the layout's tags, in any spelling.
     """
-    columns = InputColumns.of({tag.name: tag.unit for tag in layout.slots}, inputs, "the stored frames")
+    columns = InputColumns.of({tag.name: tag.unit for tag in layout.tags}, inputs, "the stored frames")
     return totals_to_count(inputs, columns.columns, layout).count(columns.take(frames.values))

@@ -65,7 +65,7 @@ def make_plan(db: Connection, plant: Plant, order: Order) -> Plan:
     chosen = []
     for batch in batches.list_batches(db):
         layout = last_layout(db, batch.vessel_id, batch.last)
-        tags = {slot.name: slot for slot in layout.slots}
+        tags = {tag.name: tag for tag in layout.tags}
         # Unless they are named, the inputs are the tags of the newest batch that can be used.
         needed = [each.name for each in inputs] or input_names or layout.names
         found = {name: look_up(plant_names.get(name, name), tags) or look_up(name, tags) for name in needed}

@@ -53,7 +53,7 @@ class DeployedSensor:
     def wiring(self, card: Card, layout: Layout) -> Wiring:
         inputs = [self.inputs[name] for name in card.input_names]
         # plant.toml may have changed a tag's kind since the deployment.
-        kinds = {slot.name: slot.kind for slot in layout.slots}
+        kinds = {tag.name: tag.kind for tag in layout.tags}
         for variable, binding in zip(card.inputs, inputs, strict=True):
             if binding.name in kinds:
                 check_kind(variable, binding.name, kinds[binding.name])

@@ -7,8 +7,8 @@ from itertools import count
 from pathlib import Path
 
 from softassay.common import times
-from softassay.common.certificates import Pin, ensure_identity
-from softassay.common.files import write_whole
+from softassay.common.certificates import PinnedCertificate, ensure_identity
+from softassay.common.files import write_atomically
 from softassay.simulator import lab
 from softassay.simulator.faults import Fault
 from softassay.simulator.pensim import ANALYTES, TAGS, Run, simulate
@@ -71,7 +71,9 @@ class Site:
 
 def trust_simulator(pki: Path) -> None:
     """Trust the simulator's certificate for the source named "simulator"."""
-    write_whole(Pin(pki, "simulator").trusted, ensure_identity(pki, "simulator").certificate.read_bytes())
+    write_atomically(
+        PinnedCertificate(pki, "simulator").trusted, ensure_identity(pki, "simulator").certificate.read_bytes()
+    )
 
 
 def vessel_toml(vessel: str, source: str, tags: dict[str, str]) -> str:

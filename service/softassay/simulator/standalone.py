@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from softassay.common import times
-from softassay.common.files import write_whole
+from softassay.common.files import write_atomically
 from softassay.simulator.faults import Fault
 from softassay.simulator.site import Site, plant_toml, trust_simulator
 
@@ -30,12 +30,12 @@ async def serve(
         def save_clock() -> None:
             # The saved time is ahead of the clock, in case the process is killed before the next save.
             ahead = times.from_aware(server.now) + round(3 * SAVE_CLOCK_S * speed * times.SECOND)
-            write_whole(clock, json.dumps(saved | {"now": ahead}).encode())
+            write_atomically(clock, json.dumps(saved | {"now": ahead}).encode())
 
         save_clock()
         if not (home / "plant.toml").exists():
             trust_simulator(home / "pki")
-            write_whole(home / "plant.toml", plant_toml(url).encode())
+            write_atomically(home / "plant.toml", plant_toml(url).encode())
         running = asyncio.create_task(server.run())
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: running.cancel())

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from softassay.common.errors import UserError
-from softassay.common.files import write_whole
+from softassay.common.files import write_atomically
 from softassay.simulator.equations import Array
 from softassay.simulator.lab import Samples
 from softassay.simulator.pensim import ANALYTES, TAGS, Run
@@ -28,7 +28,7 @@ def write_tidy(folder: Path, runs: Sequence[Run], samples: Sequence[Samples]) ->
     }
     try:
         for name, content in files.items():
-            write_whole(folder / name, content)
+            write_atomically(folder / name, content)
     except OSError as error:
         raise UserError(f"Cannot write into {folder}: {error.strerror}. Name a folder that you may write to.") from None
 

@@ -10,7 +10,8 @@ from sqlalchemy import Connection
 
 from softassay.common import times
 from softassay.common.errors import Conflict, UserError
-from softassay.config.plant import Plant, PushSource
+from softassay.config.plant import Plant
+from softassay.config.sources import PushSource
 from softassay.live.lifecycle import AGE, ID, RECIPE
 from softassay.live.queries import journal
 from softassay.sources.base import Source

@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from softassay.common.errors import Conflict, UserError
-from softassay.common.files import drafted
+from softassay.common.files import atomic_file
 from softassay.store.copying import copy_whole
 from softassay.store.database import Database
 from softassay.store.home import DATABASE, PKI, PLANT, Home, sqlite_url
@@ -39,7 +39,7 @@ def back_up(home: Home, out: Path) -> None:
     if out.exists():
         raise Conflict(f"{out} already exists; name another file")
     database = home.database
-    with drafted(out, private=True) as draft, tempfile.TemporaryDirectory(dir=out.parent) as work:
+    with atomic_file(out, private=True) as draft, tempfile.TemporaryDirectory(dir=out.parent) as work:
         _snapshot(database, snapshot := Path(work, DATABASE))
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
             archive.write(snapshot, DATABASE)

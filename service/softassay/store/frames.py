@@ -13,7 +13,7 @@ from sqlalchemy import Connection, insert, select
 
 from softassay.common.errors import UserError
 from softassay.common.units import linear
-from softassay.config.plant import Vessel
+from softassay.config.vessels import Vessel
 from softassay.store.tables import fills, frames, layouts
 from softassay_models.data.arrays import Floats, Ints
 from softassay_models.data.estimates import Quality
@@ -21,7 +21,7 @@ from softassay_models.data.estimates import Quality
 PAGE_FRAMES = 8192
 
 
-class Slot(NamedTuple):
+class LayoutTag(NamedTuple):
     """One tag of a layout. Its fields are stored in this order."""
 
     name: str
@@ -33,35 +33,35 @@ class Slot(NamedTuple):
 class Layout:
     """The tags of a frame, in order."""
 
-    slots: tuple[Slot, ...]
+    tags: tuple[LayoutTag, ...]
 
     @classmethod
     def of(cls, vessel: Vessel) -> "Layout":
-        return cls(tuple(Slot(name, tag.unit, tag.kind) for name, tag in vessel.tags.items()))
+        return cls(tuple(LayoutTag(name, tag.unit, tag.kind) for name, tag in vessel.tags.items()))
 
     @classmethod
     def load(cls, db: Connection, layout_id: int) -> "Layout":
         stored = db.execute(select(layouts.c.tags).where(layouts.c.id == layout_id)).scalar_one()
-        return cls(tuple(Slot(*slot) for slot in stored))
+        return cls(tuple(LayoutTag(*tag) for tag in stored))
 
     @cached_property
     def id(self) -> int:
         """A hash of the tags, so that the same layout always has the same id."""
-        return int.from_bytes(hashlib.sha256(json.dumps(self.slots).encode()).digest()[:7])
+        return int.from_bytes(hashlib.sha256(json.dumps(self.tags).encode()).digest()[:7])
 
     @cached_property
     def names(self) -> list[str]:
-        return [slot.name for slot in self.slots]
+        return [tag.name for tag in self.tags]
 
     @cached_property
     def totals(self) -> Ints:
         """The columns of the totalisers."""
-        return np.flatnonzero([slot.kind == "total" for slot in self.slots])
+        return np.flatnonzero([tag.kind == "total" for tag in self.tags])
 
     def store(self, db: Connection) -> None:
         """Store the layout, unless it is there already."""
         if db.scalar(select(layouts.c.id).where(layouts.c.id == self.id)) is None:
-            db.execute(insert(layouts).values(id=self.id, tags=self.slots))
+            db.execute(insert(layouts).values(id=self.id, tags=self.tags))
 
 
 @dataclass(frozen=True)
@@ -93,17 +93,17 @@ class Frames:
             for row, time in enumerate(self.time.tolist())
         ]
 
-    def relaid(self, old: Layout, new: Layout) -> "Frames":
+    def in_layout(self, old: Layout, new: Layout) -> "Frames":
         """The same frames in another layout, as after a change of plant.toml. A tag that does not fit has no value."""
-        values = np.full((len(self), len(new.slots)), np.nan)
+        values = np.full((len(self), len(new.tags)), np.nan)
         statuses = np.full(values.shape, Quality.BAD, np.uint8)
-        for column, slot in enumerate(new.slots):
-            if slot.name not in old.names:
+        for column, tag in enumerate(new.tags):
+            if tag.name not in old.names:
                 continue
-            source = old.names.index(slot.name)
-            unit = old.slots[source].unit
+            source = old.names.index(tag.name)
+            unit = old.tags[source].unit
             try:
-                scale, offset = linear(unit, slot.unit)
+                scale, offset = linear(unit, tag.unit)
             except UserError:
                 continue
             values[:, column], statuses[:, column] = self.values[:, source] * scale + offset, self.statuses[:, source]
@@ -143,6 +143,6 @@ def read_frames(
         parts = []
         for layout_id, group in groupby(rows, key=lambda row: row[1]):
             part = frames_of(group)
-            parts.append(part if layout_id == layout.id else part.relaid(Layout.load(db, layout_id), layout))
+            parts.append(part if layout_id == layout.id else part.in_layout(Layout.load(db, layout_id), layout))
         yield Frames.joined(parts)
         first = rows[-1].time + 1

@@ -13,7 +13,8 @@ from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
 from softassay.common.errors import Conflict, UserError
-from softassay.config.plant import Plant, load_plant
+from softassay.config.loading import load_plant
+from softassay.config.plant import Plant
 from softassay.store.closing import close_with_command
 from softassay.store.database import Database
 from softassay.store.duties import HOUSEKEEPING

@@ -15,7 +15,7 @@ from softassay.common.units import linear
 from softassay.live.status import PlantStatus
 from softassay.sensors import queries as sensors
 from softassay.store.database import Database
-from softassay.store.frames import Frames, Layout, Slot, last_layout, read_frames
+from softassay.store.frames import Frames, Layout, LayoutTag, last_layout, read_frames
 from softassay.store.vessels import find_vessel
 from softassay.trends import queries
 from softassay.trends.queries import PARTS, Tile
@@ -38,23 +38,25 @@ class Traces:
     def __init__(self, db: Connection, vessel_id: int, until: int) -> None:
         self._db, self._vessel_id = db, vessel_id
         self._sensors = {sensor.id: sensor for sensor in sensors.on_vessel(db, vessel_id)}
-        self.tags = last_layout(db, vessel_id, until)
+        self.tag_layout = last_layout(db, vessel_id, until)
         self.units = {name: sensor.unit_of(name) for sensor in self._sensors.values() for name in sensor.analytes}
         estimate_columns = [
-            Slot(f"{name}:{part}", None if part == "quality" else unit, "level")
+            LayoutTag(f"{name}:{part}", None if part == "quality" else unit, "level")
             for name, unit in self.units.items()
             for part in PARTS
         ]
-        self.layout = Layout((*self.tags.slots, *estimate_columns))
+        self.layout = Layout((*self.tag_layout.tags, *estimate_columns))
 
     def column(self, analyte: str) -> int:
         """Return the column of the first of the analyte's PARTS."""
         return self.layout.names.index(f"{analyte}:{PARTS[0]}")
 
     def every_frame(self, first: int, last: int) -> Iterator[Frames]:
-        for page in read_frames(self._db, self._vessel_id, self.tags, first, last, TILE_FRAMES * TILES_PER_TRANSACTION):
-            table = np.full((len(page), len(self.layout.slots)), np.nan)
-            table[:, : len(self.tags.slots)] = page.values
+        for page in read_frames(
+            self._db, self._vessel_id, self.tag_layout, first, last, TILE_FRAMES * TILES_PER_TRANSACTION
+        ):
+            table = np.full((len(page), len(self.layout.tags)), np.nan)
+            table[:, : len(self.tag_layout.tags)] = page.values
             found = queries.live_estimates(self._db, self._sensors, int(page.time[0]), int(page.time[-1]))
             for (sensor_id, analyte), numbers in found.items():
                 scale, offset = linear(self._sensors[sensor_id].unit_of(analyte), self.units[analyte])
@@ -71,9 +73,9 @@ class Traces:
         parts = list(self.every_frame(first, tiles[0].first - 1))
         for layout_id, group in groupby(tiles, key=lambda tile: tile.layout_id):
             layout = self.layout if layout_id == self.layout.id else Layout.load(self._db, layout_id)
-            table = np.frombuffer(b"".join([tile.content for tile in group]), "<f8").reshape(-1, len(layout.slots) + 1)
+            table = np.frombuffer(b"".join([tile.content for tile in group]), "<f8").reshape(-1, len(layout.tags) + 1)
             part = _as_frames(table[:, 0].astype(np.int64), table[:, 1:])
-            parts.append(part if layout is self.layout else part.relaid(layout, self.layout))
+            parts.append(part if layout is self.layout else part.in_layout(layout, self.layout))
         return [*parts, *self.every_frame(tiles[-1].last + 1, last)]
 
 

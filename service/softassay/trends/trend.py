@@ -35,10 +35,10 @@ def trend_of(db: Connection, batch: StoredBatch, points: int, from_h: float = 0,
     first = start + round(from_h * times.HOUR)
     last = batch.last if to_h is None else min(batch.last, start + round(to_h * times.HOUR))
     traces = Traces(db, batch.vessel_id, batch.last)
-    if not traces.tags.slots or not (parts := traces.tiled(first, last, points // 2)):
+    if not traces.tag_layout.tags or not (parts := traces.tiled(first, last, points // 2)):
         return Trend(np.empty(0), {}, {}, [], [])
     frames = Frames.joined(parts)
-    frames = counted_from(frames, totaliser_origins(db, batch, traces.tags, first), traces.layout)
+    frames = counted_from(frames, totaliser_origins(db, batch, traces.tag_layout, first), traces.layout)
     time, table = frames.time, frames.values
     gaps = gaps_between(db, batch.vessel_id, first, int(time[-1]))
     if len(time) > points:
@@ -54,7 +54,7 @@ def trend_of(db: Connection, batch: StoredBatch, points: int, from_h: float = 0,
     }
     return Trend(
         (time - start) / times.HOUR,
-        {slot.name: (slot.unit, column) for slot, column in zip(traces.tags.slots, columns, strict=False)},
+        {tag.name: (tag.unit, column) for tag, column in zip(traces.tag_layout.tags, columns, strict=False)},
         estimates,
         [(max(batch.age_h(gap.after), 0), batch.age_h(gap.until)) for gap in gaps],
         [(max(batch.age_h(a), 0), batch.age_h(b)) for a, b in filled_spans(db, batch.vessel_id, first, last)],

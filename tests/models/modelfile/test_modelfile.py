@@ -28,7 +28,7 @@ def test_any_damage_is_refused(model, place, cut):
 
 def test_parts_that_do_not_fit_are_refused(model):
     with pytest.raises(ModelFileError, match="do not fit"):
-        modelfile.loads(modelfile.dumps(replace(model, heads=model.heads[:1])))
+        modelfile.loads(modelfile.dumps(replace(model, analyte_models=model.analyte_models[:1])))
 
 
 def test_a_later_format_asks_for_an_upgrade(model):

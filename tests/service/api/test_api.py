@@ -7,7 +7,7 @@ import pytest
 from softassay.simulator.pensim import TAGS
 from softassay_models import modelfile
 from softassay_models.methods.registry import METHODS
-from softassay_models.training import for_model, train
+from softassay_models.training import train, with_model_inputs
 from support import (
     ANALYTES,
     INPUTS,
@@ -160,7 +160,7 @@ def test_acknowledged_pushes_and_the_windows_survive_kill_9(tmp_path, serve, pas
     service.post("/vessels/R1/readings", {"rows": pushed_rows(unseen, slice(301, 302))})
     stored = assert_live_equals_predict(service, "live", model, tmp_path)
     assert stored.filter(analyte="biomass")["value"].to_list() == pytest.approx(
-        model.predict(for_model(unseen, INPUTS, model)).value[:301, 1], abs=1e-8
+        model.predict(with_model_inputs(unseen, INPUTS, model)).value[:301, 1], abs=1e-8
     )
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from softassay.common.errors import UserError
 from softassay.common.units import conversion
-from softassay.config.plant import load_plant
+from softassay.config.loading import load_plant
 from support import cli
 
 

@@ -1,12 +1,17 @@
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from softassay.simulator.pensim import TAGS
-from support import Running, cli, pensim_batches, push_plant, pushed_rows, refusal, wait_for
+from softassay_models import modelfile
+from softassay_models.data.card import Variable
+from softassay_models.training import train
+from support import ANALYTES, INPUTS, Running, cli, pensim_batches, push_plant, pushed_rows, refusal, wait_for
 
 
 @pytest.fixture(scope="module")
@@ -99,3 +104,17 @@ def test_large_requests_outlive_their_workers_and_workers_end_with_the_service(t
     second = wait_for(lambda: set(ask_at_once()) - set(first), 120)
     service.process.kill()
     wait_for(lambda: all(map(has_ended, second)))
+
+
+def test_a_totaliser_is_counted_from_the_row_at_inoculation(service, past, unseen):
+    def with_total(batch):
+        return replace(batch, values=np.column_stack([batch.time_h * 2, batch.values[:, :2]]))
+
+    inputs = [Variable("dosed", "mL", totaliser=True), *INPUTS[:2]]
+    model, batch = train([with_total(each) for each in past], inputs, ANALYTES, "kta-lssvr"), with_total(unseen)
+    service.post("/models", data={"name": "counted"}, files={"file": modelfile.dumps(model)})
+    rows = [dict(zip(model.columns, row, strict=True)) for row in np.column_stack([batch.time_h, batch.values])[:60]]
+    with_offset = [row | {"dosed": row["dosed"] + 5000} for row in rows]
+    for sent in (with_offset, rows[-1:]):
+        last = service.post("/models/counted/predict", {"rows": sent})["estimates"][-3:]
+        assert [each["value"] for each in last] == pytest.approx(model.predict(batch).value[59], abs=1e-8)

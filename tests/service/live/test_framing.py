@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from softassay.config.plant import Tag
+from softassay.config.vessels import Tag
 from softassay.live.framing import BAD, GOOD, UNCERTAIN, Framer
 
 
@@ -84,7 +84,7 @@ def test_a_restart_between_any_two_frames_changes_nothing(readings, stop, kind):
     first = framer(*readings.items(), kind=kind)
     frames = closed(first, stop)
     second = Framer([Tag(kind=kind)], 10, first.last_frame)
-    second.recall(["x"], first.remember(["x"]))
+    second.load_state(["x"], first.save_state(["x"]))
     add(second, *readings.items())
     assert frames | closed(second, 211) == pytest.approx(whole)
 

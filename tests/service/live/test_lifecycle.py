@@ -1,7 +1,7 @@
 from datetime import UTC
 
 from softassay.common.times import HOUR, MINUTE
-from softassay.config.plant import BatchNodes
+from softassay.config.vessels import BatchNodes
 from softassay.live.framing import Signal
 from softassay.live.lifecycle import Lifecycle
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from softassay.config.plant import load_plant
+from softassay.config.loading import load_plant
 from softassay.importer.datasets import Dataset
 from softassay.lab.uploads import entry as uploads
 from softassay.retraining.order import Order

@@ -11,8 +11,8 @@ from sqlalchemy import Connection
 from softassay.api.dependencies import PlantDep, StoreDep
 from softassay.api.fields import Id, Reason
 from softassay.auth.permissions import Analyst, Operator
+from softassay.config.loading import from_toml
 from softassay.config.mapping import Mapping
-from softassay.config.plant import from_toml
 from softassay.importer.tables import Table, read_tables
 from softassay.lab.uploads import entry, queries
 

@@ -47,7 +47,7 @@ class Comparison:
 
         def score(name: str, trainer: evaluation.Trainer) -> ScoredMethod:
             fitted = evaluation.fit_folds(batches, trainer)
-            results = evaluation.at_assays(fitted, lab_delay_h)
+            results = evaluation.estimate_at_assays(fitted, lab_delay_h)
             return ScoredMethod(name, name not in methods, fitted, results, evaluation.pooled(results))
 
         scored = progress.each(lambda name: score(name, training.trainer(inputs, analytes, name, options)), methods)

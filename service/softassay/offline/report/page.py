@@ -12,7 +12,7 @@ from plotly.subplots import make_subplots
 from softassay.offline.report.comparison import Comparison, ScoredMethod
 from softassay_models.analysis.influence import contributions
 from softassay_models.data.arrays import Floats, evenly, rmse
-from softassay_models.training import SensorEstimator, for_model
+from softassay_models.training import SensorEstimator, with_model_inputs
 
 INK, BLUE, BAND, ALERT = "#22272b", "#1f5f99", "rgba(31,95,153,0.18)", "#b3541e"
 METHOD_COLOURS, BASELINE_COLOURS = (BLUE, "#2a8a76", "#7a4fa3", "#a8802a"), ("#59626a", "#8d969d", "#b9c0c5")
@@ -124,7 +124,7 @@ def _importance(method: ScoredMethod, analyte: int, axis: str) -> str:
     for batch, estimator in (usable[index] for index in evenly(len(usable), IMPORTANCE_BATCHES).tolist()):
         assert isinstance(estimator, SensorEstimator)
         effects = contributions(
-            estimator.model, for_model(batch, estimator.inputs, estimator.model), slice(None, None, 10)
+            estimator.model, with_model_inputs(batch, estimator.inputs, estimator.model), slice(None, None, 10)
         )
         for name, own in zip(estimator.model.card.input_names, effects[..., analyte], strict=True):
             squares.setdefault(name, []).extend(own.tolist())

@@ -69,12 +69,12 @@ class EstimateWithModel:
         return (self.estimate.value or 0.0) - (self.estimate.uncorrected or 0.0)
 
     def reference(self) -> Band:
-        return self.model.heads[self.analyte_index].forecaster.reference().converted(self.scale, self.offset)
+        return self.model.analyte_models[self.analyte_index].forecaster.reference().converted(self.scale, self.offset)
 
     def forecast(self) -> ForecastBand:
         value, upper = self.estimate.value or 0.0, self.estimate.upper or 0.0
         in_model_unit, half_width = (value - self.offset) / self.scale, (upper - value) / self.scale
-        forecaster = self.model.heads[self.analyte_index].forecaster
+        forecaster = self.model.analyte_models[self.analyte_index].forecaster
         band = forecaster.forecast(self.batch.age_h(self.estimate.time), in_model_unit, half_width)
         return band.converted(self.scale, self.offset)
 

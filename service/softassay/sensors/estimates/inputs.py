@@ -7,12 +7,12 @@ from softassay.batches.queries import StoredBatch
 from softassay.common.errors import UserError
 from softassay.sensors import queries as sensors
 from softassay.sensors.models import queries as models
-from softassay.store.frames import Frames, Layout, Slot
+from softassay.store.frames import Frames, Layout, LayoutTag
 
 
 def as_model_inputs(db: Connection, batch: StoredBatch, frames: BatchFrames, sensor_id: int) -> BatchFrames:
     """Keep the columns that the sensor's model takes, in the model's names and units."""
-    if batch.started_at is None or not frames.layout.slots:
+    if batch.started_at is None or not frames.layout.tags:
         return frames
     sensor = sensors.find(db, sensor_id)
     if sensor.vessel_id != batch.vessel_id:
@@ -20,7 +20,7 @@ def as_model_inputs(db: Connection, batch: StoredBatch, frames: BatchFrames, sen
     card = models.find(db, sensor.model, sensor.version).card
     wiring = sensor.wiring(card, frames.layout)
     return BatchFrames(
-        Layout(tuple(Slot(variable.name, variable.unit, "level") for variable in card.inputs)),
+        Layout(tuple(LayoutTag(variable.name, variable.unit, "level") for variable in card.inputs)),
         (
             Frames(page.time, wiring.model_inputs(page.values), page.statuses[:, wiring.columns])
             for page in frames.pages

@@ -89,7 +89,7 @@ async def frames(
             )
             for time, values, statuses in rows[: paging.limit]
         ]
-        units = {slot.name: slot.unit for slot in stored.layout.slots}
+        units = {tag.name: tag.unit for tag in stored.layout.tags}
         return FramePage(items=items, next=rows[-2][0] if len(rows) > paging.limit else None, units=units)
 
     first = await store.read(lambda db: read(db, paging.cursor))

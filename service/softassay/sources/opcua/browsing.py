@@ -8,7 +8,7 @@ from asyncua import ua
 from asyncua.ua.uaerrors import UaStatusCodeError
 
 from softassay.common.errors import UserError
-from softassay.config.plant import RESERVED
+from softassay.config.fields import RESERVED
 from softassay.sources.opcua.session import Session
 from softassay.sources.opcua.subscription import explain_status
 

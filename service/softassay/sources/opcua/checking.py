@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field, replace
 
 from softassay.common import times
-from softassay.config.plant import OpcUaSource, Plant
+from softassay.config.plant import Plant
+from softassay.config.sources import OpcUaSource
 from softassay.live.framing import UNCERTAIN, Reading
 from softassay.sources.opcua.clock import ServerClock
-from softassay.sources.opcua.history_read import with_history
+from softassay.sources.opcua.history_read import nodes_with_history
 from softassay.sources.opcua.items import items_of
 from softassay.sources.opcua.session import Session
 from softassay.sources.opcua.targets import configured, find_targets
@@ -53,6 +54,6 @@ async def check(session: Session, plant: Plant, name: str, source: OpcUaSource) 
     if clock.skew:
         report.notes.append(f"the server's clock is off by {clock.skew / times.SECOND:+.0f} s")
     report.notes.append(
-        f"{len(await with_history(session, nodes))} of {len(items)} nodes have a history to fill gaps from"
+        f"{len(await nodes_with_history(session, nodes))} of {len(items)} nodes have a history to fill gaps from"
     )
     return report

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from softassay.common import times
-from softassay.common.cancellation import stop_if_asked
+from softassay.common.cancellation import raise_if_cancelled
 from softassay.common.supervision import FaultLog
 from softassay.live.framing import Reading
 from softassay.live.runtime import Runtime
@@ -56,9 +56,9 @@ class Collector(Source):
                     await self._collect(session)
             except Exception as error:
                 failures = 1 if self.fault.problem is None else min(failures + 1, 10)
-                wait_s = security.WAIT_S.get(security.code_of(error), 0)
+                wait_s = security.WAIT_S.get(security.status_code_of(error), 0)
                 self._lose_link(error)
-            stop_if_asked()
+            raise_if_cancelled()
             await asyncio.sleep(wait_s + min(BACKOFF_S[0] * 2**failures, BACKOFF_S[1]) * random.uniform(0.5, 1))
         # A source without vessels needs no connection.
         await asyncio.Future()

@@ -14,7 +14,7 @@ from softassay.common.cancellation import time_limit
 from softassay.live.framing import BAD, LINK_LOST, Reading
 from softassay.live.lifecycle import AGE, HARVESTED, ID, INOCULATED
 from softassay.sources.opcua.clock import ServerClock
-from softassay.sources.opcua.history_read import read_span, with_history
+from softassay.sources.opcua.history_read import nodes_with_history, read_span
 from softassay.sources.opcua.items import Item
 from softassay.sources.opcua.session import Session
 
@@ -49,7 +49,7 @@ async def fill_gaps(
     with suppress(UaStatusCodeError):
         async with time_limit(budget / times.SECOND):
             resolved, _ = session.resolve_all([item.node for item in needed] if budget else [])
-            if not (recorded := await with_history(session, resolved)):
+            if not (recorded := await nodes_with_history(session, resolved)):
                 return {}
             # What the batch signals show now has held since their timestamps, whether or not they have a history.
             signals = [item for item in needed if item.node in resolved and isinstance(item.targets[0].channel, str)]

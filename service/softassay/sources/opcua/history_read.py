@@ -20,7 +20,7 @@ READABLE = 1 << ua.AccessLevel.HistoryRead
 NO_VALUE = ua.StatusCodes.BadBoundNotFound, ua.StatusCodes.BadBoundNotSupported
 
 
-async def with_history(session: Session, nodes: Mapping[K, ua.NodeId]) -> dict[K, ua.NodeId]:
+async def nodes_with_history(session: Session, nodes: Mapping[K, ua.NodeId]) -> dict[K, ua.NodeId]:
     """Return those of the nodes whose history can be read."""
     levels = await session.read(list(nodes.values()), ua.AttributeIds.AccessLevel)
     return {key: nodes[key] for key, level in zip(nodes, levels, strict=True) if (level.to_python() or 0) & READABLE}

@@ -9,7 +9,8 @@ from asyncua import ua
 
 from softassay.common.times import SECOND
 from softassay.common.units import conversion
-from softassay.config.plant import Condition, Plant
+from softassay.config.plant import Plant
+from softassay.config.vessels import Condition
 from softassay.live import lifecycle
 from softassay.live.framing import BAD, GOOD, Reading
 

@@ -10,9 +10,9 @@ from asyncua.crypto import security_policies
 from asyncua.ua.uaerrors import UaStatusCodeError
 from cryptography import x509
 
-from softassay.common.certificates import Pin, ensure_identity
+from softassay.common.certificates import PinnedCertificate, ensure_identity
 from softassay.common.errors import UserError
-from softassay.config.plant import OpcUaSource
+from softassay.config.sources import OpcUaSource
 
 WARN_BEFORE = timedelta(days=60)
 POLICIES: dict[str, type[security_policies.SecurityPolicy]] = {
@@ -28,14 +28,14 @@ NOT_TRUSTED = CODES.BadSecurityChecksFailed, CODES.BadCertificateUntrusted, CODE
 WAIT_S: dict[int | None, float] = {**dict.fromkeys(BAD_LOGIN, 60.0), CODES.BadTooManySessions: 5.0}
 
 
-def code_of(error: Exception) -> int | None:
+def status_code_of(error: Exception) -> int | None:
     """Return the OPC UA status code of an error, if it has one."""
     return error.code if isinstance(error, UaStatusCodeError) else None
 
 
 def explain(error: Exception, source: OpcUaSource, pki: Path) -> str:
     """Say why a connection failed and, where it is known, what to do."""
-    if (code := code_of(error)) in BAD_LOGIN:
+    if (code := status_code_of(error)) in BAD_LOGIN:
         who = source.user or ("the user certificate" if source.user_certificate else "an anonymous user")
         return f"the server refuses the log-in of {who}; check the source's user and password, or its certificate"
     if code in NOT_TRUSTED:
@@ -92,7 +92,7 @@ async def prepare(client: Client, name: str, source: OpcUaSource, pki: Path) -> 
         raise UserError(f"the server does not encrypt with {source.security}; it offers {', '.join(offered) or 'none'}")
     # The server's own certificate is the first DER value of its chain: a tag, a two-byte length, the content.
     certificate = chain[: 4 + int.from_bytes(chain[2:4])]
-    Pin(pki, name).check(certificate)
+    PinnedCertificate(pki, name).check(certificate)
     await client.set_security(policy, identity.certificate, identity.key, server_certificate=certificate)
     await _log_in(client, source, pki.parent)
     return (

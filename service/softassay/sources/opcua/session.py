@@ -13,9 +13,9 @@ from asyncua.ua.uaerrors import BadSecurityChecksFailed
 
 from softassay.common.cancellation import time_limit
 from softassay.common.errors import UserError
-from softassay.common.files import write_whole
-from softassay.config.node_ids import Address
-from softassay.config.plant import OpcUaSource
+from softassay.common.files import write_atomically
+from softassay.config.node_ids import NodeAddress
+from softassay.config.sources import OpcUaSource
 from softassay.sources.opcua.security import prepare
 
 T = TypeVar("T")
@@ -54,7 +54,7 @@ class Session:
 
     def resolve(self, node: str) -> ua.NodeId:
         """Turn a node id from plant.toml into this session's NodeId."""
-        address = Address.parse(node)
+        address = NodeAddress.parse(node)
         uri = address.namespace if isinstance(address.namespace, str) else self._bound_uri(address.namespace)
         if uri not in self.namespaces:
             raise UserError(f"the server has no namespace {uri}")
@@ -84,7 +84,7 @@ class Session:
         if str(index) not in bound:
             if index >= len(self.namespaces):
                 raise UserError(f"the server has no namespace {index}")
-            write_whole(self.bindings, json.dumps(bound | {str(index): self.namespaces[index]}, indent=2).encode())
+            write_atomically(self.bindings, json.dumps(bound | {str(index): self.namespaces[index]}, indent=2).encode())
             bound[str(index)] = self.namespaces[index]
         return bound[str(index)]
 

@@ -21,7 +21,7 @@ CLOCK, PLACEHOLDER = 0, 2**31
 
 Deliver = Callable[[dict[str, list[Reading]], bool], None]
 """Takes each vessel's readings, and whether all readings before the clock's time have now come."""
-Note = Callable[[str, str | None], None]
+ReportProblem = Callable[[str, str | None], None]
 """Takes a node and what is wrong with it."""
 
 
@@ -29,7 +29,13 @@ class Subscription:
     """Monitors a source's items and the server's clock, and passes their values to `deliver`."""
 
     def __init__(
-        self, session: Session, items: list[Item], clock: ServerClock, link: SourceStatus, deliver: Deliver, note: Note
+        self,
+        session: Session,
+        items: list[Item],
+        clock: ServerClock,
+        link: SourceStatus,
+        deliver: Deliver,
+        note: ReportProblem,
     ) -> None:
         self.session, self.items, self.clock, self.link = session, items, clock, link
         self.deliver, self.note = deliver, note
@@ -53,7 +59,7 @@ class Subscription:
         created = await self.session.client.uaclient.session.create_subscription(parameters, self._receive)
         self._id, self._queue = created.SubscriptionId, queue
         # The clock comes last, so that no frame closes before each tag has given its first value. Until then a
-        # placeholder reserves its slot, in case the server limits the number of items.
+        # placeholder reserves its tag, in case the server limits the number of items.
         (placeholder,) = await self._monitor({PLACEHOLDER: (CURRENT_TIME, interval)})
         await self.subscribe_missing()
         await self.session.client.uaclient.delete_monitored_items(

@@ -11,10 +11,11 @@ from asyncua.ua.uaerrors import UaStatusCodeError
 from softassay.common import times
 from softassay.common.cancellation import time_limit
 from softassay.common.units import converted
-from softassay.config.plant import Plant, WriteNodes
+from softassay.config.plant import Plant
+from softassay.config.vessels import WriteNodes
 from softassay.live.status import CurrentEstimate, PlantStatus
 from softassay.sources.opcua.session import Session
-from softassay.sources.opcua.subscription import Note
+from softassay.sources.opcua.subscription import ReportProblem
 from softassay.sources.opcua.targets import Target, find_targets
 from softassay_models.data.estimates import Quality
 
@@ -26,7 +27,13 @@ class WriteBack:
     """Writes estimates and heartbeats during one session. It needs no database, so an outage does not stop it."""
 
     def __init__(
-        self, session: Session, plant: Plant, source: str, status: PlantStatus, note: Note, allowed: Callable[[], bool]
+        self,
+        session: Session,
+        plant: Plant,
+        source: str,
+        status: PlantStatus,
+        note: ReportProblem,
+        allowed: Callable[[], bool],
     ) -> None:
         self.session, self.plant, self.source, self.status = session, plant, source, status
         self.note, self.allowed = note, allowed

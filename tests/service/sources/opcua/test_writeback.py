@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from plantrig import NODE, WRITE, small_model
-from softassay.config.plant import load_plant
+from softassay.config.loading import load_plant
 from support import cli, wait_for
 
 

@@ -1,0 +1,98 @@
+"""The [vessels] section of plant.toml: each vessel's tags, batch signals and write targets."""
+
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from softassay.common.times import MINUTE
+from softassay.common.units import conversion
+from softassay.config.fields import Column, Duration, Node, Section
+
+
+class Tag(Section):
+    """An online variable. A frame holds a level's last value, a rate's mean, or a totaliser's unwrapped count."""
+
+    node: Node | None = None
+    unit: str | None = None
+    aliases: list[str] = Field(default_factory=list)
+    kind: Literal["level", "rate", "total"] = "level"
+    rollover: Annotated[float, Field(gt=0)] | None = None
+    """The count at which a totaliser starts again from zero."""
+
+
+class Condition(Section):
+    """A test of a node's value: equal to, above or below a given one. With none given, the value must be true."""
+
+    node: Node
+    equals: bool | float | str | None = None
+    above: float | None = None
+    below: float | None = None
+
+    def holds(self, value: float | str) -> bool:
+        if self.equals is not None:
+            return value == self.equals
+        if self.above is None and self.below is None:
+            return bool(value)
+        if isinstance(value, str):
+            return False
+        return (self.above is None or value > self.above) and (self.below is None or value < self.below)
+
+
+class AgeNode(Section):
+    """A node that holds the time since inoculation."""
+
+    node: Node
+    unit: str = "h"
+
+    @model_validator(mode="after")
+    def _is_time(self) -> Self:
+        conversion(self.unit, "h")
+        return self
+
+
+class BatchNodes(Section):
+    """How the control system shows batches. Whatever is left out is entered by hand."""
+
+    id: Node | None = None
+    recipe: Node | None = None
+    age: AgeNode | None = None
+    inoculated: Condition | None = None
+    harvested: Condition | None = None
+    settle: Duration = MINUTE
+    """How long another id must stand before it ends the running batch."""
+
+
+class WriteNodes(Section):
+    """The nodes to which one analyte's estimate is written."""
+
+    value: Node
+    quality: Node
+    lower: Node | None = None
+    upper: Node | None = None
+
+    @cached_property
+    def numbers(self) -> dict[str, str]:
+        return {part: node for part in ("value", "lower", "upper") if (node := getattr(self, part))}
+
+
+class Vessel(Section):
+    """One fermenter or bioreactor."""
+
+    source: str
+    batch: BatchNodes = BatchNodes()
+    tags: Annotated[dict[Column, Tag], Field(min_length=1, max_length=1000)]
+    write: dict[str, WriteNodes] = Field(default_factory=dict)
+    """By analyte."""
+    heartbeat: Node | None = None
+
+    @property
+    def written_nodes(self) -> list[str]:
+        nodes = [node for each in self.write.values() for node in (each.quality, *each.numbers.values())]
+        return [*nodes, self.heartbeat] if self.heartbeat else nodes
+
+    @property
+    def read_nodes(self) -> list[str]:
+        batch = self.batch
+        signals = (each.node for each in (batch.age, batch.inoculated, batch.harvested) if each)
+        return [node for node in (*(tag.node for tag in self.tags.values()), batch.id, batch.recipe, *signals) if node]
