@@ -6,8 +6,7 @@ from importlib.metadata import version
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.routing import APIRoute
 from fastapi_offline import FastAPIOffline
-from starlette.routing import Route, Router
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from softassay.api.body_limits import with_body_limit
 from softassay.api.dependencies import Components
@@ -40,47 +39,46 @@ def create_fastapi(routers: Sequence[APIRouter]) -> FastAPI:
     return app
 
 
-class DirectEndpoint:
-    """Runs a route without FastAPI's middleware and parameter parsing, which take longer than a prediction does.
-
-    The route's endpoint and each of its dependencies take the request as their only parameter.
-    """
-
-    def __init__(self, route: APIRoute) -> None:
-        self._checks = [each.dependency for each in route.dependencies if each.dependency]
-        self._endpoint = route.endpoint
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request = Request(scope, receive)
-        for check in self._checks:
-            await check(request)
-        response = await self._endpoint(request)
-        await response(scope, receive, send)
+async def read_body(request: Request) -> bytes:
+    """Return the body, as `request.body()` does, but without the cost of its asynchronous generator."""
+    message = await request.receive()
+    parts = [message.get("body", b"")]
+    while message.get("more_body"):
+        message = await request.receive()
+        parts.append(message.get("body", b""))
+    return b"".join(parts)
 
 
 class Application:
     """Authenticates each request before its body is read, limits that body, and hands the request to its route.
 
-    The routes of `direct` are run by DirectEndpoint. FastAPI runs all others, and describes both kinds in OpenAPI.
+    FastAPI's middleware and parameter parsing take longer than a prediction does. So the routes of `direct` are run
+    here, and FastAPI only describes them in OpenAPI. Their endpoints and dependencies take nothing but the request.
     """
 
     def __init__(self, app: FastAPI, direct: APIRouter, components: Components, authenticate: Authenticate) -> None:
-        self._components, self._authenticate = components, authenticate
-        routes = [
-            Route(route.path, DirectEndpoint(route), methods=route.methods)
-            for route in direct.routes
-            if isinstance(route, APIRoute)
-        ]
-        self._router: ASGIApp = Router(routes, redirect_slashes=False, default=app).app
+        self._app, self._components, self._authenticate = app, components, authenticate
+        self._direct_routes = [route for route in direct.routes if isinstance(route, APIRoute)]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path, headers = route_path(scope), dict(scope["headers"])
         scope["components"] = self._components
         receive = with_body_limit(path, int(headers.get(b"content-length", 0)), receive)
         try:
-            handler = await self._authenticate(scope, path, headers) or self._router
-            await handler(scope, receive, send)
+            response = await self._authenticate(scope, path, headers) or await self._run_direct(scope, path, receive)
         except EXPECTED_ERRORS as error:
-            if "router" in scope and not isinstance(scope.get("endpoint"), DirectEndpoint):
-                raise  # FastAPI answers these itself, unless its response has already begun.
-            await error_response(error, path)(scope, receive, send)
+            response = error_response(error, path)
+        await (response or self._app)(scope, receive, send)
+
+    async def _run_direct(self, scope: Scope, path: str, receive: Receive) -> Response | None:
+        """Answer the request if it is for a direct route."""
+        for route in self._direct_routes:
+            if (match := route.path_regex.match(path)) and scope["method"] in (route.methods or ()):
+                scope["path_params"] = match.groupdict()
+                request = Request(scope, receive)
+                for check in route.dependencies:
+                    if check.dependency:
+                        await check.dependency(request)
+                response: Response = await route.endpoint(request)
+                return response
+        return None

@@ -5,6 +5,7 @@ from typing import Any
 
 from fastapi import APIRouter, Depends, Request, Response
 
+from softassay.api.app import read_body
 from softassay.api.dependencies import component
 from softassay.api.fields import MAX_ID, json_body
 from softassay.auth.permissions import RequireRole
@@ -60,12 +61,13 @@ async def predict(request: Request) -> Response:
         if version is None:
             raise UserError(f"query.version: expected a whole number from 1 to {MAX_ID}")
     served = await component(request, ServedModels).find(request.path_params["name"], version)
-    return await _answer(request, served, RowExchange(served.key.name, served.key.version, await request.body()))
+    return await _answer(request, served, RowExchange(served.key.name, served.key.version, await read_body(request)))
 
 
 async def infer(request: Request) -> Response:
-    served, body = await _model_in_path(request), await request.body()
-    json_length = _positive_integer(request.headers.get("inference-header-content-length", "")) or len(body)
+    served, body = await _model_in_path(request), await read_body(request)
+    declared = dict(request.scope["headers"]).get(b"inference-header-content-length")
+    json_length = (declared and _positive_integer(declared.decode("latin-1"))) or len(body)
     return await _answer(request, served, TensorExchange(served.key.name, served.key.version, body, json_length))
 
 
