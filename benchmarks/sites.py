@@ -11,7 +11,7 @@ from softassay.common import times
 from softassay.lab.assays import entry as assays
 from softassay.lab.batch_lookup import Origin
 from softassay.live import engine
-from softassay.live.framing import GOOD
+from softassay.live.held_values import GOOD
 from softassay.live.lifecycle import AGE, ID
 from softassay.live.queries.saving import save_advances
 from softassay.live.rebuild import resume

@@ -23,7 +23,8 @@ from softassay.common.supervision import restart_on_failure
 from softassay.lab.assays import entry as assays
 from softassay.lab.batch_lookup import Origin
 from softassay.live import engine
-from softassay.live.framing import GOOD, Reading
+from softassay.live.framing import Reading
+from softassay.live.held_values import GOOD
 from softassay.live.lifecycle import AGE, ID, INOCULATED
 from softassay.live.queries.saving import save_advances
 from softassay.live.rebuild import resume

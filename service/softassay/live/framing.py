@@ -1,17 +1,11 @@
 """Turning readings into frames. A frame stamped t covers the step that ends at t."""
 
-import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 from softassay.config.vessels import Tag
-from softassay.preparation.totalisers import Totaliser
-from softassay_models.data.estimates import Quality
-
-GOOD, UNCERTAIN, BAD = (int(quality) for quality in Quality)
-NEVER = -(2**62)
+from softassay.live.held_values import BAD, NEVER, HeldValue
 
 Reading = tuple[int, int | str, float | str | None, int, int]
 """When it takes effect, its channel, value and status, and its own timestamp, which may be older.
@@ -39,57 +33,12 @@ class Frame(NamedTuple):
     signals: dict[str, Signal]
 
 
-@dataclass(slots=True)
-class _HeldValue:
-    """One tag's value, which holds until it changes, goes bad or its link dies."""
-
-    tag: Tag
-    value: float = math.nan
-    status: int = BAD
-    stamp: int = NEVER
-    totaliser: Totaliser = field(init=False)
-    area: float = 0.0
-    span: int = 0
-    summed_to: int = NEVER
-    worst: int = GOOD
-
-    def __post_init__(self) -> None:
-        self.totaliser = Totaliser(self.tag.rollover)
-
-    def set(self, at: int, value: float | None, status: int, opened: int) -> None:
-        """Take a reading at the time `at`, in the frame that began at `opened`."""
-        if self.tag.kind == "rate":
-            self._sum_to(max(at, opened), opened)
-        if value is None or status == BAD:
-            self.value, self.status = math.nan, BAD
-        else:
-            self.value, self.status = self.totaliser.unwrap(value) if self.tag.kind == "total" else value, status
-
-    def _sum_to(self, at: int, opened: int) -> None:
-        """Add the held value, up to the time `at`, to a rate's time-weighted mean."""
-        if self.status != BAD and (span := at - max(self.summed_to, opened)) > 0:
-            self.area += self.value * span
-            self.span += span
-            self.worst = max(self.worst, self.status)
-        self.summed_to = at
-
-    def close(self, opened: int, end: int) -> tuple[float, int]:
-        """The tag's value and status for the frame from `opened` to `end`."""
-        if self.tag.kind != "rate":
-            return self.value, self.status
-        self._sum_to(end, opened)
-        mean = self.area / self.span if self.span and self.status != BAD else self.value
-        status = max(self.worst, self.status)
-        self.area, self.span, self.worst = 0.0, 0, GOOD
-        return mean, status
-
-
 class Framer:
     """Collects one vessel's readings, and closes frames as the source's time passes."""
 
     def __init__(self, tags: Sequence[Tag], step: int, last_frame: int | None = None) -> None:
         self.step, self.last_frame = step, last_frame
-        self.held = [_HeldValue(tag) for tag in tags]
+        self.held = [HeldValue(tag) for tag in tags]
         self.signals: dict[str, Signal] = {}
         self.pending: list[Reading] = []
         self.linked = False
@@ -166,24 +115,13 @@ class Framer:
 
     def save_state(self, names: Sequence[str]) -> dict[str, Any]:
         """The state that `load_state` needs to go on from the last frame, as JSON."""
-        tags = {
-            name: [
-                held.tag.unit,
-                None if held.status == BAD else held.value,
-                held.status,
-                held.stamp,
-                held.totaliser.last_count,
-                held.totaliser.carried,
-            ]
-            for name, held in zip(names, self.held, strict=True)
-        }
+        tags = {name: held.save_state() for name, held in zip(names, self.held, strict=True)}
         return {"tags": tags, "signals": self.signals, "linked": self.linked}
 
     def load_state(self, names: Sequence[str], memory: dict[str, Any]) -> None:
-        """Go on from what `save_state` gave. A tag whose unit has changed starts without a value."""
+        """Go on from what `save_state` gave."""
         self.linked = memory["linked"]
         self.signals = {name: Signal(*signal) for name, signal in memory["signals"].items()}
         for name, held in zip(names, self.held, strict=True):
-            if (kept := memory["tags"].get(name)) and kept[0] == held.tag.unit:
-                _, value, held.status, held.stamp, held.totaliser.last_count, held.totaliser.carried = kept
-                held.value = math.nan if value is None else value
+            if saved := memory["tags"].get(name):
+                held.load_state(saved)

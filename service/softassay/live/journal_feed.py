@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 
 from softassay.common import times
 from softassay.config.sources import PushSource
-from softassay.live.framing import BAD, GOOD, UNCERTAIN
+from softassay.live.held_values import BAD, GOOD, UNCERTAIN
 from softassay.live.queries import journal
 from softassay.live.queries.journal import JournalEntry
 from softassay.live.state import VesselState

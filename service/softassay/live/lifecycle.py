@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from softassay.common import times
 from softassay.config.vessels import BatchNodes
-from softassay.live.framing import NEVER, Signal
+from softassay.live.framing import Signal
+from softassay.live.held_values import NEVER
 
 ID, RECIPE, AGE, INOCULATED, HARVESTED = "batch", "recipe", "time_h", "inoculated", "harvested"
 MAX_BATCH_H = 100_000

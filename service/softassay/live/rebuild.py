@@ -6,7 +6,8 @@ from sqlalchemy import Connection
 
 from softassay.config.plant import Plant
 from softassay.live.catalog import SensorCatalog
-from softassay.live.framing import NEVER, Framer
+from softassay.live.framing import Framer
+from softassay.live.held_values import NEVER
 from softassay.live.lifecycle import Lifecycle, LiveBatch
 from softassay.live.queries import loading
 from softassay.live.sensor import Sensor, SensorRun

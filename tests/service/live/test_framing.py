@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from softassay.config.vessels import Tag
-from softassay.live.framing import BAD, GOOD, UNCERTAIN, Framer
+from softassay.live.framing import Framer
+from softassay.live.held_values import BAD, GOOD, UNCERTAIN
 
 
 def framer(*readings, **tag):

@@ -2,19 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict
-from itertools import chain, count
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, insert, update
 
 from softassay.common import times
-from softassay.live.lifecycle import LiveBatch
+from softassay.live.queries.batch_changes import save_batch_change
 from softassay.live.state import Advance, SensorEstimates
 from softassay.store.duties import HOUSEKEEPING
 from softassay.store.tables import (
     assays,
-    batches,
     checkpoints,
     duties,
     estimates,
@@ -33,7 +30,7 @@ def save_advances(db: Connection, advances: Sequence[Advance]) -> None:
         return
     for step in advances:
         for old, new in step.batch_changes:
-            _store_batch(db, step.vessel.id, old, new)
+            save_batch_change(db, step.vessel.id, old, new)
         if step.held:
             own = (assays.c.batch_id == step.held[0]) & (assays.c.status == "valid") & ~assays.c.accepted
             db.execute(update(assays).where(own).values(held=assays.c.id.in_(step.held[1])))
@@ -77,17 +74,3 @@ def _estimate_rows(made: SensorEstimates) -> list[dict[str, Any]]:
         for analyte in sensor.analytes
     )
     return [place | dict(zip(columns, row, strict=True)) for place, *row in zip(places, *columns.values(), strict=True)]
-
-
-def _store_batch(db: Connection, vessel_id: int, old: LiveBatch | None, new: LiveBatch) -> None:
-    if old is None:
-        # A control system may use an id again; two runs are never one batch.
-        taken = set(db.scalars(select(batches.c.name).where(batches.c.name.startswith(new.name, autoescape=True))))
-        candidates = chain([new.name], (f"{new.name}~{number}" for number in count(2)))
-        name = next(candidate for candidate in candidates if candidate not in taken)
-        db.execute(insert(batches).values(asdict(new) | {"name": name, "vessel_id": vessel_id, "dated": True}))
-        return
-    changed = {key: value for key, value in asdict(new).items() if value != getattr(old, key)}
-    # What a person entered meanwhile outranks the signals.
-    untouched = [batches.c[key].is_not_distinct_from(getattr(old, key)) for key in changed]
-    db.execute(update(batches).where(batches.c.id == new.id, *untouched).values(changed))

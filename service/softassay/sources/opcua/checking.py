@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from softassay.common import times
 from softassay.config.plant import Plant
 from softassay.config.sources import OpcUaSource
-from softassay.live.framing import UNCERTAIN, Reading
+from softassay.live.framing import Reading
+from softassay.live.held_values import UNCERTAIN
 from softassay.sources.opcua.clock import ServerClock
 from softassay.sources.opcua.history_read import nodes_with_history
 from softassay.sources.opcua.items import items_of

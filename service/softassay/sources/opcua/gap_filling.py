@@ -11,7 +11,8 @@ from asyncua.ua.uaerrors import UaStatusCodeError
 
 from softassay.common import times
 from softassay.common.cancellation import time_limit
-from softassay.live.framing import BAD, LINK_LOST, Reading
+from softassay.live.framing import LINK_LOST, Reading
+from softassay.live.held_values import BAD
 from softassay.live.lifecycle import AGE, HARVESTED, ID, INOCULATED
 from softassay.sources.opcua.clock import ServerClock
 from softassay.sources.opcua.history_read import nodes_with_history, read_span

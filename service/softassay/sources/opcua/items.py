@@ -12,7 +12,8 @@ from softassay.common.units import conversion
 from softassay.config.plant import Plant
 from softassay.config.vessels import Condition
 from softassay.live import lifecycle
-from softassay.live.framing import BAD, GOOD, Reading
+from softassay.live.framing import Reading
+from softassay.live.held_values import BAD, GOOD
 
 Convert = Callable[[object], float | str]
 """Raises ValueError, naming what it got, for a value of the wrong type."""
