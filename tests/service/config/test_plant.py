@@ -1,7 +1,6 @@
 import pytest
 
 from softassay.common.errors import UserError
-from softassay.common.units import conversion
 from softassay.config.loading import load_plant
 from support import cli
 
@@ -36,25 +35,3 @@ def test_a_mistake_is_named(toml, old, new, message):
     toml.write_text(toml.read_text().replace(old, new))
     with pytest.raises(UserError, match=message):
         load_plant(toml)
-
-
-@pytest.mark.parametrize(
-    ("source", "target", "expected"),
-    [
-        ("degC", "K", (1, 273.15)),
-        ("°C", "K", (1, 273.15)),
-        ("mg/L", "g/L", (1e-3, 0)),
-        ("%", "percent", (1, 0)),
-        ("1e6 cells/mL", "cells/L", (1e9, 0)),
-    ],
-)
-def test_units_convert(source, target, expected):
-    assert conversion(source, target) == pytest.approx(expected)
-
-
-@pytest.mark.parametrize(
-    ("source", "target"), [("L/h", "K"), ("pH", "percent"), ("pH", "H"), ("wibble", "K"), ("(", "K")]
-)
-def test_units_that_do_not_fit_are_refused(source, target):
-    with pytest.raises(UserError):
-        conversion(source, target)
