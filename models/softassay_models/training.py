@@ -8,9 +8,10 @@ import numpy as np
 from softassay_models import parallel
 from softassay_models.analysis.evaluation import Trainer
 from softassay_models.analysis.influence import tag_loss_effects
+from softassay_models.analysis.suspect_assays import find_suspect_assays, without_assays
 from softassay_models.data.arrays import Floats, Ints, evenly, rmse
 from softassay_models.data.batch import Batch, assay_spacing_h, usual_length_h
-from softassay_models.data.card import DEFAULT_METHOD, Card, Validation, Variable
+from softassay_models.data.card import DEFAULT_METHOD, Card, SuspectAssay, Validation, Variable
 from softassay_models.data.curves import AgeCurves
 from softassay_models.data.estimates import Estimates
 from softassay_models.data.folds import MAX_FOLDS, assign_folds, rows_by_fold
@@ -43,6 +44,8 @@ class Options:
     """Whether batch age is an input."""
     select: bool = False
     """Whether to keep only the inputs that grey relational analysis and validation choose."""
+    keep_suspect_assays: bool = False
+    """Whether to learn even from the assays that look like slips."""
 
 
 def training_tables(pipeline: Pipeline, batches: Sequence[Batch], analytes: Sequence[Variable]) -> list[TrainingTable]:
@@ -112,6 +115,14 @@ def _select_inputs(batches: Sequence[Batch], analytes: Sequence[Variable], optio
         return select_inputs(problems, always=int(options.age))
 
 
+def screen_assays(
+    batches: Sequence[Batch], analytes: Sequence[Variable], options: Options
+) -> tuple[list[Batch], list[SuspectAssay]]:
+    """Return the batches without their suspect assays, unless the options keep those, and the assays left out."""
+    suspects = [] if options.keep_suspect_assays else find_suspect_assays(batches, analytes)
+    return [without_assays(batch, analytes, suspects) for batch in batches], suspects
+
+
 def train(
     batches: Sequence[Batch],
     inputs: Sequence[Variable],
@@ -130,6 +141,7 @@ def train(
     if not batches or not inputs:
         raise DataError("there are no online readings to train on")
     _check_columns(batches, inputs, analytes)
+    batches, suspects = screen_assays(batches, analytes, options)
     has_values = np.any([np.isfinite(batch.values).any(axis=0) for batch in batches], axis=0)
     if not has_values.any():
         raise DataError("no input has a value in any training batch")
@@ -159,6 +171,7 @@ def train(
         seed=options.seed,
         uses_age=options.age,
         grades=grades,
+        suspect_assays=tuple(suspects),
     )
     return _with_tag_losses(Model(card, pipeline, tuple(analyte_model for analyte_model, _ in fitted)), batches)
 

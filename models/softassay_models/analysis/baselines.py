@@ -7,7 +7,7 @@ from sklearn.cross_decomposition import PLSRegression
 
 from softassay_models.analysis.evaluation import Estimator
 from softassay_models.data.arrays import Floats, column_sd, rmse
-from softassay_models.data.batch import Batch, last_at
+from softassay_models.data.batch import Batch
 from softassay_models.data.curves import AgeCurves
 from softassay_models.data.estimates import Estimates
 from softassay_models.data.folds import assign_folds, rows_by_fold
@@ -32,21 +32,6 @@ def age_curve(batches: Sequence[Batch]) -> Estimator:
     def estimate(_batch: Batch, at_h: Floats, _lab_delay_h: float | None) -> Estimates:
         sd = np.array([np.interp(at_h, curves.grid, column) for column in curves.sd.T]).T
         return _with_interval(curves.at(np.maximum(at_h, 0)), Z90 * sd)
-
-    return estimate
-
-
-def last_assay(batches: Sequence[Batch]) -> Estimator:
-    """Estimate by the last known assay, and by the age curve before the first. There is no interval."""
-    curve = age_curve(batches)
-
-    def estimate(batch: Batch, at_h: Floats, lab_delay_h: float | None) -> Estimates:
-        value = curve(batch, at_h, None).value
-        for column, assays in zip(value.T, batch.assays.T, strict=True):
-            measured = ~np.isnan(assays)
-            known = last_at(batch.assay_time_h[measured] + max(lab_delay_h or 0, 1e-6), at_h)
-            column[known >= 0] = assays[measured][known[known >= 0]]
-        return _with_interval(value, np.nan)
 
     return estimate
 

@@ -31,6 +31,19 @@ class Validation:
 
 
 @dataclass(frozen=True)
+class SuspectAssay:
+    """An assay that was left out of training because it is most likely a slip."""
+
+    batch: str
+    time_h: float
+    analyte: str
+    value: float
+
+    def __str__(self) -> str:
+        return f"{self.analyte} {self.value:g} at {self.time_h:g} h of batch {self.batch}"
+
+
+@dataclass(frozen=True)
 class Card:
     """The description of a model, which can be read without loading the model."""
 
@@ -46,6 +59,7 @@ class Card:
     uses_age: bool
     grades: dict[str, float]
     """If inputs were selected, the grey relational grade of each candidate tag."""
+    suspect_assays: tuple[SuspectAssay, ...] = ()
 
     @property
     def input_names(self) -> list[str]:

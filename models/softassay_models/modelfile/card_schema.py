@@ -6,7 +6,7 @@ new step instead, both here and in `model_schema`.
 
 from copy import deepcopy
 
-from softassay_models.data.card import Card, Validation, Variable
+from softassay_models.data.card import Card, SuspectAssay, Validation, Variable
 from softassay_models.data.versioning import Document, StoredFormat
 from softassay_models.modelfile.codecs import BOOL, FLOAT, INT, TEXT, DictOf, Key, Nullable, Plain, Record, TupleOf
 
@@ -24,6 +24,13 @@ VALIDATION = Record(
     Key("age_rmse", Nullable(FLOAT)),
     Key("points", Plain(list[list[float]])),
 )
+SUSPECT_ASSAY = Record(
+    SuspectAssay,
+    Key("batch", TEXT),
+    Key("time_h", FLOAT),
+    Key("analyte", TEXT),
+    Key("value", FLOAT),
+)
 CARD = Record(
     Card,
     Key("method", TEXT),
@@ -35,6 +42,7 @@ CARD = Record(
     Key("seed", INT),
     Key("uses_age", BOOL),
     Key("grades", DictOf(FLOAT)),
+    Key("suspect_assays", TupleOf(SUSPECT_ASSAY)),
 )
 
 
@@ -43,6 +51,7 @@ def upgrade_card_to_2(stored: Document) -> Document:
     card = deepcopy(stored)
     for variable in (*card["inputs"], *card["analytes"]):
         variable["totaliser"] = None
+    card["suspect_assays"] = []
     return card
 
 

@@ -1,7 +1,7 @@
 """train and evaluate: they work on files alone."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -27,11 +27,13 @@ from softassay.cli.common import (
     with_option_group,
     workers,
 )
+from softassay.cli.suspects import KeepSuspects, say_suspects
 from softassay.common.files import write_atomically
 from softassay_models.data.card import DEFAULT_METHOD, METHOD_NAMES, Variable
 
 if TYPE_CHECKING:
     from softassay_models.data.batch import Batch
+    from softassay_models.training import Options
 
 METHODS_HELP = f"{', '.join(METHOD_NAMES)}. Default: {DEFAULT_METHOD}."
 
@@ -54,10 +56,16 @@ class TrainingOptions:
     units: Units = None
     age: Age = True
     select: Select = False
+    keep_suspect_assays: KeepSuspects = False
     seed: Seed = 0
     mapping: MappingFile = None
     jobs: Jobs = 1
     dask: Dask = None
+
+    def for_training(self) -> "Options":
+        from softassay_models.training import Options
+
+        return Options(self.seed, self.age, self.select, self.keep_suspect_assays)
 
     def load(self) -> "tuple[list[Batch], list[Variable], list[Variable]]":
         """The batches in the files, with their inputs and analytes."""
@@ -86,11 +94,10 @@ def train(
 
     batches, tags, analytes = options.load()
     with workers(options.jobs, options.dask), progress_bar(f"Training {method}"):
-        model = training.train(
-            batches, tags, analytes, method, training.Options(options.seed, options.age, options.select)
-        )
+        model = training.train(batches, tags, analytes, method, options.for_training())
     write_atomically(out, modelfile.dumps(model))
     card = model.card
+    say_suspects(card.suspect_assays)
     say(f"Wrote {out}: {method} on {len(card.batches)} batches and {len(card.inputs)} tags.")
     for name, grade in sorted(card.grades.items(), key=lambda item: -item[1]):
         say(f"  {name}: grey relational grade {grade:.3f}, {'kept' if name in card.input_names else 'left out'}")
@@ -109,7 +116,6 @@ def evaluate(
     """Score methods on left-out batches, beside plain baselines."""
     from softassay.offline.report.comparison import Comparison
     from softassay_models.analysis.evaluation import with_samples
-    from softassay_models.training import Options
 
     delay_h, names = hours(lab_delay), list(dict.fromkeys(listed(methods))) or [DEFAULT_METHOD]
     batches, tags, analytes = options.load()
@@ -117,12 +123,13 @@ def evaluate(
     if early := sum(len(batch.assays) for batch in batches) - sum(len(batch.assays) for batch in judged):
         say(f"note: {early} samples from before their batch's first reading are left out")
     with workers(options.jobs, options.dask), progress_bar("Evaluating"):
-        comparison = Comparison.run(
-            judged, tags, analytes, names, Options(options.seed, options.age, options.select), delay_h
-        )
+        comparison = Comparison.run(judged, tags, analytes, names, options.for_training(), delay_h)
+    say_suspects(comparison.suspect_assays)
     rows = [row for index in range(len(analytes)) for row in comparison.rows(index)]
     if as_json:
-        print(json.dumps({"batches": len(batches), "lab_delay_h": delay_h, "scores": rows}, indent=2))
+        suspects = [asdict(assay) for assay in comparison.suspect_assays]
+        summary = {"batches": len(batches), "lab_delay_h": delay_h, "scores": rows, "suspect_assays": suspects}
+        print(json.dumps(summary, indent=2))
     else:
         print_table(list(rows[0]), [list(row.values()) for row in rows])
     for index in range(len(analytes)):

@@ -22,6 +22,7 @@ from softassay.cli.common import (
     workers,
 )
 from softassay.cli.manage import model, opened
+from softassay.cli.suspects import KeepSuspects
 from softassay.common.errors import NotFound, UserError
 
 if TYPE_CHECKING:
@@ -139,6 +140,7 @@ def retrain(
     inputs: list[str] | None = None,
     recipe: Annotated[str | None, typer.Option(help="Only batches of this recipe.")] = None,
     leave_out: Annotated[list[str] | None, typer.Option(help="BATCH=REASON")] = None,
+    keep_suspect_assays: KeepSuspects = False,
     processes: Jobs = 1,
     dask: Dask = None,
     folder: HomeOption = HERE,
@@ -152,7 +154,8 @@ def retrain(
     reasons = {batch: reason.strip() for batch, _, reason in (each.partition("=") for each in leave_out or ())}
     if not all(reasons.values()):
         raise UserError('a batch is left out with its reason, as in --leave-out "B7=contaminated"')
-    home, order = Home(folder), Order(name, method, listed(targets) or None, listed(inputs) or None, recipe, reasons)
+    home = Home(folder)
+    order = Order(name, method, listed(targets) or None, listed(inputs) or None, recipe, reasons, keep_suspect_assays)
     with workers(processes, dask), progress_bar(f"Training {name}"):
         with home.database.reading() as db:
             plan = make_plan(db, home.plant, order)
@@ -163,4 +166,4 @@ def retrain(
         job = queries.find(db, job.id)
     for batch, reason in job.left_out.items():
         say(f"Left out {batch}: {reason}")
-    say(f"Stored {name} version {job.version}; {job.message or 'no earlier version is live, so it runs nowhere yet'}.")
+    say(f"Stored {name} version {job.version}; {job.message or jobs.NOT_DEPLOYED}.")

@@ -24,5 +24,6 @@ def fit(database: Database, plant: Plant, order: Order) -> Fitted:
     with database.reading() as db:
         plan = make_plan(db, plant, order)
         batches = [load_batch(db, plan, batch) for batch in plan.chosen]
-    model = train(batches, plan.inputs, plan.analytes, plan.method, Options(age=plan.uses_age))
+    options = Options(age=plan.uses_age, keep_suspect_assays=order.keep_suspect_assays)
+    model = train(batches, plan.inputs, plan.analytes, plan.method, options)
     return Fitted(modelfile.dumps(model), plan.left_out)

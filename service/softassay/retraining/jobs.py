@@ -9,6 +9,7 @@ from sqlalchemy.exc import OperationalError
 
 from softassay.audit import queries as audit
 from softassay.common.errors import UserError, cause_of
+from softassay.common.wording import counted, first_few
 from softassay.config.plant import Plant
 from softassay.retraining import queries
 from softassay.retraining.fitting import Fitted, fit
@@ -25,6 +26,7 @@ from softassay_models.errors import DataError, ModelFileError
 
 log = logging.getLogger(__name__)
 POLL_S = 0.5
+NOT_DEPLOYED = "no earlier version is live, so it runs nowhere yet"
 
 
 def order_training(db: Connection, order: Order, plan: Plan, who: str, status: Status = "queued") -> TrainingJob:
@@ -66,6 +68,11 @@ def finish(home: Home, job_id: int, outcome: Fitted | str) -> None:
         if (job := queries.find(db, job_id)).status != "done":
             model = models.add(db, job.order.name, outcome.content, job.created_by)
             message = _deploy_in_shadow(db, home.plant, model, job.created_by)
+            if suspects := model.card.suspect_assays:
+                message = (
+                    f"{message or NOT_DEPLOYED}. Left out {counted(len(suspects), 'suspect assay')}: "
+                    f"{first_few(suspects)}. Correct or accept each, or train again and keep suspect assays"
+                )
             queries.mark_done(db, job_id, model.version, outcome.left_out, message)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from softassay_models.data.versioning import StoredFormat
 
-ORDER_FORMAT = StoredFormat("a training's order")
+ORDER_FORMAT = StoredFormat("a training's order", [lambda order: order | {"keep_suspect_assays": False}])
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class Order:
     recipe: str | None = None
     leave_out: dict[str, str] = field(default_factory=dict)
     """Names of batches, each with its reason."""
+    keep_suspect_assays: bool = False
 
     def to_stored(self) -> dict[str, Any]:
         return ORDER_FORMAT.stamp(
@@ -29,6 +30,7 @@ class Order:
                 "inputs": self.inputs,
                 "recipe": self.recipe,
                 "leave_out": self.leave_out,
+                "keep_suspect_assays": self.keep_suspect_assays,
             }
         )
 
@@ -42,4 +44,5 @@ class Order:
             inputs=document["inputs"],
             recipe=document["recipe"],
             leave_out=document["leave_out"],
+            keep_suspect_assays=document["keep_suspect_assays"],
         )

@@ -26,6 +26,7 @@ class NewTraining(Body):
     inputs: list[Label] | None = None
     recipe: Label | None = None
     leave_out: dict[Label, Reason] = Field({}, description="Batches, each with its reason.")
+    keep_suspect_assays: bool = Field(False, description="Use even the assays that look like typing errors.")
 
 
 class Preview(BaseModel):

@@ -41,7 +41,9 @@ def load_batch(db: Connection, plan: Plan, stored: StoredBatch) -> Batch:
         ages, values = coarse(Batch("", ages, values, np.empty(0), np.empty(0)), MAX_FRAMES)
     ledger = ledger_of(db, stored.id, start, _as_the_plant_names(plan))
     held = {row.id for row in assays.list_assays(db, stored.id, held=True)}
-    usable = replace(ledger, assays=[assay for assay in ledger.assays if assay.key not in held])
+    # A batch has no use for an age before zero, but must still show that a person accepted an assay.
+    results = [replace(each, accepted_h=max(each.accepted_h, 0)) for each in ledger.assays if each.key not in held]
+    usable = replace(ledger, assays=results)
     return make_batch(stored.name, ages, values, usable, len(plan.analytes), stored.recipe)
 
 

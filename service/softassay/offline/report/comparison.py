@@ -8,8 +8,10 @@ from typing import Any
 from softassay_models import progress, training
 from softassay_models.analysis import baselines, evaluation
 from softassay_models.analysis.evaluation import Estimator, Score
+from softassay_models.analysis.lab_baselines import BIAS_UPDATES, LAST_ASSAY, corrected_by_lab, with_additions
+from softassay_models.analysis.suspect_assays import without_assays
 from softassay_models.data.batch import Batch
-from softassay_models.data.card import Variable
+from softassay_models.data.card import SuspectAssay, Variable
 from softassay_models.data.estimates import Estimates
 
 
@@ -24,6 +26,15 @@ class ScoredMethod:
     scores: list[Score]
 
 
+def _baselines(lab_delay_h: float | None) -> dict[str, evaluation.Trainer]:
+    """Return the baselines by name. They get the same additions as the methods and, with a delay, the same assays."""
+    trainers: dict[str, evaluation.Trainer] = {"age curve": baselines.age_curve, "PLS": baselines.pls}
+    if lab_delay_h is not None:
+        trainers = {name: corrected_by_lab(trainer, BIAS_UPDATES, lab_delay_h) for name, trainer in trainers.items()}
+        trainers["last assay"] = corrected_by_lab(baselines.age_curve, LAST_ASSAY, lab_delay_h)
+    return {name: with_additions(trainer) for name, trainer in trainers.items()}
+
+
 @dataclass(frozen=True)
 class Comparison:
     """The outcome of `softassay evaluate`: the methods and the baselines with their scores."""
@@ -32,6 +43,8 @@ class Comparison:
     analytes: Sequence[Variable]
     lab_delay_h: float | None
     methods: list[ScoredMethod]
+    suspect_assays: list[SuspectAssay]
+    """They neither correct nor judge any method or baseline."""
 
     @classmethod
     def run(
@@ -45,17 +58,24 @@ class Comparison:
     ) -> "Comparison":
         """Train and score each of `methods`, and the baselines, on the same folds."""
 
+        _, suspects = training.screen_assays(batches, analytes, options)
+
         def score(name: str, trainer: evaluation.Trainer) -> ScoredMethod:
-            fitted = evaluation.fit_folds(batches, trainer)
+            fitted = [
+                (without_assays(batch, analytes, suspects), estimator)
+                for batch, estimator in evaluation.fit_folds(batches, trainer)
+            ]
             results = evaluation.estimate_at_assays(fitted, lab_delay_h)
             return ScoredMethod(name, name not in methods, fitted, results, evaluation.pooled(results))
 
+        def screened(trainer: evaluation.Trainer) -> evaluation.Trainer:
+            """Each fold finds its own suspect assays, as `train` does, so that no fit depends on a test batch."""
+            return lambda some: trainer(training.screen_assays(some, analytes, options)[0])
+
         scored = progress.each(lambda name: score(name, training.trainer(inputs, analytes, name, options)), methods)
-        baseline_trainers = {"age curve": baselines.age_curve, "PLS": baselines.pls}
-        if lab_delay_h is not None:
-            baseline_trainers["last assay"] = baselines.last_assay
         with progress.watching(None):
-            return cls(inputs, analytes, lab_delay_h, scored + [score(*item) for item in baseline_trainers.items()])
+            scored += [score(name, screened(trainer)) for name, trainer in _baselines(lab_delay_h).items()]
+        return cls(inputs, analytes, lab_delay_h, scored, suspects)
 
     def best(self, analyte: int, baseline: bool) -> ScoredMethod:
         """The baseline, or else the method, with the lowest RMSE."""
