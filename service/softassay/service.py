@@ -22,7 +22,8 @@ from softassay.batches.retention.sweeping import enforce_retention
 from softassay.cluster.mirror import Mirror
 from softassay.cluster.ownership import Ownership
 from softassay.common.errors import UserError
-from softassay.common.supervision import Job, restart_on_failure
+from softassay.common.supervision import Job
+from softassay.health.jobs import ENGINE, MIRROR, WRITER, keep_running
 from softassay.health.metrics import Metrics
 from softassay.inference.scheduler import Scheduler
 from softassay.inference.served_models import ServedModels
@@ -52,6 +53,7 @@ class Service:
             raise UserError("instances can share only a PostgreSQL database; set SOFTASSAY_DATABASE_URL")
         self.home, self._catalog = home, StoredSensors()
         self.runtime = runtime = Runtime(plant, database, self._catalog)
+        self._keep_running = partial(keep_running, runtime.status)
         self._ownership = None if database.is_sqlite else Ownership(runtime, database, shared, self._do_duty)
         self._store = Transactions(database, runtime.writer, runtime.updater)
         self._monitor = Monitor(plant, self._store, runtime.status)
@@ -109,12 +111,12 @@ class Service:
 
     def _background_jobs(self) -> list[Job]:
         jobs: dict[str, Job] = {
-            "the engine": self.runtime.updater.run,
-            "the writer": self.runtime.writer.run,
+            ENGINE: self.runtime.updater.run,
+            WRITER: self.runtime.writer.run,
             "alarms": partial(self._monitor.run, self._announce),
             **{recipient.fault.component: recipient.run for recipient in self._recipients},
         }
-        return [partial(restart_on_failure, name, job) for name, job in jobs.items()]
+        return [partial(self._keep_running, name, job) for name, job in jobs.items()]
 
     async def _take_up_duties(self) -> list[Job]:
         """Open our sources, so that the first request already finds their vessels. Return the jobs that run them."""
@@ -128,12 +130,12 @@ class Service:
             await self._ownership.round()
         mirror = Mirror(self.home.plant, self.home.database, self._catalog, self.runtime.status)
         await mirror.refresh()
-        return [self._ownership.run, partial(restart_on_failure, "the mirror", mirror.run)]
+        return [self._ownership.run, partial(self._keep_running, MIRROR, mirror.run)]
 
     async def _do_duty(self, duty: str) -> None:
         """Run a source, or the housekeeping, until cancelled."""
         if duty != HOUSEKEEPING:
-            return await restart_on_failure(f"source {duty}", partial(self._run_source, self._sources[duty]))
+            return await self._keep_running(f"source {duty}", partial(self._run_source, self._sources[duty]))
         database, plant = self.home.database, self.home.plant
         jobs: dict[str, Job] = {
             "trends": partial(keep_tiled, database, self.runtime.status, plant.step),
@@ -143,7 +145,7 @@ class Service:
             jobs["retention"] = partial(enforce_retention, database, plant.storage.keep)
         async with asyncio.TaskGroup() as group:
             for name, job in jobs.items():
-                group.create_task(restart_on_failure(name, job))
+                group.create_task(self._keep_running(name, job))
 
     async def _run_source(self, source: Source) -> None:
         if not source.is_open:

@@ -137,6 +137,8 @@ def replay(
         runtime = Runtime(plant, home.database, StoredSensors())
         await PushReceiver(plant.vessels[vessel].source, runtime, home.pki).open()
         await runtime.updater.catch_up()
+        if fault := runtime.status.vessels[vessel].fault:
+            raise UserError(f"{fault}. The readings are kept, and are replayed once that is mended")
 
     if home.database.is_sqlite:
         with suppress(HomeInUse), home.owned():

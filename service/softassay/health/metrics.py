@@ -1,5 +1,6 @@
 """Prometheus metrics, read from the plant's status and the store at each scrape."""
 
+import logging
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -9,6 +10,7 @@ from typing import Any
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from sqlalchemy import Connection
+from sqlalchemy.exc import SQLAlchemyError
 
 from softassay.alarms.monitor import Monitor
 from softassay.common import times
@@ -16,10 +18,12 @@ from softassay.common.metrics import REGISTRY
 from softassay.live.runtime import Runtime
 from softassay.sensors import queries as sensors
 from softassay.sensors.performance import AnalytePerformance, assess
+from softassay.sensors.queries import DeployedSensor
 from softassay.store import events
 from softassay.store.cache import TTLCache
 from softassay.store.database import Database
 
+log = logging.getLogger(__name__)
 # How long one scrape may spend on assessing sensors. The rest wait for the next.
 ASSESSMENT_BUDGET_S = 0.7
 Performances = dict[tuple[str, str], AnalytePerformance]
@@ -57,6 +61,7 @@ class Metrics:
         families = [
             *self._of_sources(),
             *self._of_storage(),
+            *self._of_faults(),
             *self._of_estimates(performances),
             _family("alarms", "Alarms that are not closed", "kind state", dict(counts)),
         ]
@@ -69,10 +74,20 @@ class Metrics:
         for sensor in sensors.list_sensors(db, modes=["live"]):
             known, counts = self._assessed.get(sensor.id), event_counts.get(sensor.vessel_id)
             if (known is None or known[0] != counts) and time.monotonic() < deadline:
-                known = self._assessed[sensor.id] = counts, assess(db, self._runtime.plant, sensor)[0]
+                known = self._assessed[sensor.id] = counts, self._assess(db, sensor)
             if known:
                 found |= {(sensor.vessel, each.agreement.analyte): each for each in known[1]}
         return found
+
+    def _assess(self, db: Connection, sensor: DeployedSensor) -> list[AnalytePerformance]:
+        """Assess one sensor. If that fails it has no figures, and the scrape gives all the others."""
+        try:
+            return assess(db, self._runtime.plant, sensor)[0]
+        except SQLAlchemyError:
+            raise
+        except Exception:
+            log.warning("sensor %d cannot be compared with its assays", sensor.id, exc_info=True)
+            return []
 
     def _of_sources(self) -> Iterator[Metric]:
         plant, status = self._runtime.plant, self._runtime.status
@@ -107,6 +122,15 @@ class Metrics:
             ("refused_frames_total", "Frames of a source that another instance had taken over", writer.refused_frames),
         ):
             yield _family(name, description, "", {(): number})
+
+    def _of_faults(self) -> Iterator[Metric]:
+        status = self._runtime.status
+        stopped = {(name,): bool(vessel.fault) for name, vessel in status.vessels.items()}
+        yield _family("vessel_stopped", "Whether a fault has stopped the vessel", "vessel", stopped)
+        failing = {(name,): len(vessel.sensor_faults) for name, vessel in status.vessels.items()}
+        yield _family("sensors_failing", "Live and shadow sensors that cannot run", "vessel", failing)
+        jobs = {(name,): 1 for name in status.failing_jobs}
+        yield _family("job_failing", "A background job that has failed and not yet recovered", "job", jobs)
 
     def _of_estimates(self, performances: Performances) -> Iterator[Metric]:
         vessels, labels = self._runtime.status.vessels, "vessel analyte"

@@ -18,11 +18,16 @@ async def alive() -> dict[str, str]:
     return {"status": "alive"}
 
 
-@open_router.get("/readyz", responses={503: {"description": "Frames cannot be stored."}})
+@open_router.get("/readyz", responses={503: {"description": "The engine fails, or frames cannot be stored."}})
 async def ready(runtime: RuntimeDep) -> JSONResponse:
-    found = [problem.summary for problem in problems(runtime)]
-    body = {"status": "not ready" if found else "ready", "problems": found}
-    return JSONResponse(body | {"lost_frames": runtime.writer.dropped_frames}, 503 if found else 200)
+    """Say `ready`, `not ready`, or `degraded` where some vessel, sensor or background job fails but the rest works."""
+    found = problems(runtime)
+    if any(problem.is_vital for problem in found):
+        status, code = "not ready", 503
+    else:
+        status, code = "degraded" if found else "ready", 200
+    summaries = [problem.summary for problem in found]
+    return JSONResponse({"status": status, "problems": summaries, "lost_frames": runtime.writer.dropped_frames}, code)
 
 
 @metrics_router.get("/metrics", response_class=Response)

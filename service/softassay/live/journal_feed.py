@@ -1,7 +1,7 @@
 """Feeding pushed readings from the journal to the vessels' framers."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
@@ -86,15 +86,15 @@ class _PushedVessel:
 class JournalFeed:
     """Hands journal entries to the vessels that it follows, and keeps their watermarks."""
 
-    def __init__(self, status: PlantStatus) -> None:
-        self._status = status
+    def __init__(self, status: PlantStatus, on_failure: Callable[[VesselState, str, Exception], None]) -> None:
+        self._status, self._on_failure = status, on_failure
         self._vessels: dict[int, _PushedVessel] = {}
 
-    def follow(self, vessels: Iterable[VesselState], source: PushSource) -> None:
-        self._vessels |= {state.id: _PushedVessel(state, source, state.framer.last_frame) for state in vessels}
+    def follow(self, state: VesselState, source: PushSource) -> None:
+        self._vessels[state.id] = _PushedVessel(state, source, state.framer.last_frame)
 
-    def unfollow(self, source: str) -> None:
-        self._vessels = {key: vessel for key, vessel in self._vessels.items() if vessel.state.source != source}
+    def unfollow(self, state: VesselState) -> None:
+        del self._vessels[state.id]
 
     def request(self, busy: Collection[str]) -> JournalRequest:
         """Say which entries to read next. The `busy` vessels have enough readings for now."""
@@ -106,13 +106,19 @@ class JournalFeed:
         for entry in entries:
             if (vessel := self._vessels.get(entry.vessel_id)) is None:
                 continue
-            vessel.state.journal[entry.id] = entry.newest
-            rows = msgpack.decode(entry.readings)
-            for row in rows:
-                vessel.receive(*row)
-            *_, last_signals = rows[-1]
-            alive_s = 0 if END_OF_FILE in last_signals else vessel.fresh_for_s
-            self._status.set_link([vessel.state.name], alive_s, f"no reading has been pushed for {alive_s:g} s")
+            try:
+                self._deliver(vessel, entry)
+            except Exception as error:
+                self._on_failure(vessel.state, f"its journal entry {entry.id} cannot be read", error)
+
+    def _deliver(self, vessel: _PushedVessel, entry: JournalEntry) -> None:
+        vessel.state.journal[entry.id] = entry.newest
+        rows = msgpack.decode(entry.readings)
+        for row in rows:
+            vessel.receive(*row)
+        *_, last_signals = rows[-1]
+        alive_s = 0 if END_OF_FILE in last_signals else vessel.fresh_for_s
+        self._status.set_link([vessel.state.name], alive_s, f"no reading has been pushed for {alive_s:g} s")
 
     def watermarks(self) -> list[tuple[VesselState, int]]:
         return [(vessel.state, vessel.watermark) for vessel in self._vessels.values()]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
+from sqlalchemy.exc import SQLAlchemyError
 
 from softassay.config.plant import Plant
 from softassay.live.catalog import SensorCatalog
@@ -25,7 +26,7 @@ class Rebuilt:
     upcoming: list[LiveBatch]
     free_since: int
     sensors: list[Sensor]
-    ledgers: dict[tuple[str, int], Ledger]
+    ledgers: dict[tuple[str, int], Ledger | Exception]
     runs: list[SensorRun]
     events: list[int]
 
@@ -78,7 +79,7 @@ def rebuild(
     free_since = (past[1].ended_at if len(past) > 1 else None) or NEVER
     sensors = catalog.load_sensors(db, vessel.id, vessel.layout)
     ledgers = {
-        (each.id, sensor.id): catalog.ledger(db, each.id, each.started_at, sensor)
+        (each.id, sensor.id): _ledger(db, catalog, each.id, each.started_at, sensor)
         for each in (*past[:1], *upcoming)
         for sensor in sensors
         if each.started_at is not None
@@ -90,8 +91,28 @@ def rebuild(
             for run in runs:
                 if saved := loading.checkpoint(db, run.sensor.id, batch.id):
                     run.restore(saved.time, saved.state)
-        first = min((batch.started_at if run.time is None else run.time + 1 for run in runs), default=until + 1)
-        for frames in read_frames(db, vessel.id, vessel.layout, first, until):
+        _replay(db, vessel, runs, batch, until)
+    return Rebuilt(batch, upcoming, free_since, sensors, ledgers, runs, pending)
+
+
+def _ledger(db: Connection, catalog: SensorCatalog, batch_id: str, start: int, sensor: Sensor) -> Ledger | Exception:
+    try:
+        return catalog.ledger(db, batch_id, start, sensor)
+    except SQLAlchemyError:
+        raise  # The transaction is lost with it.
+    except Exception as error:
+        return error
+
+
+def _replay(db: Connection, vessel: VesselState, runs: list[SensorRun], batch: LiveBatch, until: int) -> None:
+    """Bring the runs up to the stored frame `until`. If a frame is damaged they stop, but new frames are still made."""
+    needed_from = [(batch.started_at or 0) if run.time is None else run.time + 1 for run in runs if run.wired]
+    try:
+        for frames in read_frames(db, vessel.id, vessel.layout, min(needed_from, default=until + 1), until):
             for run in runs:
                 run.catch_up(frames, batch)
-    return Rebuilt(batch, upcoming, free_since, sensors, ledgers, runs, pending)
+    except SQLAlchemyError:
+        raise
+    except Exception as error:
+        for run in runs:
+            run.stop("the batch's stored frames cannot be read", error)

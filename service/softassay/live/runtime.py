@@ -18,5 +18,6 @@ class Runtime:
         self.status = PlantStatus(plant)
         self.writer = Writer(database, plant.storage.buffer)
         self.vessels = OwnedVessels(plant, database, catalog, self.writer, self.status)
-        self.journal = JournalFeed(self.status)
+        self.writer.on_failure = self.vessels.stop_at_frame
+        self.journal = JournalFeed(self.status, self.vessels.stop)
         self.updater = Updater(database, self.vessels, self.journal, self.writer)

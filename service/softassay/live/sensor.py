@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from softassay.common.times import HOUR
+from softassay.live.faults import describe
 from softassay.live.lifecycle import LiveBatch
 from softassay.live.wiring import Binding, Wiring
 from softassay.preparation.stored_frames import totals_to_count
@@ -17,6 +18,7 @@ from softassay_models.data.arrays import Bools, Floats
 from softassay_models.data.estimates import Quality
 from softassay_models.data.ledger import Ledger
 from softassay_models.model import Model
+from softassay_models.uncertainty.batch_state import BatchState
 
 
 class WiredModel(NamedTuple):
@@ -58,19 +60,31 @@ class Sensor:
 class SensorRun:
     """One sensor working through one batch."""
 
-    def __init__(self, sensor: Sensor, batch_id: str, layout: Layout, ledger: Ledger | None = None) -> None:
+    def __init__(self, sensor: Sensor, batch_id: str, layout: Layout, ledger: Ledger | Exception | None) -> None:
         self.sensor, self.batch_id, self.layout = sensor, batch_id, layout
         self.wired, self.fault = sensor.wired, sensor.fault
-        self.state = sensor.wired.model.start_batch(ledger) if sensor.wired else None
+        """`fault` says why the run has stopped or, while it is still `wired`, why its last frames failed."""
+        self.state: BatchState | None = None
         self.totaliser_origins: Floats = np.full(len(layout.totals), np.nan)
         """The totalisers' values at inoculation."""
         self.raw_totals = BatchTotals({})
         """The model's totalisers whose tags are levels in plant.toml, and which the frames therefore hold raw."""
-        if sensor.wired:
-            self.raw_totals = totals_to_count(sensor.wired.model.card.inputs, sensor.wired.wiring.columns, layout)
         self.time: int | None = None
         """The time of the last frame that it has taken in."""
         self.frames_since_checkpoint = 0
+        if isinstance(ledger, Exception):
+            self.stop("the batch's assays and additions cannot be used", ledger)
+        elif wired := sensor.wired:
+            try:
+                self.state = wired.model.start_batch(ledger)
+                self.raw_totals = totals_to_count(wired.model.card.inputs, wired.wiring.columns, layout)
+            except Exception as error:
+                self.stop("the model failed", error)
+
+    def stop(self, what_failed: str, error: Exception) -> None:
+        """Give up this run, whose state is now unknown. The vessel's other sensors go on."""
+        if self.wired:
+            self.wired, self.state, self.fault = None, None, f"{what_failed}: {describe(error)}"
 
     def take(self, frames: Frames, batch: LiveBatch, wiring: Wiring) -> tuple[Floats, Floats, Bools]:
         """Count `frames` as taken in. Return their ages, the model's inputs, and which of those are uncertain."""
@@ -88,17 +102,19 @@ class SensorRun:
             try:
                 model.advance_selected(self.state, *self.take(new, batch, wiring), wanted=np.empty(0, np.intp))
             except Exception as error:
-                # Its state is now unknown, so this sensor stops for this batch. The others go on.
-                self.wired, self.fault = None, f"the model failed: {error!r}"
+                self.stop("the model failed", error)
 
     def checkpoint(self) -> bytes:
+        """Return the run's state. That of a stopped run is empty, and replaces one that has missed later changes."""
         self.frames_since_checkpoint = 0
-        saved = self.state.save() if self.state else np.empty(0)
+        if self.state is None:
+            return b""
+        saved = self.state.save()
         return np.concatenate([self.totaliser_origins, self.raw_totals.save(), saved]).astype("<f8").tobytes()
 
     def restore(self, time: int, checkpoint: bytes) -> None:
         """Go on from a checkpoint. One that does not fit is ignored, since the stored frames give the same state."""
-        if self.state:
+        if self.state and checkpoint:
             with suppress(ValueError):
                 ends = np.cumsum([len(self.totaliser_origins), len(self.raw_totals.save())])
                 origins, totals, saved = np.split(np.frombuffer(checkpoint, "<f8").copy(), ends)

@@ -27,8 +27,8 @@ class VesselState:
     fills: list[tuple[int, int]] = field(default_factory=list)
     """Spans whose readings came from the source's history, and whose frames are not all closed."""
     sensors: list[Sensor] = field(default_factory=list)
-    ledgers: dict[tuple[str, int], Ledger] = field(default_factory=dict)
-    """By batch id and sensor id."""
+    ledgers: dict[tuple[str, int], Ledger | Exception] = field(default_factory=dict)
+    """By batch id and sensor id. The error stands in for one that could not be made."""
     runs: list[SensorRun] = field(default_factory=list)
     events: list[int] = field(default_factory=list)
     """The events that have been applied, and wait for the first frame that they affect."""
@@ -41,6 +41,21 @@ class VesselState:
     """The time of the newest frame that is no longer in `recent`."""
     rebuilding: bool = False
     needs_rebuild: bool = False
+    has_stored: bool = False
+    """Whether a frame of this state has been stored."""
+    unstorable: bool = False
+    """Whether an advance could not be stored. Later ones build on it, so they are not stored either."""
+
+    @property
+    def has_stopped_sensors(self) -> bool:
+        """Whether some sensor will give no estimate until the vessel is rebuilt."""
+        return any(each.wired is None for each in self.runs or self.sensors)
+
+    def sensor_faults(self) -> dict[int, str]:
+        """Say what is wrong with each sensor that fails, by its id."""
+        if self.runs:
+            return {run.sensor.id: run.fault for run in self.runs if run.fault}
+        return {sensor.id: sensor.fault for sensor in self.sensors if sensor.fault}
 
     def fill_from_history(self, readings: list[Reading], until: int) -> None:
         """Take in readings from the source's history, in order, for the time from the link's loss to `until`."""

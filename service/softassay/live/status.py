@@ -47,11 +47,16 @@ class VesselStatus:
     """Why the link counts as dead after `alive_until`."""
     alive_until: float = 0.0
     """A time on the monotonic clock."""
+    fault: str | None = None
+    """Why the engine has stopped this vessel."""
+    sensor_faults: dict[int, str] = field(default_factory=dict)
+    """What is wrong with each sensor that fails, by its id."""
     _cached: tuple[object, list[CurrentEstimate]] = field(default=(None, []), repr=False)
 
     @property
     def link_problem(self) -> str | None:
-        return None if time.monotonic() < self.alive_until else self.problem
+        """Why no frames are being made, if none are."""
+        return self.fault or (None if time.monotonic() < self.alive_until else self.problem)
 
     @property
     def current_batch(self) -> LiveBatch | None:
@@ -77,7 +82,8 @@ class VesselStatus:
         The same list object comes back until something changes, so callers can compare by identity.
         """
         problem = self.link_problem
-        if self._cached[0] != (inputs := (problem, self.time, self.batch, self.sensors, self.latest)):
+        inputs = problem, self.time, self.batch, self.sensors, self.latest, self.sensor_faults
+        if self._cached[0] != inputs:
             self._cached = inputs, [] if self.age_h is None else self._make_estimates(problem)
         return self._cached[1]
 
@@ -85,10 +91,11 @@ class VesselStatus:
         by_sensor = {} if problem else {made.sensor.id: made for made in self.latest}
         found = []
         for sensor in (each for each in self.sensors if each.live):
-            if (made := by_sensor.get(sensor.id)) is None:
-                reason = problem or "waiting for the next frame"
+            fault = None if problem else self.sensor_faults.get(sensor.id)
+            if fault or (made := by_sensor.get(sensor.id)) is None:
+                reason, time_h = problem or fault or "waiting for the next frame", self.age_h if fault else None
                 found += [
-                    CurrentEstimate(sensor, name, None, None, None, None, Quality.BAD, reason)
+                    CurrentEstimate(sensor, name, time_h, None, None, None, Quality.BAD, reason)
                     for name in sensor.analytes
                 ]
                 continue
@@ -125,6 +132,8 @@ class PlantStatus:
         self.sources = {name: SourceStatus() for name in plant.sources}
         self.owned: set[str] = set()
         """The sources that this process runs."""
+        self.failing_jobs: dict[str, str] = {}
+        """The last error of each background job that has failed and not yet recovered."""
 
     def set_link(self, vessels: Iterable[str], alive_for_s: float, problem: str) -> None:
         """Count the vessels' link as alive for some more seconds. After that, `problem` says what is wrong."""

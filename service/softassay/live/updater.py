@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Collection
+from contextlib import suppress
 
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -27,6 +28,7 @@ class Updater:
         self.fault = FaultLog(log, "reading events")
         self._behind: set[str] = set()
         """The vessels that have readings for more frames than one round closes."""
+        self._newest_event = 0
         self._lock = asyncio.Lock()
 
     async def run(self) -> None:
@@ -35,9 +37,13 @@ class Updater:
             await asyncio.sleep(POLL_S)
 
     async def settle(self, pushed_to: Collection[str]) -> None:
-        """Wait until the engine has acted on what was just stored, so that the caller's next request sees it."""
-        async with time_limit(MAX_SETTLE_S):
-            await asyncio.shield(self._try_catch_up(pushed_to))
+        """Wait until the engine has acted on what was just stored, so that the caller's next request sees it.
+
+        This never fails, because the change is stored whatever the engine makes of it. `run` meets the same error.
+        """
+        with suppress(Exception):
+            async with time_limit(MAX_SETTLE_S):
+                await asyncio.shield(self._try_catch_up(pushed_to))
 
     async def catch_up(self, vessels: Collection[str] | None = None) -> None:
         """Act on the stored events, and on the readings that were pushed to these vessels, or to any."""
@@ -57,6 +63,7 @@ class Updater:
         """Do a short round of work, so that a backlog holds up no other vessel. Return the vessels that have more."""
         async with self._lock:
             await self._writer.flush()
+            await self._vessels.retry()
             pending, pushed = await asyncio.to_thread(self._read_news, self._journal.request(self._behind))
             for vessel in list(self._vessels.states.values()):
                 if vessel.needs_rebuild or not pending.get(vessel.id, set()).issubset(vessel.events):
@@ -64,11 +71,21 @@ class Updater:
             self._journal.deliver(pushed.entries)
             self._behind = self._vessels.advance(self._journal.watermarks())
             await self._writer.flush()
-            return {
+            unfinished = {
                 name
                 for name, vessel in self._vessels.states.items()
                 if name in self._behind or vessel.id in pushed.vessels_with_more or vessel.needs_rebuild
             }
+            self._vessels.review(unfinished)
+            return unfinished | self._retry_after_changes(pending)
+
+    def _retry_after_changes(self, pending: dict[int, set[int]]) -> set[str]:
+        """What a person has just changed may be the cure for a stopped vessel. Return those that are to be tried."""
+        newest = max(map(max, pending.values()), default=0)
+        if newest <= self._newest_event:
+            return set()
+        self._newest_event = newest
+        return self._vessels.retry_soon()
 
     def _read_news(self, request: JournalRequest) -> tuple[dict[int, set[int]], JournalPage]:
         with self._database.reading() as db:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import accumulate
@@ -14,6 +14,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from softassay.common import metrics
 from softassay.common.cancellation import time_limit
 from softassay.common.supervision import FaultLog
+from softassay.live.faults import is_outage
 from softassay.live.queries import saving
 from softassay.live.state import Advance, VesselState
 from softassay.store import duties
@@ -40,6 +41,8 @@ class Writer:
         self._database, self.capacity = database, capacity
         self.fault = FaultLog(log, "storing frames")
         self.waiting_frames = self.dropped_frames = self.refused_frames = 0
+        self.on_failure: Callable[[VesselState, str, Exception], None] = lambda *_: None
+        """Is told of a vessel whose own advance cannot be stored, what failed, and the error."""
         self._waiting: list[Advance] = []
         self._last_kept: dict[VesselState, int | None] = {}
         """For each vessel whose frames are being dropped, the last frame that was kept."""
@@ -112,14 +115,32 @@ class Writer:
 
     async def _store_in_thread(self, advances: list[Advance]) -> None:
         silence = asyncio.get_running_loop().call_later(MAX_SILENCE_S, self.fault.report, "it does not answer")
+        failures: dict[VesselState, Exception] = {}
         try:
-            await asyncio.wrap_future(self._thread.submit(self._store, advances))
+            await asyncio.wrap_future(self._thread.submit(self._store_all_that_can_be, advances, failures))
         except SQLAlchemyError as error:
             self._last_commit_unknown = True
             self.fault.report(error)
             raise
         finally:
             silence.cancel()
+            for vessel, failure in failures.items():
+                self.on_failure(vessel, "its frames cannot be stored", failure)
+
+    def _store_all_that_can_be(self, advances: list[Advance], failures: dict[VesselState, Exception]) -> None:
+        """Store the advances together. If their data is at fault, store each half of the vessels by itself."""
+        advances = [step for step in advances if not step.vessel.unstorable]
+        try:
+            self._store(advances)
+        except Exception as error:
+            vessels = list(dict.fromkeys(step.vessel for step in advances))
+            if is_outage(error) or not vessels:
+                raise
+            if len(vessels) == 1:
+                vessels[0].unstorable, failures[vessels[0]] = True, error
+                return
+            for half in (set(vessels[: len(vessels) // 2]), set(vessels[len(vessels) // 2 :])):
+                self._store_all_that_can_be([step for step in advances if step.vessel in half], failures)
 
     def _store(self, advances: list[Advance]) -> None:
         with self._database.writing(MAX_IDLE_S) as db:
@@ -128,6 +149,8 @@ class Writer:
             epochs = duties.epochs(db)
             ours = [step for step in advances if step.vessel.epoch == epochs[step.vessel.source]]
             saving.save_advances(db, _not_yet_stored(db, ours) if self._last_commit_unknown else ours)
+        for step in ours:
+            step.vessel.has_stored = True
         if refused := _frame_count(advances) - _frame_count(ours):
             self.refused_frames += refused
             log.warning("%d frames were refused, as another instance has taken over their source", refused)

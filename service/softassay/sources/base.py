@@ -16,7 +16,6 @@ class Source(ABC):
 
     def __init__(self, name: str, runtime: Runtime, pki: Path, may_write: Callable[[], bool] = lambda: True) -> None:
         self.name, self.runtime, self.pki, self.may_write = name, runtime, pki, may_write
-        self.vessels: dict[str, VesselState] = {}
 
     @property
     def is_open(self) -> bool:
@@ -24,7 +23,15 @@ class Source(ABC):
 
     async def open(self) -> None:
         """Take up the source's vessels where the store has them."""
-        self.vessels = {vessel.name: vessel for vessel in await self.runtime.vessels.adopt(self.name)}
+        await self.runtime.vessels.adopt(self.name, self)
+
+    @abstractmethod
+    def take_up(self, vessel: VesselState) -> None:
+        """Begin to feed a vessel from its last stored frame: on opening, and when it is tried again after a fault."""
+
+    @abstractmethod
+    def let_go(self, vessel: VesselState) -> None:
+        """Feed a vessel no more."""
 
     @abstractmethod
     async def run(self) -> None:

@@ -14,6 +14,7 @@ from softassay.config.plant import Plant
 from softassay.config.sources import PushSource
 from softassay.live.lifecycle import AGE, ID, RECIPE
 from softassay.live.queries import journal
+from softassay.live.state import VesselState
 from softassay.sources.base import Source
 from softassay.store.vessels import find_vessel
 
@@ -25,17 +26,15 @@ ROWS_PER_ENTRY = 1000
 class PushReceiver(Source):
     """A source whose readings any instance or command may put into the journal."""
 
-    async def open(self) -> None:
-        await super().open()
-        self.runtime.journal.follow(self.vessels.values(), self.runtime.plant.push_sources[self.name])
+    def take_up(self, vessel: VesselState) -> None:
+        self.runtime.journal.follow(vessel, self.runtime.plant.push_sources[self.name])
+
+    def let_go(self, vessel: VesselState) -> None:
+        self.runtime.journal.unfollow(vessel)
 
     async def run(self) -> None:
         """Only wait: the updater reads the journal for all push sources together."""
         await asyncio.Future()
-
-    def close(self) -> None:
-        self.runtime.journal.unfollow(self.name)
-        super().close()
 
 
 @dataclass(frozen=True)

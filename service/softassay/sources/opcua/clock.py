@@ -37,10 +37,14 @@ class ServerClock:
         """Set the clock at the start of a session. Frames up to the time `settled` exist already."""
         self._local_offset, self.now = None, 0
         await self.measure(session)
+        self.check_not_before(settled)
+        self.now = max(self.now, settled)
+
+    def check_not_before(self, settled: int) -> None:
+        """Raise UserError if the process time is earlier than frames that exist."""
         if self.now < settled - TOLERANCE:
             whose = "the server's" if self.trusted else "this computer's"
             raise UserError(f"{whose} clock has gone back; there are frames until {times.show(settled)} already")
-        self.now = max(self.now, settled)
 
     @property
     def needs_measuring(self) -> bool:

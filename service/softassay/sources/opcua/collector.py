@@ -4,14 +4,16 @@ import asyncio
 import logging
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from softassay.common import times
 from softassay.common.cancellation import raise_if_cancelled
+from softassay.common.errors import UserError
 from softassay.common.supervision import FaultLog
 from softassay.live.framing import Reading
 from softassay.live.runtime import Runtime
+from softassay.live.state import VesselState
 from softassay.live.status import SourceStatus
 from softassay.sources.base import Source
 from softassay.sources.opcua import security
@@ -29,6 +31,11 @@ BACKOFF_S = (0.25, 2.0)
 RETRY_ITEMS_S = 10.0
 
 
+def _settled(vessels: Iterable[VesselState]) -> int:
+    """Return the time up to which some of these vessels has frames or readings."""
+    return max((vessel.framer.known_until or 0 for vessel in vessels), default=0) - 1
+
+
 class Collector(Source):
     """Keeps a subscription to one server, and closes its vessels' frames as the server's clock goes on."""
 
@@ -38,6 +45,13 @@ class Collector(Source):
         self.items = items_of(runtime.plant, name)
         self.clock = ServerClock(self.source.trust_clock)
         self.fault = FaultLog(log, f"source {name}")
+        self.names = runtime.plant.vessels_of(name)
+        self.vessels: dict[str, VesselState] = {}
+        """The vessels that are given the subscription's readings."""
+        self._arriving: dict[str, VesselState] = {}
+        """The vessels that have been taken up, and are yet to join the subscription."""
+        self._filling: set[str] = set()
+        """The vessels that have joined a running subscription, and whose frames wait for the server's history."""
         self._subscription: Subscription | None = None
         self._framing = False
         self._complete_until: int | None = None
@@ -47,9 +61,16 @@ class Collector(Source):
     def status(self) -> SourceStatus:
         return self.runtime.status.sources[self.name]
 
+    def take_up(self, vessel: VesselState) -> None:
+        self._arriving[vessel.name] = vessel
+
+    def let_go(self, vessel: VesselState) -> None:
+        self.vessels.pop(vessel.name, None)
+        self._arriving.pop(vessel.name, None)
+
     async def run(self) -> None:
         failures = 0
-        while self.vessels:
+        while self.names:
             wait_s = 0.0
             try:
                 async with connect(self.name, self.source, self.pki) as session:
@@ -66,7 +87,7 @@ class Collector(Source):
     def _lose_link(self, error: Exception) -> None:
         self.fault.report(security.explain(error, self.source, self.pki))
         was_receiving = self._stop_receiving()
-        self.runtime.status.set_link(self.vessels, 0, f"source {self.name}: {self.fault.problem}")
+        self.runtime.status.set_link(self.names, 0, f"source {self.name}: {self.fault.problem}")
         for name, vessel in self.vessels.items():
             self.runtime.status.vessels[name].latest = ()
             if was_receiving:
@@ -89,17 +110,14 @@ class Collector(Source):
         writes = WriteBack(session, plant, self.name, self.runtime.status, self._report_node, self.may_write)
         writing = asyncio.create_task(writes.run())
         try:
+            self.vessels, self._arriving = self.vessels | self._arriving, {}
             known = {name: vessel.framer.known_until for name, vessel in self.vessels.items()}
-            await self.clock.join(session, max(until or 0 for until in known.values()) - 1)
+            await self.clock.join(session, _settled(self.vessels.values()))
             self._subscription = subscription = Subscription(
                 session, self.items, self.clock, self.status, self._deliver, self._report_node
             )
             await subscription.open(min(source.sampling or times.SECOND, times.SECOND, plant.step), source.queue)
-            filled = await fill_gaps(
-                session, self.items, self.clock, known, subscription.joined_at, plant.step, source.history
-            )
-            for name, readings in filled.items():
-                self.vessels[name].fill_from_history(readings, subscription.joined_at)
+            await self._fill(session, dict(self.vessels), known, subscription.joined_at)
             self._framing = True
             self._deliver({}, complete=False)
             await self._watch(session, subscription, writing)
@@ -112,6 +130,39 @@ class Collector(Source):
             await asyncio.gather(writing, return_exceptions=True)
             await writes.sign_off()
 
+    async def _fill(
+        self, session: Session, vessels: dict[str, VesselState], known: dict[str, int | None], until: int
+    ) -> None:
+        if known := {name: known[name] for name in vessels}:
+            step, budget = self.runtime.plant.step, self.source.history
+            filled = await fill_gaps(session, self.items, self.clock, known, until, step, budget)
+            for name, readings in filled.items():
+                vessels[name].fill_from_history(readings, until)
+
+    async def _admit_arrivals(self, session: Session) -> None:
+        """Let vessels join the running subscription. It sends only changes, so their present values are read."""
+        for vessel in list(self._arriving.values()):
+            try:
+                self.clock.check_not_before(_settled([vessel]))
+            except UserError as error:
+                self.runtime.vessels.stop_at_frame(vessel, "its frames cannot be made", error)
+        arrived, self._arriving, now = self._arriving, {}, self.clock.now
+        known = {name: vessel.framer.known_until for name, vessel in arrived.items()}
+        self.vessels |= arrived
+        self._filling = set(arrived)
+        try:
+            items = [item for item in self.items if any(target.vessel in arrived for target in item.targets)]
+            nodes, _ = session.resolve_all([item.node for item in items])
+            items = [item for item in items if item.node in nodes]
+            present: dict[str, list[Reading]] = {}
+            for item, value in zip(items, await session.read([nodes[item.node] for item in items]), strict=True):
+                item.read(value, now, self.clock.stamp(value) or now, present)
+            for name, vessel in arrived.items():
+                vessel.framer.receive(present.get(name, []))
+            await self._fill(session, arrived, known, now)
+        finally:
+            self._filling = set()
+
     async def _watch(self, session: Session, subscription: Subscription, writing: asyncio.Task[None]) -> None:
         retried_at, overflows = time.monotonic(), self.status.overflows
         while True:
@@ -123,6 +174,8 @@ class Collector(Source):
             if self.clock.needs_measuring:
                 await self.clock.measure(session)
             self.status.skew = self.clock.skew
+            if self._arriving:
+                await self._admit_arrivals(session)
             if not overflows and (overflows := self.status.overflows):
                 log.warning("source %s: the server dropped samples; raise the source's queue", self.name)
             if subscription.missing and time.monotonic() - retried_at > RETRY_ITEMS_S:
@@ -141,7 +194,8 @@ class Collector(Source):
 
     def _deliver(self, readings: dict[str, list[Reading]], complete: bool) -> None:
         for name, received in readings.items():
-            self.vessels[name].framer.receive(received)
+            if vessel := self.vessels.get(name):
+                vessel.framer.receive(received)
         if complete:
             self._complete_until = self.clock.now
         if self._framing and self._complete_until is not None:
@@ -151,10 +205,11 @@ class Collector(Source):
     def _close_frames(self, until: int) -> None:
         """Close frames in short turns. The link counts as alive only once they have caught up with the server."""
         if self._subscription and self._framing:
-            if self.runtime.vessels.advance((vessel, until) for vessel in self.vessels.values()):
+            ready = [(vessel, until) for name, vessel in self.vessels.items() if name not in self._filling]
+            if self.runtime.vessels.advance(ready):
                 asyncio.get_running_loop().call_soon(self._close_frames, until)
             else:
                 self.fault.clear()
                 self.runtime.status.set_link(
-                    self.vessels, self._subscription.silence_s, f"source {self.name} has gone silent"
+                    self.names, self._subscription.silence_s, f"source {self.name} has gone silent"
                 )
