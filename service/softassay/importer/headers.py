@@ -1,13 +1,13 @@
 """Finding a grid's header, and what each column is."""
 
 import re
-import unicodedata
 from collections import Counter
 from dataclasses import dataclass, replace
 
 import polars as pl
 
 from softassay.common.errors import UserError
+from softassay.common.units.parsing import normalised
 from softassay.config.fields import LOG_COLUMNS
 from softassay.config.mapping import Mapping, key_of, needs_mapping
 from softassay.preparation.names import look_up
@@ -42,7 +42,9 @@ NUMBER_START = r"[<>]?\s*[-+]?\s*[.,]?\d"
 NUMBER = rf"{NUMBER_START}[\d.,\s]*"
 NUMBER_OR_TIME = re.compile(rf"{NUMBER_START}[\d.,:/\-+ eETZ]*([AP]M)?")
 NUMBER_BEFORE_UNIT = re.compile(rf"{NUMBER_START}[\d.,]* ")
-WITH_UNIT = re.compile(r"(.*?\S)\s*(?:\[([^\[\]]*)\]|\(([^()]*)\))")
+WITH_UNIT = re.compile(r"(.*?\S)\s*(?:\[([^\[\]]*)\]|\(((?:[^()]|\([^()]*\))*)\))")
+# In "Pressure bar(g)", the brackets hold only the end of the unit.
+WITH_PRESSURE = re.compile(r"(.*?[^\s,])[\s,_]+\[?(m?bar|psi|[hkM]?Pa)\]?\s*(\((?:g|a|abs)\))", re.IGNORECASE)
 WITH_POWER = re.compile(r"(.+?) \(x10\^(\d+)\) (\S+)")
 WITH_VESSEL = re.compile(r"((?:bioreactor|reactor|vessel|unit|ferment[eo]r) ?(\d+))\s*[-.:]\s*(.+)", re.IGNORECASE)
 QUALIFIERS = {"value", "pv", "setpoint", "sp", "output", "out", "mode"}
@@ -69,6 +71,8 @@ def _column(source: str, heading: str, mapping: Mapping) -> Column:
     column = Column(source, heading)
     if match := WITH_UNIT.fullmatch(heading):
         column = Column(source, match[1], (match[2] or match[3] or "").strip(" -") or None)
+    if match := WITH_PRESSURE.fullmatch(heading):
+        column = Column(source, match[1], match[2] + match[3])
     if match := WITH_POWER.fullmatch(heading):
         column = Column(source, match[1], f"1e{match[2]} {match[3]}")
     if match := WITH_VESSEL.fullmatch(column.name):
@@ -95,9 +99,7 @@ def split_header(
     The header is the first row of words that has a column with the role `need`.
     """
     sources = cells.columns[1:]
-    head = [
-        [unicodedata.normalize("NFKC", cell or "").strip() for cell in row[1:]] for row in cells.head(HEAD_ROWS).rows()
-    ]
+    head = [[normalised(cell or "") for cell in row[1:]] for row in cells.head(HEAD_ROWS).rows()]
     widest = max((sum(map(bool, row)) for row in head), default=0)
     candidates = [
         index

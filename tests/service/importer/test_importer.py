@@ -277,3 +277,18 @@ def test_a_typing_error_matters_only_in_a_column_that_is_used(tmp_path):
     assert data.batches(data.inputs(["a"], {}))[0].values.tolist() == [[1], [1]]
     with pytest.raises(UserError, match="line 3, column b"):
         data.batches(data.inputs(None, {}))
+
+
+@pytest.mark.parametrize(
+    ("heading", "unit"),
+    [
+        *[(heading, "bar(g)") for heading in ("x [bar(g)]", "x (bar(g))", "x bar(g)", "x, bar (g)", "x [bar] (g)")],
+        ("x (mmol/(L·h))", "mmol/(L·h)"),
+        ("x (10⁶ cells/mL)", "10^6 cells/mL"),
+        ("x (% (v/v))", "% (v/v)"),
+        ("x (g)", "g"),
+    ],
+)
+def test_a_heading_s_unit_is_handed_over_whole(heading, unit):
+    assert read(f"time_h;{heading}\n0;1\n", "name", "unit") == [("x", unit)]
+    assert read(f"time_h;x\nh;{unit}\n0;1\n", "name", "unit") == [("x", unit)]
