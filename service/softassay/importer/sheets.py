@@ -8,6 +8,7 @@ import polars as pl
 from softassay.common.errors import UserError
 from softassay.common.units import linear
 from softassay.importer.grids import LINE
+from softassay.importer.limits import NUMBER_CELLS, check_numbers
 from softassay.importer.numbers import UNREADABLE
 from softassay.importer.tables import STANDARD_COLUMNS, Table, flag_of
 from softassay.preparation.names import find_name, look_up
@@ -56,6 +57,11 @@ def as_sheet(table: Table, holding: bool) -> Sheet:
 
 def _pivoted(table: Table, holding: bool) -> Sheet:
     rows = table.rows.filter(pl.col("name").is_not_null())
+    keys = ["batch", "vessel", "time", "time_h"] if holding else [LINE]
+    # No table has more distinct times than rows, so counting them is needed only if there are many names.
+    if not NUMBER_CELLS.allows(len(rows) * (names := rows["name"].n_unique()), len(rows)):
+        cure = 'export fewer names or at common times, or leave names out in a mapping: columns = { "NAME" = "" }'
+        check_numbers(table.name, rows.n_unique(keys), names, len(rows), cure)
     wrong = rows.filter(pl.col("flag") == UNREADABLE).unique("name", keep="first", maintain_order=True)
     problems = {name: not_a_number(table.name, name, line) for name, line in wrong.select("name", LINE).rows()}
     units: dict[str, str | None] = {}
@@ -76,7 +82,6 @@ def _pivoted(table: Table, holding: bool) -> Sheet:
     rows = rows.with_columns(
         value=pl.when(~pl.col("flag").is_in(["<", ">"]).fill_null(False)).then("value").fill_null(float("nan"))
     )
-    keys = ["batch", "vessel", "time", "time_h"] if holding else [LINE]
     wide = rows.pivot("name", index=keys, values="value", aggregate_function="last")
     doubted = pl.col("name").filter(pl.col("flag") == "uncertain").str.join(";").replace("", None).alias("uncertain")
     others = rows.group_by(keys).agg(
@@ -112,10 +117,13 @@ def merged(sheets: Sequence[Sheet], holding: bool, molar_masses: Mapping[str, fl
             scaled.append((sheet.rows[name] * scale + offset).alias(names[name]))
         problems |= {names[name]: problem for name, problem in sheet.problems.items()}
         parts.append(sheet.rows.select(*STANDARD_COLUMNS).hstack(scaled))
+    files = ", ".join(dict.fromkeys(sheet.name for sheet in sheets))
+    cells = sum(len(sheet.rows) * len(sheet.units) for sheet in sheets)
+    check_numbers(files, sum(map(len, parts)), len(units), cells, "give fewer files, or files with the same columns")
     if holding and len(parts) > 1:
         parts = [*(part.clear() for part in parts), *_on_one_clock(parts)]
     rows = pl.concat(parts, how="diagonal")
-    return Sheet(", ".join(dict.fromkeys(sheet.name for sheet in sheets)), rows, units, problems)
+    return Sheet(files, rows, units, problems)
 
 
 def _first_age(parts: list[pl.DataFrame]) -> float:

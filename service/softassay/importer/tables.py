@@ -13,6 +13,7 @@ from softassay.config.mapping import Mapping, key_of
 from softassay.importer.clocks import read_clock
 from softassay.importer.grids import LINE, Grid, read_grids
 from softassay.importer.headers import NUMBER, Column, renamed, split_header
+from softassay.importer.limits import MAX_COLUMNS, TEXT_CELLS
 from softassay.importer.numbers import decimal_mark, read_numbers
 from softassay.preparation.additions import after_feed
 
@@ -56,22 +57,23 @@ class Table:
         """The table with a row for each value."""
         if self.units is None:
             return self.rows
-        parts = [
-            self.rows.select(
-                *STANDARD_COLUMNS,
-                name=pl.lit(name),
-                value=pl.nth(self.rows.get_column_index(name)),
-                unit=pl.lit(unit, pl.String),
-                flag=self.rows.get_column(flag_of(name), default=None),
-            ).cast({"flag": pl.String})
-            for name, unit in self.units.items()
-        ]
+        filled = {cells.name for cells in self.rows if cells.null_count() < len(cells)}
+        parts = [self._values_of(name, unit) for name, unit in self.units.items() if {name, flag_of(name)} & filled]
         nothing = pl.DataFrame(
             schema=STANDARD_COLUMNS
             | {"name": pl.String(), "value": pl.Float64(), "unit": pl.String(), "flag": pl.String()}
         )
-        rows = pl.concat([nothing, *parts]).filter(pl.col("value").is_not_null() | pl.col("flag").is_not_null())
-        return rows.sort(LINE, maintain_order=True)
+        return pl.concat([nothing, *parts]).sort(LINE, maintain_order=True)
+
+    def _values_of(self, name: str, unit: str | None) -> pl.DataFrame:
+        """The long form of one column. Its empty cells are dropped first, so that they take no memory."""
+        values, flags = self.rows.get_column(name), self.rows.get_column(flag_of(name), default=None)
+        rows = self.rows.select(*STANDARD_COLUMNS, value=values, flag=pl.lit(flags, pl.String))
+        if values.has_nulls():
+            rows = rows.filter(pl.col("value").is_not_null() | pl.col("flag").is_not_null())
+        return rows.select(
+            *STANDARD_COLUMNS, pl.lit(name).alias("name"), "value", pl.lit(unit, pl.String).alias("unit"), "flag"
+        )
 
 
 def read_tables(name: str, content: bytes, mapping: Mapping) -> list[Table]:
@@ -84,7 +86,9 @@ def read_tables(name: str, content: bytes, mapping: Mapping) -> list[Table]:
         except UserError as error:
             errors.append(error)
             continue
-        for vessel in dict.fromkeys(column.vessel for column in columns if column.vessel) or [None]:
+        vessels = dict.fromkeys(column.vessel for column in columns if column.vessel)
+        _check_shared_columns(where, columns, len(vessels), len(body))
+        for vessel in vessels or [None]:
             own = [column for column in columns if column.vessel in (None, vessel)]
             tables.append(
                 _read_table(where, grid if len(grids) > 1 else replace(grid, sheet=None), own, body, vessel, mapping)
@@ -93,6 +97,16 @@ def read_tables(name: str, content: bytes, mapping: Mapping) -> list[Table]:
         raise errors[0] if errors else UserError(f"{name} is not a table: it is empty")
     tables[0].notes.extend(f"passed over: {str(error).partition('. Say so')[0]}" for error in errors)
     return tables
+
+
+def _check_shared_columns(name: str, columns: list[Column], vessels: int, rows: int) -> None:
+    """Each vessel's table gets a copy of the columns that name no vessel. Refuse if the copies are far too many."""
+    shared = sum(column.vessel is None for column in columns)
+    if vessels * shared > 10 * MAX_COLUMNS or not TEXT_CELLS.allows(vessels * shared * rows, len(columns) * rows):
+        raise UserError(
+            f"{name}: {shared:,} columns name no vessel, and would be repeated for each of {vessels:,} vessels; "
+            "save them as a file of their own"
+        )
 
 
 def _labels(cells: pl.Series) -> pl.Series:

@@ -15,7 +15,7 @@ from xlsxwriter import Workbook
 
 from softassay.common.errors import UserError
 from softassay.config.mapping import Mapping
-from softassay.importer import grids
+from softassay.importer import workbooks
 from softassay.importer.datasets import Dataset
 from softassay.importer.tables import read_tables
 from support import cli
@@ -90,6 +90,23 @@ def test_a_table_in_any_dialect_reads_back(seed, separator, mark, encoding, date
 def test_a_windows_1252_unit_is_not_taken_for_chinese(unit):
     expected = unicodedata.normalize("NFKC", unit)
     assert read(f"time_h,x [{unit}]\n0,1\n".encode("cp1252"), "unit") == [(expected,)]
+
+
+@pytest.mark.parametrize("rows", [1, 3000])
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("gbk", ["溫度", "轉速", "通氣量", "壓力"]),
+        ("gbk", ["效价", "葡萄醣", "菌體濃度"]),
+        ("gbk", ["效价", "温度", "操作员 王堃"]),
+        ("gbk", ["效价"]),
+        ("cp1252", ["Temp °C", "Rührer", "Größe", "Gefäß"]),
+        ("cp1252", ["Agitação", "Concentração", "T °C"]),
+    ],
+)
+def test_rare_chinese_characters_and_accented_letters_are_told_apart(encoding, names, rows):
+    text = ",".join(["time_h", *names]) + ("\n1" + ",2.5" * len(names)) * rows
+    assert read(text.encode(encoding), "name")[: len(names)] == [(name,) for name in names]
 
 
 @pytest.mark.parametrize("encoding", ["gbk", "utf-8"])
@@ -208,7 +225,7 @@ def test_a_row_of_units_may_hold_a_one():
 
 
 def test_limits_are_refused_quickly(monkeypatch):
-    monkeypatch.setattr(grids, "MAX_UNPACKED_BYTES", 2**20)
+    monkeypatch.setattr(workbooks, "MAX_UNPACKED_BYTES", 2**20)
     with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/sheet.xml", b" " * 2**21)
     for content, message in (

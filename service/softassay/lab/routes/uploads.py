@@ -1,7 +1,7 @@
 """Routes for files of assays and of additions."""
 
-import asyncio
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, TypeVar
 from urllib.parse import quote
 
 from fastapi import APIRouter, Form, Query, Response, UploadFile
@@ -11,11 +11,15 @@ from sqlalchemy import Connection
 from softassay.api.dependencies import PlantDep, StoreDep
 from softassay.api.fields import Id, Reason
 from softassay.auth.permissions import Analyst, Operator
+from softassay.common.errors import Unavailable, UserError
+from softassay.common.processes import JobFailed, run_bounded
 from softassay.config.loading import from_toml
 from softassay.config.mapping import Mapping
-from softassay.importer.tables import Table, read_tables
+from softassay.importer.uploads import read_upload, read_upload_as_sheet
 from softassay.lab.uploads import entry, queries
 
+T = TypeVar("T")
+PARSE_SECONDS, PARSE_BYTES = 60, 2**31
 router = APIRouter()
 
 
@@ -32,8 +36,18 @@ class Uploaded(BaseModel):
         return cls(stored=stored, notes=receipt.notes, results=receipt.lines, **receipt.outcomes)
 
 
-async def _parse(file: UploadFile, content: bytes, mapping: Mapping) -> list[Table]:
-    return await asyncio.to_thread(read_tables, file.filename or "the file", content, mapping)
+async def _parse(read: Callable[[str, bytes, Mapping], T], file: UploadFile, content: bytes, mapping: Mapping) -> T:
+    """Read the file in a worker process, where no crash or lack of memory can stop the service."""
+    name = file.filename or "the file"
+    try:
+        return await run_bounded(read, name, content, mapping, seconds=PARSE_SECONDS, memory=PARSE_BYTES)
+    except JobFailed as failure:
+        raise UserError(
+            f"reading {name} was stopped, because {failure}; nothing was stored. "
+            "Save the table alone as CSV, or upload it in parts"
+        ) from None
+    except OSError as error:
+        raise Unavailable(f"no process could be started to read {name} ({error}); nothing was stored") from None
 
 
 @router.post("/assays/uploads", tags=["assays"])
@@ -48,7 +62,7 @@ async def upload_assays(
 ) -> Uploaded:
     """Store all of a file's results, with the file itself, or none of them."""
     content, full_mapping = await file.read(), plant.mapping(from_toml(Mapping, "mapping", (mapping or "").encode()))
-    tables = await _parse(file, content, full_mapping)
+    tables = await _parse(read_upload, file, content, full_mapping)
 
     def enter(db: Connection) -> entry.Receipt:
         with db.begin_nested() as attempt:
@@ -75,6 +89,5 @@ async def download_original(upload: Id, store: StoreDep) -> Response:
 @router.post("/additions/uploads", tags=["additions"])
 async def upload_additions(file: UploadFile, plant: PlantDep, store: StoreDep, caller: Operator) -> Uploaded:
     """Store all of a file's additions, or none of them."""
-    tables = await _parse(file, await file.read(), plant.mapping())
-    sheet = await asyncio.to_thread(entry.additions_sheet, tables)
+    sheet = await _parse(read_upload_as_sheet, file, await file.read(), plant.mapping())
     return Uploaded.of(await store.change(lambda db: entry.enter_additions(db, plant, sheet, caller.name)))

@@ -1,0 +1,64 @@
+"""Reading the visible sheets of a workbook as text."""
+
+import io
+import zipfile
+import zlib
+from xml.etree.ElementTree import ParseError
+from xml.parsers.expat import ExpatError
+
+import fastexcel
+import polars as pl
+
+from softassay.common.errors import UserError
+from softassay.importer.extents import Extent, check_extents, xlsx_extents
+
+ZIP_START, XLS_START = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+MAX_UNPACKED_BYTES = 2**29
+_DAMAGE = (zipfile.BadZipFile, zlib.error, ExpatError, ParseError, fastexcel.FastExcelError, KeyError, ValueError)
+
+
+def read_workbook(name: str, content: bytes) -> dict[str, tuple[pl.Series, pl.DataFrame]]:
+    """For each sheet that holds something: the numbers of its filled rows, and their cells in the filled columns."""
+    try:
+        extents = _extents(name, content)
+        check_extents(name, {title: extent for title, extent in extents.items() if extent})
+        book, sheets = fastexcel.read_excel(content), {}
+        for title in book.sheet_names:
+            if title in extents and extents[title] is None:
+                continue
+            sheet = book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
+            if sheet.height and sheet.visible == "visible" and len((found := _filled(book, sheet))[0]):
+                sheets[title] = found
+    except UserError:
+        raise
+    except _DAMAGE:
+        raise UserError(f"{name} is a damaged or locked workbook; open it and save it again") from None
+    return sheets
+
+
+def _extents(name: str, content: bytes) -> dict[str, Extent | None]:
+    if content.startswith(XLS_START):
+        return {}
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
+            raise UserError(f"{name} unpacks to more than {MAX_UNPACKED_BYTES >> 20} MiB; save it as CSV")
+        return xlsx_extents(archive)
+
+
+def _filled(book: fastexcel.ExcelReader, sheet: fastexcel.ExcelSheet) -> tuple[pl.Series, pl.DataFrame]:
+    """The numbers of the sheet's filled rows, and their cells."""
+    texts = sheet.to_polars()
+    numbers = book.load_sheet(sheet.name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+    # As text, a number comes rounded to nine decimals.
+    cells = pl.select(
+        pl.when(text.cast(pl.Float64, strict=False) != number)
+        .then(number.cast(pl.String))
+        .otherwise(text)
+        .alias(str(index))
+        for index, (text, number) in enumerate(zip(texts, numbers, strict=True))
+        if text.count()
+    )
+    if not cells.width:
+        return pl.Series(dtype=pl.UInt32), cells
+    filled = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+    return filled.arg_true() + 1, cells.filter(filled)
