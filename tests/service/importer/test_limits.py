@@ -110,7 +110,7 @@ def test_the_command_line_reads_a_wide_file_of_blank_lines_in_little_memory(tmp_
     (tmp_path / "f.csv").write_text(f"{header}\n1,2\n" + "\n" * 10**6)
     program = (
         "import atexit, resource, sys; from softassay.cli import main;"
-        "resource.setrlimit(resource.RLIMIT_DATA, (2**32, 2**32));"
+        "resource.setrlimit(resource.RLIMIT_DATA, (3 * 2**30, resource.getrlimit(resource.RLIMIT_DATA)[1]));"
         "atexit.register(lambda: print(open('/proc/self/status').read(), file=sys.stderr)); main()"
     )
     ran = subprocess.run([sys.executable, "-c", program, "convert", tmp_path / "f.csv"], capture_output=True, text=True)
