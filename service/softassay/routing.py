@@ -17,6 +17,7 @@ from softassay.console.pages import add_console
 from softassay.health import routes as health
 from softassay.inference import routes as inference
 from softassay.lab.routes import additions, assays, samples, uploads
+from softassay.lab.splitting import routes as splitting
 from softassay.retraining import routes as trainings
 from softassay.sensors.routes import estimates, forecasts, models, sensors
 from softassay.trends import routes as trends
@@ -26,7 +27,7 @@ from softassay.vessels import source_routes as sources
 PREFIX = "/api/v1"
 # A batch's name may hold slashes, so the routes below a batch come before the batch's own.
 FEATURES = (
-    *(vessels, estimates, trends, forecasts, additions, notes, assays, batches, samples, uploads),
+    *(vessels, estimates, trends, forecasts, additions, notes, assays, splitting, batches, samples, uploads),
     *(models, sensors, trainings, alarms, limits, sources, users, tokens, audit),
 )
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-Kind = Literal["high", "low", "source", "quality", "sample"]
+Kind = Literal["high", "low", "source", "quality", "sample", "inoculation", "outage"]
 State = Literal["unacknowledged", "acknowledged", "returned", "shelved", "closed"]
 ACTIONS: dict[Kind, str] = {
     "high": "Check the batch, and confirm with a sample.",
@@ -11,7 +11,11 @@ ACTIONS: dict[Kind, str] = {
     "source": "Go by the control system until data is back. The Sources page says what is wrong.",
     "quality": "Check the probes, or go by the lab until the estimate is back.",
     "sample": "Take a sample; its result narrows the interval.",
+    "inoculation": "Enter the time at which the batch was inoculated.",
+    "outage": "Confirm that it is one batch, or split it. Until then its estimates are uncertain.",
 }
+# These alarms ask a person for something. The answer closes them, so they need no acknowledgement besides.
+QUESTIONS: tuple[Kind, ...] = "inoculation", "outage"
 
 
 class Key(NamedTuple):
@@ -21,6 +25,7 @@ class Key(NamedTuple):
     source: str
     vessel: str | None = None
     analyte: str | None = None
+    batch: str | None = None
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,7 @@ class Alarm:
     source: str
     vessel: str | None
     analyte: str | None
+    batch: str | None
     message: str
     raised_at: int
     cleared_at: int | None = None
@@ -40,7 +46,7 @@ class Alarm:
 
     @property
     def key(self) -> Key:
-        return Key(self.kind, self.source, self.vessel, self.analyte)
+        return Key(self.kind, self.source, self.vessel, self.analyte, self.batch)
 
     def state(self, now: int) -> State:
         """Return the state. An alarm whose cause is gone stays open, as returned, until it is acknowledged."""
@@ -48,4 +54,6 @@ class Alarm:
             return "shelved"
         if self.cleared_at is None:
             return "acknowledged" if self.acknowledged_at else "unacknowledged"
+        if self.kind in QUESTIONS:
+            return "closed"
         return "closed" if self.acknowledged_at or self.cleared_at <= (self.shelved_until or 0) else "returned"

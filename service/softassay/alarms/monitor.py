@@ -10,7 +10,8 @@ from dataclasses import replace
 from sqlalchemy.exc import SQLAlchemyError
 
 from softassay.alarms import queries
-from softassay.alarms.alarm import Alarm, Key, State
+from softassay.alarms.alarm import QUESTIONS, Alarm, Key, State
+from softassay.alarms.batch_questions import batch_questions
 from softassay.alarms.conditions import Finding, findings
 from softassay.alarms.limits.queries import list_limits
 from softassay.api.transactions import Transactions
@@ -27,6 +28,7 @@ class Monitor:
     def __init__(self, plant: Plant, store: Transactions, status: PlantStatus) -> None:
         self._plant, self._database, self._status = plant, store.database, status
         self._stored, self._limits = store.cache(queries.open_alarms), store.cache(list_limits)
+        self._questions = store.cache(lambda db: batch_questions(db, plant))
         self._unsaved: dict[str, Alarm] = {}
         self._abnormal_since: dict[Key, int] = {}
         self._has_work, self._saving = asyncio.Event(), asyncio.Lock()
@@ -52,10 +54,12 @@ class Monitor:
             while True:
                 await asyncio.sleep(TICK_S)
                 clock = round(time.monotonic() * times.SECOND)
-                limits, alarms = await self._limits.get(), await self.open_alarms()
+                limits, questions = await self._limits.get(), await self._questions.get()
+                alarms = await self.open_alarms()
                 # An alarm of a source that plant.toml no longer has is cleared by whoever sees it.
                 ours = [each for each in alarms if each.source in owned or each.source not in self._plant.sources]
-                self._update(ours, findings(self._plant, self._status, limits, clock))
+                our_questions = [each for each in questions if each.key.source in owned]
+                self._update(ours, [*findings(self._plant, self._status, limits, clock), *our_questions])
                 unacknowledged = await self._unacknowledged()
                 for alarm in unacknowledged.values():
                     if alarm.id not in announced and alarm.source in owned:
@@ -87,7 +91,7 @@ class Monitor:
         for key, since in self._abnormal_since.items():
             alarm, message = alarms.get(key), current[key].message or ""
             if alarm and alarm.cleared_at is None:
-                if key.kind == "source" and message != alarm.message:
+                if key.kind in ("source", *QUESTIONS) and message != alarm.message:
                     self._put(replace(alarm, message=message))
             elif current[key].now - since >= current[key].delay:
                 # An alarm that recurs while it is shelved or unacknowledged is the same one, so chatter makes no flood.

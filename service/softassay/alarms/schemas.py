@@ -16,6 +16,7 @@ class Alarm(BaseModel):
     source: str
     vessel: str | None = Field(description="Null where it concerns all vessels of the source.")
     analyte: str | None
+    batch: str | None = Field(description="The batch that an alarm of kind inoculation or outage asks about.")
     message: str
     action: str
     raised: datetime | None

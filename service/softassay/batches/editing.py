@@ -1,4 +1,4 @@
-"""Starting, ending and correcting batches by hand."""
+"""Starting, ending, correcting and confirming batches by hand."""
 
 import uuid
 from dataclasses import replace
@@ -59,7 +59,7 @@ def start(
     queries.add(db, batch)
     events.record(db, batch.vessel_id, "batch", batch.id, who)
     new = {"vessel": vessel, "started_at": at, "ended_at": end, "recipe": recipe}
-    audit.record(db, who, "batch started", f"batch {name}", new=_for_audit(plant, new))
+    audit.record(db, who, "batch started", f"batch {name}", new=for_audit(plant, new))
     return batch
 
 
@@ -82,16 +82,37 @@ def edit(db: Connection, plant: Plant, batch: StoredBatch, who: str, reason: str
     changed = replace(batch, **new)
     if "started_at" in new:
         changed = replace(changed, start_known=True, opened_at=min(batch.opened_at, new["started_at"]))
+        _end_previous_in_outage(db, plant, batch, new["started_at"], who)
     if changed != batch:
         _check_period(db, plant, changed)
         queries.save(db, changed)
         events.record(db, batch.vessel_id, "batch", batch.id, who)
         action = "batch ended" if old == {"ended_at": None} else "batch corrected"
-        audit.record(db, who, action, f"batch {batch.name}", _for_audit(plant, old), _for_audit(plant, new), reason)
+        audit.record(db, who, action, f"batch {batch.name}", for_audit(plant, old), for_audit(plant, new), reason)
     return changed
 
 
-def _for_audit(plant: Plant, values: dict[str, Any]) -> dict[str, Any]:
+def _end_previous_in_outage(db: Connection, plant: Plant, batch: StoredBatch, inoculation: int, who: str) -> None:
+    """Make room for an inoculation inside an outage, if the previous batch ended unseen in that same outage."""
+    previous = queries.previous(db, batch)
+    if previous and any(each.after < inoculation <= previous.last < each.until for each in previous.outages):
+        edit(db, plant, previous, who, f"batch {batch.name} was inoculated then", ended_at=inoculation - 1)
+
+
+def confirm(db: Connection, plant: Plant, batch: StoredBatch, who: str, reason: str | None) -> StoredBatch:
+    """Record that the batch went on through its outages. Confirming it again changes nothing."""
+    if not (answered := batch.open_outages):
+        return batch
+    confirmed = replace(batch, outages=tuple(each for each in batch.outages if each not in answered))
+    queries.save(db, confirmed)
+    events.record(db, batch.vessel_id, "batch", batch.id, who)
+    spans = [" to ".join(times.show(time, plant.timezone) for time in outage) for outage in answered]
+    new = {"one batch across": "; ".join(spans)}
+    audit.record(db, who, "batch confirmed", f"batch {batch.name}", new=new, reason=reason)
+    return confirmed
+
+
+def for_audit(plant: Plant, values: dict[str, Any]) -> dict[str, Any]:
     """Return the values with each time written as the plant's clock shows it."""
     return {
         key.removesuffix("_at"): times.show(value, plant.timezone) if value and key.endswith("_at") else value

@@ -3,11 +3,12 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Connection, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
 from softassay.common import times
 from softassay.common.errors import NotFound
 from softassay.common.times import FOREVER
+from softassay.store.outages import Outage, inside
 from softassay.store.paging import ALL_ROWS, FIRST_ROW, sliced
 from softassay.store.tables import batches, vessels
 
@@ -34,6 +35,13 @@ class StoredBatch:
     """False while the inoculation time is a guess."""
     dated: bool
     """False where a file gave only ages. Its times then count from zero."""
+    outages: tuple[Outage, ...] = ()
+    """Long outages across which neither a signal nor a person has confirmed that it is one batch."""
+
+    @property
+    def open_outages(self) -> list[Outage]:
+        """Those of `outages` that lie inside the batch, as its start and end are now."""
+        return inside(self.outages, self.started_at, self.ended_at)
 
     @property
     def last(self) -> int:
@@ -83,6 +91,18 @@ def lasting_until(db: Connection, vessel_id: int, time: int, rows: slice = ALL_R
     return _select(db, batches.c.vessel_id == vessel_id, time <= _LAST, rows=rows)
 
 
+def previous(db: Connection, batch: StoredBatch) -> StoredBatch | None:
+    """Return the batch that was in the same vessel before this one."""
+    earlier = batches.c.vessel_id == batch.vessel_id, batches.c.opened_at < batch.opened_at
+    return next(iter(_select(db, *earlier, rows=FIRST_ROW)), None)
+
+
+def with_open_questions(db: Connection) -> list[StoredBatch]:
+    """Return the batches that have outages, and those that have not ended and whose inoculation is not known."""
+    start_unknown = batches.c.ended_at.is_(None) & (batches.c.started_at.is_(None) | ~batches.c.start_known)
+    return _select(db, start_unknown | batches.c.outages.is_not(None))
+
+
 def overlapping(db: Connection, batch: StoredBatch) -> StoredBatch | None:
     """Return another batch that is in the same vessel during some of this one."""
     others = batches.c.vessel_id == batch.vessel_id, batches.c.id != batch.id
@@ -100,3 +120,7 @@ def add(db: Connection, batch: StoredBatch) -> None:
 
 def save(db: Connection, batch: StoredBatch) -> None:
     db.execute(update(batches).where(batches.c.id == batch.id).values(_columns(batch)))
+
+
+def remove(db: Connection, batch: StoredBatch) -> None:
+    db.execute(delete(batches).where(batches.c.id == batch.id))

@@ -1,4 +1,4 @@
-"""Routes that list batches, and start, end and correct them by hand."""
+"""Routes that list batches, and start, end, correct and confirm them by hand."""
 
 from datetime import datetime
 
@@ -17,6 +17,11 @@ from softassay.config.plant import Plant
 router = APIRouter(tags=["batches"])
 
 
+class Outage(BaseModel):
+    after: datetime | None = Field(description="The last frame before it.")
+    until: datetime | None = Field(description="The first frame after it.")
+
+
 class Batch(BaseModel):
     id: str
     name: str
@@ -26,6 +31,7 @@ class Batch(BaseModel):
     start_known: bool = Field(description="False while the start is a guess that a person should confirm.")
     end: datetime | None
     duration_h: float | None = Field(description="Null until the batch has ended.")
+    open_outages: list[Outage] = Field(description="Outages that may hide a second batch. Confirm or split the batch.")
 
     @classmethod
     def of(cls, batch: StoredBatch, plant: Plant) -> "Batch":
@@ -38,6 +44,10 @@ class Batch(BaseModel):
             start_known=batch.start_known,
             end=plant.local_time(batch.ended_at, batch.dated),
             duration_h=None if batch.ended_at is None or batch.started_at is None else batch.age_h(batch.ended_at),
+            open_outages=[
+                Outage(after=plant.local_time(after), until=plant.local_time(until))
+                for after, until in batch.open_outages
+            ],
         )
 
 
@@ -54,6 +64,10 @@ class Correction(Body):
     end: datetime | None = None
     recipe: Label | None = None
     reason: Reason | None = Field(None, description="Needed to change what is already known.")
+
+
+class Confirmation(Body):
+    reason: Reason | None = None
 
 
 @router.get("/batches")
@@ -78,6 +92,16 @@ async def end_batch(batch: Label, plant: PlantDep, store: StoreDep, caller: Oper
     """End the batch now."""
     ended = await store.change(lambda db: editing.end_now(db, plant, queries.find(db, batch), caller.name))
     return Batch.of(ended, plant)
+
+
+@router.post("/batches/{batch:path}/confirm")
+async def confirm_batch(
+    batch: Label, plant: PlantDep, store: StoreDep, caller: Operator, body: Confirmation | None = None
+) -> Batch:
+    """Confirm that it is one batch across its `open_outages`. It can still be split later."""
+    reason = body.reason if body else None
+    confirmed = await store.change(lambda db: editing.confirm(db, plant, queries.find(db, batch), caller.name, reason))
+    return Batch.of(confirmed, plant)
 
 
 @router.get("/batches/{batch:path}")

@@ -9,10 +9,16 @@ from softassay.common import times
 from softassay.config.vessels import BatchNodes
 from softassay.live.framing import Signal
 from softassay.live.held_values import NEVER
+from softassay.store.outages import Outage, inside
 
 ID, RECIPE, AGE, INOCULATED, HARVESTED = "batch", "recipe", "time_h", "inoculated", "harvested"
 MAX_BATCH_H = 100_000
+# After an outage of this length, an age tag that has started again is believed to show a new batch.
 MIN_TURNAROUND = times.HOUR
+# Harvest, cleaning, sterilisation and inoculation do not usually fit in less. Only a longer outage raises a question.
+USUAL_TURNAROUND = 4 * times.HOUR
+# How far an age tag may differ from the batch's age, and still show that it is the same batch.
+AGE_TOLERANCE = times.HOUR
 
 
 @dataclass(frozen=True)
@@ -21,12 +27,19 @@ class LiveBatch:
 
     id: str
     name: str
+    """In a batch that the signals opened, only a proposal: the store numbers a name that is taken."""
     label: str | None
     recipe: str | None
     opened_at: int
     started_at: int | None = None
     ended_at: int | None = None
     start_known: bool = True
+    outages: tuple[Outage, ...] = ()
+
+    @property
+    def open_outages(self) -> list[Outage]:
+        """The outages after which this may be another batch, oldest first."""
+        return inside(self.outages, self.started_at, self.ended_at)
 
     def running_at(self, time: int) -> bool:
         return self.started_at is not None and self.started_at <= time and not self.over_at(time)
@@ -55,8 +68,8 @@ class Lifecycle:
         """Batches that were entered by hand, for times that the vessel's frames have not reached."""
         self.free_since = NEVER
         """When the batch before `batch` ended."""
-        self.released: str | None = None
-        """The ended batch whose id the control system has since taken down."""
+        self.released: int | str | None = None
+        """The last frame at which an ended batch's id was taken down. Database format 0001 has that batch's id."""
         self.changes: list[tuple[LiveBatch | None, LiveBatch]] = []
         self._saw_not_inoculated = False
 
@@ -65,6 +78,7 @@ class Lifecycle:
         self._saw_not_inoculated &= gap_since is None
         if gap_since is not None and time - gap_since >= MIN_TURNAROUND:
             self._look_for_missed_end(gap_since, signals)
+            self._note_outage(Outage(gap_since, time))
         while self.upcoming and self.upcoming[0].opened_at <= time:
             self._make_current(self.upcoming.pop(0))
         if self.batch and self.batch.ended_at is None:
@@ -77,6 +91,8 @@ class Lifecycle:
                 batch = replace(batch, started_at=start.time, start_known=start.is_known, opened_at=opened_at)
             if batch.recipe is None and (recipe := signals.get(RECIPE)) and recipe.value:
                 batch = replace(batch, recipe=str(recipe.value))
+            if batch.outages and self._age_agrees(batch, signals):
+                batch = replace(batch, outages=())
             self._update(batch)
         # Only a change that we saw happen can be trusted: a server that restarts stamps old values anew.
         self._saw_not_inoculated = (seen := signals.get(INOCULATED)) is not None and not seen.value
@@ -109,6 +125,23 @@ class Lifecycle:
         ):
             self._end(batch, gap_since + 1)
 
+    def _note_outage(self, outage: Outage) -> None:
+        """Note an outage in which the signals could have shown a whole turnaround without our seeing it."""
+        batch = self.batch
+        if batch is None or not batch.running_at(outage.until) or outage.until - outage.after < USUAL_TURNAROUND:
+            return
+        # Where people enter all batches by hand, an outage hides nothing about them.
+        if batch.label or self.nodes.inoculated or self.nodes.harvested or self.nodes.age:
+            self._update(replace(batch, outages=(*batch.outages, outage)))
+
+    def _age_agrees(self, batch: LiveBatch, signals: dict[str, Signal]) -> bool:
+        """Say whether the age tag has counted on through all of the batch's outages, so that it is one batch."""
+        age = signals.get(AGE)
+        if age is None or isinstance(age.value, str) or batch.started_at is None:
+            return False
+        difference = age.since - age.value * times.HOUR - batch.started_at
+        return age.since > batch.outages[-1].after and abs(difference) <= AGE_TOLERANCE
+
     def _look_for_end(self, batch: LiveBatch, time: int, signals: dict[str, Signal]) -> None:
         label, harvested = signals.get(ID), signals.get(HARVESTED)
         if batch.started_at is not None and harvested and harvested.value and harvested.since > batch.started_at:
@@ -126,14 +159,20 @@ class Lifecycle:
             if self.nodes.id is None and (start := self._inoculation(signals, free_since)):
                 self._open(f"{self.vessel}-{times.to_datetime(start.time, self.zone):%Y%m%d-%H%M}", None, start.time)
         elif last and label.value != last.label and not label.value:
-            self.released = last.id
+            self.released = time
         elif label.value and (
             last is None
             or label.value != last.label
-            or self.released == last.id
+            or self._was_released(last)
             or self._inoculation(signals, free_since)
         ):
             self._open(str(label.value), str(label.value), min(time, max(label.since, free_since + 1)))
+
+    def _was_released(self, batch: LiveBatch) -> bool:
+        """Say whether the batch's id was taken down. A time stays true when a person splits or merges the batch."""
+        if isinstance(self.released, int):
+            return self.released > batch.opened_at
+        return self.released == batch.id
 
     def _open(self, name: str, label: str | None, at: int) -> None:
         batch = LiveBatch(uuid.uuid4().hex, name, label, None, at)

@@ -22,6 +22,8 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
+from softassay.store.outages import OutageList
+
 metadata = MetaData(
     naming_convention={
         "pk": "pk_%(table_name)s",
@@ -120,6 +122,7 @@ batches = Table(
     Column("ended_at", BigInteger),
     _required("start_known", Boolean, comment="false while the inoculation time is only a guess"),
     _required("dated", Boolean, comment="false where a file gave only ages; started_at is then 0"),
+    Column("outages", OutageList, comment="long outages across which it is not confirmed to be one batch"),
     Index(None, "vessel_id", "opened_at"),
 )
 
@@ -374,6 +377,16 @@ alarms = Table(
     Column("acknowledged_at", BigInteger),
     Column("shelved_until", BigInteger, index=True),
     Column("answered_by", Text, index=True, comment="who acknowledged or shelved it"),
+    Column("batch", Text, comment="the name of the batch that it asks about"),
+)
+
+# An alarm that waits for a person and has no row here is still to be sent.
+deliveries = Table(
+    "deliveries",
+    metadata,
+    _link("alarm_id", "alarms", primary_key=True),
+    Column("recipient", Text, primary_key=True, comment="a slow hash of the address, which holds a secret"),
+    Column("due_at", BigInteger, primary_key=True, comment="when the alarm was raised, or its shelving ran out"),
 )
 
 tiles = Table(

@@ -8,6 +8,7 @@ from softassay.api.transactions import Transactions
 from softassay.lab.assays.latest import LatestAssay, LatestAssayReader
 from softassay.live.runtime import Runtime
 from softassay.live.status import CurrentEstimate
+from softassay.vessels.batch_names import BatchNames
 from softassay_models.data.estimates import QUALITY_NAMES
 
 
@@ -16,6 +17,7 @@ class _Encoded(NamedTuple):
 
     estimates: list[CurrentEstimate]
     assays: list[LatestAssay]
+    batch_name: str | None
     json: bytes
 
 
@@ -25,6 +27,7 @@ class Overview:
     def __init__(self, runtime: Runtime, store: Transactions) -> None:
         self._runtime = runtime
         self._assays = store.cache(LatestAssayReader().read)
+        self._batch_names = BatchNames(runtime, store)
         self._encoded: dict[str, _Encoded] = {}
 
     async def revision(self) -> int:
@@ -35,13 +38,22 @@ class Overview:
         """Return these vessels, or all, as JSON of VesselNow. An unchanged one is the same object as before."""
         await self._runtime.writer.give_way()
         by_batch, found = (await self._assays.get()).by_batch, {}
-        for name in names or self._runtime.plant.vessels:
+        names = names or list(self._runtime.plant.vessels)
+        await self._batch_names.update(names)
+        for name in names:
             status = self._runtime.status.vessels[name]
             batch = status.current_batch
             estimates, assays = status.estimates(), by_batch.get(batch.id, []) if batch else []
             encoded = self._encoded.get(name)
-            if encoded is None or encoded.estimates is not estimates or encoded.assays != assays:
-                encoded = self._encoded[name] = _Encoded(estimates, assays, to_json(self._describe(name, assays)))
+            batch_name = self._batch_names.of(batch) if batch else None
+            if (
+                encoded is None
+                or encoded.estimates is not estimates
+                or encoded.assays != assays
+                or encoded.batch_name != batch_name
+            ):
+                json = to_json(self._describe(name, assays))
+                encoded = self._encoded[name] = _Encoded(estimates, assays, batch_name, json)
             found[name] = encoded.json
         return found
 
@@ -52,7 +64,7 @@ class Overview:
         if batch := status.current_batch:
             running = {
                 "id": batch.id,
-                "name": batch.name,
+                "name": self._batch_names.of(batch),
                 "recipe": batch.recipe,
                 "start": plant.local_time(batch.started_at),
                 "time_h": status.age_h,

@@ -16,7 +16,7 @@ class LiveEstimate(Estimate):
 
 class RunningBatch(BaseModel):
     id: str
-    name: str
+    name: str = Field(description="As in /batches. It ends in (provisional) while the database cannot tell it.")
     recipe: str | None
     start: datetime | None = Field(description="Inoculation; null until then.")
     time_h: float | None

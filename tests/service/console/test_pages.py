@@ -86,7 +86,7 @@ def test_a_viewer_on_a_tablet_sees_every_page_and_no_way_to_change_anything(brow
         expect(page).to_have_title(re.compile(name.split("/")[-1], re.IGNORECASE))
         expect(page.locator("main")).not_to_contain_text(re.compile("Loading|Connecting"))
         assert page.evaluate("document.documentElement.scrollWidth") <= 768, name
-        changes = re.compile("^(Start|Train|Deploy|Add|Void|Correct|End|Enter|Promote|Retire)")
+        changes = re.compile("^(Start|Train|Deploy|Add|Void|Correct|End|Enter|Promote|Retire|Split|Merge)")
         expect(page.get_by_role("button", name=changes)).to_have_count(0)
     expect(chart := page.locator(".js-plotly-plot")).to_be_visible()
     page.set_viewport_size({"width": 1024, "height": 768})

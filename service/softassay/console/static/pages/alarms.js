@@ -5,6 +5,7 @@ import { badge, button, emptyNote, h, heading, panel, table, updateContent } fro
 import { NO_VALUE, timeElement } from "../format.js";
 import { formDialog, input, parseNumber, reasonInput, select } from "../forms.js";
 import { hasRole, isUnacknowledged, state } from "../state.js";
+import { answerButtons } from "./batch-questions.js";
 
 const STATES = {
   unacknowledged: ["New", "bad"],
@@ -48,7 +49,7 @@ const OPEN_COLUMNS = {
   ],
   Since: (alarm) => timeElement(alarm.raised),
   Alarm: (alarm) => alarm.message,
-  "What to do": (alarm) => alarm.action,
+  "What to do": (alarm) => [alarm.action, alarm.batch && h(".row.answers", answerButtons(alarm))],
   "": (alarm) =>
     hasRole("operator") &&
     h(

@@ -9,6 +9,7 @@ import { loadPlotly } from "../plot.js";
 import { hasRole, state } from "../state.js";
 import { drawBatch, MAX_OVERLAYS } from "./batch-chart.js";
 import { addAddition, correctBatch, endBatch } from "./batch-forms.js";
+import { describeOutages, mergeBatch, outageButtons, splitBatch } from "./batch-questions.js";
 import { contributionBars, estimateSummary, forecastSummary } from "./batch-sidebar.js";
 import { comparisonTable, notesTable } from "./batch-tables.js";
 
@@ -50,10 +51,23 @@ function title(batch) {
     hasRole("operator") && [
       button(open && !batch.start ? "Enter the start" : "Correct", () => correctBatch(batch)),
       open && button("End the batch", () => endBatch(batch)),
+      batch.vessel && batch.start && button("Split", () => splitBatch(batch.name)),
+      batch.vessel && button("Merge", () => mergeBatch(batch), { name: "Merge into the batch before" }),
     ],
     button("Export", () => exportBatch(batch.name)),
   );
 }
+
+const outageQuestion = (batch) =>
+  batch.open_outages.length > 0 &&
+  h(
+    ".row.panel",
+    badge("This may be two batches", "warn"),
+    h(".grow", describeOutages(batch)),
+    outageButtons(batch.name),
+  );
+
+const headerContent = (batch) => [title(batch), outageQuestion(batch)];
 
 export async function show(page, name) {
   loadPlotly().catch(() => {});
@@ -167,7 +181,7 @@ export async function show(page, name) {
       getOfBatch("additions"),
     ]);
     batch = found;
-    updateContent(header, batch, title);
+    updateContent(header, batch, headerContent);
     view.analyte ??=
       Object.keys(trend.estimates)[0] ?? compared[0]?.analyte ?? Object.keys(state.plant.analytes)[0] ?? "no analyte";
     const hadTags = Object.keys(data.trend?.tags ?? {}).length > 0;
@@ -222,7 +236,7 @@ export async function show(page, name) {
     button("Enter an addition", () => addAddition(batch)),
   );
 
-  setContent(header, title(batch));
+  setContent(header, headerContent(batch));
   page.on("change", refresh);
   page.onLive(showEstimate);
   page.every(REDRAW_S, () => drawnAt !== vessel()?.time && refresh());

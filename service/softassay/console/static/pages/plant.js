@@ -16,6 +16,7 @@ import { sparkline } from "../sparkline.js";
 import { hasRole, isUnacknowledged, state } from "../state.js";
 import { alarmBadge } from "./alarms.js";
 import { startBatch } from "./batch-forms.js";
+import { answerButtons, inoculationButton } from "./batch-questions.js";
 
 const POINTS = 80;
 const DRAWN_AT_ONCE = 8;
@@ -57,7 +58,7 @@ function withoutEstimates({ name, batch }) {
         ),
     ];
   if (batch.time_h == null)
-    return emptyNote("Waiting for inoculation. If it has happened, enter the start on the batch's page.");
+    return [emptyNote("Waiting for inoculation."), !batch.start && h(".row", inoculationButton(batch.name))];
   return emptyNote(
     "No sensor is live here. An engineer can deploy one under ",
     h("a", { href: "#/models" }, "Models"),
@@ -73,14 +74,16 @@ function tileFooter(vessel, alarms) {
     vessel.problem
       ? h("p", h("a", { href: "#/sources" }, "No data"), since, ": ", vessel.problem)
       : [...reasons].map((each) => h("p", each)),
-    alarms.map((alarm) =>
+    alarms.map((alarm) => [
       h(
         "p",
         alarmBadge(alarm),
         " ",
         h("a", { href: "#/alarms" }, alarm.kind === "source" ? "Source lost" : alarm.message),
       ),
-    ),
+      // The body of the tile already has the button for a batch that waits for its inoculation.
+      alarm.batch && (alarm.kind === "outage" || vessel.batch?.start) && h(".row.answers", answerButtons(alarm)),
+    ]),
     !vessel.problem && !reasons.size && !alarms.length && h("p.faint", "No alarms"),
   ];
 }
@@ -118,7 +121,13 @@ class Tile {
     });
     updateContent(
       this.body,
-      [state.me.role, vessel.estimates, vessel.assays, batch && batch.time_h == null, trend && this.fetchedAt],
+      [
+        state.me.role,
+        vessel.estimates,
+        vessel.assays,
+        batch && [batch.name, batch.start, batch.time_h == null],
+        trend && this.fetchedAt,
+      ],
       () =>
         vessel.estimates.length
           ? vessel.estimates.map((each) => estimateRow(vessel, each, trend))
@@ -126,7 +135,14 @@ class Tile {
     );
     updateContent(
       this.foot,
-      [vessel.problem && vessel.time, vessel.problem, vessel.estimates.map((each) => each.reason), alarms],
+      [
+        state.me.role,
+        batch?.start,
+        vessel.problem && vessel.time,
+        vessel.problem,
+        vessel.estimates.map((each) => each.reason),
+        alarms,
+      ],
       () => tileFooter(vessel, alarms),
     );
     if (this.visible && vessel.estimates.length) this.fetchTrend(batch, trend);

@@ -1,0 +1,18 @@
+"""Moving what people entered from one batch to another."""
+
+from sqlalchemy import Connection, update
+
+from softassay.store.tables import additions, assays, notes, samples
+
+_TIME_COLUMNS = assays.c.sampled_at, additions.c.time, samples.c.sampled_at, notes.c.time
+
+
+def move_records(db: Connection, from_batch_id: str, to_batch_id: str, since: int | None = None) -> dict[str, int]:
+    """Move a batch's records from the time `since` on, or all of them. Return how many there were of each kind."""
+    moved = {}
+    for time in _TIME_COLUMNS:
+        statement = update(time.table).where(time.table.c.batch_id == from_batch_id).values(batch_id=to_batch_id)
+        if since is not None:
+            statement = statement.where(time >= since)
+        moved[time.table.name] = db.execute(statement).rowcount
+    return moved
