@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from softassay.cli import apply, home, learn, lifecycle, opcua, people, simulated, storage
+from softassay.cli import apply, home, learn, lifecycle, opcua, people, plant, simulated, storage
 from softassay.cli.common import ListCommand, say
 from softassay.common.errors import UserError, cause_of
 from softassay.store.closing import closing_databases
@@ -36,6 +36,7 @@ for command in (
     app.command(cls=ListCommand)(command)
 app.command("import", cls=ListCommand)(home.import_batches)
 app.add_typer(lifecycle.model, name="model")
+app.add_typer(plant.plant, name="plant")
 app.add_typer(people.user, name="user")
 app.add_typer(people.token, name="token")
 app.add_typer(opcua.opcua, name="opcua")

@@ -39,9 +39,13 @@ def from_toml(kind: type[M], name: object, content: bytes) -> M:
         raise UserError("\n".join(f"{name}: {_describe(each)}" for each in error.errors()[:MAX_ERRORS_SHOWN])) from None
 
 
+def missing_plant_file(path: Path) -> UserError:
+    return UserError(f"{path} does not exist; write one with: softassay init --home {path.parent}")
+
+
 def load_plant(path: Path) -> Plant:
     if not path.exists():
-        raise UserError(f"{path} does not exist; write one with: softassay init --home {path.parent}")
+        raise missing_plant_file(path)
     return from_toml(Plant, path, path.read_bytes())
 
 

@@ -15,6 +15,7 @@ from softassay.audit import queries as audit
 from softassay.batches.queries import StoredBatch
 from softassay.config.plant import Plant
 from softassay.lab.batch_lookup import SAME_SAMPLE, BatchLookup
+from softassay.lab.units import AnalyteUnits
 from softassay.store import events
 
 Outcome = Literal["added", "unchanged", "corrected"]
@@ -59,7 +60,7 @@ class BulkEntry(ABC, Generic[R]):
 
     def __init__(self, db: Connection, plant: Plant, who: str) -> None:
         self.db, self.plant, self.who = db, plant, who
-        self.lookup = BatchLookup(db, plant)
+        self.lookup, self.units = BatchLookup(db, plant), AnalyteUnits(db)
         self._timelines: dict[str, Timeline[R]] = {}
         self._unstored: list[tuple[StoredBatch, R, audit.Change]] = []
 

@@ -11,7 +11,9 @@ from softassay.batches.queries import StoredBatch
 from softassay.common.exports import csv_lines
 from softassay.config.plant import Plant
 from softassay.lab.additions import queries as additions
+from softassay.lab.assays import queries as assays
 from softassay.lab.ledgers import ledger_of
+from softassay.preparation.names import find_name
 from softassay_models.data.card import Variable
 from softassay_models.data.ledger import Entry, Ledger
 
@@ -20,7 +22,13 @@ NOT_YET_H = 1e9
 
 
 def _ledger_and_headings(db: Connection, plant: Plant, batch: StoredBatch) -> tuple[Ledger, list[str]]:
-    analytes = [Variable(name, analyte.unit) for name, analyte in plant.analytes.items()]
+    units = {name: analyte.unit for name, analyte in plant.analytes.items()}
+    # An analyte that plant.toml no longer has is exported in the unit that it was stored with.
+    stored = [(assay.analyte, assay.unit) for assay in assays.list_assays(db, batch.id, "valid")]
+    for addition in additions.of_batch(db, batch.id):
+        stored += [(name, unit) for name, (_, unit) in addition.concentrations.items() if addition.status == "valid"]
+    units |= {name: unit for name, unit in stored if not find_name(name, units)}
+    analytes = [Variable(name, unit) for name, unit in units.items()]
     ledger = ledger_of(db, batch.id, batch.started_at or 0, analytes, with_history=True)
     return ledger, [f"{analyte.name} [{analyte.unit}]" for analyte in analytes]
 

@@ -9,8 +9,8 @@ from scipy.special import bdtr, stdtr
 from sqlalchemy import Connection
 
 from softassay.batches import queries as batches
-from softassay.common.units import linear
 from softassay.config.plant import Plant
+from softassay.lab.units import AnalyteUnits
 from softassay.sensors.estimates import queries as estimates
 from softassay.sensors.estimates.comparison import Pair, compare
 from softassay.sensors.models import queries as models
@@ -40,6 +40,7 @@ class Agreement:
     bias: float
     coverage: float
     uncorrected_rmse: float
+    unit: str
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,8 @@ def _errors(pairs: Sequence[Pair], column: str = "value") -> Floats:
 def _agreement(analyte: str, sensor: int, pairs: Sequence[Pair]) -> Agreement:
     errors, covered = _errors(pairs), (_errors(pairs, "lower") <= 0) & (_errors(pairs, "upper") >= 0)
     bias, coverage = float(errors.mean()), float(covered.mean())
-    return Agreement(analyte, sensor, len(pairs), rmse(errors), bias, coverage, rmse(_errors(pairs, "uncorrected")))
+    uncorrected_rmse = rmse(_errors(pairs, "uncorrected"))
+    return Agreement(analyte, sensor, len(pairs), rmse(errors), bias, coverage, uncorrected_rmse, pairs[0].unit)
 
 
 def _scorable(pairs: Sequence[Pair]) -> PairsByOutput:
@@ -111,12 +113,13 @@ def assess(
     """Judge each of a sensor's analytes and, if it runs in shadow, compare it with the live sensors."""
     recent, card = _recent_pairs(db, plant, sensor), models.find(db, sensor.model, sensor.version).card
     rivals = live_rivals(db, sensor) if sensor.mode == "shadow" else []
-    analytes, comparisons = [], []
+    analytes, comparisons, units = [], [], AnalyteUnits(db)
     for name, binding in sensor.outputs.items():
         if not (pairs := recent.get((binding.name, sensor.id))):
             continue
         agreement = _agreement(binding.name, sensor.id, pairs[-RECENT_ASSAYS:])
-        expected_rmse = card.validation[name].rmse * linear(binding.model_unit, binding.unit)[0]
+        scale = units.require(binding.name, binding.model_unit, agreement.unit).scale
+        expected_rmse = card.validation[name].rmse * scale
         analytes.append(AnalytePerformance(agreement, expected_rmse, _drift_notice(agreement, expected_rmse)))
         for rival in rivals:
             rival_pairs = {pair.assay.id: pair for pair in recent.get((binding.name, rival.id), [])}

@@ -46,8 +46,13 @@ class DeployedSensor:
         """The plant's names of what it estimates."""
         return [binding.name for binding in self.outputs.values()]
 
+    @property
+    def tags(self) -> list[str]:
+        """The plant's names of what it reads."""
+        return [binding.name for binding in self.inputs.values()]
+
     def unit_of(self, analyte: str) -> str | None:
-        """Return the unit that the sensor was deployed with. It keeps that, so its estimates never change meaning."""
+        """Return the unit in which its estimates are stored. It never changes, whatever plant.toml says later."""
         return next(binding.unit for binding in self.outputs.values() if binding.name == analyte)
 
     def wiring(self, card: Card, layout: Layout) -> Wiring:
@@ -127,6 +132,11 @@ def add(
 
 def save_settings(db: Connection, sensor: DeployedSensor) -> None:
     db.execute(update(sensors).where(sensors.c.id == sensor.id).values(mode=sensor.mode, correction=sensor.correction))
+
+
+def save_bindings(db: Connection, sensor: DeployedSensor) -> None:
+    bindings = {"inputs": _to_stored(sensor.inputs), "outputs": _to_stored(sensor.outputs)}
+    db.execute(update(sensors).where(sensors.c.id == sensor.id).values(bindings))
 
 
 def live_model_ids(db: Connection) -> set[int]:

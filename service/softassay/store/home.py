@@ -13,8 +13,9 @@ from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
 from softassay.common.errors import Conflict, UserError
-from softassay.config.loading import load_plant
+from softassay.config.loading import load_plant, missing_plant_file
 from softassay.config.plant import Plant
+from softassay.store import molar_masses
 from softassay.store.closing import close_with_command
 from softassay.store.database import Database
 from softassay.store.duties import HOUSEKEEPING
@@ -79,8 +80,26 @@ class Home:
 
     @cached_property
     def database(self) -> Database:
-        """The open database, upgraded and with a row for each of the plant's vessels and sources."""
-        plant, file = self.plant, self.folder / DATABASE
+        """The open database, with a row for each of the plant's vessels and sources, and with its molar masses."""
+        plant = self.plant
+        database = self._open(list(plant.vessels), [*plant.sources, HOUSEKEEPING])
+        if given := {name: each.molar_mass for name, each in plant.analytes.items() if each.molar_mass}:
+            with database.reading() as db:
+                is_recorded = given.items() <= molar_masses.recorded(db).items()
+            if not is_recorded:
+                with database.writing() as db:
+                    molar_masses.record(db, given, PLANT)
+        return database
+
+    @cached_property
+    def stored_database(self) -> Database:
+        """The open database, for work that must be possible whatever plant.toml says. It takes nothing from there."""
+        if not self.plant_file.exists():
+            raise missing_plant_file(self.plant_file)
+        return self._open([], [])
+
+    def _open(self, vessels: list[str], duties: list[str]) -> Database:
+        file = self.folder / DATABASE
         # Without these two checks, a wrong environment would silently start a second, empty history.
         if self.environment.database_url and file.exists():
             raise Conflict(f"{file} holds this home's data; move it into PostgreSQL first with: softassay move")
@@ -88,14 +107,15 @@ class Home:
             if (self.folder / MOVED).exists():
                 raise Conflict("this home's data was moved to PostgreSQL; set SOFTASSAY_DATABASE_URL")
             file.touch(mode=0o600)
-        database = Database.open(self.database_url, list(plant.vessels), [*plant.sources, HOUSEKEEPING])
+        database = Database.open(self.database_url, vessels, duties)
         close_with_command(self.close)
         return database
 
     def close(self) -> None:
         """Close the database if it was opened. The next use of `database` opens it again."""
-        if (database := vars(self).pop("database", None)) is not None:
-            database.close()
+        for name in ("database", "stored_database"):
+            if (database := vars(self).pop(name, None)) is not None:
+                database.close()
 
     @contextmanager
     def owned(self) -> Iterator[None]:

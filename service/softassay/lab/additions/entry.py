@@ -1,21 +1,38 @@
 """Entering and voiding additions."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from sqlalchemy import Connection
 
 from softassay.audit import queries as audit
 from softassay.batches.queries import StoredBatch
 from softassay.common import times
-from softassay.common.errors import Conflict, NotFound
+from softassay.common.errors import Conflict, NotFound, UserError
 from softassay.lab.additions import queries
 from softassay.lab.additions.queries import StoredAddition
 from softassay.lab.batch_lookup import Origin
 from softassay.lab.bulk_entry import BulkEntry, Outcome, Timeline
 from softassay.preparation.additions import added_concentration
+from softassay.preparation.possible_values import check_added_concentration, refuse_missing_value_code
 from softassay.preparation.volumes import broth_before
 from softassay.store import events
+
+# The name of the request's field, and of the file's column, that confirms an addition larger than the broth.
+CONFIRM_VOLUME = "confirm_volume"
+
+
+class LargerThanBroth(UserError):
+    """An addition is larger than the broth. That can be so, but more often millilitres were typed as litres."""
+
+    def __init__(self, volume: float, broth_volume: float) -> None:
+        self.cause = (
+            f"the addition of {volume:g} L is larger than the broth of {broth_volume:g} L; "
+            "check that both volumes are in litres"
+        )
+        super().__init__(f"{self.cause}. If they are right, send it again with {CONFIRM_VOLUME} set to true")
 
 
 @dataclass(frozen=True)
@@ -29,6 +46,8 @@ class ReportedAddition:
     concentrations: Mapping[str, tuple[float, str | None]] = field(default_factory=dict)
     """The value and unit of each analyte in what was added."""
     note: str | None = None
+    volume_confirmed: bool = False
+    """A person has confirmed that it is larger than the broth."""
 
 
 class AdditionEntry(BulkEntry[StoredAddition]):
@@ -41,10 +60,13 @@ class AdditionEntry(BulkEntry[StoredAddition]):
         for name, given in reported.concentrations.items():
             analyte = self.plant.analyte(name)
             config = self.plant.analytes[analyte]
-            concentrations[analyte] = [added_concentration(analyte, given, config.unit, config.molar_mass), config.unit]
+            refuse_missing_value_code(analyte, given[0])
+            value = added_concentration(analyte, given, config.unit, config.molar_mass)
+            check_added_concentration(analyte, config, value)
+            concentrations[analyte] = [value, config.unit]
         timeline = self.timeline(batch)
         for known in timeline.at(time):
-            same = (known.volume, known.concentrations) == (reported.volume, concentrations)
+            same = known.volume == reported.volume and self._has_concentrations(known, concentrations)
             if same and reported.broth_volume in (None, known.broth_volume):
                 return "unchanged"
         new = StoredAddition(
@@ -57,10 +79,23 @@ class AdditionEntry(BulkEntry[StoredAddition]):
             entered_at=times.now(),
             entered_by=self.who,
         )
+        if new.volume > new.broth_volume and not reported.volume_confirmed:
+            raise LargerThanBroth(new.volume, new.broth_volume)
         values = {"volume": f"{new.volume:g} L", "broth volume": f"{new.broth_volume:g} L"}
         values |= {name: f"{value:g} {unit}" for name, (value, unit) in concentrations.items()}
         self.add(batch, new, audit.Change("addition entered", _subject(batch, time), new=values, reason=new.note))
         return "added"
+
+    def _has_concentrations(self, known: StoredAddition, concentrations: Mapping[str, list[Any]]) -> bool:
+        """Say whether a stored addition has these concentrations, in whatever unit it was stored."""
+        if known.concentrations.keys() != concentrations.keys():
+            return False
+        for analyte, (value, unit) in concentrations.items():
+            stored, stored_unit = known.concentrations[analyte]
+            convert = self.units.between(analyte, stored_unit, unit)
+            if convert is None or not math.isclose(convert(stored), value, rel_tol=1e-9):
+                return False
+        return True
 
     def _load(self, batch: StoredBatch) -> list[StoredAddition]:
         return queries.of_batch(self.db, batch.id)

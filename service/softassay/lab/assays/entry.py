@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from sqlalchemy import Connection
@@ -11,12 +11,18 @@ from softassay.audit import queries as audit
 from softassay.batches import queries as batches
 from softassay.batches.queries import StoredBatch
 from softassay.common import times
-from softassay.common.errors import Conflict, UserError
+from softassay.common.errors import Conflict
 from softassay.config.plant import Plant
 from softassay.lab.assays import queries
 from softassay.lab.assays.queries import CURRENT, StoredAssay
 from softassay.lab.batch_lookup import Origin
 from softassay.lab.bulk_entry import BulkEntry, Outcome
+from softassay.preparation.possible_values import (
+    LARGEST_MEASUREMENT,
+    possible_result,
+    refuse_missing_value_code,
+    result_range,
+)
 from softassay.preparation.replicates import Replicate, combine, in_unit
 from softassay.store import events
 
@@ -42,25 +48,37 @@ class AssayEntry(BulkEntry[StoredAssay]):
         self._reason, self._upload_id = reason, upload_id
         self._analyte_named = cache(plant.analyte)
         self._replaced_ids: list[int] = []
+        self._largest_in_file: dict[str, float] = {}
+        self.noise_taken_as_zero = 0
+        """How many measurements were just below zero."""
+
+    def expect(self, analyte: str, replicate: Replicate) -> None:
+        """Take note of a value in the same file. The largest says how far below zero the analyser's noise can go."""
+        analyte = self._analyte_named(analyte)
+        config = self.plant.analytes[analyte]
+        convert = config.conversion_from(replicate.unit)
+        if convert and (value := convert(replicate.value)) <= min(result_range(config)[1], LARGEST_MEASUREMENT):
+            self._largest_in_file[analyte] = max(value, self._largest_in_file.get(analyte, 0))
 
     def enter(self, result: Result) -> tuple[StoredBatch, StoredAssay, Outcome]:
         """Enter one result. The same result again changes nothing; another value for its sample is a correction."""
         batch, new = self._as_assay(result)
         known = [each for each in self.timeline(batch).at(new.sampled_at) if each.analyte == new.analyte]
-        repeated = [each for each in known if _repeats(new, each)]
+        repeated = [each for each in known if self._repeats(new, each)]
         current = next((each for each in known if each.status in CURRENT), None)
         # An old file that is uploaded again does not undo what was corrected or voided since.
         if repeated and (current in repeated or not self._reason):
             return batch, current or repeated[-1], "unchanged"
         subject = _subject(new, batch)
         values = _for_audit(new) | ({"upload": self._upload_id} if self._upload_id else {})
+        if any(each.value < 0 for each in result.replicates) and new.value >= 0:
+            values["reported"] = ", ".join(f"{each.value:g} {each.unit or new.unit}" for each in result.replicates)
         if not current:
             self.add(batch, new, audit.Change("assay entered", subject, new=values))
             return batch, new, "added"
         if not self._reason and current.status == "valid":
-            raise Conflict(
-                f"{subject} is already {current.value:g} {new.unit}; give a reason to correct it to {new.value:g}"
-            )
+            stored = self.units.require(new.analyte, current.unit, new.unit)(current.value)
+            raise Conflict(f"{subject} is already {stored:g} {new.unit}; give a reason to correct it to {new.value:g}")
         if not current.id:
             self.store()
         new.replaces_id, new.reason = current.id, self._reason
@@ -79,11 +97,14 @@ class AssayEntry(BulkEntry[StoredAssay]):
         """Convert a result to the plant's unit, combine its replicates, and find its batch."""
         analyte = self._analyte_named(result.analyte)
         config = self.plant.analytes[analyte]
-        replicates = in_unit(result.replicates, config.unit, config.molar_mass)
-        combined = combine(replicates)
-        if not math.isfinite(combined.value):
-            raise UserError(f"{combined.value} is not a number that an assay can have")
+        for each in result.replicates:
+            refuse_missing_value_code(analyte, each.value)
+        reported = in_unit(result.replicates, config.unit, config.molar_mass)
         batch, sampled_at = self.lookup.resolve(result.origin)
+        largest = self._largest_known(batch, analyte) if any(each.value < 0 for each in reported) else 0
+        replicates = [replace(each, value=possible_result(analyte, config, each.value, largest)) for each in reported]
+        self.noise_taken_as_zero += sum(new != old for new, old in zip(replicates, reported, strict=True))
+        combined = combine(replicates)
         return batch, StoredAssay(
             batch_id=batch.id,
             analyte=analyte,
@@ -98,17 +119,28 @@ class AssayEntry(BulkEntry[StoredAssay]):
             upload_id=self._upload_id,
         )
 
+    def _largest_known(self, batch: StoredBatch, analyte: str) -> float:
+        """Return the analyte's largest result in the batch or in the file, in the plant's unit."""
+        unit = self.plant.analytes[analyte].unit
+        stored = [
+            convert(each.value)
+            for each in self.timeline(batch).records
+            if (each.analyte, each.status, each.held) == (analyte, "valid", False)
+            and (convert := self.units.between(analyte, each.unit, unit))
+        ]
+        return max([self._largest_in_file.get(analyte, 0), *stored])
+
+    def _repeats(self, new: StoredAssay, known: StoredAssay) -> bool:
+        """Say whether `new` is the same result again. Entering the mean of undecided replicates is a decision."""
+        convert = self.units.between(new.analyte, known.unit, new.unit)
+        same = convert is not None and math.isclose(convert(known.value), new.value, rel_tol=1e-9)
+        return same and known.bound == new.bound and (known.status != "undecided" or new.status == "undecided")
+
     def _load(self, batch: StoredBatch) -> list[StoredAssay]:
         return queries.list_assays(self.db, batch.id)
 
     def _insert(self, records: list[StoredAssay]) -> list[int]:
         return queries.add_all(self.db, records)
-
-
-def _repeats(new: StoredAssay, known: StoredAssay) -> bool:
-    """Say whether `new` is the same result again. Entering the mean of undecided replicates is a decision instead."""
-    same = math.isclose(known.value, new.value, rel_tol=1e-9) and known.bound == new.bound
-    return same and (known.status != "undecided" or new.status == "undecided")
 
 
 def _subject(assay: StoredAssay, batch: StoredBatch) -> str:

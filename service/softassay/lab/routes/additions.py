@@ -18,11 +18,12 @@ from softassay.config.plant import Plant
 from softassay.lab.additions import entry, queries
 from softassay.lab.batch_lookup import Origin
 from softassay.lab.exports import additions_csv
+from softassay.lab.units import AnalyteUnits
 
 router = APIRouter(tags=["additions"])
 
 
-class NewAddition(Body):
+class AdditionFields(Body):
     time: datetime | None = Field(None, description="Now, if this and `time_h` are left out.")
     time_h: Number | None = None
     volume: Number = Field(description="Litres; negative for a withdrawal.")
@@ -31,29 +32,37 @@ class NewAddition(Body):
     note: Reason | None = None
 
 
-class Addition(NewAddition):
+class NewAddition(AdditionFields):
+    confirm_volume: bool = Field(False, description="Confirms an addition that is larger than the broth.")
+
+
+class Addition(AdditionFields):
     id: int
+    units: dict[str, str | None] = Field(description="The unit of each concentration.")
     status: Literal["valid", "void"]
     entered_by: str
 
 
 def _all_of_batch(db: Connection, plant: Plant, name: str) -> Page[Addition]:
-    batch = batches.find(db, name)
-    items = [
-        Addition(
+    batch, units = batches.find(db, name), AnalyteUnits(db)
+
+    def response(addition: queries.StoredAddition) -> Addition:
+        stored = addition.concentrations
+        conversions = {analyte: units.for_display(plant, analyte, unit) for analyte, (_, unit) in stored.items()}
+        return Addition(
             id=addition.id,
             time=plant.local_time(addition.time, batch.dated),
             time_h=batch.age_h(addition.time),
             volume=addition.volume,
             broth_volume=addition.broth_volume,
-            concentrations={analyte: value for analyte, (value, _) in addition.concentrations.items()},
+            concentrations={analyte: conversions[analyte](value) for analyte, (value, _) in stored.items()},
+            units={analyte: conversion.unit for analyte, conversion in conversions.items()},
             note=addition.note,
             status=addition.status,
             entered_by=addition.entered_by,
         )
-        for addition in queries.of_batch(db, batch.id)
-    ]
-    return Page(items=items, next=None)
+
+    return Page(items=[response(addition) for addition in queries.of_batch(db, batch.id)], next=None)
 
 
 @router.get("/batches/{batch:path}/additions", response_model=Page[Addition], responses=FILE_RESPONSES)
@@ -79,8 +88,11 @@ async def enter_addition(
             time = vessel_now(db, plant, vessel)
         origin = Origin(batch, None, time, new.time_h)
         concentrations = {name: (value, None) for name, value in new.concentrations.items()}
+        reported = entry.ReportedAddition(
+            origin, new.volume, new.broth_volume, concentrations, new.note, new.confirm_volume
+        )
         with entry.AdditionEntry(db, plant, caller.name) as additions:
-            additions.enter(entry.ReportedAddition(origin, new.volume, new.broth_volume, concentrations, new.note))
+            additions.enter(reported)
         return _all_of_batch(db, plant, batch)
 
     return await store.change(enter)

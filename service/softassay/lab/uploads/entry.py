@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import polars as pl
 from sqlalchemy import Connection
 
 from softassay.common.errors import UserError
+from softassay.common.wording import counted
 from softassay.config.mapping import Mapping, key_of
 from softassay.config.plant import Plant
 from softassay.importer.additions import addition_rows
@@ -18,10 +20,12 @@ from softassay.importer.samples import unknown_sample, with_sample_origins
 from softassay.importer.sheets import Sheet, as_sheet, merged
 from softassay.importer.tables import Table
 from softassay.lab.additions import entry as additions
+from softassay.lab.additions.entry import CONFIRM_VOLUME
 from softassay.lab.assays import entry as assays
 from softassay.lab.batch_lookup import Origin
 from softassay.lab.bulk_entry import Outcome
 from softassay.lab.samples import queries as samples
+from softassay.preparation.names import find_name
 from softassay.preparation.replicates import Replicate
 
 # They are stored in one transaction, for which every other writer waits.
@@ -117,7 +121,12 @@ def enter_assays(
             (_origin(row), key_of(row["name"]), row["sample"] if row["time"] is row["time_h"] else None), []
         ).append(row)
     with assays.AssayEntry(db, plant, who, reason, upload_id) as entry:
+        for row in chain.from_iterable(groups.values()):
+            if row["value"] is not None:
+                entry.expect(row["name"], Replicate(row["value"], row["unit"]))
         receipt.lines = [_entered(entry, rows) for rows in groups.values()]
+    if count := entry.noise_taken_as_zero:
+        receipt.notes.append(f"taken as 0, because an analyser's noise goes just below zero: {counted(count, 'value')}")
     return receipt
 
 
@@ -146,11 +155,14 @@ def enter_additions(db: Connection, plant: Plant, sheet: Sheet, who: str) -> Rec
     with additions.AdditionEntry(db, plant, who) as entry:
         for addition in addition_rows(sheet.standing()):
             receipt.lines.append(line := Line(addition.row[LINE], "volume"))
+            concentrations = dict(addition.concentrations)
+            confirmed, _ = concentrations.pop(find_name(CONFIRM_VOLUME, concentrations) or "", (0, None))
+            volumes = addition.volume, addition.broth_volume
+            given = additions.ReportedAddition(_origin(addition.row), *volumes, concentrations, None, confirmed == 1)
             try:
-                given = additions.ReportedAddition(
-                    _origin(addition.row), addition.volume, addition.broth_volume, addition.concentrations
-                )
                 line.outcome = entry.enter(given)
+            except additions.LargerThanBroth as error:
+                line.error = f"{error.cause}. If they are right, put 1 on this line in a column {CONFIRM_VOLUME}"
             except UserError as error:
                 line.error = str(error)
     return receipt.check()

@@ -9,7 +9,8 @@ from softassay.batches.frames import batch_frames
 from softassay.batches.queries import StoredBatch
 from softassay.common import times
 from softassay.common.errors import NotFound
-from softassay.common.units import linear
+from softassay.config.plant import Plant
+from softassay.lab.units import AnalyteUnits
 from softassay.preparation.totalisers import BatchTotals
 from softassay.sensors import queries as sensors
 from softassay.sensors.estimates import queries
@@ -29,6 +30,8 @@ class EstimateWithModel:
 
     batch: StoredBatch
     estimate: StoredEstimate
+    """Its numbers are in `unit`, which is the plant's."""
+    unit: str | None
     sensor: sensors.DeployedSensor
     model: Model
     analyte_index: int
@@ -40,6 +43,7 @@ class EstimateWithModel:
     def find(
         cls,
         db: Connection,
+        plant: Plant,
         models: ModelCache,
         batch: StoredBatch,
         analyte: str,
@@ -62,7 +66,11 @@ class EstimateWithModel:
         index = sensor.analytes.index(analyte)
         binding = list(sensor.outputs.values())[index]
         model = models.get(db, sensor.model_id)
-        return cls(batch, estimate, sensor, model, index, *linear(binding.model_unit, binding.unit))
+        units = AnalyteUnits(db)
+        from_stored = units.for_display(plant, analyte, binding.unit)
+        from_model = units.require(analyte, binding.model_unit, from_stored.unit)
+        shown = estimate.converted(from_stored)
+        return cls(batch, shown, from_stored.unit, sensor, model, index, from_model.scale, from_model.offset)
 
     @property
     def lab_correction(self) -> float:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from softassay.batches.queries import StoredBatch
-from softassay.store.tables import estimates, frames, sensors
+from softassay.config.analytes import Conversion
+from softassay.store.tables import estimates, frames, gaps, sensors
 
 
 class StoredEstimate(NamedTuple):
@@ -22,6 +23,14 @@ class StoredEstimate(NamedTuple):
     uncorrected: float | None
     quality: int
     reason: str
+
+    def converted(self, conversion: Conversion) -> "StoredEstimate":
+        return self._replace(
+            value=conversion.optional(self.value),
+            lower=conversion.optional(self.lower),
+            upper=conversion.optional(self.upper),
+            uncorrected=conversion.optional(self.uncorrected),
+        )
 
 
 _SELECT = select(*(estimates.c[name] for name in StoredEstimate._fields))
@@ -62,6 +71,26 @@ def last_between(
         query = query.where(estimates.c.live)
     row = db.execute(query.order_by(estimates.c.time.desc()).limit(1)).first()
     return None if row is None else StoredEstimate(*row)
+
+
+def standing_frame(db: Connection, vessel_id: int, time: int) -> int | None:
+    """Return the time of the frame whose estimates stood at `time`, or None if that was during an outage.
+
+    A frame stands until the next one. Where an outage follows, or nothing yet, it stands for two steps. The step is
+    read from the stored frames, since plant.toml may have another one by now.
+    """
+    own_frames = select(frames.c.time).where(frames.c.vessel_id == vessel_id)
+    latest = db.scalars(own_frames.where(frames.c.time <= time).order_by(frames.c.time.desc()).limit(2)).all()
+    if not latest:
+        return None
+    frame: int = latest[0]
+    own_gaps = select(gaps.c.after).where(gaps.c.vessel_id == vessel_id)
+    before_outage = set(db.scalars(own_gaps.where(gaps.c.after.in_(latest))))
+    step = frame - latest[1] if len(latest) == 2 and latest[1] not in before_outage else 0
+    if time - frame <= 2 * step:
+        return frame
+    next_frame = db.scalar(own_frames.where(frames.c.time > time).limit(1))
+    return frame if next_frame is not None and frame not in before_outage else None
 
 
 def first_time(db: Connection, sensor_id: int) -> int | None:

@@ -18,6 +18,7 @@ from softassay.batches import queries as batches
 from softassay.batches.frames import batch_frames
 from softassay.batches.queries import StoredBatch
 from softassay.config.plant import Plant
+from softassay.lab.units import AnalyteUnits
 from softassay.sensors import queries as sensors
 from softassay.sensors.estimates import queries
 from softassay.sensors.estimates.comparison import Pair, compare
@@ -120,19 +121,24 @@ async def estimates(
     def read(db: Connection, cursor: int | None) -> Page[PastEstimate]:
         stored, next_cursor = queries.page_of_batch(db, found, cursor, paging.limit, sensor, analyte)
         deployed = sensors.on_vessel(db, found.vessel_id)
-        units = {(each.id, name): each.unit_of(name) for each in deployed for name in each.analytes}
+        units = AnalyteUnits(db)
+        conversions = {
+            (each.id, name): units.for_display(plant, name, each.unit_of(name))
+            for each in deployed
+            for name in each.analytes
+        }
         items = [
             PastEstimate(
                 analyte=estimate.analyte,
                 time=plant.local_time(estimate.time),
                 time_h=estimate.age_h,
                 value=estimate.value,
-                unit=units[estimate.sensor_id, estimate.analyte],
+                unit=conversions[estimate.sensor_id, estimate.analyte].unit,
                 reason=estimate.reason,
                 filled=is_filled(estimate.time),
                 **_interval_and_quality(estimate),
             )
-            for estimate in stored
+            for estimate in (each.converted(conversions[each.sensor_id, each.analyte]) for each in stored)
         ]
         return Page(items=items, next=next_cursor)
 

@@ -70,8 +70,9 @@ async def _find_estimate(
     time_h: Age = None,
     sensor: OptionalId = None,
 ) -> EstimateWithModel:
+    analyte = plant.analyte(analyte)
     return await store.read(
-        lambda db: EstimateWithModel.find(db, models, batches.find(db, batch), plant.analyte(analyte), time_h, sensor)
+        lambda db: EstimateWithModel.find(db, plant, models, batches.find(db, batch), analyte, time_h, sensor)
     )
 
 
@@ -81,7 +82,7 @@ RequestedEstimate = Annotated[EstimateWithModel, Depends(_find_estimate)]
 def _basis(found: EstimateWithModel) -> dict[str, object]:
     estimate = found.estimate
     return estimate._asdict() | {
-        "unit": found.sensor.unit_of(estimate.analyte),
+        "unit": found.unit,
         "sensor": estimate.sensor_id,
         "time_h": estimate.age_h,
         "quality": QUALITY_NAMES[estimate.quality],

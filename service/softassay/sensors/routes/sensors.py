@@ -78,11 +78,13 @@ async def deploy(new: NewSensor, plant: PlantDep, store: StoreDep, caller: Engin
 
 
 @router.patch("/sensors/{sensor}")
-async def change_sensor(sensor: Id, change: SensorChange, store: StoreDep, caller: Engineer) -> Sensor:
+async def change_sensor(sensor: Id, change: SensorChange, plant: PlantDep, store: StoreDep, caller: Engineer) -> Sensor:
     """Change a sensor. Going live moves any live sensor of the same analyte into shadow, between two frames."""
 
     def work(db: Connection) -> DeployedSensor:
         found = queries.find(db, sensor)
+        if change.mode in queries.RUNNING:
+            deployment.check_analytes(plant, found)
         if change.correction is not None:
             found = modes.set_correction(db, found, change.correction, caller.name, change.reason)
         return modes.set_mode(db, found, change.mode or found.mode, caller.name, change.reason)

@@ -1,14 +1,15 @@
 // What an operator enters about a batch.
 
 import { path, post, send } from "../api.js";
-import { h, showMessage } from "../dom.js";
+import { h, setContent, showMessage } from "../dom.js";
 import { formatForInput, withTimeZone } from "../format.js";
-import { formDialog, input, optionalInput, parseNumber, reasonInput, select } from "../forms.js";
+import { checkbox, formDialog, input, optionalInput, parseNumber, reasonInput, select } from "../forms.js";
 import { state } from "../state.js";
 
 const time = (label, name, attributes) =>
   optionalInput(withTimeZone(label), name, { type: "datetime-local", ...attributes });
 const decimal = { inputmode: "decimal" };
+const LARGER_THAN_BROTH = /addition of (\S+) L is larger than the broth of (\S+) L/;
 
 export const startBatch = (vessel) =>
   formDialog(
@@ -59,11 +60,24 @@ export function correctBatch(batch) {
 
 export function addAddition(batch) {
   const analytes = Object.entries(state.plant.analytes);
+  const question = h("div");
+  // A confirmation holds only for the volumes that were asked about.
+  const withdrawQuestion = () => setContent(question);
+  function ask(error) {
+    const [, volume, broth] = error.message.match(LARGER_THAN_BROTH) ?? [];
+    if (!volume) throw error;
+    setContent(question, checkbox(`Yes, ${volume} L were added to ${broth} L of broth`, "confirm_volume"));
+    throw new Error(
+      "This addition is larger than the broth. Nothing is stored yet. " +
+        "Check that both volumes are in litres, then correct them or tick the box.",
+    );
+  }
   return formDialog(
     `Addition to ${batch.name}`,
     [
       h(
         ".fields",
+        { oninput: withdrawQuestion },
         input("Volume (L)", "volume", { hint: "Negative for a withdrawal." }),
         optionalInput("Broth volume (L)", "broth_volume", {
           ...decimal,
@@ -81,6 +95,7 @@ export function addAddition(batch) {
         analytes.map(([name, unit], index) => optionalInput(`${name} (${unit})`, `analyte-${index}`, decimal)),
       ),
       optionalInput("Note", "note"),
+      question,
     ],
     "Add",
     async (values) => {
@@ -94,7 +109,8 @@ export function addAddition(batch) {
         ...numbers,
         concentrations: Object.fromEntries(given),
         note: values.note,
-      });
+        confirm_volume: Boolean(values.confirm_volume),
+      }).catch(ask);
       showMessage("The addition is stored.");
     },
   );

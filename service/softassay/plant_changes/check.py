@@ -1,0 +1,203 @@
+"""Comparing a plant.toml with what is stored.
+
+A change is refused only if it would give a wrong result, or split a history, without anyone noticing. Each refusal
+names commands that work while it stands.
+"""
+
+import logging
+import shlex
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from sqlalchemy import Connection
+
+from softassay.common.errors import Conflict, UserError
+from softassay.common.times import FOREVER
+from softassay.common.wording import counted
+from softassay.config.analytes import Analyte, Conversion
+from softassay.config.plant import Plant
+from softassay.lab.units import AnalyteUnits
+from softassay.plant_changes.queries import usage
+from softassay.plant_changes.queries.usage import Use
+from softassay.plant_changes.removal import removed_on_purpose
+from softassay.preparation.names import find_name
+from softassay.sensors import queries as sensors
+from softassay.sensors.models import queries as models
+from softassay.sensors.queries import RUNNING, DeployedSensor
+from softassay.store.frames import Layout, last_layout
+from softassay.store.home import Home
+from softassay_models.data.card import Card
+from softassay_models.errors import ModelFileError
+
+log = logging.getLogger(__name__)
+MAX_REFUSALS_SHOWN = 20
+
+
+class Effect(NamedTuple):
+    """One thing that a plant.toml does to what is stored."""
+
+    verdict: Literal["refused", "warning", "carried over"]
+    message: str
+
+
+def require_fit(home: Home) -> None:
+    """Refuse a plant.toml that does not fit the home's stored data, and log its warnings."""
+    with home.database.reading() as db:
+        found = effects(db, home.plant, home.folder)
+    if refusals := [each.message for each in found if each.verdict == "refused"]:
+        lines = [
+            f"{home.plant_file} does not fit the stored data, so nothing was done.",
+            *refusals[:MAX_REFUSALS_SHOWN],
+        ]
+        raise Conflict("\n- ".join(lines))
+    for effect in found:
+        if effect.verdict == "warning":
+            log.warning("plant.toml: %s", effect.message)
+
+
+def effects(db: Connection, plant: Plant, folder: Path) -> list[Effect]:
+    """Say what `plant` does to the data of the home in `folder`. Nothing is changed."""
+    check = _Check(db, plant, folder)
+    return [*check.analytes(), *check.vessels(), *check.sources()]
+
+
+def _described(uses: Sequence[Use]) -> str:
+    totals = {use.record: sum(each.number for each in uses if each.record == use.record) for use in uses}
+    return ", ".join(counted(number, record) for record, number in totals.items())
+
+
+def _likely_new_name(old: str, candidates: Sequence[str]) -> str:
+    """Return the name that `old` has most likely been given, or a placeholder for the person to fill in."""
+    return find_name(old, candidates) or (candidates[0] if len(candidates) == 1 else "NEW_NAME")
+
+
+class _Check:
+    """The comparison of one plant with one snapshot of the store."""
+
+    def __init__(self, db: Connection, plant: Plant, folder: Path) -> None:
+        self._db, self._plant, self._folder = db, plant, folder
+        self._units = AnalyteUnits(db)
+        self._running = sensors.list_sensors(db, modes=RUNNING)
+        self._card, self._removed = cache(self._read_card), cache(partial(removed_on_purpose, db))
+
+    def _read_card(self, model: str, version: int) -> Card:
+        return models.find(self._db, model, version).card
+
+    def _command(self, *words: str) -> str:
+        return "\n    " + shlex.join(["softassay", *words, "--home", str(self._folder)])
+
+    def _rename_or_remove(self, kind: str, name: str, candidates: Sequence[str], *options: str) -> str:
+        rename = self._command("plant", "rename", kind, name, _likely_new_name(name, candidates), *options)
+        return (
+            f"If it was renamed, run:{rename}\n  If it was removed on purpose, keep its history and retire its "
+            f"sensors with:{self._command('plant', 'remove', kind, name)}\n  Otherwise put it back."
+        )
+
+    def analytes(self) -> Iterator[Effect]:
+        stored = usage.analyte_uses(self._db)
+        unused = [name for name in self._plant.analytes if name not in stored]
+        for name, uses in stored.items():
+            if analyte := self._plant.analytes.get(name):
+                for unit in dict.fromkeys(use.unit for use in uses if use.unit != analyte.unit):
+                    yield self._analyte_unit(name, analyte, unit, [use for use in uses if use.unit == unit])
+                continue
+            is_estimated = any(use.record == "running sensor" for use in uses)
+            if not is_estimated and name in self._removed("analyte"):
+                continue
+            missing = f"The analyte {name} is no longer in plant.toml, but it has {_described(uses)}."
+            verdict: Literal["refused", "warning"] = "refused" if is_estimated or unused else "warning"
+            yield Effect(verdict, f"{missing} {self._rename_or_remove('analyte', name, unused)}")
+
+    def _analyte_unit(self, name: str, analyte: Analyte, unit: str | None, uses: Sequence[Use]) -> Effect:
+        """Judge the records of an analyte that are stored in another unit than it has now."""
+        stored = f"{name} is in {analyte.unit}, and has {_described(uses)} in {unit}"
+        # Live estimates and limits are converted without the database, and so by plant.toml's molar mass alone.
+        is_live = any(use.record in ("running sensor", "alarm limit") for use in uses)
+        if analyte.conversion_from(unit) or (not is_live and self._units.between(name, unit, analyte.unit)):
+            return Effect("carried over", f"{stored}. The values are converted.")
+        if analyte.needs_molar_mass_for(unit):
+            return Effect("refused", f"{stored}. To convert them, give analytes.{name} its molar_mass, in g/mol.")
+        aside = f"{name}_old"
+        commands = self._command("plant", "rename", "analyte", name, aside)
+        commands += self._command("plant", "remove", "analyte", aside)
+        return Effect(
+            "refused",
+            f"{stored}, which cannot be converted. Put the old unit back. Or, if {name} is now another quantity, "
+            f"keep the old one's history under another name and retire its sensors:{commands}",
+        )
+
+    def vessels(self) -> Iterator[Effect]:
+        stored = usage.vessels_in_use(self._db)
+        unused = [name for name in self._plant.vessels if name not in stored]
+        for name, vessel_id in stored.items():
+            running = [sensor for sensor in self._running if sensor.vessel_id == vessel_id]
+            if name in self._plant.vessels:
+                yield from self._tags(name, last_layout(self._db, vessel_id, FOREVER), running)
+            elif running or name not in self._removed("vessel"):
+                missing = f"The vessel {name} is no longer in plant.toml, but it has stored data"
+                if unused:
+                    missing += f", and there is none for {', '.join(unused)}"
+                cure = self._rename_or_remove("vessel", name, unused)
+                yield Effect("refused" if unused else "warning", f"{missing}. {cure}")
+
+    def _tags(self, vessel: str, old: Layout, running: Sequence[DeployedSensor]) -> Iterator[Effect]:
+        """Compare a vessel's tags with those of its last frame, and with those that its sensors read."""
+        new = Layout.of(self._plant.vessels[vessel])
+        old_units = {binding.name: binding.unit for sensor in running for binding in sensor.inputs.values()}
+        old_units |= {tag.name: tag.unit for tag in old.tags}
+        added = [name for name in new.names if name not in old_units]
+        new_units = {tag.name: tag.unit for tag in new.tags}
+        for tag, unit in old_units.items():
+            readers = [sensor for sensor in running if tag in sensor.tags]
+            if tag not in new_units:
+                yield self._missing_tag(vessel, tag, added, is_read=bool(readers))
+            elif unit != new_units[tag]:
+                yield self._tag_unit(vessel, tag, unit, new_units[tag], readers)
+        for sensor in running:
+            try:
+                sensor.wiring(self._card(sensor.model, sensor.version), new)
+            except (UserError, ModelFileError) as error:
+                yield Effect("warning", f"The estimates of {sensor} are bad, because it cannot run: {error}")
+
+    def _missing_tag(self, vessel: str, tag: str, added: Sequence[str], is_read: bool) -> Effect:
+        missing = f"{vessel} no longer has the tag {tag}"
+        if not added or (not is_read and tag in self._removed("tag")):
+            return Effect("carried over", f"{missing}. Its stored readings are kept.")
+        kept_elsewhere = any(tag in each.tags for each in self._plant.vessels.values())
+        cure = self._rename_or_remove("tag", tag, added, *(["--vessel", vessel] if kept_elsewhere else []))
+        return Effect("refused", f"{missing}, and has {', '.join(added)} instead. {cure}")
+
+    def _tag_unit(
+        self, vessel: str, tag: str, old: str | None, new: str | None, readers: Sequence[DeployedSensor]
+    ) -> Effect:
+        change = f"The unit of {tag} on {vessel} changes from {old or 'none'} to {new or 'none'}"
+        if (conversion := Conversion.between(old, new)) is None:
+            return Effect("warning", f"{change}. Earlier readings cannot be converted, and count as missing.")
+        # A model's input without a unit is taken as it comes, so it would now get other numbers.
+        unconverted = [
+            sensor
+            for sensor in readers
+            for each in sensor.inputs.values()
+            if (each.name, each.model_unit) == (tag, None)
+        ]
+        if unconverted and conversion != Conversion(new):
+            cure = "Put the old unit back, or retire the sensors whose models have no unit for it:"
+            for each in unconverted:
+                cure += self._command("model", "retire", each.model, str(each.version), "--vessel", vessel)
+            return Effect("refused", f"{change}. {cure}")
+        return Effect("carried over", f"{change}. Readings are {'converted' if old and new else 'taken as they are'}.")
+
+    def sources(self) -> Iterator[Effect]:
+        """Look for a renamed OPC UA source. Only its certificate and namespaces are kept under its name."""
+        for pattern in ("pki/trusted/*.der", "pki/namespaces/*.json"):
+            files = {path.stem: path for path in sorted(self._folder.glob(pattern))}
+            new = [name for name in self._plant.opcua_sources if name not in files]
+            for old, path in files.items():
+                if new and old not in self._plant.sources:
+                    renamed = path.with_stem(_likely_new_name(old, new))
+                    message = (
+                        f"The source {old} is no longer in plant.toml. If it was renamed, move {path} to {renamed}"
+                    )
+                    yield Effect("warning", message)

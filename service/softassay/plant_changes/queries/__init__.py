@@ -1,0 +1,1 @@
+"""Reading and changing the names of analytes, vessels and tags in the store."""
