@@ -47,10 +47,13 @@ const server = new ua.OPCUAServer({
   serverCapabilities: {
     maxSessions: options.sessions ?? 3,
     operationLimits: Object.fromEntries(
-      ["maxMonitoredItemsPerCall", "maxNodesPerRead", "maxNodesPerWrite", "maxNodesPerHistoryReadData"].map((key) => [
-        key,
-        options.limit ?? 1000,
-      ]),
+      [
+        "maxMonitoredItemsPerCall",
+        "maxNodesPerRead",
+        "maxNodesPerWrite",
+        "maxNodesPerHistoryReadData",
+        "maxNodesPerTranslateBrowsePathsToNodeIds",
+      ].map((key) => [key, options.limit ?? 1000]),
     ),
   },
 });
@@ -66,7 +69,7 @@ function set(name, value, status = "Good", time = stamp()) {
   );
 }
 
-function add(name, dataType, value, { writable = false, history = false, unit, uri = URI } = {}) {
+function add(name, dataType, value, { writable = false, history = false, unit, range, instrument, uri = URI } = {}) {
   const namespace = server.engine.addressSpace.getNamespace(uri);
   const [folder, browseName] = name.split(".");
   const parent =
@@ -90,7 +93,9 @@ function add(name, dataType, value, { writable = false, history = false, unit, u
     ? namespace.addAnalogDataItem({
         ...common,
         engineeringUnits: ua.standardUnits[unit],
-        engineeringUnitsRange: { low: 0, high: 1000 },
+        engineeringUnitsRange: range ?? { low: 0, high: 1000 },
+        instrumentRange: instrument,
+        acceptValueOutOfRange: true,
       })
     : namespace.addVariable(common);
   const key = uri === URI ? name : `decoy ${name}`;

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
 
 from softassay.common.errors import UserError
 
@@ -15,10 +15,21 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 TagKind = Literal["level", "rate", "total"]
 
 
+def _in_order(limits: tuple[float, float]) -> tuple[float, float]:
+    if not limits[0] < limits[1]:
+        raise ValueError("expected the lowest and then the highest possible reading, as in [0, 14]")
+    return limits
+
+
+Limit = Annotated[float, Field(allow_inf_nan=True)]
+Limits = Annotated[tuple[Limit, Limit], AfterValidator(_in_order)]
+"""The lowest and the highest possible reading of a tag. Either may be infinite."""
+
+
 class Mapping(BaseModel):
     """The settings for reading files. docs/importing.md describes each key."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, ser_json_inf_nan="strings")
 
     columns: dict[str, str] = {}
     """Our name for each of the file's; "" leaves a column out."""
@@ -27,6 +38,8 @@ class Mapping(BaseModel):
     """As in plant.toml. A tag that is not listed is judged by its behaviour."""
     rollovers: dict[str, Positive | tuple[Positive, str | None]] = {}
     """The count at which a totaliser starts again from zero: in the file's unit, or as a number and its unit."""
+    ranges: dict[str, Limits | tuple[Limits, str | None]] = {}
+    """A reading outside its tag's range is missing. A range is in the file's unit, or is followed by its own."""
     molar_masses: dict[str, Positive] = {}
     """In g/mol, by analyte."""
     batch: str | None = None
@@ -59,7 +72,7 @@ class Mapping(BaseModel):
         given = {key: getattr(self, key) for key in self.model_fields_set}
         for key in ("columns", "units", "starts"):
             given[key] = getattr(other, key) | getattr(self, key)
-        for key in ("kinds", "rollovers", "molar_masses"):
+        for key in ("kinds", "rollovers", "ranges", "molar_masses"):
             own = getattr(self, key)
             replaced = set(map(key_of, own))
             given[key] = own | {

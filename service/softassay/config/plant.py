@@ -1,9 +1,10 @@
 """plant.toml: the sources, vessels, tags and analytes of one plant."""
 
 from collections import Counter
+from collections.abc import Hashable, Iterable
 from datetime import datetime
 from functools import cached_property
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, model_validator
@@ -16,6 +17,15 @@ from softassay.config.mapping import Mapping, key_of
 from softassay.config.sources import OpcUaSource, PushSource
 from softassay.config.templates import expand_templates
 from softassay.config.vessels import Tag, Vessel
+
+T = TypeVar("T", bound=Hashable)
+
+
+def _agreed(settings: Iterable[tuple[str, T]]) -> dict[str, T]:
+    """The setting of each name that has only one."""
+    distinct = dict.fromkeys(settings)
+    counts = Counter(name for name, _ in distinct)
+    return {name: setting for name, setting in distinct if counts[name] == 1}
 
 
 class Alarms(Section):
@@ -56,14 +66,13 @@ class Plant(Section):
         tags = [tag for vessel in self.vessels.values() for tag in vessel.tags.items()]
         named: list[tuple[str, Analyte | Tag]] = [*tags, *self.analytes.items()]
         # A file need not say which vessel it is from, so a setting is passed on only if all vessels agree on it.
-        kinds = {(name, tag.kind) for name, tag in tags}
-        rollovers = {(name, (tag.rollover, tag.unit)) for name, tag in tags if tag.rollover}
-        kind_counts, rollover_counts = Counter(name for name, _ in kinds), Counter(name for name, _ in rollovers)
+        ranges = _agreed((name, (tag.range, tag.unit)) for name, tag in tags)
         own = Mapping(
             timezone=self.timezone,
             columns={alias: name for name, each in named for alias in each.aliases},
-            kinds={name: kind for name, kind in sorted(kinds) if kind_counts[name] == 1},
-            rollovers={name: rollover for name, rollover in rollovers if rollover_counts[name] == 1},
+            kinds=_agreed((name, tag.kind) for name, tag in tags),
+            rollovers=_agreed((name, (tag.rollover, tag.unit)) for name, tag in tags if tag.rollover),
+            ranges={name: (limits, unit) for name, (limits, unit) in ranges.items() if limits},
             molar_masses={name: each.molar_mass for name, each in self.analytes.items() if each.molar_mass},
         )
         return (given or Mapping()).over(self.files.over(own))

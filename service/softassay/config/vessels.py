@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from softassay.common.times import MINUTE
 from softassay.common.units import conversion
 from softassay.config.fields import Column, Duration, Node, Section
+from softassay.config.mapping import Limits
 
 
 class Tag(Section):
@@ -19,6 +20,8 @@ class Tag(Section):
     kind: Literal["level", "rate", "total"] = "level"
     rollover: Annotated[float, Field(gt=0)] | None = None
     """The count at which a totaliser starts again from zero."""
+    range: Limits | None = None
+    """A reading outside it is a missing one. Without it, an OPC UA tag has the range that its server gives."""
 
 
 class Condition(Section):

@@ -1,7 +1,7 @@
 """Online, assay and addition files joined into batches on one clock."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from softassay.common.errors import UserError
-from softassay.common.units import converted
+from softassay.common.units import converted, linear
 from softassay.config.mapping import Mapping as FileMapping
 from softassay.config.mapping import key_of
 from softassay.importer.additions import VOLUMES, additions_by_batch
@@ -25,6 +25,7 @@ from softassay.preparation.assembly import Analytes, make_batch
 from softassay.preparation.detection import Behaviour, behaviour_of
 from softassay.preparation.inputs import InputColumns
 from softassay.preparation.names import find_name, look_up, require_name
+from softassay.preparation.ranges import ANY_READING, Range
 from softassay.preparation.totalisers import BatchTotals
 from softassay_models.data.arrays import Bools, Floats
 from softassay_models.data.batch import Batch
@@ -118,8 +119,8 @@ class Dataset:
     ) -> list[Batch]:
         """The batches in the order of `names`, with columns in the variables' order and units.
 
-        Rows before inoculation are left out. An input that says it is a totaliser is counted from inoculation; any
-        other keeps its values. Withdrawn assays and additions are kept only with `with_history`.
+        Rows before inoculation are left out, and impossible readings are missing. An input that says it is a totaliser
+        is counted from inoculation. Withdrawn assays and additions are kept only with `with_history`.
         """
         wanted = Analytes(analytes, self.mapping.molar_masses)
         tags = [require_name(variable.name, self.online.units, ONLINE_FILES) for variable in inputs]
@@ -130,11 +131,12 @@ class Dataset:
         columns, rollovers = InputColumns.of(used, inputs, self.online.name), self.rollovers(inputs)
         assays, additions = self._assays(wanted, with_history), self._additions(wanted, with_history)
         batches = []
-        for name, rows in self._rows_by_batch.items():
-            values = BatchTotals(rollovers).count(columns.take(_values(rows, list(used))))
+        for (name, rows), readings in zip(self._rows_by_batch.items(), self._readings(list(used)), strict=True):
+            totals = BatchTotals(rollovers)
+            values = totals.count(columns.take(readings))
             ledger = Ledger(assays.get(name, ()), additions.get(name, ()))
             recipe = next(iter(rows["recipe"].drop_nulls()), None)
-            ages, doubtful = rows["time_h"].to_numpy(), _doubtful(rows["uncertain"], tags)
+            ages, doubtful = rows["time_h"].to_numpy(), totals.with_uncertain(_doubtful(rows["uncertain"], tags))
             batches.append(make_batch(name, ages, values, ledger, len(analytes), recipe, doubtful))
         return batches
 
@@ -157,6 +159,38 @@ class Dataset:
         parts = rows.sort("time_h").partition_by("batch", as_dict=True)
         return {name: parts.get((name,), rows.clear()) for name in self.names}
 
+    def _range(self, tag: str) -> Range:
+        """The range that the mapping gives a tag, in the unit of the files."""
+        match look_up(tag, self.mapping.ranges):
+            case ((low, high), str() | None as unit):
+                try:
+                    return Range(low, high).converted(*linear(unit, self.online.units[tag]))
+                except UserError as error:
+                    raise UserError(f"{self.online.name}, the range of {tag}: {error}") from None
+            case (float(low), float(high)):
+                return Range(low, high)
+        return ANY_READING
+
+    def _readings(self, tags: Sequence[str], noted: bool = True) -> Iterator[Floats]:
+        """Each batch's readings (rows, tags), with NaN for the impossible ones. A note counts those, if `noted`."""
+        ranges, counts = [self._range(tag) for tag in tags], np.zeros(len(tags), int)
+        stated = [column for column, each in enumerate(ranges) if each != ANY_READING]
+        for rows in self._rows_by_batch.values():
+            values = _values(rows, tags)
+            excluded = ANY_READING.excludes(values)
+            for column in stated:
+                excluded[:, column] = ranges[column].excludes(values[:, column])
+            counts += excluded.sum(axis=0)
+            yield np.where(excluded, np.nan, values)
+        if noted and counts.any():
+            found = [
+                f"{count} of {tag}" if limits == ANY_READING else f"{count} of {tag} (its range is {limits})"
+                for tag, limits, count in zip(tags, ranges, counts, strict=True)
+                if count
+            ]
+            more = f" and some of {len(found) - MAX_LISTED} more tags" if len(found) > MAX_LISTED else ""
+            self._note(f"readings taken as missing, because they are impossible: {', '.join(found[:MAX_LISTED])}{more}")
+
     def _note(self, note: str) -> None:
         if note not in self.notes:
             self.notes.append(note)
@@ -166,7 +200,7 @@ class Dataset:
         kinds = {tag: look_up(tag, self.mapping.kinds) for tag in tags}
         kinds |= {tag: "total" for tag in tags if kinds[tag] is None and find_name(tag, self.mapping.rollovers)}
         unknown = [tag for tag in tags if kinds[tag] is None]
-        values = [_values(rows, unknown) for rows in self._rows_by_batch.values()]
+        values = list(self._readings(unknown, noted=False))
         behaviours = {tag: behaviour_of(tag, [each[:, i] for each in values]) for i, tag in enumerate(unknown)}
         detected = [tag for tag, behaviour in behaviours.items() if behaviour is Behaviour.TOTALISER]
         rising = [tag for tag, behaviour in behaviours.items() if behaviour is Behaviour.RISING_LEVEL]

@@ -4,7 +4,10 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
+from softassay.common.errors import UserError
+from softassay.common.units import linear
 from softassay.config.vessels import Tag
+from softassay.preparation.ranges import Range
 from softassay.preparation.totalisers import Totaliser
 from softassay_models.data.estimates import Quality
 
@@ -20,6 +23,7 @@ class HeldValue:
     value: float = math.nan
     status: int = BAD
     stamp: int = NEVER
+    range: Range = field(init=False)
     totaliser: Totaliser = field(init=False)
     area: float = 0.0
     span: int = 0
@@ -27,16 +31,22 @@ class HeldValue:
     worst: int = GOOD
 
     def __post_init__(self) -> None:
-        self.totaliser = Totaliser(self.tag.rollover)
+        self.range, self.totaliser = Range(*self.tag.range or ()), Totaliser(self.tag.rollover)
 
     def set(self, at: int, value: float | None, status: int, opened: int) -> None:
-        """Take a reading at the time `at`, in the frame that began at `opened`."""
+        """Take a reading at the time `at`, in the frame that began at `opened`. An impossible one is missing."""
         if self.tag.kind == "rate":
             self._sum_to(max(at, opened), opened)
-        if value is None or status == BAD:
+        self._hold(value, status)
+
+    def _hold(self, value: float | None, status: int) -> None:
+        if value is None or status == BAD or not self.range.admits(value):
             self.value, self.status = math.nan, BAD
+        elif self.tag.kind == "total":
+            self.value = self.totaliser.unwrap(value)
+            self.status = BAD if math.isnan(self.value) else status
         else:
-            self.value, self.status = self.totaliser.unwrap(value) if self.tag.kind == "total" else value, status
+            self.value, self.status = value, status
 
     def _sum_to(self, at: int, opened: int) -> None:
         """Add the held value, up to the time `at`, to a rate's time-weighted mean."""
@@ -48,8 +58,13 @@ class HeldValue:
 
     def close(self, opened: int, end: int) -> tuple[float, int]:
         """The tag's value and status for the frame from `opened` to `end`."""
-        if self.tag.kind != "rate":
+        if self.tag.kind == "level":
             return self.value, self.status
+        if self.tag.kind == "total":
+            total, uncertain = self.totaliser.close_frame(self.value)
+            if math.isnan(total):
+                return total, BAD
+            return total, UNCERTAIN if uncertain else self.status
         self._sum_to(end, opened)
         mean = self.area / self.span if self.span and self.status != BAD else self.value
         status = max(self.worst, self.status)
@@ -59,10 +74,27 @@ class HeldValue:
     def save_state(self) -> list[Any]:
         """Return what `load_state` needs to go on from the last frame, as JSON values."""
         value = None if self.status == BAD else self.value
-        return [self.tag.unit, value, self.status, self.stamp, self.totaliser.last_count, self.totaliser.carried]
+        saved = [self.tag.unit, value, self.status, self.stamp]
+        if self.tag.kind == "total":
+            # JSON has no NaN and no infinity, so those are saved as text.
+            saved += [number if math.isfinite(number) else str(number) for number in self.totaliser.save()]
+        return saved
 
     def load_state(self, saved: list[Any]) -> None:
-        """Go on from what `save_state` gave. A tag whose unit has changed starts without a value."""
-        if saved[0] == self.tag.unit:
-            _, value, self.status, self.stamp, self.totaliser.last_count, self.totaliser.carried = saved
-            self.value = math.nan if value is None else value
+        """Go on from what `save_state` gave, even if the tag's unit, kind or range has changed since.
+
+        A tag whose old unit cannot be converted starts without a value.
+        """
+        unit, value, status, stamp, *counts = saved
+        try:
+            scale, offset = linear(unit, self.tag.unit)
+        except UserError:
+            return
+        # Earlier releases saved two counts for every tag, of which the first was None unless it was a totaliser.
+        if counts and counts[0] is not None:
+            numbers = [float(each) for each in counts]
+            self.totaliser.load(numbers, scale)
+            # The saved value was the total. The reading behind it is the last count.
+            value = numbers[0]
+        self.stamp = stamp
+        self._hold(None if value is None else value * scale + offset, status)

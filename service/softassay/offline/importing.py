@@ -115,8 +115,9 @@ def _frames(batch: Batch, start: int | None, layout: Layout, rollovers: Rollover
     """The batch's raw values as frames, with the layout's totalisers unwrapped."""
     totals = BatchTotals({column: (rollovers or {}).get(column) for column in layout.totals.tolist()})
     time, rows = np.unique((start or 0) + np.round(batch.time_h * HOUR).astype(np.int64), return_index=True)
-    statuses = np.where(np.isnan(batch.values), Quality.BAD, False if batch.doubtful is None else batch.doubtful)
-    return Frames(time, totals.unwrap(batch.values)[rows], statuses[rows])
+    values = totals.unwrap(batch.values)
+    uncertain = totals.with_uncertain(np.zeros(values.shape, bool) if batch.doubtful is None else batch.doubtful)
+    return Frames(time, values[rows], np.where(np.isnan(values), Quality.BAD, uncertain)[rows])
 
 
 def _is_new(db: Connection, batch: Batch, layout: Layout, start: int | None, rollovers: Rollovers | None) -> bool:

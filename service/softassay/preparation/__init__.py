@@ -2,7 +2,9 @@
 
 - `names` matches a name to another spelling of it.
 - `inputs` picks a model's inputs from the tags and converts their units.
-- `totalisers` counts totalisers from inoculation, across resets, and `detection` recognises them in files.
+- `ranges` says which readings are impossible.
+- `totalisers` counts totalisers from inoculation. It uses `unwrapping` for resets and dropouts, and `jumps` for spikes.
+- `detection` recognises totalisers in files.
 - `replicates` combines the measurements of one sample, and `additions` works out what an addition does to the broth.
 - `stored_frames` applies `inputs` and `totalisers` to frames from the store.
 - `assembly` builds a model's `Ledger` and `Batch` from plain records.

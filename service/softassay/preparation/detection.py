@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 import numpy as np
+from scipy.ndimage import median_filter
 
-from softassay.preparation.totalisers import Totaliser, is_reset
+from softassay.preparation.unwrapping import is_reset
 from softassay_models.data.arrays import Floats
 
 # These three are shares of the usual rise in a batch.
@@ -20,6 +21,10 @@ MIN_RISES_PER_RESET = 10
 MIN_RISES = 3
 # Starting volumes and weights differ by less than this share of the largest.
 LIKE_STARTS = 0.25
+# A dropout or spike is off by more than this share of the batch's span, and they make up at most this share of it.
+GLITCH_SHARE, MAX_GLITCHES = 0.05, 1 / 3
+# In readings. A flow that pauses looks like a long dropout, so that is passed over only if the name says "total".
+LONGEST_GLITCH, LONGEST_GLITCH_IF_NAMED = 2, 10
 TOTALISER_NAME = re.compile(r"total|(^|[^a-z])(cum|sum|tot)([^a-z]|$)|cumul|counter|累计", re.IGNORECASE)
 
 
@@ -46,10 +51,11 @@ class _Course:
 
     @classmethod
     def of(cls, counts: Floats) -> "_Course":
-        totals = Totaliser().unwrap_all(counts)
+        falls_far = is_reset(counts[:-1], counts[1:])
+        totals = counts + np.append(0, np.cumsum(counts[:-1] * falls_far))
         steps = np.diff(counts)
         rising = np.flatnonzero(steps > 0)
-        reset_rows = np.flatnonzero(is_reset(counts[:-1], counts[1:]))
+        reset_rows = np.flatnonzero(falls_far)
         next_rises = np.append(steps[rising], np.nan)[np.searchsorted(rising, reset_rows)]
         return cls(
             start=counts[0],
@@ -61,21 +67,31 @@ class _Course:
         )
 
 
+def _without_glitches(counts: Floats, longest: int) -> Floats:
+    """The counts without their dropouts and spikes of up to `longest` readings, unless there are too many of those."""
+    # A median leaves a rising count as it is, apart from the few readings around a reset.
+    usual = median_filter(counts, 2 * longest + 1, mode="nearest")
+    glitches = np.abs(counts - usual) > GLITCH_SHARE * np.ptp(usual)
+    return counts[~glitches] if np.count_nonzero(glitches) <= MAX_GLITCHES * len(counts) else counts
+
+
 def behaviour_of(name: str, batches: Sequence[Floats]) -> Behaviour:
     """Judge a tag by its raw values in each batch, which are in the order of time and may hold NaN.
 
     A totaliser only rises, apart from noise and resets. So does the volume of a fed batch, and therefore one more sign
     is needed: it starts at zero and never falls at all, it is reset, it starts where another batch ended, its starts
-    are far apart, or its name says that it is a total.
+    are far apart, or its name says that it is a total. A few dropouts and spikes are passed over.
     """
     known = [counts for values in batches if len(counts := values[~np.isnan(values)]) > 1]
     if not known:
         return Behaviour.OTHER
+    named = TOTALISER_NAME.search(name)
+    longest_glitch = LONGEST_GLITCH_IF_NAMED if named else LONGEST_GLITCH
     # Most tags plainly fall in the first batch, which saves following them through all the others.
-    every_value = np.concatenate(known)
-    if _Course.of(known[0]).largest_fall > NEAR * np.ptp(every_value):
+    courses = [_Course.of(_without_glitches(known[0], longest_glitch))]
+    if courses[0].largest_fall > NEAR * np.ptp(np.concatenate(known)):
         return Behaviour.OTHER
-    courses = [_Course.of(counts) for counts in known]
+    courses += [_Course.of(_without_glitches(counts, longest_glitch)) for counts in known[1:]]
     moving = [course for course in courses if course.rise > 0]
     if not moving or np.median([course.rising_steps for course in moving]) < MIN_RISES:
         return Behaviour.OTHER
@@ -102,7 +118,7 @@ def behaviour_of(name: str, batches: Sequence[Floats]) -> Behaviour:
         bool(resets),
         2 * follows_on.sum() >= len(courses),
         np.ptp(starts) > max(rise, LIKE_STARTS * starts.max()),
-        TOTALISER_NAME.search(name),
+        named,
     )
     if any(signs):
         return Behaviour.TOTALISER

@@ -6,66 +6,62 @@ first value in the batch. The store holds frames between the two steps, because 
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
 
 import numpy as np
 
 from softassay.common.errors import UserError
-from softassay_models.data.arrays import Floats, Ints
+from softassay.preparation.jumps import JumpScreen
+from softassay.preparation.ranges import IMPOSSIBLE
+from softassay.preparation.unwrapping import Unwrapper
+from softassay_models.data.arrays import Bools, Floats, Ints
 from softassay_models.data.card import Variable
-
-# A totaliser that falls below this share of its last value was reset; a smaller fall is noise.
-RESET_SHARE = 0.5
-# A fall by more than this share of the rollover value is a rollover, and not a reset.
-ROLLOVER_SHARE = 0.9
 
 Rollovers = Mapping[int, float | None]
 """For the column of each totaliser, the count at which it starts again from zero, if that is known."""
 
-
-def is_reset(previous: Any, count: Any) -> Any:
-    """Whether the count started again between two readings. It takes numbers or arrays."""
-    return (previous > 0) & (count < RESET_SHARE * previous)
+_UNWRAPPER_FIELDS, _SCREEN_FIELDS = ([each.name for each in fields(part)] for part in (Unwrapper, JumpScreen))
+_unwrapper_state, _screen_state = attrgetter(*_UNWRAPPER_FIELDS), attrgetter(*_SCREEN_FIELDS)
 
 
 @dataclass(slots=True)
 class Totaliser:
-    """Unwraps the readings of one totaliser, which must come in the order of time."""
+    """One totaliser. It takes each reading, in the order of time, and is told when a frame closes."""
 
     rollover: float | None = None
-    last_count: float | None = None
-    """The last raw reading."""
-    carried: float = 0.0
-    """What it had counted before its resets."""
+    unwrapper: Unwrapper = field(default_factory=Unwrapper)
+    jumps: JumpScreen = field(default_factory=JumpScreen)
 
     def unwrap(self, count: float) -> float:
-        """The total at one more reading."""
-        if self.last_count is not None and is_reset(self.last_count, count):
-            self.carried += self._lost(self.last_count, count)
-        self.last_count = count
-        return self.carried + count
+        """The total at one more reading, or NaN if the reading is no count."""
+        # A reset goes to zero, so a jump to far below zero is a code for "no value".
+        if count < 0 and min(self.unwrapper.last_count, 0) - count > self.jumps.largest_step:
+            return math.nan
+        return self.unwrapper.unwrap(count, self.rollover, self.jumps.pace)
 
-    def unwrap_all(self, counts: Floats) -> Floats:
-        """As `unwrap` for each reading in turn. A NaN is passed over and stays NaN."""
-        rows = np.flatnonzero(~np.isnan(counts))
-        totals = counts.copy()
-        if len(rows):
-            current = counts[rows]
-            previous = np.append(math.nan if self.last_count is None else self.last_count, current[:-1])
-            lost = np.zeros(len(rows))
-            for row in np.flatnonzero(is_reset(previous, current)):
-                lost[row] = self._lost(previous[row], current[row])
-            lost[0] += self.carried
-            carried = np.cumsum(lost)
-            totals[rows] += carried
-            self.last_count, self.carried = float(current[-1]), float(carried[-1])
-        return totals
+    def close_frame(self, total: float) -> tuple[float, bool]:
+        """From the last total in a frame, or NaN, to the frame's value and whether that is uncertain."""
+        self.unwrapper.frames_since_event += 1
+        total = self.jumps.screen(total)
+        return total, not math.isnan(total) and (self.unwrapper.may_be_dropout or self.jumps.may_be_spike)
 
-    def _lost(self, previous: float, count: float) -> float:
-        if self.rollover and previous - count > ROLLOVER_SHARE * self.rollover:
-            return self.rollover
-        return previous
+    def save(self) -> list[float]:
+        """Its state. The first two numbers are the last count and what it had counted before its resets."""
+        return [*_unwrapper_state(self.unwrapper), *_screen_state(self.jumps)]
+
+    def load(self, saved: Sequence[float], scale: float = 1.0) -> None:
+        """Go on from what `save` gave, or from its first two numbers. `scale` converts from the unit it had then."""
+        self.unwrapper = Unwrapper(*saved[: len(_UNWRAPPER_FIELDS)])
+        self.jumps = JumpScreen(*saved[len(_UNWRAPPER_FIELDS) :])  # type: ignore[arg-type]
+        # Earlier releases took a reading such as 1e30 for a count, and carried it on.
+        if abs(self.unwrapper.last_count) >= IMPOSSIBLE:
+            self.unwrapper.last_count = math.nan
+        if abs(self.unwrapper.carried) >= IMPOSSIBLE:
+            self.unwrapper.carried = 0.0
+        for part in (self.unwrapper, self.jumps):
+            for name in part.AMOUNTS:
+                setattr(part, name, getattr(part, name) * scale)
 
 
 def check_kind(variable: Variable, tag: str, kind: str) -> None:
@@ -90,15 +86,17 @@ def zeroed(values: Floats, columns: Ints, origin: Floats) -> Floats:
     """`values` (frames, tags), with the unwrapped totalisers in `columns` counted from `origin`.
 
     `origin` holds each totaliser's first value in the batch. Where it is still NaN, it is filled in from `values`, so
-    that a batch can be zeroed part by part.
+    that a batch can be zeroed part by part. An impossible total, which older frames may hold, is a missing one.
     """
     if not len(columns) or not len(values):
         return values
     totals = values[:, columns]
-    first_rows = (~np.isnan(totals)).argmax(axis=0)
-    np.copyto(origin, totals[first_rows, np.arange(len(columns))], where=np.isnan(origin))
+    possible = np.abs(totals) < IMPOSSIBLE
+    totals[~possible] = np.nan
+    if not (known := np.abs(origin) < IMPOSSIBLE).all():
+        np.copyto(origin, totals[possible.argmax(axis=0), np.arange(len(columns))], where=~known)
     result = values.copy()
-    result[:, columns] -= origin
+    result[:, columns] = totals - origin
     return result
 
 
@@ -109,6 +107,7 @@ class BatchTotals:
         self._columns: Ints = np.array(list(rollovers), np.intp)
         self._totalisers = [Totaliser(rollover) for rollover in rollovers.values()]
         self._origin: Floats = np.full(len(rollovers), np.nan)
+        self._uncertain_cells: list[tuple[int, int]] = []
 
     @classmethod
     def of(cls, inputs: Sequence[Variable], counted: Collection[int] = ()) -> "BatchTotals":
@@ -119,23 +118,35 @@ class BatchTotals:
         """The next frames (frames, tags), with the totalisers unwrapped but not zeroed."""
         if not self._totalisers:
             return values
-        result = values.copy()
-        for column, totaliser in zip(self._columns, self._totalisers, strict=True):
-            result[:, column] = totaliser.unwrap_all(values[:, column])
+        result, self._uncertain_cells = values.copy(), []
+        for column, totaliser in zip(self._columns.tolist(), self._totalisers, strict=True):
+            totals = values[:, column].tolist()
+            for row, count in enumerate(totals):
+                totals[row], uncertain = totaliser.close_frame(totaliser.unwrap(count))
+                if uncertain:
+                    self._uncertain_cells.append((row, column))
+            result[:, column] = totals
         return result
 
     def count(self, values: Floats) -> Floats:
         """The next frames (frames, tags), with the totalisers counted from inoculation."""
         return zeroed(self.unwrap(values), self._columns, self._origin)
 
+    def with_uncertain(self, uncertain: Bools) -> Bools:
+        """`uncertain` (frames, tags), with the totals added that the last `unwrap` or `count` could not yet judge."""
+        if not self._uncertain_cells:
+            return uncertain
+        result = uncertain.copy()
+        result[tuple(np.array(self._uncertain_cells).T)] = True
+        return result
+
     def save(self) -> Floats:
-        """Its state, for a checkpoint: three numbers for each totaliser."""
-        last_counts = [math.nan if each.last_count is None else each.last_count for each in self._totalisers]
-        return np.concatenate([self._origin, last_counts, [each.carried for each in self._totalisers]])
+        """Its state, for a checkpoint: the origins, and then each totaliser's numbers."""
+        return np.concatenate([self._origin, *(each.save() for each in self._totalisers)])
 
     def load(self, saved: Floats) -> None:
         """Go on from what `save` gave."""
-        self._origin, last_counts, carried = saved.reshape(3, len(self._totalisers)).copy()
-        for index, totaliser in enumerate(self._totalisers):
-            totaliser.last_count = None if math.isnan(last_counts[index]) else float(last_counts[index])
-            totaliser.carried = float(carried[index])
+        if count := len(self._totalisers):
+            self._origin = saved[:count].copy()
+            for totaliser, numbers in zip(self._totalisers, saved[count:].reshape(count, -1).tolist(), strict=True):
+                totaliser.load(numbers)

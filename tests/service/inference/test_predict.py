@@ -118,3 +118,13 @@ def test_a_totaliser_is_counted_from_the_row_at_inoculation(service, past, unsee
     for sent in (with_offset, rows[-1:]):
         last = service.post("/models/counted/predict", {"rows": sent})["estimates"][-3:]
         assert [each["value"] for each in last] == pytest.approx(model.predict(batch).value[59], abs=1e-8)
+
+    def estimates(spoilt):
+        sent = [row | spoilt.get(index, {}) for index, row in enumerate(with_offset)]
+        return service.post("/models/counted/predict", {"rows": sent})["estimates"]
+
+    missing = estimates({30: {"dosed": None, INPUTS[0].name: None}})
+    assert estimates({30: {"dosed": 9000, INPUTS[0].name: 3.4028235e38}}) == missing
+    dropout = estimates({30: {"dosed": 0}})
+    assert dropout[3 * 30]["quality"] == "uncertain" and "dosed" in dropout[3 * 30]["reason"]
+    assert [each["value"] for each in dropout[-3:]] == pytest.approx(model.predict(batch).value[59], rel=0.01)

@@ -22,7 +22,7 @@ def test_reading_by_reading_and_in_parts_give_the_same_totals(seed):
     counts = (rng.uniform(0, 100) + rng.uniform(0, 4, 200).cumsum()) % 100
     counts[rng.random(200) < 0.1] = np.nan
     single = Totaliser(100)
-    expected = np.array([count if np.isnan(count) else single.unwrap(count) for count in counts])
+    expected = np.array([single.close_frame(single.unwrap(count))[0] for count in counts])
     parts, saved = [], BatchTotals({0: 100}).save()
     for part in np.split(counts[:, None], np.sort(rng.integers(0, 200, 4))):
         totals = BatchTotals({0: 100})
@@ -40,6 +40,8 @@ def test_reading_by_reading_and_in_parts_give_the_same_totals(seed):
         ("x", [900 + STAIRS + NOISE, 4000 + STAIRS + NOISE], "TOTALISER"),
         ("x", [(30 + RISE) % 70, (31 + RISE) % 70], "TOTALISER"),
         ("base_total", [5000 + RISE, 5000 + RISE], "TOTALISER"),
+        ("x", [np.where(RISE == 30, 0, RISE), np.where(RISE == 9, 700, RISE)], "TOTALISER"),
+        ("base_total", [np.where(RISE // 8 == 3, 0, 5000 + RISE), 5000 + RISE], "TOTALISER"),
         ("volume", [100 + RISE, 103 + RISE, 98 + RISE], "RISING_LEVEL"),
         ("weight", [start + RISE / 60 for start in np.linspace(97, 103, 40)], "RISING_LEVEL"),
         ("cooling", [STAIRS + NOISE, STAIRS - NOISE], "OTHER"),

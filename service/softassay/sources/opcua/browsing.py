@@ -9,7 +9,8 @@ from asyncua.ua.uaerrors import UaStatusCodeError
 
 from softassay.common.errors import UserError
 from softassay.config.fields import RESERVED
-from softassay.sources.opcua.session import Session
+from softassay.sources.opcua.server_ranges import read_ranges
+from softassay.sources.opcua.session import Session, plain_node_id
 from softassay.sources.opcua.subscription import explain_status
 
 MAX_NODES = 5000
@@ -68,7 +69,7 @@ class Browser:
             yield _comment(f"{heading} …")
             return
         yield _comment(heading)
-        children = {_node_id(each.NodeId): each for each in await self._children(node)}
+        children = {plain_node_id(each.NodeId): each for each in await self._children(node)}
         # Namespace 0 holds only the standard nodes of OPC UA.
         unseen = [(key, each) for key, each in children.items() if key not in self._seen and key.NamespaceIndex]
         room = max(0, MAX_NODES + 1 - len(self._seen))
@@ -79,12 +80,15 @@ class Browser:
         }
         values, tags = await self.session.read(list(variables)), set(RESERVED)
         numeric = [isinstance(value.to_python(), int | float) for value in values]
+        ranges = await read_ranges(self.session, {key: key for key in variables})
         if any(numeric):
             vessel = _key(path[-1], self._vessels)
             yield f"[vessels.{vessel}]\nsource = {_quoted(self.source)}\n[vessels.{vessel}.tags]"
         for (key, name), value, usable in zip(variables.items(), values, numeric, strict=True):
             status = value.StatusCode
             shown = status.name if status and not status.is_good() else f"{value.to_python()!r:.40}"
+            if key in ranges:
+                shown += f", {ranges[key]}"
             settings = f"node = {_quoted(self.session.address(key))}"
             if usable and (unit := await self._unit(key)):
                 settings += f", unit = {_quoted(unit)}"
@@ -101,14 +105,9 @@ class Browser:
 
     async def _unit(self, variable: ua.NodeId) -> str:
         found = [
-            _node_id(each.NodeId)
+            plain_node_id(each.NodeId)
             for each in await self._children(variable)
             if each.BrowseName.Name == "EngineeringUnits"
         ]
         units = [each.to_python() for each in await self.session.read(found)]
         return next((each.DisplayName.Text or "" for each in units if isinstance(each, ua.EUInformation)), "")
-
-
-def _node_id(node: ua.NodeId) -> ua.NodeId:
-    """Turn the ExpandedNodeId of a browse result into a NodeId."""
-    return ua.NodeId(node.Identifier, node.NamespaceIndex, node.NodeIdType)

@@ -9,7 +9,7 @@ from softassay.live.framing import Reading
 from softassay.live.held_values import UNCERTAIN
 from softassay.sources.opcua.clock import ServerClock
 from softassay.sources.opcua.history_read import nodes_with_history
-from softassay.sources.opcua.items import items_of
+from softassay.sources.opcua.items import items_of, use_server_ranges
 from softassay.sources.opcua.session import Session
 from softassay.sources.opcua.targets import configured, find_targets
 
@@ -32,6 +32,7 @@ async def check(session: Session, plant: Plant, name: str, source: OpcUaSource) 
     """Check a source's tags, batch signals, write targets, clock and history."""
     report = Report(notes=list(session.notices.values()))
     items = items_of(plant, name)
+    await use_server_ranges(session, items)
     nodes, problems = session.resolve_all([item.node for item in items])
     values = dict(zip(nodes, await session.read(list(nodes.values())), strict=True))
     for item in items:
@@ -42,7 +43,9 @@ async def check(session: Session, plant: Plant, name: str, source: OpcUaSource) 
                 problem = "the server marks it Uncertain"
             tags = list(plant.vessels[target.vessel].tags)
             use = tags[target.channel] if isinstance(target.channel, int) else f"batch: {target.channel}"
-            shown = None if problem else values[item.node].to_python()
+            shown = values[item.node].to_python() if item.node in values else None
+            if problem and not isinstance(shown, int | float):
+                shown = None
             report.rows.append((target.vessel, use, item.node, shown, problem or "ok"))
     targets, problems = await find_targets(session, plant, name)
     for node, (vessel, use, _) in configured(plant, name).items():

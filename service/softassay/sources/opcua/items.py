@@ -1,7 +1,7 @@
 """The nodes that a source subscribes to, and what each one's values mean to the vessels."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,13 +10,16 @@ from asyncua import ua
 from softassay.common.times import SECOND
 from softassay.common.units import conversion
 from softassay.config.plant import Plant
-from softassay.config.vessels import Condition
+from softassay.config.vessels import Condition, Tag
 from softassay.live import lifecycle
 from softassay.live.framing import Reading
 from softassay.live.held_values import BAD, GOOD
+from softassay.preparation.ranges import ANY_READING, Range
+from softassay.sources.opcua.server_ranges import ServerRange, read_ranges
+from softassay.sources.opcua.session import Session
 
 Convert = Callable[[object], float | str]
-"""Raises ValueError, naming what it got, for a value of the wrong type."""
+"""Raises ValueError, naming what it got, for a value that cannot be used."""
 
 
 class Target(NamedTuple):
@@ -57,6 +60,38 @@ def number(value: object) -> float:
     raise ValueError(f"its value {value!r:.40} is not a finite number")
 
 
+@dataclass(slots=True)
+class TagValue:
+    """Converts a tag's values, and refuses those outside its range: that in plant.toml, or else the server's."""
+
+    tag: Tag
+    range: Range = ANY_READING
+
+    def __post_init__(self) -> None:
+        self.use(None)
+
+    def use(self, given: ServerRange | None) -> None:
+        """Take the range that the server now gives, unless plant.toml has one."""
+        if self.tag.range:
+            self.range = Range(*self.tag.range)
+        else:
+            self.range = given.possible(totaliser=self.tag.kind == "total") if given else ANY_READING
+
+    def __call__(self, value: object) -> float:
+        reading = number(value)
+        if self.range.admits(reading):
+            return reading
+        # The value is not named, because the problem is logged each time that its text changes.
+        if not ANY_READING.admits(reading):
+            raise ValueError("its value is one that no instrument reads, such as -9999 or 1e30")
+        if self.tag.range:
+            raise ValueError(f"its value is outside {self.range}, its range in plant.toml")
+        raise ValueError(
+            f"its value is outside {self.range}, which follows from the server's range; "
+            "if the value is right, give the tag a range in plant.toml"
+        )
+
+
 def text(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
@@ -87,7 +122,7 @@ def items_of(plant: Plant, source: str) -> list[Item]:
             continue
         batch, rates = vessel.batch, {index for index, tag in enumerate(vessel.tags.values()) if tag.kind == "rate"}
         wanted: list[tuple[str | None, int | str, Convert]] = [
-            *((tag.node, index, number) for index, tag in enumerate(vessel.tags.values())),
+            *((tag.node, index, TagValue(tag)) for index, tag in enumerate(vessel.tags.values())),
             (batch.id, lifecycle.ID, text),
             (batch.recipe, lifecycle.RECIPE, text),
         ]
@@ -103,3 +138,17 @@ def items_of(plant: Plant, source: str) -> list[Item]:
                 item.sampling = min(item.sampling, sampling)
                 item.targets.append(Target(name, channel, convert))
     return list(items.values())
+
+
+async def use_server_ranges(session: Session, items: Sequence[Item]) -> None:
+    """Give the items' tags the server's ranges, where plant.toml gives them none."""
+    tags = [
+        (item.node, target.convert)
+        for item in items
+        for target in item.targets
+        if isinstance(target.convert, TagValue) and not target.convert.tag.range
+    ]
+    nodes, _ = session.resolve_all([node for node, _ in tags])
+    ranges = await read_ranges(session, nodes)
+    for node, tag in tags:
+        tag.use(ranges.get(node))

@@ -24,7 +24,13 @@ REQUEST_TIMEOUT_S = 5
 SESSION_TIMEOUT_MS = 30_000
 CLOSE_TIMEOUT_S = 1
 MAX_PER_CALL = 500
-LIMITS = "MaxMonitoredItemsPerCall", "MaxNodesPerRead", "MaxNodesPerWrite", "MaxNodesPerHistoryReadData"
+LIMITS = (
+    "MaxMonitoredItemsPerCall",
+    "MaxNodesPerRead",
+    "MaxNodesPerWrite",
+    "MaxNodesPerHistoryReadData",
+    "MaxNodesPerTranslateBrowsePathsToNodeIds",
+)
 CURRENT_TIME = ua.NodeId(ua.Int32(ua.ObjectIds.Server_ServerStatus_CurrentTime))
 
 
@@ -87,6 +93,11 @@ class Session:
             write_atomically(self.bindings, json.dumps(bound | {str(index): self.namespaces[index]}, indent=2).encode())
             bound[str(index)] = self.namespaces[index]
         return bound[str(index)]
+
+
+def plain_node_id(node: ua.NodeId) -> ua.NodeId:
+    """Turn the ExpandedNodeId of a browse result into a NodeId."""
+    return ua.NodeId(node.Identifier, node.NamespaceIndex, node.NodeIdType)
 
 
 async def _limit(client: Client, name: str) -> int:

@@ -11,7 +11,7 @@ from softassay.common.errors import UserError
 from softassay.live.framing import Reading
 from softassay.live.status import SourceStatus
 from softassay.sources.opcua.clock import ServerClock
-from softassay.sources.opcua.items import Item
+from softassay.sources.opcua.items import Item, use_server_ranges
 from softassay.sources.opcua.session import CURRENT_TIME, Session
 
 SILENCE_S = 6.0
@@ -74,6 +74,8 @@ class Subscription:
         """Try to subscribe to the items that are not yet subscribed, and report those that still fail."""
         items = {handle: self.items[handle - 1] for handle in sorted(self.missing)}
         found, problems = self.session.resolve_all([item.node for item in items.values()])
+        # The ranges come first, so that the first value is judged too.
+        await use_server_ranges(self.session, list(items.values()))
         wanted = {handle: (found[item.node], item.sampling) for handle, item in items.items() if item.node in found}
         for handle, result in zip(wanted, await self._monitor(wanted), strict=True):
             if result.StatusCode.is_good():
