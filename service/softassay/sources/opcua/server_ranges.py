@@ -7,7 +7,7 @@ unit of the variable's value, and the service takes that value as it comes, so t
 import math
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 from asyncua import ua
 from asyncua.ua.uaerrors import UaStatusCodeError
@@ -51,8 +51,9 @@ async def read_ranges(session: Session, nodes: Mapping[K, ua.NodeId]) -> dict[K,
 async def _read_property(session: Session, nodes: Mapping[K, ua.NodeId], name: str) -> dict[K, Range]:
     """Read a range from each node that has this property, in as few requests as the server allows."""
     has_property = ua.NodeId(ua.Int32(ua.ObjectIds.HasProperty))
-    path = ua.RelativePath([ua.RelativePathElement(has_property, False, True, ua.QualifiedName(name, 0))])
-    ranges = {}
+    inverse, with_subtypes = cast(ua.Boolean, False), cast(ua.Boolean, True)
+    path = ua.RelativePath([ua.RelativePathElement(has_property, inverse, with_subtypes, ua.QualifiedName(name, 0))])
+    ranges: dict[K, Range] = {}
     for keys in session.chunks(list(nodes), "MaxNodesPerTranslateBrowsePathsToNodeIds"):
         # A server that refuses these requests can still be used, without its ranges.
         with suppress(UaStatusCodeError):
