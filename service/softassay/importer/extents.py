@@ -3,6 +3,7 @@
 fastexcel allocates every cell up to a sheet's last row and column, and aborts the process if that fails.
 """
 
+import io
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from typing import IO
 from xml.etree import ElementTree
 from xml.parsers import expat
 
+import xlrd  # type: ignore[import-untyped]
 from xlsxwriter.utility import xl_cell_to_rowcol, xl_rowcol_to_cell  # type: ignore[import-untyped]
 
 from softassay.common.errors import UserError
@@ -59,6 +61,30 @@ def check_extents(name: str, extents: dict[str, Extent]) -> None:
         f"{name}, sheet {title}: cell {extent.outermost_cell()} stretches the sheet to {extent.height:,} rows and "
         f"{extent.width:,} columns, but {limit}; delete that cell, or save the table alone as CSV"
     )
+
+
+def xls_extents(content: bytes) -> dict[str, Extent | None]:
+    """The extent of each sheet of an XLS file by its title. fastexcel loads the hidden sheets of such a file too."""
+    extents: dict[str, Extent | None] = {}
+    try:
+        book = xlrd.open_workbook(
+            file_contents=content,
+            logfile=io.StringIO(),
+            on_demand=True,
+            ragged_rows=True,
+            ignore_workbook_corruption=True,
+        )
+        for index, title in enumerate(book.sheet_names()):
+            sheet = book.sheet_by_index(index)
+            extents[title] = extent = Extent()
+            for row in range(sheet.nrows):
+                for column, kind in enumerate(sheet.row_types(row)):
+                    if kind != xlrd.XL_CELL_EMPTY:
+                        extent.add(row, column)
+            book.unload_sheet(index)
+    except Exception as error:  # For a damaged file, xlrd raises anything from AssertionError to struct.error.
+        raise ValueError("the XLS file cannot be read") from error
+    return extents
 
 
 def xlsx_extents(archive: zipfile.ZipFile) -> dict[str, Extent | None]:

@@ -10,7 +10,7 @@ import fastexcel
 import polars as pl
 
 from softassay.common.errors import UserError
-from softassay.importer.extents import Extent, check_extents, xlsx_extents
+from softassay.importer.extents import Extent, check_extents, xls_extents, xlsx_extents
 
 ZIP_START, XLS_START = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 MAX_UNPACKED_BYTES = 2**29
@@ -38,7 +38,7 @@ def read_workbook(name: str, content: bytes) -> dict[str, tuple[pl.Series, pl.Da
 
 def _extents(name: str, content: bytes) -> dict[str, Extent | None]:
     if content.startswith(XLS_START):
-        return {}
+        return xls_extents(content)
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
             raise UserError(f"{name} unpacks to more than {MAX_UNPACKED_BYTES >> 20} MiB; save it as CSV")

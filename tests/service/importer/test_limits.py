@@ -7,6 +7,7 @@ import sys
 import zipfile
 
 import pytest
+import xlwt
 from xlsxwriter import Workbook
 
 from softassay.common.errors import UserError
@@ -41,6 +42,25 @@ def xlsx(cell, value="x", hidden=False):
 def test_a_stray_cell_far_away_is_named(cell):
     with pytest.raises(UserError, match=f"f, sheet Lab: cell {cell} stretches the sheet"):
         read(xlsx(cell))
+
+
+def xls(row, column, value):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("Lab")
+    for number, cells in enumerate(ROWS):
+        for index, cell in enumerate(cells):
+            sheet.write(number, index, cell)
+    sheet.write(row, column, value, xlwt.easyxf("font: bold on"))
+    book.save(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+def test_an_xls_file_has_the_same_limits():
+    with pytest.raises(UserError, match="f, sheet Lab: cell IV65536 stretches the sheet"):
+        read(xls(65_535, 255, "x"))
+    assert read(xls(65_535, 255, None)) == read(xls(5000, 25, "x")) == CLEAN
+    with pytest.raises(UserError, match="damaged"):
+        read(xls(9, 9, "x")[:700])
 
 
 def test_a_stray_cell_is_found_where_cells_do_not_give_their_positions():
