@@ -138,7 +138,8 @@ function actions(assay) {
   return h(
     ".row",
     assay.held && button("Accept", () => post(path`assays/${assay.id}/accept`), { name: `Accept ${what}` }),
-    button("Correct", correct, { name: `Correct ${what}` }),
+    // An analyte that plant.toml no longer has takes no new results.
+    Object.hasOwn(state.plant.analytes, analyte) && button("Correct", correct, { name: `Correct ${what}` }),
     button("Void", voidAssay, { name: `Void ${what}` }),
   );
 }
