@@ -69,6 +69,8 @@ class _Course:
 
 def _without_glitches(counts: Floats, longest: int) -> Floats:
     """The counts without their dropouts and spikes of up to `longest` readings, unless there are too many of those."""
+    # In a short batch, a wide window would take the neighbours of a glitch for glitches too.
+    longest = min(longest, int(MAX_GLITCHES * len(counts) / 2))
     # A median leaves a rising count as it is, apart from the few readings around a reset.
     usual = median_filter(counts, 2 * longest + 1, mode="nearest")
     glitches = np.abs(counts - usual) > GLITCH_SHARE * np.ptp(usual)

@@ -42,6 +42,7 @@ def test_reading_by_reading_and_in_parts_give_the_same_totals(seed):
         ("base_total", [5000 + RISE, 5000 + RISE], "TOTALISER"),
         ("x", [np.where(RISE == 30, 0, RISE), np.where(RISE == 9, 700, RISE)], "TOTALISER"),
         ("base_total", [np.where(RISE // 8 == 3, 0, 5000 + RISE), 5000 + RISE], "TOTALISER"),
+        ("base_total", [np.where(RISE == 8, 0, 500 + RISE)[:14]], "TOTALISER"),
         ("volume", [100 + RISE, 103 + RISE, 98 + RISE], "RISING_LEVEL"),
         ("weight", [start + RISE / 60 for start in np.linspace(97, 103, 40)], "RISING_LEVEL"),
         ("cooling", [STAIRS + NOISE, STAIRS - NOISE], "OTHER"),
