@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection
 
-from softassay.common.errors import Conflict, UserError
+from softassay.common.errors import Conflict
 from softassay.common.times import FOREVER
 from softassay.common.wording import counted
 from softassay.config.analytes import Analyte, Conversion
@@ -29,7 +29,6 @@ from softassay.sensors.queries import RUNNING, DeployedSensor
 from softassay.store.frames import Layout, last_layout
 from softassay.store.home import Home
 from softassay_models.data.card import Card
-from softassay_models.errors import ModelFileError
 
 log = logging.getLogger(__name__)
 MAX_REFUSALS_SHOWN = 20
@@ -158,7 +157,7 @@ class _Check:
         for sensor in running:
             try:
                 sensor.wiring(self._card(sensor.model, sensor.version), new)
-            except (UserError, ModelFileError) as error:
+            except Exception as error:  # One damaged sensor must not stop the start.
                 yield Effect("warning", f"The estimates of {sensor} are bad, because it cannot run: {error}")
 
     def _missing_tag(self, vessel: str, tag: str, added: Sequence[str], is_read: bool) -> Effect:

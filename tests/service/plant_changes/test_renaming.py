@@ -8,6 +8,8 @@ from sqlalchemy import select
 from changed_plants import ChangedPlant
 from softassay.alarms.limits.queries import list_limits
 from softassay.audit.queries import search_entries
+from softassay.live.rebuild import resume
+from softassay.sensors.catalog import StoredSensors
 from softassay.simulator import pensim
 from softassay.store.tables import metadata
 from support import pensim_batches
@@ -57,6 +59,11 @@ def test_the_batch_goes_on_as_if_nothing_had_been_renamed(tmp_path, model):
     for rename in RENAMES:
         assert renamed.command("plant", "rename", *rename, "--reason", "new names").code == 0
     assert renamed.command("plant", "check").out == ""
+
+    with renamed.writing() as (db, config):
+        vessel = resume(db, config, "F1", StoredSensors())
+    held = vessel.framer.held[vessel.layout.names.index("carbon_dioxide")]
+    assert held.value == BATCH.values[88, list(pensim.TAGS).index("co2")]
 
     same.assay(85, 0.5)
     renamed.assay(85, 0.5, "titer")
