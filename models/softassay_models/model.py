@@ -11,6 +11,7 @@ from softassay_models.data.batch import Batch, last_at
 from softassay_models.data.card import Card
 from softassay_models.data.estimates import Estimates, Quality
 from softassay_models.data.ledger import INSTANT_H, Addition, Ledger
+from softassay_models.features.losses import TagLosses
 from softassay_models.features.pipeline import Pipeline, ProcessedFrames, chunks
 from softassay_models.features.reasons import add_quality_reasons
 from softassay_models.methods.analyte_model import AnalyteModel
@@ -50,10 +51,14 @@ class Model:
         """The lowest possible value of each analyte."""
         return np.array([-np.inf if analyte_model.signed else 0.0 for analyte_model in self.analyte_models])
 
+    @cached_property
+    def _losses(self) -> TagLosses:
+        loss_sd = np.array([each.tag_loss_sd for each in self.analyte_models]).T
+        return TagLosses(self.pipeline.screen, loss_sd, self.card.input_names)
+
     def start_batch(self, ledger: Ledger | None = None) -> BatchState:
         """Return the state of a batch that has had no frame yet. `ledger` holds its assays and additions."""
-        residuals = [analyte_model.residuals for analyte_model in self.analyte_models]
-        return BatchState(self.pipeline.start()[0], residuals, self.pipeline.screen.gap_h, ledger)
+        return BatchState(self.pipeline.start()[0], self.analyte_models, self.pipeline.screen.gap_h, ledger)
 
     def self_test(self) -> None:
         """Run the model once on typical inputs. Raises ValueError if its parts do not fit together."""
@@ -143,25 +148,29 @@ class Model:
         if recipe and self.card.recipes and recipe not in self.card.recipes:
             estimates.lower_quality(..., Quality.BAD, f"the model was not trained on recipe {recipe}")
 
-    def covariates(self, processed: ProcessedFrames) -> Floats:
+    def covariates(self, features: Floats, age: Floats) -> Floats:
         """Run the regressions, and return the covariates of their estimates: (vessels, frames, analytes, columns)."""
-        features, age = processed.features.reshape(processed.age.size, -1), processed.age.ravel()
-        by_analyte = np.array([analyte_model.covariates(features, age) for analyte_model in self.analyte_models])
-        return by_analyte.swapaxes(0, 1).reshape(*processed.age.shape, len(self.analyte_models), -1)
+        rows, row_ages = features.reshape(age.size, -1), age.ravel()
+        by_analyte = np.array([analyte_model.covariates(rows, row_ages) for analyte_model in self.analyte_models])
+        return by_analyte.swapaxes(0, 1).reshape(*age.shape, len(self.analyte_models), -1)
 
     def _estimate(
         self, batch_states: Sequence[BatchState], processed: ProcessedFrames, doubtful: Bools | None
     ) -> Estimates:
         """Turn features into estimates (vessels, frames, analytes), with lab correction, intervals and quality."""
-        covariates = self.covariates(processed)
+        covariates = self.covariates(processed.features, processed.age)
         half_width = np.empty(covariates.shape[:3])
         for analyte, analyte_model in enumerate(self.analyte_models):
             process = analyte_model.residuals
             half_width[..., analyte] = process.z_uncorrected * np.sqrt(process.variance(covariates[..., analyte, :]))
         estimates = Estimates.good(covariates[..., VALUE])
+        self._losses.mark_damaged(processed, half_width, estimates)
+        slack = np.zeros((2, *half_width.shape))
         for vessel, batch_state in enumerate(batch_states):
             if batch_state.ledger:
-                batch_state.correct(processed.age[vessel], covariates[vessel], estimates[vessel], half_width[vessel])
+                batch_state.correct(
+                    processed.age[vessel], covariates[vessel], estimates[vessel], half_width[vessel], slack[:, vessel]
+                )
 
         screened = processed.screened
         suspect_tags = screened.flagged if doubtful is None else screened.flagged | doubtful
@@ -169,15 +178,15 @@ class Model:
         any_suspect = np.count_nonzero(suspect_tags) or np.count_nonzero(suspect_history)
         if any_suspect:
             factor = np.where(suspect_tags.any(axis=2) | suspect_history, SUSPECT_FACTOR, 1)  # (vessels, frames)
-            loss_variance = np.array([each.tag_loss_sd**2 for each in self.analyte_models]).T  # (tags, analytes)
-            added_variance = (screened.missing | screened.frozen) @ loss_variance
+            added_variance = self._losses.added_variance(screened)
             half_width = np.sqrt((half_width * factor[..., None]) ** 2 + Z90**2 * added_variance)
 
         floors = self._floors
         estimates.value = np.maximum(estimates.value, floors)
         estimates.uncorrected = np.maximum(estimates.uncorrected, floors)
-        estimates.lower = np.maximum(estimates.value - half_width, floors)
-        estimates.upper = estimates.value + half_width
+        estimates.lower = np.maximum(estimates.value - half_width + slack[0], floors)
+        estimates.upper = estimates.value + half_width + slack[1]
         if any_suspect:
             add_quality_reasons(processed, doubtful, self.card.input_names, estimates)
+            self._losses.mark_blind(screened, added_variance, estimates)
         return estimates

@@ -10,12 +10,13 @@ from softassay_models.analysis.evaluation import Trainer
 from softassay_models.analysis.influence import tag_loss_effects
 from softassay_models.analysis.suspect_assays import find_suspect_assays, without_assays
 from softassay_models.data.arrays import Floats, Ints, evenly, rmse
-from softassay_models.data.batch import Batch, assay_spacing_h, usual_length_h
+from softassay_models.data.batch import Batch, assay_spacing_h, usual_length_h, value_extent
 from softassay_models.data.card import DEFAULT_METHOD, Card, SuspectAssay, Validation, Variable
 from softassay_models.data.curves import AgeCurves
 from softassay_models.data.estimates import Estimates
 from softassay_models.data.folds import MAX_FOLDS, assign_folds, rows_by_fold
 from softassay_models.errors import DataError
+from softassay_models.features.impossible import without_impossible_readings
 from softassay_models.features.pipeline import Pipeline
 from softassay_models.features.screening import Screen
 from softassay_models.features.windows import History
@@ -33,6 +34,10 @@ ASSAYS_PER_DRIFT = 60
 MIN_ASSAYS = 6
 # The number of assays that the card keeps for each analyte, each with its estimate.
 POINTS_KEPT = 100
+# An input is constant if its range is less than this share of its value. Unit conversion leaves such rounding errors.
+CONSTANT_SHARE = 1e-9
+# The loss of each tag is tried on at most LOSS_BATCHES batches, and on fewer if that would be more than LOSS_TRIALS.
+LOSS_BATCHES, LOSS_TRIALS = 8, 4000
 
 
 @dataclass(frozen=True)
@@ -107,6 +112,15 @@ def _check_columns(batches: Sequence[Batch], inputs: Sequence[Variable], analyte
             )
 
 
+def _informative_inputs(batches: Sequence[Batch]) -> Ints:
+    """Return the indices of the inputs that change or, if none does, of those that have a value."""
+    lowest, highest = value_extent(batches)
+    if np.isnan(lowest).all():
+        raise DataError("no input has a value in any training batch")
+    changes = highest - lowest > CONSTANT_SHARE * np.abs(highest)
+    return np.flatnonzero(changes if changes.any() else ~np.isnan(lowest))
+
+
 def _select_inputs(batches: Sequence[Batch], analytes: Sequence[Variable], options: Options) -> tuple[Floats, Ints]:
     """Return each input's grey relational grade, and the indices of the inputs to keep."""
     tables = training_tables(_pipeline(batches, present(batches), options), batches, analytes)
@@ -142,10 +156,8 @@ def train(
         raise DataError("there are no online readings to train on")
     _check_columns(batches, inputs, analytes)
     batches, suspects = screen_assays(batches, analytes, options)
-    has_values = np.any([np.isfinite(batch.values).any(axis=0) for batch in batches], axis=0)
-    if not has_values.any():
-        raise DataError("no input has a value in any training batch")
-    batches, inputs = _keep_inputs(batches, inputs, np.flatnonzero(has_values))
+    batches = without_impossible_readings(batches)
+    batches, inputs = _keep_inputs(batches, inputs, _informative_inputs(batches))
     grades = {}
     if options.select or chosen.selects:
         input_grades, kept = _select_inputs(batches, analytes, options)
@@ -213,9 +225,10 @@ def _age_curve_rmse(series: Sequence[tuple[Floats, Floats]]) -> float | None:
 
 def _with_tag_losses(model: Model, batches: Sequence[Batch]) -> Model:
     """Return the model with the error that the loss of each tag adds, measured on some training batches."""
+    count = min(LOSS_BATCHES, max(LOSS_TRIALS // len(model.card.inputs), 1))
     with parallel.one_thread():
         changes = np.concatenate(
-            [tag_loss_effects(model, batches[index]) for index in evenly(len(batches), 8).tolist()], axis=1
+            [tag_loss_effects(model, batches[index]) for index in evenly(len(batches), count).tolist()], axis=1
         )
     loss_sds = np.sqrt(np.mean(changes**2, axis=1)).T  # (analytes, tags)
     updated = [replace(each, tag_loss_sd=sd) for each, sd in zip(model.analyte_models, loss_sds, strict=True)]

@@ -1,13 +1,18 @@
 """Which tags move an estimate, found by running the batch again with each tag's history replaced."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from softassay_models.data.arrays import Floats, evenly
+from softassay_models.data.arrays import Floats, Ints, evenly
 from softassay_models.data.batch import Batch
+from softassay_models.features.pipeline import TYPICAL_PAST_FRAMES
 from softassay_models.model import Model
 from softassay_models.uncertainty.residuals import VALUE
 
 FRAMES = 200
+# Tags are worked through in groups whose largest array has about this many numbers.
+GROUP_CELLS = 1 << 21
 
 
 def coarse(batch: Batch, frames: int = FRAMES) -> tuple[Floats, Floats]:
@@ -19,14 +24,51 @@ def coarse(batch: Batch, frames: int = FRAMES) -> tuple[Floats, Floats]:
     return batch.time_h[ends], np.divide(sums, counts, out=np.full(sums.shape, np.nan), where=counts > 0)
 
 
+def _screened(model: Model, batch: Batch, frames: int) -> tuple[Floats, Floats]:
+    """Return the ages and values of the coarse batch, with its missing and impossible readings imputed."""
+    screen = model.pipeline.screen
+    impossible = screen.limits.impossible(batch.values, np.diff(batch.time_h, prepend=0))
+    age, values = coarse(replace(batch, values=np.where(impossible, np.nan, batch.values)), frames)
+    state, elapsed_h = np.full((1, screen.state_size), np.nan), np.diff(age, prepend=0)
+    return age, screen.advance(state, age[None], elapsed_h[None], values[None]).values[0]
+
+
 def _changes(model: Model, age: Floats, values: Floats, replaced: Floats, at: slice) -> Floats:
-    """Return (tags, frames, analytes): the estimate minus the estimate with one tag's values from `replaced`."""
-    tags = values.shape[1]
-    # (tags + 1, frames, tags): variant i has tag i replaced, and the last variant is the batch as it was.
-    variants = np.where(np.eye(tags + 1, tags, dtype=bool)[:, None], replaced, values)
-    processed = model.pipeline.advance(model.pipeline.start(tags + 1), np.tile(age, (tags + 1, 1)), variants)
-    estimates = model.covariates(processed[:, at])[..., VALUE]
-    changes: Floats = estimates[-1] - estimates[:-1]
+    """Return (tags, frames, analytes): the estimate minus the estimate with one tag's values from `replaced`.
+
+    A history feature depends on one tag only. So the windows run twice, not once for each tag, and each variant of the
+    batch takes one tag's columns from the second run.
+    """
+    pipeline, rates, tags = model.pipeline, model.pipeline.rates, values.shape[1]
+    frames = np.arange(len(age))[at]
+    both = np.array([values, replaced])
+    if age[0] > pipeline.screen.gap_h:  # The pipeline assumes a typical past for a batch that it joins late.
+        past_h = age[0] * np.arange(TYPICAL_PAST_FRAMES) / TYPICAL_PAST_FRAMES
+        both = np.concatenate([np.tile(pipeline.screen.curves.at(past_h), (2, 1, 1)), both], axis=1)
+        age, frames = np.r_[past_h, age], frames + TYPICAL_PAST_FRAMES
+    actual, other = (pipeline.history_features(age, each) for each in both)  # (frames, columns)
+    # (tags, blocks): the columns of each tag.
+    columns = pipeline.history.age + np.arange(pipeline.history.blocks * tags).reshape(-1, tags).T
+    if rates:
+        mixed = rates.standardised(actual) @ rates.mixing
+        moved = rates.standardised(other) - rates.standardised(actual)
+
+    def estimates(swapped: Ints) -> Floats:
+        """Return (variants, frames, analytes), where each variant takes its columns `swapped` from `other`."""
+        features = np.tile(actual[frames], (len(swapped), 1, 1))
+        for variant, own in zip(features, swapped, strict=True):
+            variant[:, own] = other[np.ix_(frames, own)]
+        if rates:
+            variants = mixed + moved[:, swapped].swapaxes(0, 1) @ rates.mixing[swapped]
+            elapsed_h = np.tile(np.diff(age, prepend=0), (len(swapped), 1))
+            integrated = rates.integrate(np.zeros((len(swapped), rates.state_size)), elapsed_h, variants)
+            features = np.concatenate([features, integrated[:, frames]], axis=2)
+        return model.covariates(features, np.tile(age[frames], (len(swapped), 1)))[..., VALUE]
+
+    cells = len(frames) * actual.shape[1] + (len(age) * rates.state_size if rates else 0)
+    group = max(GROUP_CELLS // cells, 1)
+    changed = np.concatenate([estimates(columns[first : first + group]) for first in range(0, tags, group)])
+    changes: Floats = estimates(columns[:1, :0]) - changed
     return changes
 
 
@@ -35,13 +77,13 @@ def contributions(model: Model, batch: Batch, at: slice = slice(-1, None)) -> Fl
 
     `at` selects among the frames of the coarse batch; the default is the last one.
     """
-    age, values = coarse(batch)
+    age, values = _screened(model, batch, FRAMES)
     return _changes(model, age, values, model.pipeline.screen.curves.at(age), at)
 
 
 def tag_loss_effects(model: Model, batch: Batch) -> Floats:
     """Return (tags, frames, analytes): how the estimate changes if the tag fails a third of the way through."""
-    age, values = coarse(batch, 60)
+    age, values = _screened(model, batch, 60)
     first = len(age) // 3
-    failed = np.where(np.arange(len(age))[:, None] < first, values, np.nan)
+    failed = model.pipeline.screen.imputed_in_turn(age, values, first)
     return _changes(model, age, values, failed, slice(first, None, 4))

@@ -68,6 +68,13 @@ def usual_length_h(batches: Sequence[Batch]) -> float:
     return max(float(np.median([batch.time_h[-1] for batch in batches])), 1e-3)
 
 
+def value_extent(batches: Sequence[Batch]) -> Floats:
+    """Return (2, tags): each tag's lowest and highest value. Both are NaN for a tag that has no value."""
+    lowest = np.fmin.reduce([np.fmin.reduce(batch.values) for batch in batches])
+    highest = np.fmax.reduce([np.fmax.reduce(batch.values) for batch in batches])
+    return np.array([lowest, highest])
+
+
 def _usual_interval(series: Sequence[Floats]) -> float:
     intervals = np.concatenate([np.diff(ages, prepend=0) for ages in series])
     return float(np.median(intervals[intervals > 0])) if (intervals > 0).any() else 0.0

@@ -1,7 +1,7 @@
 """The pipeline from frames to features. It is causal, and the same in training, on files and live."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from softassay_models.data.arrays import Bools, Floats, Ints, forward_fill, previous_frame
 from softassay_models.data.batch import Batch
+from softassay_models.features.damage import Damage
 from softassay_models.features.rates import RateFeatures
 from softassay_models.features.screening import Screen, ScreenedFrames
 from softassay_models.features.windows import History
@@ -37,10 +38,18 @@ class ProcessedFrames:
     """The age at which the latest gap in the windows, or a late start, ended; NaN if there was none."""
     overdue: Bools
     """True where the batch is older than any training batch, if age or integrals are features."""
+    damage: Floats | None
+    """For each tag, the error that missing and wrong readings have left in its windows. None if there is none."""
 
     def __getitem__(self, index: Any) -> "ProcessedFrames":
+        damage = None if self.damage is None else self.damage[index]
         return ProcessedFrames(
-            self.age[index], self.features[index], self.screened[index], self.gap_end_h[index], self.overdue[index]
+            self.age[index],
+            self.features[index],
+            self.screened[index],
+            self.gap_end_h[index],
+            self.overdue[index],
+            damage,
         )
 
 
@@ -54,22 +63,33 @@ class Pipeline:
 
     @cached_property
     def _state_ends(self) -> list[int]:
-        """Where each part of the state ends: the last age and gap, the screen, the history and the rates."""
+        """Where each part of the state ends: the last age and gap, the screen, the history, the rates, the damage."""
         sizes = [
             SCREEN_START,
             self.screen.state_size,
             self.history.state_size,
             self.rates.state_size if self.rates else 0,
+            self._damage.state_size,
         ]
         return list(map(int, np.cumsum(sizes)))
+
+    @cached_property
+    def _damage(self) -> Damage:
+        return Damage(self.screen, self.history.integrals)
 
     @cached_property
     def _oldest_h(self) -> float:
         return OVERDUE_FACTOR * self.screen.curves.end_h if self.history.age or self.history.integrals else np.inf
 
+    @cached_property
+    def _start(self) -> Floats:
+        state = np.full((1, self._state_ends[-1]), np.nan)
+        state[0, self._state_ends[3] :] = 0
+        return state
+
     def start(self, vessels: int = 1) -> Floats:
         """Return the state (vessels, size) of batches that have had no frame yet."""
-        return np.full((vessels, self._state_ends[-1]), np.nan)
+        return self._start.repeat(vessels, axis=0)
 
     def advance(self, state: Floats, age: Floats, values: Floats) -> ProcessedFrames:
         """Process the next frames, and update `state`.
@@ -81,7 +101,9 @@ class Pipeline:
         screened = self.screen.advance(state[:, SCREEN_START : self._state_ends[1]], age, elapsed_h, values)
         last_gap_end_h = state[:, GAP_END, None]
         gap_end_h = last_gap_end_h.repeat(age.shape[1], axis=1)
-        if self.history.blocks > 1:  # A gap matters only to features that look back.
+        damage = None
+        if self.history.blocks > 1:  # Gaps and past failures matter only to features that look back.
+            damage = self._damage.advance(state[:, self._state_ends[3] :], elapsed_h, screened)
             gap = elapsed_h > self.screen.gap_h
             gap_end_h = forward_fill(age[..., None], gap[..., None], last_gap_end_h)[..., 0]
             joined_late = gap[:, 0] & np.isnan(before[:, 0])
@@ -90,7 +112,7 @@ class Pipeline:
                 state[joined_late], before[joined_late, 0] = filled
         state[:, LAST_AGE], state[:, GAP_END] = age[:, -1], gap_end_h[:, -1]
         features = self._window_features(state, age, before, screened.values)
-        return ProcessedFrames(age, features, screened, gap_end_h, overdue=age > self._oldest_h)
+        return ProcessedFrames(age, features, screened, gap_end_h, overdue=age > self._oldest_h, damage=damage)
 
     def _assume_typical_past(self, state: Floats, first_h: Floats) -> tuple[Floats, Floats]:
         """Fill the windows of batches that were joined late, as if they had followed the age curves until then.
@@ -102,14 +124,22 @@ class Pipeline:
         return state, age[:, -1]
 
     def _window_features(self, state: Floats, age: Floats, before: Floats, values: Floats) -> Floats:
-        _, screen_end, history_end, _ = self._state_ends
-        low, high = self.screen.latest_limits
+        _, screen_end, history_end, rates_end, _ = self._state_ends
+        low, high = self.screen.limits.latest
         latest = np.minimum(np.maximum(values, low), high)
         features = self.history.advance(state[:, screen_end:history_end], age, before, values, latest)
         if self.rates is None:
             return features
-        rates = self.rates.advance(state[:, history_end:], age - np.fmax(before, 0), features)
+        rates = self.rates.advance(state[:, history_end:rates_end], age - np.fmax(before, 0), features)
         return np.concatenate([features, rates], axis=2)
+
+    def history_features(self, age: Floats, values: Floats) -> Floats:
+        """Return the history features (frames, columns) of a whole batch whose values are already screened."""
+        windows = replace(self, rates=None)
+        state = windows.start()
+        before = previous_frame(age[None], state[:, LAST_AGE])
+        features: Floats = windows._window_features(state, age[None], before, values[None])[0]
+        return features
 
     def features(self, batch: Batch, frames: Ints) -> Floats:
         """Return the features (frames, columns) at some of a batch's frames, whose indices are given in order."""

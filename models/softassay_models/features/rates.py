@@ -51,10 +51,17 @@ class RateFeatures:
 
     def advance(self, state: Floats, elapsed_h: Floats, features: Floats) -> Floats:
         """Return the rate features (vessels, frames, columns) of the next frames. Updates `state`."""
-        standard = ((features - self.centre) * self.scale).clip(-3, 3)
+        return self.integrate(state, elapsed_h, self.standardised(features) @ self.mixing)
+
+    def standardised(self, features: Floats) -> Floats:
+        """Return z for history features (..., features)."""
+        return ((features - self.centre) * self.scale).clip(-3, 3)
+
+    def integrate(self, state: Floats, elapsed_h: Floats, mixed: Floats) -> Floats:
+        """Do the work of `advance`, given z · mixing (vessels, frames, functions)."""
         # (vessels, frames, 1, functions + 1); the last function is a constant.
         rates = np.full((*elapsed_h.shape, 1, len(self.shift) + 1), 0.3)
-        rates[..., 0, :-1] = np.tanh(standard @ self.mixing + self.shift) / np.sqrt(len(self.shift))
+        rates[..., 0, :-1] = np.tanh(mixed + self.shift) / np.sqrt(len(self.shift))
         elapsed = (elapsed_h / self.length_h)[..., None, None]
         decay = elapsed * LOSS_RATES[:, None]
         # A constant rate over the step adds elapsed (1 - exp(-decay)) / decay. The last factor gives the blocks a

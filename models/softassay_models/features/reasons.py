@@ -26,7 +26,11 @@ def add_quality_reasons(
 ) -> None:
     """Lower the quality of `estimates` (vessels, frames, analytes), with reasons that name the tags."""
     screened = processed.screened
-    for flags, text in ((screened.missing, "has no value"), (screened.frozen, "is frozen")):
+    for flags, text in (
+        (screened.missing & ~screened.impossible, "has no value"),
+        (screened.impossible, "reads an impossible value, and has had no sound one"),
+        (screened.frozen, "is frozen"),
+    ):
         for tag in _flagged_tags(flags):
             _add_reason_with_age(
                 estimates, flags[..., tag], screened.since_h[..., tag], f"{names[tag]} {text}", "since"
@@ -46,5 +50,3 @@ def add_quality_reasons(
         )
     if processed.overdue.any():
         estimates.lower_quality(processed.overdue, Quality.UNCERTAIN, "the batch is older than any in training")
-    if (mostly_failed := 2 * (screened.missing | screened.frozen).sum(axis=2) > len(names)).any():
-        estimates.lower_quality(mostly_failed, Quality.BAD, "most inputs have failed")

@@ -9,16 +9,15 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from softassay_models.data.arrays import Bools, Floats, Ints, decaying_sum, evenly, forward_fill, previous_frame
-from softassay_models.data.batch import Batch, reading_interval_h, usual_length_h
+from softassay_models.data.batch import Batch, reading_interval_h, usual_length_h, value_extent
 from softassay_models.data.curves import AgeCurves
+from softassay_models.features.impossible import ReadingLimits
 
-# A stretch without frames is a gap if it is longer than this share of a batch's length.
-GAP_SHARE = 0.02
+# A stretch without frames is a gap if it is longer than this share of a batch's length, and than this many of
+# the training data's steps.
+GAP_SHARE, GAP_STEPS = 0.02, 3
 # Before a tag is compared with past batches, it is smoothed over this share of a batch's length.
 SMOOTHING_SHARE = 1 / 800
-# How far a value may lie outside its tag's training range before it is clipped, as a share of that range. Windows
-# accept values far outside it, because a pump's pulse is such a value.
-LATEST_MARGIN, WINDOW_MARGIN = 0.1, 50.0
 # A deviation of less than this share of the training range is never flagged.
 MIN_MARGIN = 0.03
 # The usual range at an age includes this many points of the age grid on either side.
@@ -36,6 +35,8 @@ class ScreenedFrames:
     values: Floats
     """The values, with those of missing and frozen tags imputed."""
     missing: Bools
+    """True where a tag has no value, or an impossible one."""
+    impossible: Bools
     frozen: Bools
     since_h: Floats
     """When a missing tag last had a value, or a frozen one last moved; NaN if never."""
@@ -45,6 +46,10 @@ class ScreenedFrames:
     """True where a value is far from what the other tags imply."""
     flagged: Bools
     """True where a tag is missing, frozen or outside, or disagrees."""
+    imputed_variance: Floats
+    """The variance of an imputed value, given the usable tags; 0 for a usable tag."""
+    excess: Floats
+    """How far a value is above the range of past batches; negative if it is below, and 0 unless it is `outside`."""
 
     def __getitem__(self, index: Any) -> "ScreenedFrames":
         return ScreenedFrames(*(stream[index] for stream in vars(self).values()))
@@ -74,15 +79,18 @@ def _fit_disagreement(departures: Sequence[Floats], min_margin: Floats) -> tuple
     The limits come from how far each batch deviates from what the other batches imply.
     """
 
+    def covariance_of(frames: Floats) -> Floats:
+        return frames.T @ frames / len(frames)
+
     def inverse(covariance: Floats) -> Floats:
         return np.linalg.inv(covariance + np.diag(SHRINKAGE * covariance.diagonal() + (0.03 * min_margin) ** 2))
 
     count = len(departures)
-    covariances = np.array([each.T @ each / len(each) for each in departures])  # (batches, tags, tags)
-    precision, total = inverse(covariances.mean(axis=0)), covariances.sum(axis=0)
+    total = sum((covariance_of(each) for each in departures), np.zeros((len(min_margin),) * 2))
+    precision = inverse(total / count)
     deviations = []
-    for each, covariance in zip(departures, covariances, strict=True):
-        without_batch = inverse((total - covariance) / (count - 1)) if count > 1 else precision
+    for each in departures:
+        without_batch = inverse((total - covariance_of(each)) / (count - 1)) if count > 1 else precision
         deviations.append(np.abs(each @ without_batch) / without_batch.diagonal())
     usual = np.quantile(np.vstack(deviations), 0.999, axis=0)
     return precision, np.maximum(1.5 * (1 + 8 / count) * usual, min_margin) * precision.diagonal()
@@ -129,9 +137,7 @@ class Screen:
         """Learn the tags' usual values and relations from past batches."""
         curves = AgeCurves.fit([(batch.time_h, batch.values) for batch in batches])
         length_h = usual_length_h(batches)
-        lowest = np.fmin.reduce([np.fmin.reduce(batch.values) for batch in batches])
-        highest = np.fmax.reduce([np.fmax.reduce(batch.values) for batch in batches])
-        extent = np.array([lowest, highest])
+        extent = value_extent(batches)
         min_margin = MIN_MARGIN * np.ptp(extent, axis=0) + 1e-3 * np.abs(extent).max(axis=0) + 1e-12
         smoothing_h, step = SMOOTHING_SHARE * length_h, reading_interval_h(batches)
         low, high, departures = curves.mean.copy(), curves.mean.copy(), []
@@ -148,7 +154,7 @@ class Screen:
         margin = np.maximum((0.15 + 1.5 / len(batches)) * (high - low), min_margin)
         precision, disagreement_limits = _fit_disagreement(departures, min_margin)
         persistence = _fit_persistence([each @ precision for each in departures])
-        gap_h = max(GAP_SHARE * length_h, 3 * step)
+        gap_h = max(GAP_SHARE * length_h, GAP_STEPS * step)
         flat_h = FROZEN_FACTOR * np.max([_longest_flat_h(batch) for batch in batches], axis=0) + gap_h
         envelope = np.hstack([low - margin, high + margin])
         return cls(curves, extent, envelope, precision, disagreement_limits, persistence, flat_h, gap_h, smoothing_h)
@@ -157,18 +163,10 @@ class Screen:
     def state_size(self) -> int:
         return 5 * len(self.flat_h)
 
-    def _limits(self, share: float) -> tuple[Floats, Floats]:
-        margin = share * np.ptp(self.extent, axis=0) + 1e-3 * np.abs(self.extent[1])
-        return self.extent[0] - margin, self.extent[1] + margin
-
     @cached_property
-    def latest_limits(self) -> tuple[Floats, Floats]:
-        """The lowest and highest value (tags,) that a tag's latest value is clipped to."""
-        return self._limits(LATEST_MARGIN)
-
-    @cached_property
-    def _window_limits(self) -> tuple[Floats, Floats]:
-        return self._limits(WINDOW_MARGIN)
+    def limits(self) -> ReadingLimits:
+        """Which readings are impossible, and where the others are clipped."""
+        return ReadingLimits(self.extent, self.gap_h / GAP_STEPS)
 
     def advance(self, state: Floats, age: Floats, elapsed_h: Floats, values: Floats) -> ScreenedFrames:
         """Screen the next frames, and update `state`. `elapsed_h` is each frame's time since the frame before."""
@@ -176,11 +174,14 @@ class Screen:
         # The state is five blocks (vessels, tags): each tag's last value, the ages at which it was last seen and last
         # moved, its smoothed value, and its score.
         last, seen, moved, smooth, score = state.reshape(len(state), 5, tags).swapaxes(0, 1)
-        present = np.isfinite(values)
+        present = self.limits.ordinary(values)
         if _all(present):
-            last_values, seen_h = values, ages
+            last_values, seen_h, impossible = values, ages, ~present
         else:
+            impossible = self.limits.impossible(values, elapsed_h)
+            present = ~(np.isnan(values) | impossible)
             last_values, seen_h = forward_fill(values, present, last), forward_fill(ages, present, seen)
+            values = self.limits.clipped(values)
         moved_h = forward_fill(ages, present & (last_values != previous_frame(last_values, last)), moved)
         frozen = present & (ages - moved_h > self.flat_h)
         last[:], seen[:], moved[:] = last_values[:, -1], seen_h[:, -1], moved_h[:, -1]
@@ -188,7 +189,7 @@ class Screen:
         usable = present ^ frozen  # Present and not frozen, since only a present tag can be frozen.
         typical = self.curves.at(age)
         since_h = moved_h
-        values = np.minimum(np.maximum(values, self._window_limits[0]), self._window_limits[1])
+        variance: Floats = np.zeros(values.shape)
         if _all(usable):
             score[:] = (values[:, -1] - typical[:, -1]) @ self.precision
         else:
@@ -197,18 +198,30 @@ class Screen:
             # A score needs every tag, so a lost tag's score is taken from the last complete frame.
             scores = forward_fill(departures @ self.precision, np.asarray(usable.all(axis=2, keepdims=True)), score)
             score[:] = scores[:, -1]
-            imputed = self._impute(departures, usable, np.nan_to_num(scores) * self.persistence)
+            imputed, variance = self._impute(departures, usable, np.nan_to_num(scores) * self.persistence)
             values = np.where(usable, values, typical + imputed)
 
         smoothed = _smoothed(elapsed_h[..., None] / self.smoothing_h, values, smooth)
         smooth[:] = smoothed[:, -1]
         envelope = self.envelope.take(self.curves.nearest(age), axis=0)
-        outside = usable & ((smoothed < envelope[..., :tags]) | (smoothed > envelope[..., tags:]))
+        excess = (smoothed - np.minimum(np.maximum(smoothed, envelope[..., :tags]), envelope[..., tags:])) * usable
+        outside = excess != 0
         disagrees = usable & (np.abs((smoothed - typical) @ self.precision) > self.disagreement_limits)
-        return ScreenedFrames(values, ~present, frozen, since_h, outside, disagrees, outside | disagrees | ~usable)
+        flagged = outside | disagrees | ~usable
+        return ScreenedFrames(
+            values, ~present, impossible, frozen, since_h, outside, disagrees, flagged, variance, excess
+        )
 
-    def _impute(self, departures: Floats, usable: Bools, scores: Floats) -> Floats:
-        """Return `departures` with the lost tags filled in, so that these tags have the given `scores`.
+    def imputed_in_turn(self, age: Floats, values: Floats, first: int) -> Floats:
+        """Return `values` (frames, tags) with each tag as it would be imputed if it alone failed at frame `first`."""
+        scores = (values - self.curves.at(age)) @ self.precision
+        kept_scores = scores[first - 1] * self.persistence if first else 0
+        imputed = values.copy()
+        imputed[first:] += (kept_scores - scores[first:]) / self.precision.diagonal()
+        return imputed
+
+    def _impute(self, departures: Floats, usable: Bools, scores: Floats) -> tuple[Floats, Floats]:
+        """Return `departures` with the lost tags filled in so that they have the given `scores`, and their variances.
 
         For lost tags L and usable tags U, it solves d[L] P[L, L] = scores[L] - d[U] P[U, L], once for each set of lost
         tags. With scores of zero, that is the normal distribution's conditional mean.
@@ -217,7 +230,9 @@ class Screen:
         flat, incomplete = departures.reshape(-1, tags), np.flatnonzero(~usable.all(axis=2))
         right_side = (scores - departures @ self.precision).reshape(-1, tags)
         patterns, which = np.unique(~usable.reshape(-1, tags)[incomplete], axis=0, return_inverse=True)
+        variance = np.zeros(flat.shape)
         for number, lost in enumerate(patterns):
             cells: tuple[Ints, ...] = np.ix_(incomplete[which == number], lost)
-            flat[cells] = np.linalg.solve(self.precision[np.ix_(lost, lost)], right_side[cells].T).T
-        return flat.reshape(departures.shape)
+            covariance = np.linalg.inv(self.precision[np.ix_(lost, lost)])
+            flat[cells], variance[cells] = right_side[cells] @ covariance, covariance.diagonal()
+        return flat.reshape(departures.shape), variance.reshape(departures.shape)

@@ -2,18 +2,35 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from softassay_models.data.arrays import Floats
 from softassay_models.data.batch import last_at
+from softassay_models.data.curves import AgeCurves
 from softassay_models.data.estimates import Estimates, Quality
 from softassay_models.data.ledger import INSTANT_H, Addition, Ledger, mass_balance
 from softassay_models.uncertainty.correction import Observation, Posterior, PosteriorCache
+from softassay_models.uncertainty.forecast import Forecaster
 from softassay_models.uncertainty.residuals import AGE, Z90, ResidualProcess
+from softassay_models.uncertainty.routine_additions import Overlaps, find_overlaps
 
 # The relative standard deviation of the amount that an addition put in.
 ADDITION_SD = 0.05
+# The first number of a checkpoint names its layout. The first layout began with an age, which is never negative.
+CHECKPOINT_LAYOUT = -2.0
+
+
+class AnalytePrior(Protocol):
+    """What training has learnt about one analyte, apart from its regression."""
+
+    @property
+    def residuals(self) -> ResidualProcess: ...
+    @property
+    def curve(self) -> AgeCurves: ...
+    @property
+    def forecaster(self) -> Forecaster: ...
 
 
 @dataclass(frozen=True)
@@ -23,6 +40,8 @@ class LedgerEffect:
     posteriors: list[Posterior]
     """One for each analyte."""
     additions: list[Addition]
+    overlaps: list[Overlaps]
+    """For each analyte, what its model may have learnt of the additions."""
 
 
 class BatchState:
@@ -31,25 +50,24 @@ class BatchState:
     Its size grows with the number of samples, not with the number of frames.
     """
 
-    def __init__(
-        self, state: Floats, processes: Sequence[ResidualProcess], gap_h: float, ledger: Ledger | None
-    ) -> None:
+    def __init__(self, state: Floats, priors: Sequence[AnalytePrior], gap_h: float, ledger: Ledger | None) -> None:
         self.state = state
         """The state of the model's pipeline."""
         self.ledger = ledger or Ledger()
-        self._processes = processes
+        self._priors = priors
         self._gap_h = gap_h
         # Covariates (analytes, columns) of the last frame, and by sampling time. Kept only where there is a ledger.
         self._last_covariates: Floats | None = None
         self._sample_covariates: dict[float, Floats] = {}
         self._effect: LedgerEffect | None = None
         self._effect_period = -1
-        self._caches = [PosteriorCache(process) for process in processes] if self.ledger else []
+        self._caches = [PosteriorCache(each.residuals, each.forecaster) for each in priors] if self.ledger else []
 
-    def correct(self, age: Floats, covariates: Floats, estimates: Estimates, half_width: Floats) -> None:
+    def correct(self, age: Floats, covariates: Floats, estimates: Estimates, half_width: Floats, slack: Floats) -> None:
         """Correct the estimates of the next frames, and the half-widths of their intervals, in place.
 
-        `age` is (frames,), `covariates` is (frames, analytes, columns), and the other two are (frames, analytes).
+        `age` is (frames,), `covariates` is (frames, analytes, columns), and the next two are (frames, analytes).
+        `slack` (2, frames, analytes) receives what is to be added to the lower and the upper ends of the intervals.
         """
         self._record_sample_covariates(covariates)
         periods = np.searchsorted(self.ledger.change_times_h, age, side="right")
@@ -60,16 +78,15 @@ class BatchState:
             for analyte, posterior in enumerate(effect.posteriors):
                 if posterior.used:
                     shift, variance = posterior.predict_residual(covariates[frames, analyte])
-                    estimates.value[frames, analyte] += shift
+                    estimates.value[frames, analyte] += shift + posterior.settlement
                     narrowed = np.minimum(
                         half_width[frames, analyte], posterior.process.z_corrected * np.sqrt(variance)
                     )
                     half_width[frames, analyte] = narrowed * posterior.sd_inflation
-                for held in posterior.held:
-                    reason = f"the assay at {held.assay.time_h:.1f} h is implausible and held; accept or void it"
+                for reason in posterior.reasons:
                     estimates.lower_quality((frames, analyte), Quality.UNCERTAIN, reason)
             if effect.additions:
-                _apply_additions(effect, age[frames], estimates[frames], half_width[frames])
+                _apply_additions(effect, age[frames], estimates[frames], half_width[frames], slack[:, frames])
 
     def _record_sample_covariates(self, covariates: Floats) -> None:
         """Keep the covariates of the last frame before each sample. That frame is known once a later one has come."""
@@ -87,48 +104,65 @@ class BatchState:
         """Return the ledger's effect at an age that lies after `period` of its change times."""
         if self._effect is None or period != self._effect_period:
             additions = [addition for addition in self.ledger.additions if addition.applies_at(age_h)]
-            observations = self._observations(additions, age_h)
+            known = self._effect
+            overlaps = known.overlaps if known and known.additions == additions else self._overlaps(additions)
+            observations = self._observations(additions, overlaps, age_h)
             posteriors = [cache.posterior(own) for cache, own in zip(self._caches, observations, strict=True)]
-            self._effect = LedgerEffect(posteriors, additions)
+            self._effect = LedgerEffect(posteriors, additions, overlaps)
             self._effect_period = period
         return self._effect
 
-    def _observations(self, additions: Sequence[Addition], age_h: float) -> list[list[Observation]]:
+    def _overlaps(self, additions: Sequence[Addition]) -> list[Overlaps]:
+        return [
+            find_overlaps(additions, analyte, prior.curve, prior.forecaster, Z90 * prior.residuals.error, self._gap_h)
+            for analyte, prior in enumerate(self._priors)
+        ]
+
+    def _observations(
+        self, additions: Sequence[Addition], overlaps: Sequence[Overlaps], age_h: float
+    ) -> list[list[Observation]]:
         """Return, for each analyte, the assays that are known at an age, in the order of sampling."""
         assays = [
             assay for assay in self.ledger.assays if assay.applies_at(age_h) and assay.time_h in self._sample_covariates
         ]
         assays.sort(key=lambda assay: (assay.time_h, assay.value))
         dilutions, additions_by_assay = mass_balance(
-            additions, np.array([assay.time_h for assay in assays]), len(self._processes)
+            additions, np.array([assay.time_h for assay in assays]), len(self._priors)
         )
-        observations: list[list[Observation]] = [[] for _ in self._processes]
+        observations: list[list[Observation]] = [[] for _ in self._priors]
         for assay, dilution, added in zip(assays, dilutions[:, 0].tolist(), additions_by_assay.tolist(), strict=True):
             covariates = tuple(self._sample_covariates[assay.time_h][assay.analyte].tolist())
             accepted = assay.accepted_h - INSTANT_H <= age_h
-            observations[assay.analyte].append(Observation(assay, covariates, dilution, added[assay.analyte], accepted))
+            earlier = overlaps[assay.analyte].before(assay.time_h)
+            observations[assay.analyte].append(
+                Observation(assay, covariates, dilution, added[assay.analyte], accepted, earlier)
+            )
         return observations
 
     @property
     def held(self) -> frozenset[int]:
         """The keys of the assays that are held for review."""
         posteriors = self._effect.posteriors if self._effect else []
-        return frozenset(observation.assay.key for posterior in posteriors for observation in posterior.held)
+        return frozenset(held.observation.assay.key for posterior in posteriors for held in posterior.held)
 
     def save(self) -> Floats:
-        """Return a checkpoint, as one flat array. Databases hold checkpoints, so the layout must not change.
+        """Return a checkpoint, as one flat array. Databases hold checkpoints, so a new layout needs a new number.
 
-        The pipeline's state comes first. If covariates are kept, rows of a time and the flattened covariates follow:
-        one for the last frame, with NaN as its time, and one for each sample.
+        CHECKPOINT_LAYOUT and the pipeline's state come first. If covariates are kept, rows of a time and the flattened
+        covariates follow: one for the last frame, with NaN as its time, and one for each sample.
         """
-        if self._last_covariates is None:
-            return self.state.copy()
-        rows = [(np.nan, self._last_covariates), *self._sample_covariates.items()]
-        return np.concatenate([self.state, *(np.r_[time_h, covariates.ravel()] for time_h, covariates in rows)])
+        kept = (
+            [] if self._last_covariates is None else [(np.nan, self._last_covariates), *self._sample_covariates.items()]
+        )
+        rows = (np.r_[time_h, covariates.ravel()] for time_h, covariates in kept)
+        return np.concatenate([[CHECKPOINT_LAYOUT], self.state, *rows])
 
     def load(self, saved: Floats) -> None:
-        """Continue from a checkpoint. Raises ValueError if its size does not fit this model."""
-        analytes, columns = len(self._processes), len(self._processes[0].units)
+        """Continue from a checkpoint. Raises ValueError if it has another layout, or does not fit this model."""
+        if saved[:1].tolist() != [CHECKPOINT_LAYOUT]:
+            raise ValueError("the checkpoint was written by another release")
+        saved = saved[1:]
+        analytes, columns = len(self._priors), len(self._priors[0].residuals.units)
         state = saved[: len(self.state)].reshape(self.state.shape)
         rows = saved[len(self.state) :].reshape(-1, 1 + analytes * columns)
         self.state = state.copy()
@@ -136,14 +170,22 @@ class BatchState:
         self._sample_covariates = {float(row[0]): row[1:].reshape(analytes, columns) for row in rows[1:]}
 
 
-def _apply_additions(effect: LedgerEffect, age: Floats, estimates: Estimates, half_width: Floats) -> None:
+def _apply_additions(
+    effect: LedgerEffect, age: Floats, estimates: Estimates, half_width: Floats, slack: Floats
+) -> None:
     """Apply the mass balance in place, and widen the intervals by the uncertainty of the amounts added."""
     analytes = len(effect.posteriors)
     dilution, added = mass_balance(effect.additions, age, analytes)
+    for analyte, overlaps in enumerate(effect.overlaps):
+        if overlaps:
+            learnt = overlaps.learnt(age)
+            estimates.value[:, analyte] -= learnt
+            estimates.uncorrected[:, analyte] -= learnt
+            slack[..., analyte] = overlaps.slack(age, effect.posteriors[analyte].last_used_h) * dilution[:, 0]
     estimates.value[:] = estimates.value * dilution + added
     estimates.uncorrected[:] = estimates.uncorrected * dilution + added
     # An analyte's last assay has measured what was added before it, so only later additions are uncertain.
-    last_assay_h = np.array([each.used[-1].assay.time_h if each.used else -1 for each in effect.posteriors])
+    last_assay_h = np.array([each.last_used_h for each in effect.posteriors])
     dilution_then, added_then = mass_balance(effect.additions, last_assay_h, analytes)
     added_since = added - added_then.diagonal() * dilution / dilution_then[:, 0]
     half_width[:] = np.hypot(half_width * dilution, Z90 * ADDITION_SD * added_since)

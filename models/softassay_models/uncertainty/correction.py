@@ -1,26 +1,24 @@
 """Lab correction: conditioning a batch's residual process on its assays, and holding back implausible assays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from softassay_models.data.arrays import Floats
 from softassay_models.data.ledger import Assay
+from softassay_models.uncertainty.forecast import Forecaster
+from softassay_models.uncertainty.plausibility import FAR_SD, SLIP_FACTOR, Comparison
 from softassay_models.uncertainty.residuals import VALUE, ResidualProcess
+from softassay_models.uncertainty.routine_additions import Overlaps
 
 # Only the latest assays are used.
 MAX_USED_ASSAYS = 16
 # The prior assumption that a batch errs as much as past batches has the weight of this many assays.
 PRIOR_ASSAYS = 4
-# An assay is held if it is FAR_SD standard deviations off. If it is also off by SLIP_FACTOR, as after a slip of the
-# decimal point, SLIP_SD are enough.
-FAR_SD, SLIP_SD, SLIP_FACTOR = 10.0, 4.0, 6.0
-# An assay is never held if it is off by less than this many times the model's validation RMSE.
-MIN_HELD_RMSES = 3.0
-# A held assay is confirmed if the next one is off in the same direction, by more than this share of its innovation.
-CONFIRMING_SHARE = 0.5
+# A batch is unlike the training batches while its assays differ from the uncorrected estimate by this factor.
+UNLIKE_FACTOR = 2.0
 
 
 @dataclass(frozen=True)
@@ -33,11 +31,30 @@ class Observation:
     added: float
     accepted: bool
     """Whether a person has confirmed the assay."""
+    overlaps: Overlaps
+    """What the model may have learnt of the additions before the sample."""
+    settlement: float = field(default=0.0, compare=False)
+    """The error in counting those additions, as the assays up to this one have shown it."""
+
+    @cached_property
+    def uncorrected(self) -> float:
+        """The uncorrected estimate, before the mass balance."""
+        return self.covariates[VALUE] - float(self.overlaps.learnt(np.array([self.assay.time_h]))[0])
 
     @property
     def residual(self) -> float:
         """The assay without the effect of additions, minus the uncorrected estimate."""
-        return (self.assay.value - self.added) / self.dilution - self.covariates[VALUE]
+        return (self.assay.value - self.added) / self.dilution - self.uncorrected - self.settlement
+
+
+@dataclass(frozen=True)
+class Held:
+    """An assay that is not used and waits for review."""
+
+    observation: Observation
+    reason: str
+    confirmable: bool = False
+    """Whether the next assay can release it."""
 
 
 @dataclass(frozen=True)
@@ -54,11 +71,32 @@ class Posterior:
     """
 
     process: ResidualProcess
+    past: Forecaster
+    """Holds the assays of past batches."""
     used: tuple[Observation, ...] = ()
-    held: tuple[Observation, ...] = ()
-    """The assays that are implausible and wait for review."""
+    held: tuple[Held, ...] = ()
     last: Observation | None = None
     """The latest assay, whether used or held."""
+    doubt: str = ""
+    """Why the latest used assay is doubtful; empty if it is not."""
+    on_trial: bool = False
+    """Whether the one used assay is implausible, and will be held unless the next one confirms it."""
+
+    @property
+    def reasons(self) -> list[str]:
+        """Why the assays make the estimate uncertain."""
+        reasons = [each.reason for each in self.held]
+        return [*reasons, self.doubt] if self.doubt else reasons
+
+    @property
+    def last_used_h(self) -> float:
+        """The sampling time of the latest used assay; -1 if there is none."""
+        return self.used[-1].assay.time_h if self.used else -1.0
+
+    @property
+    def settlement(self) -> float:
+        """The error in counting the additions, as the used assays have shown it."""
+        return self.used[-1].settlement if self.used else 0.0
 
     @cached_property
     def _solved(self) -> tuple[Floats, Floats, Floats]:
@@ -88,35 +126,84 @@ class Posterior:
         chi_squared = float(self._solved[2] @ [each.residual for each in self.used])
         return float(np.sqrt(max(1, (PRIOR_ASSAYS + chi_squared) / (PRIOR_ASSAYS + len(self.used)))))
 
-    def _innovation(self, new: Observation) -> tuple[float, float]:
-        """Return how far `new` is from the corrected estimate, and the standard deviation of that difference."""
+    def _settled(self, new: Observation) -> Observation:
+        """Return `new` with as much of its surprise put down to the counting of additions as their slack allows."""
+        if not new.overlaps:
+            return new
+        new = replace(new, settlement=self.settlement)
+        innovation = new.residual - self.predict_residual(np.array([new.covariates]))[0][0]
+        below, above = new.overlaps.slack(np.array([new.assay.time_h]), self.last_used_h)[:, 0]
+        return replace(new, settlement=new.settlement + float(np.clip(innovation, below, above)))
+
+    def _compare(self, new: Observation) -> Comparison:
         mean, variance = self.predict_residual(np.array([new.covariates]))
-        return new.residual - float(mean[0]), float(np.sqrt(variance[0])) * self.sd_inflation
+        expected = (new.uncorrected + self._settled(new).settlement + float(mean[0])) * new.dilution + new.added
+        sd = float(np.sqrt(variance[0])) * self.sd_inflation * new.dilution
+        previous = self.used[-1].assay.value if self.used else 0.0
+        return Comparison(new.assay.value, new.assay.time_h, expected, sd, previous, self.process.error, self.past)
 
-    def _is_plausible(self, new: Observation) -> bool:
-        innovation, sd = self._innovation(new)
-        # Near zero every factor is large and every interval narrow, so an assay that is off by little is never held.
-        if new.accepted or abs(innovation) < MIN_HELD_RMSES * self.process.error:
-            return True
-        small, large = sorted((abs(new.assay.value), abs(new.assay.value - new.dilution * innovation)))
-        if large > SLIP_FACTOR * small:
-            return abs(innovation) < SLIP_SD * sd
-        # A batch's first assay contradicts no earlier one, and a batch can start unlike all batches before it.
-        return not self.used or abs(innovation) < FAR_SD * sd
+    def _doubt_about(self, new: Observation, comparison: Comparison) -> str:
+        """Return why `new` is doubtful although it is used, or nothing."""
+        if new.accepted:
+            return ""
+        name = f"the assay at {new.assay.time_h:.1f} h"
+        if comparison.is_doubtful:
+            return f"{name} is far from the estimate, and no later assay has confirmed it yet"
+        # Confirmation cannot tell a crash from a dilution that is forgotten every time. A person can.
+        if not any(each.accepted for each in self.used):
+            alone = Posterior(self.process, self.past)._compare(new)
+            if alone.differs_by(UNLIKE_FACTOR) and abs(alone.difference) > FAR_SD * alone.sd:
+                return f"{name} shows that the batch is unlike those in training"
+        return ""
 
-    def _with_used(self, new: Observation) -> "Posterior":
-        held = tuple(each for each in self.held if each is not new)
-        return Posterior(self.process, (*self.used[1 - MAX_USED_ASSAYS :], new), held, new)
+    def _with_used(self, new: Observation, comparison: Comparison) -> "Posterior":
+        used = (*self.used[1 - MAX_USED_ASSAYS :], self._settled(new))
+        held = tuple(each for each in self.held if each.observation is not new)
+        return Posterior(self.process, self.past, used, held, new, self._doubt_about(new, comparison))
+
+    def _with_held(self, new: Observation, finding: str, confirmable: bool = False) -> "Posterior":
+        held = Held(new, f"the assay at {new.assay.time_h:.1f} h {finding}", confirmable)
+        return replace(self, held=(*self.held, held), last=new)
+
+    def _with_implausible(self, new: Observation) -> "Posterior":
+        return self._with_held(new, "is implausible and held; accept or void it", confirmable=True)
+
+    def _after_trial(self, new: Observation) -> "Posterior":
+        """Return the posterior in which the assay on trial is held, if `new` contradicts it, and otherwise this one."""
+        without = Posterior(self.process, self.past, held=self.held)
+        if abs(without._compare(new).difference) < abs(self._compare(new).difference):
+            return without._with_implausible(self.used[0])
+        return self
+
+    def _is_runaway(self, comparison: Comparison) -> bool:
+        """Return whether an assay goes further the way that the doubtful assay before it has gone."""
+        if not self.doubt or len(self.used) < 2 or comparison.is_decimal_slip:
+            return False
+        return (self.used[-1].assay.value - self.used[-2].assay.value) * comparison.difference > 0
 
     def updated(self, new: Observation) -> "Posterior":
         """Return the posterior after one more assay, which is used, or held, or confirms the held one before it."""
-        if self.held and self.held[-1] is self.last:
-            suspect = self.held[-1]
-            if self._innovation(new)[0] / self._innovation(suspect)[0] > CONFIRMING_SHARE:
-                return self._with_used(suspect)._with_used(new)
-        if self._is_plausible(new):
-            return self._with_used(new)
-        return Posterior(self.process, self.used, (*self.held, new), new)
+        comparison = self._compare(new)
+        if comparison.is_impossible:
+            return self._with_held(new, "is impossible and not used; correct or void it")
+        if comparison.is_far_outside and not new.accepted:
+            return self._with_held(new, "is implausible, far outside all past batches, and held; accept or void it")
+        if self.on_trial and (judged := self._after_trial(new)) is not self:
+            return judged.updated(new)
+        if self.held and self.held[-1].confirmable and self.held[-1].observation is self.last:
+            suspect = self.held[-1].observation
+            earlier = self._compare(suspect)
+            if comparison.is_off_like(earlier):
+                if comparison.repeats_slip_of(earlier) and not new.accepted:
+                    return self._with_implausible(new)
+                confirmed = self._with_used(suspect, earlier)
+                return confirmed._with_used(new, confirmed._compare(new))
+        if new.accepted or not comparison.is_implausible or self._is_runaway(comparison):
+            return self._with_used(new, comparison)
+        # A batch can be started unlike all batches before it, and no tag shows that yet.
+        if comparison.is_at_start and not self.used and not self.held and not comparison.differs_by(SLIP_FACTOR):
+            return replace(self._with_used(new, comparison), on_trial=True)
+        return self._with_implausible(new)
 
 
 class PosteriorCache:
@@ -125,8 +212,8 @@ class PosteriorCache:
     A new list of assays mostly extends the list before it, so only the new steps are computed.
     """
 
-    def __init__(self, process: ResidualProcess) -> None:
-        self._posteriors = [Posterior(process)]
+    def __init__(self, process: ResidualProcess, past: Forecaster) -> None:
+        self._posteriors = [Posterior(process, past)]
 
     def posterior(self, observations: Sequence[Observation]) -> Posterior:
         """Return the posterior after all `observations`, which are in the order of sampling."""

@@ -94,8 +94,18 @@ class Forecaster:
     def _start_value(self) -> float:
         return float(self.reference().value[0])
 
-    def _curves_at(self, time_h: Floats) -> Floats:
+    @cached_property
+    def largest(self) -> float:
+        """The largest size of a past assay."""
+        return float(np.abs(self.curves).max())
+
+    def curves_at(self, time_h: Floats) -> Floats:
+        """Return the past batches' assays (batches, ages), interpolated at some ages."""
         return np.array([np.interp(time_h, np.linspace(0, self.end_h, POINTS), curve) for curve in self.curves])
+
+    def mean_at(self, time_h: float) -> float:
+        """Return the mean of the past batches' assays at an age."""
+        return float(np.interp(time_h, np.linspace(0, self.end_h, POINTS), self.curves.mean(axis=0)))
 
     def _band(self, time_h: Floats, value: Floats, departures: Floats, estimate_half_width: Floats | float) -> Band:
         """Put Student's prediction interval around `value`, from past batches' `departures` (batches, points)."""
@@ -125,7 +135,7 @@ class Forecaster:
             forecast(t) = mean(t) + slope(t) (value - mean(0))
         """
         time_h = np.linspace(age_h, self.end_h, POINTS) if age_h < self.end_h else np.array([age_h])
-        past = self._curves_at(time_h)
+        past = self.curves_at(time_h)
         mean = past.mean(axis=0)
         departures = past - mean
         now = departures[:, 0]

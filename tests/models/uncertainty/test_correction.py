@@ -61,7 +61,7 @@ def test_the_order_of_arrival_does_not_matter(auto, batch, alone, arrivals):
     np.testing.assert_allclose(final(arrivals), final([101, 181, 261]))
 
 
-@pytest.mark.parametrize("factor", [10, 0.1, 0.3])
+@pytest.mark.parametrize("factor", [2, 0.3])
 def test_an_implausible_assay_is_held_until_accepted_or_confirmed(auto, batch, alone, factor):
     sound, odd = assay(alone, 150, 1), assay(alone, 200, factor)
     held = titer(auto, batch, sound, odd, assay(alone, 250, 1))
@@ -75,6 +75,91 @@ def test_an_implausible_assay_is_held_until_accepted_or_confirmed(auto, batch, a
         assert moved.value[210] == pytest.approx(alone.value[210])
         assert (moved.value[213] / alone.value[213] - 1) / (factor - 1) > 0.25
         assert "implausible" not in moved.reason[213]
+
+
+@pytest.mark.parametrize("factor", [1000, 10, 5, 0.1, 0.001])
+def test_a_repeated_slip_is_released_only_by_a_person(auto, batch, alone, factor):
+    sound, slips = assay(alone, 80, 1), [assay(alone, time_h, factor) for time_h in (100, 112, 124)]
+    held = titer(auto, batch, sound, *slips)
+    np.testing.assert_allclose(held.value, alone.value, atol=1e-9)
+    assert (held.quality[101:] == Quality.UNCERTAIN).all()
+    assert held.reason[125].count("is implausible") == 3
+    accepted = titer(auto, batch, sound, replace(slips[0], accepted_h=105))
+    assert (accepted.value[105] / alone.value[105] - 1) / (factor - 1) > 0.25
+    assert "implausible" not in accepted.reason[105]
+
+
+def test_assays_far_outside_training_do_not_confirm_each_other_whatever_their_ratio(auto, batch, alone):
+    made = titer(auto, batch, assay(alone, 100, 30), assay(alone, 112, 70), assay(alone, 124, 1e30))
+    np.testing.assert_allclose(made.value, alone.value)
+    assert made.reason[125].count("far outside all past batches") == 3
+
+
+@pytest.mark.parametrize("value", [-9999, -0.5, np.inf])
+def test_an_impossible_assay_is_not_used_even_if_it_is_accepted(auto, batch, alone, value):
+    made = titer(auto, batch, *(Assay(time_h=t, analyte=0, value=value, accepted_h=120) for t in (100, 112)))
+    np.testing.assert_allclose([made.value, made.upper], [alone.value, alone.upper])
+    assert (made.quality[101:] == Quality.UNCERTAIN).all()
+    assert "is impossible" in made.reason[130]
+
+
+def test_noise_just_below_zero_is_a_sound_assay(auto, batch):
+    assert titer(auto, batch, Assay(time_h=12, analyte=0, value=-0.001)).quality[13] == Quality.GOOD
+
+
+def test_a_first_assay_that_is_five_times_too_high_is_held(auto, batch, alone):
+    made = titer(auto, batch, assay(alone, 100, 5), assay(alone, 112, 1))
+    np.testing.assert_allclose(made.value, alone.value, atol=1e-9)
+    assert (made.quality[101:] == Quality.UNCERTAIN).all()
+
+
+def test_a_surprising_assay_is_used_but_is_not_good_until_the_next_one_agrees(auto, batch, alone):
+    factor = 1 + 3.5 * (alone.upper[200] / alone.value[200] - 1)
+    made = titer(auto, batch, assay(alone, 200, factor), assay(alone, 212, factor))
+    assert made.value[201] > alone.upper[201]
+    assert made.quality[[200, 201, 212, 213]].tolist() == [0, 1, 1, 0]
+
+
+@pytest.mark.parametrize("repeats", [1, 2])
+@pytest.mark.parametrize("first_h", [0, 190])
+def test_a_slip_near_zero_is_held(auto, batch, first_h, repeats):
+    sound = replace(batch, assays=np.where(batch.assay_time_h[:, None] < first_h, np.nan, batch.assays))
+    rows = np.flatnonzero(batch.assay_time_h >= 190)[:repeats]
+    slipped, without = sound.assays.copy(), sound.assays.copy()
+    slipped[rows, 2], without[rows, 2] = 10 * slipped[rows, 2], np.nan
+    made, expected = (auto.predict(batch, ledger=replace(batch, assays=a).ledger(0))[:, 2] for a in (slipped, without))
+    np.testing.assert_allclose(made.value, expected.value, atol=1e-9)
+    assert (made.quality[batch.time_h > batch.assay_time_h[rows[0]]] == Quality.UNCERTAIN).all()
+
+
+def test_a_batch_that_starts_differently_is_followed_at_once_unless_the_next_assay_disagrees(auto, batch):
+    usual = auto.predict(batch).value[:, 2]
+
+    def glucose(second_factor):
+        assays = [Assay(time_h=t, analyte=2, value=factor * usual[t]) for t, factor in ((1, 4), (6, second_factor))]
+        return auto.predict(batch, ledger=Ledger(assays))[:, 2]
+
+    real, slipped = glucose(4), glucose(1)
+    assert (real.value[[2, 7]] > 3 * usual[[2, 7]]).all()
+    assert "held" not in real.reason[7]
+    assert (slipped.quality[2:] == Quality.UNCERTAIN).all()
+    assert slipped.value[7] == pytest.approx(usual[7])
+    assert "the assay at 1.0 h is implausible" in slipped.reason[7]
+
+
+def test_a_crash_is_followed_from_its_second_assay_on(auto, batch, alone):
+    crash = [assay(alone, t, factor) for t, factor in ((188, 1), (200, 0.6), (212, 0.35), (224, 0.15))]
+    made = titer(auto, batch, *crash)
+    for each in crash[2:]:
+        assert made.lower[each.time_h + 1] < each.value < made.upper[each.time_h + 1] < alone.value[each.time_h]
+        assert "held" not in made.reason[each.time_h + 1]
+
+
+def test_a_checkpoint_of_the_released_layout_is_refused_whatever_its_size(auto, batch):
+    batch_state = auto.start_batch(batch.ledger(4))
+    auto.advance([batch_state], batch.time_h[None, :50], batch.values[None, :50])
+    with pytest.raises(ValueError, match="another release"):
+        auto.start_batch().load(np.r_[49.0, batch_state.save()[1:]])
 
 
 def test_sound_assays_near_zero_are_not_held(model, unseen):

@@ -20,6 +20,8 @@ from softassay_models.methods.auto.smooth import fit_smooth
 from softassay_models.methods.table import MethodFit, TrainingTable
 
 MAX_ROWS, FOLD_ROWS = 1600, 700
+# The sample of frames that scales the rate features holds about this many numbers at most.
+SAMPLE_CELLS = 10_000_000
 TREES, FOLD_TREES = 100, 30
 # Up to FEW_BATCHES batches, each is a fold of its own; more batches are divided into FOLDS folds.
 FOLDS, FEW_BATCHES = 5, 8
@@ -52,7 +54,9 @@ def _used_columns(history: History) -> Ints:
 def with_rates(pipeline: Pipeline, batches: Sequence[Batch], seed: int) -> Pipeline:
     """Return the pipeline with rate features, which are scaled on a sample of the batches' frames."""
     some = [batches[index] for index in evenly(len(batches), 50).tolist()]
-    sample = np.vstack([pipeline.features(batch, evenly(len(batch.time_h), 300)) for batch in some])
+    columns = pipeline.history.blocks * pipeline.history.tags
+    frames = min(300, max(SAMPLE_CELLS // (columns * len(some)), 10))
+    sample = np.vstack([pipeline.features(batch, evenly(len(batch.time_h), frames)) for batch in some])
     rates = RateFeatures.draw(
         sample, _used_columns(pipeline.history), pipeline.history.age, usual_length_h(batches), seed
     )

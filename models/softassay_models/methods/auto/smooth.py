@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from softassay_models.data.arrays import Bools, Floats, Ints, evenly, in_row_blocks
 from softassay_models.methods.auto.evidence import dual_weights, maximise_evidence
@@ -43,8 +44,13 @@ class SmoothRegression:
 
     def widened(self, used: Bools) -> "SmoothRegression":
         """Return the same regression for an input with more columns, of which it takes those marked `used`."""
-        embedding = np.eye(len(used))[used]
-        scales, centres, slopes = (array @ embedding for array in (self.scales, self.centres, self.slopes))
+
+        def widen(array: Floats) -> Floats:
+            wide = np.zeros((*array.shape[:-1], len(used)))
+            wide[..., used] = array
+            return wide
+
+        scales, centres, slopes = map(widen, (self.scales, self.centres, self.slopes))
         return SmoothRegression(scales, centres, self.alpha, slopes, self.bias)
 
     def predict(self, Z: Floats) -> Floats:
@@ -52,6 +58,12 @@ class SmoothRegression:
             return _matern(Pairs(part * self.scales, self._centres).distance2)[0] @ self.alpha
 
         return in_row_blocks(matern, Z, len(self.alpha)) + Z @ self.slopes + self.bias
+
+
+def _indicators(labels: Ints) -> sparse.csr_array:
+    """Return a matrix with a 1 in each row, in the column of that row's label. A dense one would fill the memory."""
+    matrix: sparse.csr_array = sparse.coo_array((np.ones(len(labels)), (np.arange(len(labels)), labels))).tocsr()
+    return matrix
 
 
 class _Covariance:
@@ -68,16 +80,18 @@ class _Covariance:
         self.Z, columns = Z, Z.shape[1]
         self.same_batch = np.nonzero(batch[:, None] == batch)
         self.lag = np.abs(relative_age[self.same_batch[0]] - relative_age[self.same_batch[1]])
-        by_tag, by_kind = (np.eye(labels.max() + 1)[labels] for labels in (tags, kinds))
+        by_tag, by_kind = (_indicators(labels) for labels in (tags, kinds))
         # (columns, factors): a log scale is the sum of a common factor and one each for its tag, kind and column.
-        self.loadings = np.hstack([np.ones((columns, 1)), TAG_SD * by_tag, KIND_SD * by_kind, OWN_SD * np.eye(columns)])
+        common, own = _indicators(np.zeros(columns, np.intp)), _indicators(np.arange(columns))
+        self.loadings = sparse.hstack([common, TAG_SD * by_tag, KIND_SD * by_kind, OWN_SD * own], format="csr")
+        self.loadings_by_factor = self.loadings.T
         # Age, the one feature of kind 0, starts with a larger scale.
         self.log_scale_mean = np.where(kinds == 0, 0.3, -0.7) - np.log(columns) / 2
         self.size = 2 * self.loadings.shape[1] + len(PRIOR_SIZES)
 
     def settings(self, u: Floats) -> tuple[Floats, Floats, Floats]:
         """Turn u into the Matérn scales (columns,), the linear scales (columns,) and the four sizes."""
-        log_deviations = u[: -len(PRIOR_SIZES)].reshape(2, -1) @ self.loadings.T
+        log_deviations = (self.loadings @ u[: -len(PRIOR_SIZES)].reshape(2, -1).T).T
         matern_scales, linear_scales = np.exp(np.minimum(self.log_scale_mean + log_deviations, LARGEST_LOG_SCALE))
         return matern_scales, linear_scales, PRIOR_SIZES * np.exp(u[-len(PRIOR_SIZES) :])
 
@@ -101,7 +115,9 @@ class _Covariance:
                 within @ self.lag / batch_time / 2,
                 noise**2 * W.trace(),
             ]
-            return np.concatenate([by_matern_scale @ self.loadings, by_linear_scale @ self.loadings, by_size])
+            return np.concatenate(
+                [self.loadings_by_factor @ by_matern_scale, self.loadings_by_factor @ by_linear_scale, by_size]
+            )
 
         return K, gradient
 
