@@ -10,9 +10,8 @@ from functools import partial
 from sqlalchemy.exc import SQLAlchemyError
 from threadpoolctl import threadpool_limits
 
-from softassay.alarms.alarm import Alarm
 from softassay.alarms.monitor import Monitor
-from softassay.alarms.notify import Recipient
+from softassay.alarms.notifications.notifier import Notifier
 from softassay.api.dependencies import Components
 from softassay.api.server import Listener
 from softassay.api.transactions import Transactions
@@ -63,7 +62,7 @@ class Service:
         }
         notify = home.environment.notify
         addresses = notify.get_secret_value().split() if notify else []
-        self._recipients = [Recipient(number, url, plant) for number, url in enumerate(addresses, 1)]
+        self._notifier = Notifier(addresses, plant, self._store, self._monitor, runtime.status)
 
     async def run(
         self, listener: Listener, started: Callable[[], None] = lambda: None, beside: Sequence[Job] = ()
@@ -113,8 +112,8 @@ class Service:
         jobs: dict[str, Job] = {
             ENGINE: self.runtime.updater.run,
             WRITER: self.runtime.writer.run,
-            "alarms": partial(self._monitor.run, self._announce),
-            **{recipient.fault.component: recipient.run for recipient in self._recipients},
+            "alarms": self._monitor.run,
+            "sending alarms": self._notifier.run,
         }
         return [partial(self._keep_running, name, job) for name, job in jobs.items()]
 
@@ -158,16 +157,13 @@ class Service:
     def _may_write(self, source: str) -> bool:
         return self._ownership is None or self._ownership.confirmed(source)
 
-    def _announce(self, alarm: Alarm) -> None:
-        for recipient in self._recipients:
-            recipient.put(alarm)
-
     async def _store_the_rest(self) -> None:
         writer = self.runtime.writer
         try:
             async with asyncio.timeout(LAST_FLUSH_S):
                 await writer.flush()
                 await self._monitor.save()
+                await self._notifier.finish()
         except (SQLAlchemyError, TimeoutError):
             lost = writer.waiting_frames
             raise UserError(f"stopped while the database could not be reached; {lost} frames are lost") from None

@@ -3,7 +3,7 @@
 import asyncio
 import time
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -45,12 +45,11 @@ class Monitor:
     async def states(self) -> list[tuple[Alarm, State]]:
         return [(alarm, alarm.state(times.now())) for alarm in await self.open_alarms()]
 
-    async def run(self, announce: Callable[[Alarm], None]) -> None:
-        """Watch until cancelled. `announce` is told of each of our alarms that becomes unacknowledged."""
+    async def run(self) -> None:
+        """Watch until cancelled."""
         owned = self._status.owned
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._keep_saving())
-            announced = await self._unacknowledged()
             while True:
                 await asyncio.sleep(TICK_S)
                 clock = round(time.monotonic() * times.SECOND)
@@ -60,11 +59,6 @@ class Monitor:
                 ours = [each for each in alarms if each.source in owned or each.source not in self._plant.sources]
                 our_questions = [each for each in questions if each.key.source in owned]
                 self._update(ours, [*findings(self._plant, self._status, limits, clock), *our_questions])
-                unacknowledged = await self._unacknowledged()
-                for alarm in unacknowledged.values():
-                    if alarm.id not in announced and alarm.source in owned:
-                        announce(alarm)
-                announced = unacknowledged
 
     async def save(self) -> None:
         """Store the changes that are not stored yet."""
@@ -78,9 +72,6 @@ class Monitor:
                 await asyncio.to_thread(store)
                 await self._stored.refresh()
                 self._unsaved = {key: alarm for key, alarm in self._unsaved.items() if alarm not in taken}
-
-    async def _unacknowledged(self) -> dict[str, Alarm]:
-        return {alarm.id: alarm for alarm, state in await self.states() if state == "unacknowledged"}
 
     def _update(self, open_alarms: Iterable[Alarm], found: Iterable[Finding]) -> None:
         """Raise an alarm for each finding that has outlasted its delay, and clear those that have no finding."""

@@ -7,7 +7,8 @@ import pytest
 
 from softassay.alarms.monitor import TICK_S
 from softassay.simulator.pensim import TAGS
-from support import pensim_batches, push_plant, pushed_rows, refusal, wait_for
+from softassay.store import tables
+from support import connected, pensim_batches, push_plant, pushed_rows, refusal, wait_for
 
 
 @pytest.fixture
@@ -24,6 +25,11 @@ def inbox():
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield f"json://127.0.0.1:{server.server_port}/secret-path", received
         server.shutdown()
+
+
+def stored_deliveries(home):
+    with connected(home) as db:
+        return db.execute(tables.deliveries.select()).all()
 
 
 class Rig:
@@ -67,6 +73,7 @@ def test_a_limit_has_a_delay_and_a_dead_band_and_its_alarm_survives_a_restart(tm
     assert f"R1 penicillin is above {round(value / 2, 2)} g/L. Check the batch" in wait_for(lambda: inbox[1])[0]
 
     first = rig.alarms()["high"]
+    wait_for(lambda: stored_deliveries(rig.home))
     rig.service.kill()
     rig.service = serve(rig.home, SOFTASSAY_NOTIFY=inbox[0], no_proxy="127.0.0.1")
     assert rig.alarms() == {"high": first}

@@ -1,0 +1,1 @@
+"""Sending alarms out as messages."""
