@@ -39,6 +39,9 @@ def estimate(jobs: list[Job]) -> list[SensorEstimates]:
             estimates.lower_quality(..., Quality.BAD, run.fault)
         if not batch.start_known:
             estimates.lower_quality(..., Quality.UNCERTAIN, "the inoculation was not seen; enter the batch's start")
+        if outages := batch.open_outages:
+            reason = f"this may be another batch after {outages[0].hours:.1f} h without data; confirm or split it"
+            estimates.lower_quality(frames.time >= outages[0].until, Quality.UNCERTAIN, reason)
         made.append(SensorEstimates(run.sensor, frames.time, ages(frames, batch), estimates))
     return made
 

@@ -88,7 +88,9 @@ class VesselStatus:
         return self._cached[1]
 
     def _make_estimates(self, problem: str | None) -> list[CurrentEstimate]:
-        by_sensor = {} if problem else {made.sensor.id: made for made in self.latest}
+        # After a split or a corrected inoculation, the last frame's estimates are for another age and no longer hold.
+        at_this_age = (made for made in self.latest if math.isclose(made.age_h[-1], self.age_h or 0))
+        by_sensor = {} if problem else {made.sensor.id: made for made in at_this_age}
         found = []
         for sensor in (each for each in self.sensors if each.live):
             fault = None if problem else self.sensor_faults.get(sensor.id)

@@ -37,6 +37,8 @@ def _why_unfit(batch: StoredBatch, recipes: set[str]) -> str | None:
         return "it has not run to its end"
     if not batch.start_known:
         return "its inoculation time is a guess"
+    if batch.open_outages:
+        return "it may be two batches; confirm or split it"
     if recipes and batch.recipe not in recipes:
         return f"its recipe is {batch.recipe or 'not given'}"
     return None

@@ -51,6 +51,7 @@ def test_two_runs_across_an_outage_are_split_merged_and_split_again(service, ser
     assert made["moved"] == {"assays": 1, "additions": 1, "samples": 1, "notes": 1}
     assert "broth volume of X, 101 L" in made["notices"][0]
     assert shown(service) == ("wrong", 40)
+    assert (estimate(service)["value"], estimate(service)["reason"]) == (None, "waiting for the next frame")
     asks(service)
     service.post("/batches/wrong/merge", {"into": "X", "reason": "wrong time"})
     assert shown(service) == ("X", 200) and records(service, "X") == whole
@@ -77,11 +78,15 @@ def test_a_question_lasts_across_a_restart_until_it_is_confirmed(service, serve)
     service.kill()
     service = serve(service.home)
     asks(service, ("outage", "X"))
+    push(service, "R1", "X", 0, range(120, 122))
+    made = service.get("/batches/X/estimates", analyte="biomass")["items"]
+    doubted = [each for each in made if "confirm or split" in each["reason"]]
+    assert [(each["time_h"], each["quality"]) for each in doubted] == [(age, "uncertain") for age in range(110, 121)]
     for _ in range(2):
         assert service.post("/batches/X/confirm")["open_outages"] == []
     asks(service)
     assert len(service.get("/audit", search="confirmed")["items"]) == 1
-    push(service, "R1", "X", 0, range(120, 123))
+    push(service, "R1", "X", 0, range(122, 125))
     assert estimate(service)["quality"] == "good"
     push(service, "R1", "X", 0, range(130, 133))
     asks(service, ("outage", "X"))
@@ -107,6 +112,13 @@ def test_a_split_during_the_outage_leaves_nothing_to_ask_and_bad_splits_change_n
     push(service, "R1", "X", 150, range(30, 52))
     assert shown(service) == ("X~2", 50)
     assert [each["open_outages"] for each in service.get("/batches")["items"]] == [[], []]
+
+
+def test_a_batch_that_may_be_two_is_not_trained_on(service):
+    push_two_runs_as_one(service, "R1", "X")
+    service.post("/batches/X/end")
+    assert "X: it may be two batches" in refusal(service.http.post("/trainings/preview", json={"name": "sensor"}), 422)
+    asks(service, ("outage", "X"))
 
 
 def test_a_new_id_without_an_age_asks_for_its_inoculation(service, model, tmp_path):
