@@ -27,6 +27,7 @@ from softassay.health.metrics import Metrics
 from softassay.inference.scheduler import Scheduler
 from softassay.inference.served_models import ServedModels
 from softassay.live.runtime import Runtime
+from softassay.plant_changes.check import require_fit
 from softassay.retraining.supervisor import supervise
 from softassay.routing import create_application
 from softassay.sensors.catalog import StoredSensors
@@ -50,6 +51,7 @@ class Service:
         plant, database = home.plant, home.database
         if shared and database.is_sqlite:
             raise UserError("instances can share only a PostgreSQL database; set SOFTASSAY_DATABASE_URL")
+        require_fit(home)
         self.home, self._catalog = home, StoredSensors()
         self.runtime = runtime = Runtime(plant, database, self._catalog)
         self._keep_running = partial(keep_running, runtime.status)

@@ -43,12 +43,13 @@ def findings(plant: Plant, status: PlantStatus, limits: Limits, clock: int) -> I
         for estimate in vessel.estimates():
             limit = limits.get((name, estimate.analyte)) or limits.get((EVERY_VESSEL, estimate.analyte))
             key = Key("quality", source, name, estimate.analyte)
-            yield from _check_estimate(key, estimate, limit, vessel.time or 0, plant.alarms.quality_delay)
+            yield from _check_estimate(plant, key, estimate, limit, vessel.time or 0)
 
 
 def _check_estimate(
-    key: Key, estimate: CurrentEstimate, limit: Limit | None, now: int, delay: int
+    plant: Plant, key: Key, estimate: CurrentEstimate, limit: Limit | None, now: int
 ) -> Iterator[Finding]:
+    delay = plant.alarms.quality_delay
     if estimate.value is None or estimate.lower is None or estimate.upper is None:
         message = f"{key.vessel} has no estimate of {key.analyte}: {estimate.reason}"
         yield Finding(key, None if estimate.time_h is None else message, now, delay)
@@ -58,17 +59,20 @@ def _check_estimate(
     if limit:
         if (estimate.time_h or 0) < limit.from_h:
             return
-        value, delay = converted(estimate.value, unit, limit.unit), round(limit.delay_s * times.SECOND)
+        molar_mass = analyte.molar_mass if (analyte := plant.analytes.get(estimate.analyte)) else None
+        value, delay = converted(estimate.value, unit, limit.unit, molar_mass), round(limit.delay_s * times.SECOND)
         sides: tuple[tuple[Kind, float | None, int], ...] = ("high", limit.high, 1), ("low", limit.low, -1)
         for kind, bound, sign in sides:
             if bound is not None and (excess := sign * (value - bound)) > -limit.dead_band:
                 message = f"{key.vessel} {key.analyte} is {'above' if sign > 0 else 'below'} {bound:g} {limit.unit}"
                 yield Finding(key._replace(kind=kind), message if excess > 0 else None, now, delay)
         if limit.widest is not None:
-            widest = limit.widest * linear(limit.unit, unit)[0]
+            widest = limit.widest * linear(limit.unit, unit, molar_mass)[0]
     width = estimate.upper - estimate.lower
     if widest and width > (1 - WIDTH_DEAD_BAND) * widest:
-        message = f"The interval of {key.vessel} {key.analyte} is wider than {widest:.3g} {unit or ''}".rstrip()
+        shown = plant.for_display(estimate.analyte, unit)
+        allowed = f"{widest * shown.scale:.3g} {shown.unit or ''}".rstrip()
+        message = f"The interval of {key.vessel} {key.analyte} is wider than {allowed}"
         yield Finding(key._replace(kind="sample"), message if width > widest else None, now, delay)
 
 

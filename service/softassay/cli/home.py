@@ -90,9 +90,11 @@ def import_batches(
     """Load past batches into the database."""
     from softassay.config.loading import load_mapping
     from softassay.offline.importing import import_dataset
+    from softassay.plant_changes.check import require_fit
     from softassay.store.home import Home
 
     home = Home(folder)
+    require_fit(home)
     dataset = read_dataset(online, assays, additions, home.plant.mapping(load_mapping(mapping)))
     with saying_new_notes(dataset):
         added, receipt = import_dataset(home.database, home.plant, dataset, who(), recipe)
@@ -114,12 +116,14 @@ def replay(
     from softassay.config.loading import load_mapping
     from softassay.live.runtime import Runtime
     from softassay.offline import replay as source
+    from softassay.plant_changes.check import require_fit
     from softassay.sensors.catalog import StoredSensors
     from softassay.sources.push import PushReceiver
     from softassay.store.home import Home, HomeInUse
     from softassay_models.data.card import Variable
 
     home = Home(folder)
+    require_fit(home)
     plant = home.plant
     try:
         begin = None if start is None else times.from_typed(datetime.fromisoformat(start), plant.timezone)

@@ -146,6 +146,7 @@ def retrain(
     folder: HomeOption = HERE,
 ) -> None:
     """Train the next version on the stored batches, and run it in shadow. Defaults are the newest version's."""
+    from softassay.plant_changes.check import require_fit
     from softassay.retraining import jobs, queries
     from softassay.retraining.order import Order
     from softassay.retraining.planning import make_plan
@@ -155,6 +156,7 @@ def retrain(
     if not all(reasons.values()):
         raise UserError('a batch is left out with its reason, as in --leave-out "B7=contaminated"')
     home = Home(folder)
+    require_fit(home)
     order = Order(name, method, listed(targets) or None, listed(inputs) or None, recipe, reasons, keep_suspect_assays)
     with workers(processes, dask), progress_bar(f"Training {name}"):
         with home.database.reading() as db:

@@ -71,9 +71,12 @@ def deploy(
     folder: HomeOption = HERE,
 ) -> None:
     """Run a model on vessels: live, or in shadow where another sensor is live."""
+    from softassay.plant_changes.check import require_fit
     from softassay.sensors import deployment
     from softassay.sensors.models import queries as models
+    from softassay.store.home import Home
 
+    require_fit(Home(folder))
     with opened(folder) as (db, plant):
         stored = models.find(db, name, version)
         deployed = [

@@ -1,7 +1,7 @@
 """The commands backup, restore and move."""
 
-from contextlib import closing
-from datetime import datetime
+from contextlib import closing, suppress
+from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 from typing import Annotated
 
@@ -20,7 +20,12 @@ def backup(
     from softassay.store.home import Home
 
     home, out = Home(folder), out or HERE
-    out = out / f"softassay-{datetime.now(home.plant.timezone):%Y%m%d-%H%M%S}.zip" if out.is_dir() else out
+    if out.is_dir():
+        # A plant.toml that cannot be read must not prevent a backup.
+        zone: tzinfo = UTC
+        with suppress(UserError):
+            zone = home.plant.timezone
+        out /= f"softassay-{datetime.now(zone):%Y%m%d-%H%M%S}.zip"
     with progress_bar("Saving"):
         back_up(home, out)
     say(f"Wrote {out}. It holds private keys and password hashes, so keep it safe.")

@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 
 from softassay.common.errors import NotFound, UserError
 from softassay.common.times import HOUR, MINUTE, SECOND, from_typed, to_datetime
-from softassay.config.analytes import Analyte
+from softassay.config.analytes import Analyte, Conversion
 from softassay.config.fields import Column, Duration, Name, Section
 from softassay.config.mapping import Mapping, key_of
 from softassay.config.sources import OpcUaSource, PushSource
@@ -131,6 +131,11 @@ class Plant(Section):
 
     def source_of(self, vessel: str) -> OpcUaSource | PushSource:
         return self.sources[self.vessel(vessel).source]
+
+    def for_display(self, analyte: str, unit: str | None) -> Conversion:
+        """Return the conversion of a live estimate to its analyte's unit. Where there is none, it keeps its own."""
+        config = self.analytes.get(analyte)
+        return (config.conversion_from(unit) if config else None) or Conversion(unit)
 
     def analyte(self, name: str) -> str:
         """Return the plant's spelling of an analyte."""

@@ -136,7 +136,11 @@ class Metrics:
         vessels, labels = self._runtime.status.vessels, "vessel analyte"
         current = {(name, each.analyte): each for name, vessel in vessels.items() for each in vessel.estimates()}
         qualities = {key: each.quality for key, each in current.items()}
-        values = {key: each.value for key, each in current.items() if each.value is not None}
+        values = {
+            key: self._runtime.plant.for_display(each.analyte, each.sensor.analytes[each.analyte])(each.value)
+            for key, each in current.items()
+            if each.value is not None
+        }
         yield _family("estimate_quality", "0 good, 1 uncertain, 2 bad", labels, qualities)
         yield _family("estimate_value", "In the analyte's unit", labels, values)
         for figure in ("rmse", "bias", "coverage"):

@@ -38,7 +38,7 @@ def back_up(home: Home, out: Path) -> None:
     """Write a backup of the home to `out`. The service may be running meanwhile."""
     if out.exists():
         raise Conflict(f"{out} already exists; name another file")
-    database = home.database
+    database = home.stored_database
     with atomic_file(out, private=True) as draft, tempfile.TemporaryDirectory(dir=out.parent) as work:
         _snapshot(database, snapshot := Path(work, DATABASE))
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:

@@ -8,9 +8,11 @@ from pydantic import BaseModel, Field
 from pydantic_core import to_json
 from sqlalchemy import Connection
 
-from softassay.api.dependencies import StoreDep
+from softassay.api.dependencies import PlantDep, StoreDep
 from softassay.api.fields import Label
 from softassay.batches import queries as batches
+from softassay.config.analytes import Conversion
+from softassay.lab.units import AnalyteUnits
 from softassay.trends.trend import trend_of
 from softassay_models.data.arrays import Floats
 
@@ -46,9 +48,15 @@ def _rounded(values: Floats) -> list[float]:
     return rounded
 
 
+def _estimate_trend(parts: dict[str, Floats], conversion: Conversion) -> dict[str, object]:
+    numbers = {part: parts[part] * conversion.scale + conversion.offset for part in ("value", "lower", "upper")}
+    return {"unit": conversion.unit} | {part: _rounded(values) for part, values in (parts | numbers).items()}
+
+
 @router.get("/batches/{batch:path}/trend", response_model=Trend)
 async def get_trend(
     batch: Label,
+    plant: PlantDep,
     store: StoreDep,
     points: Annotated[int, Query(ge=10, le=4000)] = 800,
     from_h: Annotated[float, Query(ge=0, le=1e6)] = 0,
@@ -59,13 +67,14 @@ async def get_trend(
 
     def read(db: Connection) -> bytes:
         trend = trend_of(db, batches.find(db, batch), points, from_h, to_h)
+        units = AnalyteUnits(db)
         body = {
             "time_h": trend.time_h.round(7).tolist(),
             "tags": {
                 name: {"unit": unit, "value": _rounded(values)} for name, (unit, values) in trend.tags.items() if tags
             },
             "estimates": {
-                name: {"unit": unit} | {part: _rounded(values) for part, values in parts.items()}
+                name: _estimate_trend(parts, units.for_display(plant, name, unit))
                 for name, (unit, parts) in trend.estimates.items()
             },
             "gaps": trend.gaps,

@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import SQLAlchemyError
 
 from softassay.common.times import FOREVER
-from softassay.common.units import linear
+from softassay.lab.units import AnalyteUnits
 from softassay.live.status import PlantStatus
 from softassay.sensors import queries as sensors
 from softassay.store.database import Database
@@ -39,7 +39,12 @@ class Traces:
         self._db, self._vessel_id = db, vessel_id
         self._sensors = {sensor.id: sensor for sensor in sensors.on_vessel(db, vessel_id)}
         self.tag_layout = last_layout(db, vessel_id, until)
-        self.units = {name: sensor.unit_of(name) for sensor in self._sensors.values() for name in sensor.analytes}
+        self._analyte_units = AnalyteUnits(db)
+        # An analyte has the unit of its first sensor, so that stored tiles keep theirs whatever is deployed later.
+        self.units: dict[str, str | None] = {}
+        for sensor in self._sensors.values():
+            for name in sensor.analytes:
+                self.units.setdefault(name, sensor.unit_of(name))
         estimate_columns = [
             LayoutTag(f"{name}:{part}", None if part == "quality" else unit, "level")
             for name, unit in self.units.items()
@@ -59,8 +64,9 @@ class Traces:
             table[:, : len(self.tag_layout.tags)] = page.values
             found = queries.live_estimates(self._db, self._sensors, int(page.time[0]), int(page.time[-1]))
             for (sensor_id, analyte), numbers in found.items():
-                scale, offset = linear(self._sensors[sensor_id].unit_of(analyte), self.units[analyte])
-                numbers[:, 1:4] = numbers[:, 1:4] * scale + offset
+                stored_unit = self._sensors[sensor_id].unit_of(analyte)
+                conversion = self._analyte_units.require(analyte, stored_unit, self.units[analyte])
+                numbers[:, 1:4] = numbers[:, 1:4] * conversion.scale + conversion.offset
                 rows, column = np.searchsorted(page.time, numbers[:, 0]), self.column(analyte)
                 table[rows, column : column + len(PARTS)] = numbers[:, 1:]
             yield _as_frames(page.time, table)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from pydantic_core import to_json
 
 from softassay.api.transactions import Transactions
+from softassay.config.plant import Plant
 from softassay.lab.assays.latest import LatestAssay, LatestAssayReader
 from softassay.live.runtime import Runtime
 from softassay.live.status import CurrentEstimate
@@ -21,12 +22,22 @@ class _Encoded(NamedTuple):
     json: bytes
 
 
+def _in_plant_unit(plant: Plant, estimate: CurrentEstimate) -> dict[str, Any]:
+    """Return the estimate's unit and, if its sensor has another one than plant.toml, its converted numbers."""
+    unit, config = estimate.sensor.analytes[estimate.analyte], plant.analytes.get(estimate.analyte)
+    if config and config.unit == unit:
+        return {"unit": unit}
+    conversion = plant.for_display(estimate.analyte, unit)
+    numbers = {part: conversion.optional(getattr(estimate, part)) for part in ("value", "lower", "upper")}
+    return numbers | {"unit": conversion.unit}
+
+
 class Overview:
     """Encodes each vessel once for all who watch, and again only when it changes."""
 
     def __init__(self, runtime: Runtime, store: Transactions) -> None:
         self._runtime = runtime
-        self._assays = store.cache(LatestAssayReader().read)
+        self._assays = store.cache(LatestAssayReader(runtime.plant).read)
         self._batch_names = BatchNames(runtime, store)
         self._encoded: dict[str, _Encoded] = {}
 
@@ -71,8 +82,8 @@ class Overview:
             }
         estimates = [
             estimate._asdict()
+            | _in_plant_unit(plant, estimate)
             | {
-                "unit": estimate.sensor.analytes[estimate.analyte],
                 "quality": QUALITY_NAMES[estimate.quality],
                 "sensor": estimate.sensor.id,
                 "model": estimate.sensor.name,

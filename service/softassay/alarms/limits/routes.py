@@ -12,6 +12,7 @@ from softassay.api.dependencies import PlantDep, StoreDep
 from softassay.api.fields import Body, Label, Number, Reason
 from softassay.api.paging import Page, Paging
 from softassay.auth.permissions import Engineer
+from softassay.config.plant import Plant
 
 router = APIRouter(tags=["alarms"])
 
@@ -37,20 +38,29 @@ class SetLimits(Limits):
     unit: str
 
     @classmethod
-    def of(cls, limit: Limit) -> "SetLimits":
-        return cls.model_validate(asdict(limit) | {"vessel": limit.vessel or None})
+    def of(cls, plant: Plant, limit: Limit) -> "SetLimits":
+        """Give a limit in the analyte's present unit, so that it means the same when it is sent back."""
+        conversion = plant.for_display(limit.analyte, limit.unit)
+        converted = {
+            "unit": conversion.unit,
+            "low": conversion.optional(limit.low),
+            "high": conversion.optional(limit.high),
+            "widest": None if limit.widest is None else limit.widest * conversion.scale,
+            "dead_band": limit.dead_band * conversion.scale,
+        }
+        return cls.model_validate(asdict(limit) | converted | {"vessel": limit.vessel or None})
 
 
 @router.get("/alarms/limits")
-async def list_limits(store: StoreDep, paging: Paging) -> Page[SetLimits]:
+async def list_limits(plant: PlantDep, store: StoreDep, paging: Paging) -> Page[SetLimits]:
     found = list((await store.read(queries.list_limits)).values())
-    return paging.page([SetLimits.of(limit) for limit in found[paging.rows]])
+    return paging.page([SetLimits.of(plant, limit) for limit in found[paging.rows]])
 
 
 @router.put("/alarms/limits")
 async def set_limits(new: NewLimits, plant: PlantDep, store: StoreDep, caller: Engineer) -> SetLimits:
     limit = Limit(new.vessel or EVERY_VESSEL, unit="", **new.model_dump(exclude={"reason", "vessel"}))
-    return SetLimits.of(await store.write(lambda db: queries.put(db, plant, limit, caller.name, new.reason)))
+    return SetLimits.of(plant, await store.write(lambda db: queries.put(db, plant, limit, caller.name, new.reason)))
 
 
 @router.delete("/alarms/limits", status_code=204)

@@ -90,7 +90,8 @@ class WriteBack:
         """Return all of the estimate's numbers in the unit of plant.toml, or none if one cannot be written."""
         if shown is None or shown.value is None or not self._targets.keys() >= {nodes.quality, *nodes.numbers.values()}:
             return {}
-        units = shown.sensor.analytes[analyte], self.plant.analytes[analyte].unit
+        config = self.plant.analytes[analyte]
+        units = shown.sensor.analytes[analyte], config.unit, config.molar_mass
         typed = {
             node: self._targets[node].number(converted(getattr(shown, part), *units))
             for part, node in nodes.numbers.items()

@@ -103,7 +103,8 @@ const removeLimits = ({ analyte, vessel }) =>
     send("DELETE", "alarms/limits", undefined, { analyte, vessel, ...values }),
   );
 
-const withUnit = (key) => (limit) => (limit[key] == null ? NO_VALUE : `${limit[key]} ${limit.unit}`);
+const withUnit = (key) => (limit) =>
+  limit[key] == null ? NO_VALUE : `${Number(limit[key].toPrecision(6))} ${limit.unit}`;
 const LIMIT_COLUMNS = {
   Analyte: (limit) => limit.analyte,
   Vessel: (limit) => limit.vessel ?? "Every vessel",

@@ -9,7 +9,7 @@ import {
   scaleOf,
   timeElement,
 } from "../format.js";
-import { hasRole, state } from "../state.js";
+import { hasRole } from "../state.js";
 import { voidAddition } from "./batch-forms.js";
 
 /** The table of assays, newest first, each beside the estimate of the live sensor if there was one. */
@@ -39,10 +39,12 @@ export function comparisonTable(compared, analyte) {
 
 /** The table of a batch's notes and additions, newest first. */
 export function notesTable(batch, { notes, additions }) {
-  const describe = ({ volume, concentrations, note }) =>
+  const describe = ({ volume, concentrations, units, note }) =>
     [
       volume < 0 ? `Withdrew ${-volume} L` : `Added ${volume} L`,
-      ...Object.entries(concentrations).map(([name, value]) => `${name} ${value} ${state.plant.analytes[name] ?? ""}`),
+      ...Object.entries(concentrations).map(
+        ([name, value]) => `${name} ${Number(value.toPrecision(6))} ${units[name]}`,
+      ),
       note,
     ]
       .filter(Boolean)
