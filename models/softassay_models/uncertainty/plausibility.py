@@ -11,6 +11,8 @@ from softassay_models.uncertainty.forecast import Forecaster
 # An assay is held if it is FAR_SD standard deviations off. If it is also off by SLIP_FACTOR, as after a slip of the
 # decimal point, SURPRISE_SD are enough. One that is only SURPRISE_SD off is used, but it is doubtful.
 FAR_SD, SURPRISE_SD, SLIP_FACTOR = 10.0, 4.0, 6.0
+# An assay that is off by SLIP_FACTOR is doubtful from this many standard deviations on, if past batches differ too.
+HIDDEN_SLIP_SD = 1.0
 # Standard deviations never hold an assay that is off by less than this many times the model's validation RMSE.
 MIN_HELD_RMSES = 3.0
 # An analyser's noise can take a concentration below zero by this share of the highest past assay.
@@ -76,7 +78,7 @@ class Comparison:
     @property
     def is_doubtful(self) -> bool:
         """Whether the assay is so far from what was expected that the next one must confirm it."""
-        if self.is_implausible:
+        if self.is_implausible or self._may_be_hidden_slip:
             return True
         # Training batches are seldom sampled often enough at the start for the interval to be exact there.
         if not self._is_surprising or (self.is_at_start and self._is_within_model_error):
@@ -84,6 +86,14 @@ class Comparison:
         # An assay that is much nearer to past batches than the estimate is shows an error of the model.
         usual = self.past.mean_at(self.time_h)
         return abs(self.value - usual) > abs(self.expected - usual) / 2
+
+    @property
+    def _may_be_hidden_slip(self) -> bool:
+        """Whether the assay is off by a slip's factor and unlike past batches, although a wide interval allows it."""
+        if abs(self.difference) < HIDDEN_SLIP_SD * self.sd or not self.differs_by(SLIP_FACTOR):
+            return False
+        past = self.past.curves_at(np.array([self.time_h]))
+        return bool(self.value < past.min() / ABOVE_AGE_FACTOR or self.value > ABOVE_AGE_FACTOR * past.max() > 0)
 
     @property
     def _is_within_model_error(self) -> bool:

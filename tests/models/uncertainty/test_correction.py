@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 from softassay_models.data.arrays import rmse
 from softassay_models.data.estimates import Quality
 from softassay_models.data.ledger import Addition, Assay, Ledger
+from softassay_models.uncertainty.forecast import Forecaster
+from softassay_models.uncertainty.plausibility import Comparison
 
 
 def titer(auto, batch, *assays):
@@ -130,6 +132,13 @@ def test_a_slip_near_zero_is_held(auto, batch, first_h, repeats):
     made, expected = (auto.predict(batch, ledger=replace(batch, assays=a).ledger(0))[:, 2] for a in (slipped, without))
     np.testing.assert_allclose(made.value, expected.value, atol=1e-9)
     assert (made.quality[batch.time_h > batch.assay_time_h[rows[0]]] == Quality.UNCERTAIN).all()
+
+
+def test_a_slip_that_a_wide_interval_allows_is_doubtful():
+    past = Forecaster.fit([(np.array([0, 100.0]), np.array([0, end])) for end in (15.0, 25.0)], 100, 0)
+    slipped = Comparison(value=1, time_h=50, expected=10, sd=4, previous=8, error=4, past=past)
+    assert slipped.is_doubtful and not slipped.is_implausible
+    assert not replace(slipped, value=5).is_doubtful
 
 
 def test_a_batch_that_starts_differently_is_followed_at_once_unless_the_next_assay_disagrees(auto, batch):
