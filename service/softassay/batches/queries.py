@@ -10,7 +10,7 @@ from softassay.common.errors import NotFound
 from softassay.common.times import FOREVER
 from softassay.store.outages import Outage, inside
 from softassay.store.paging import ALL_ROWS, FIRST_ROW, sliced
-from softassay.store.tables import batches, vessels
+from softassay.store.tables import batches, samples, vessels
 
 _LAST = func.coalesce(batches.c.ended_at, FOREVER)
 
@@ -79,6 +79,21 @@ def find(db: Connection, name: str) -> StoredBatch:
     if len(found) != 1:
         raise NotFound(f"there is no batch {name!r}")
     return found[0]
+
+
+def running_namesakes(db: Connection, batch: StoredBatch) -> list[StoredBatch]:
+    """Return the running batches to which the control system has given this batch's name again."""
+    running = batches.c.started_at.is_not(None), batches.c.ended_at.is_(None)
+    return _select(
+        db, batches.c.label == batch.name, batches.c.name.startswith(f"{batch.name}~", autoescape=True), *running
+    )
+
+
+def has_logged_sample(db: Connection, batch: StoredBatch, time: int) -> bool:
+    return (
+        db.scalar(select(samples.c.name).where(samples.c.batch_id == batch.id, samples.c.sampled_at == time))
+        is not None
+    )
 
 
 def last_started_by(db: Connection, vessel: str, time: int) -> StoredBatch | None:

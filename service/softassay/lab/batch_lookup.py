@@ -38,6 +38,7 @@ class BatchLookup:
     def __init__(self, db: Connection, plant: Plant) -> None:
         self._db, self._plant = db, plant
         self._by_name: dict[str, StoredBatch | NotFound] = {}
+        self._namesakes: dict[str, list[StoredBatch]] = {}
         self._by_vessel: dict[str, set[StoredBatch]] = {}
 
     def resolve(self, origin: Origin) -> tuple[StoredBatch, int]:
@@ -56,6 +57,7 @@ class BatchLookup:
             time = origin.time
         elif origin.time_h is not None:
             time = batch.started_at + round(max(-1e9, min(origin.time_h, 1e9)) * times.HOUR)
+            self._refuse_if_id_is_in_use_again(batch, time, origin.vessel)
         else:
             raise UserError("give the sample's age as time_h" + (", or its time" if batch.dated else ""))
         if not batch.started_at <= time <= min(batch.last + AFTER_HARVEST, batch.started_at + MAX_AGE_H * times.HOUR):
@@ -63,6 +65,21 @@ class BatchLookup:
             raise UserError(f"a sample at {batch.age_h(time):.2f} h is outside batch {batch.name}{lasted}")
         refuse_future(self._plant, batch.vessel, time)
         return batch, time
+
+    def _refuse_if_id_is_in_use_again(self, batch: StoredBatch, time: int, vessel: str | None) -> None:
+        """An age does not tell an ended batch from a running one with the same id. A time or a logged sample does."""
+        if batch.ended_at is None:
+            return
+        if batch.id not in self._namesakes:
+            self._namesakes[batch.id] = batches.running_namesakes(self._db, batch)
+        meant = [other for other in self._namesakes[batch.id] if vessel in (None, other.vessel)]
+        if meant and not batches.has_logged_sample(self._db, batch, time):
+            running = " or ".join(f"{other.name} in {other.vessel}" for other in meant)
+            cure = "give the time instead of the age" if batch.dated else "enter it after that batch has ended"
+            raise UserError(
+                f"batch {batch.name} has ended, and its id is in use again. Name the running batch, {running}; "
+                f"for the ended one, {cure}"
+            )
 
     def _named(self, name: str) -> StoredBatch:
         if name not in self._by_name:
