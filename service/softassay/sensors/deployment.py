@@ -39,8 +39,11 @@ def _bind(
             if unit is None or model_unit is None:
                 raise UnknownUnit
             conversion(unit, model_unit)
-        except UnknownUnit:
-            unchecked.append(f"{variable.name} (model: {model_unit or 'no unit'}, plant: {unit or 'no unit'})")
+        except UnknownUnit as error:
+            units = f"model: {model_unit or 'no unit'}, plant: {unit or 'no unit'}"
+            unchecked.append(
+                f"{variable.name} ({units}; {error})" if unit and model_unit else f"{variable.name} ({units})"
+            )
             model_unit = unit
         except UserError:
             if not isinstance(config, Analyte) or not config.conversion_from(model_unit):

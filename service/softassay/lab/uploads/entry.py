@@ -17,7 +17,7 @@ from softassay.importer.additions import addition_rows
 from softassay.importer.grids import LINE
 from softassay.importer.numbers import UNREADABLE
 from softassay.importer.samples import unknown_sample, with_sample_origins
-from softassay.importer.sheets import Sheet, as_sheet, merged
+from softassay.importer.sheets import Sheet
 from softassay.importer.tables import Table
 from softassay.lab.additions import entry as additions
 from softassay.lab.additions.entry import CONFIRM_VOLUME
@@ -166,8 +166,3 @@ def enter_additions(db: Connection, plant: Plant, sheet: Sheet, who: str) -> Rec
             except UserError as error:
                 line.error = str(error)
     return receipt.check()
-
-
-def additions_sheet(tables: Sequence[Table]) -> Sheet:
-    """Join the tables of a file of additions into one."""
-    return merged([as_sheet(table, holding=False) for table in tables], holding=False)
