@@ -12,6 +12,7 @@ from softassay_models.data.curves import AgeCurves
 from softassay_models.data.estimates import Estimates
 from softassay_models.data.folds import assign_folds, rows_by_fold
 from softassay_models.errors import DataError
+from softassay_models.features.impossible import ReadingLimits, without_impossible_readings
 from softassay_models.uncertainty.residuals import Z90
 
 COMPONENTS = (1, 2, 3, 5, 7)
@@ -38,11 +39,15 @@ def age_curve(batches: Sequence[Batch]) -> Estimator:
 
 def pls(batches: Sequence[Batch]) -> Estimator:
     """Estimate by partial least squares on age and the latest values. Left-out batches choose the components."""
-    means = np.nan_to_num(np.ma.masked_invalid(np.vstack([batch.values for batch in batches])).mean(axis=0).filled(0))
+    batches = without_impossible_readings(batches)
+    readings = np.ma.masked_invalid(np.vstack([batch.values for batch in batches]))
+    means = readings.mean(axis=0).filled(0)
+    limits = ReadingLimits(np.array([readings.min(axis=0).filled(0), readings.max(axis=0).filled(0)]), mean_h=1.0)
 
     def rows(batch: Batch, at_h: Floats) -> Floats:
         latest = np.vstack([batch.values, means])[batch.frame_at(at_h)]
-        return np.column_stack([at_h, np.where(np.isnan(latest), means, latest)])
+        missing = np.isnan(latest) | limits.impossible(latest, np.array(limits.mean_h))
+        return np.column_stack([at_h, np.where(missing, means, latest)])
 
     X = np.vstack([rows(batch, batch.assay_time_h) for batch in batches])
     Y = np.vstack([batch.assays for batch in batches])

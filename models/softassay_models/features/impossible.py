@@ -90,6 +90,11 @@ def _is_sentinel(values: Floats) -> Bools:
     return np.isin(values.clip(-HUGE, HUGE).astype(np.float32), SENTINELS.astype(np.float32))
 
 
+def without_sentinels(values: Floats) -> Floats:
+    """Return `values` with NaN for the readings that are impossible whatever the tag."""
+    return np.where(_is_sentinel(values) | (np.abs(values) >= HUGE), np.nan, values)
+
+
 def without_impossible_readings(batches: Sequence[Batch]) -> list[Batch]:
     """Return training batches with their impossible readings made missing.
 
@@ -98,7 +103,7 @@ def without_impossible_readings(batches: Sequence[Batch]) -> list[Batch]:
     """
     lows, highs = [], []
     for batch in batches:
-        values = np.where(_is_sentinel(batch.values) | (np.abs(batch.values) >= HUGE), np.nan, batch.values)
+        values = without_sentinels(batch.values)
         for part in np.array_split(values, 1 if len(batches) >= 4 else min(4, len(values))):
             lows.append(np.fmin.reduce(part))
             highs.append(np.fmax.reduce(part))

@@ -99,6 +99,8 @@ def train(
     card = model.card
     say_suspects(card.suspect_assays)
     say(f"Wrote {out}: {method} on {len(card.batches)} batches and {len(card.inputs)} tags.")
+    if dropped := [tag.name for tag in tags if tag.name not in (*card.input_names, *card.grades)]:
+        say(f"  Left out, because they have no value or never change: {', '.join(dropped)}")
     for name, grade in sorted(card.grades.items(), key=lambda item: -item[1]):
         say(f"  {name}: grey relational grade {grade:.3f}, {'kept' if name in card.input_names else 'left out'}")
     for name, found in card.validation.items():

@@ -20,6 +20,7 @@ from softassay_models.analysis.influence import coarse
 from softassay_models.data.arrays import Floats
 from softassay_models.data.batch import Batch
 from softassay_models.data.card import Variable
+from softassay_models.features.impossible import without_sentinels
 
 # Features are in hours, so more frames than this teach a model nothing more.
 MAX_FRAMES = 4000
@@ -38,7 +39,8 @@ def load_batch(db: Connection, plan: Plan, stored: StoredBatch) -> Batch:
     ages: Floats = (frames.time - start) / times.HOUR
     values = model_inputs(frames, source.layout, tags)
     if len(ages) > MAX_FRAMES:
-        ages, values = coarse(Batch("", ages, values, np.empty(0), np.empty(0)), MAX_FRAMES)
+        # In a mean, training could no longer recognise a sentinel.
+        ages, values = coarse(Batch("", ages, without_sentinels(values), np.empty(0), np.empty(0)), MAX_FRAMES)
     ledger = ledger_of(db, stored.id, start, _as_the_plant_names(plan))
     held = {row.id for row in assays.list_assays(db, stored.id, held=True)}
     # A batch has no use for an age before zero, but must still show that a person accepted an assay.
