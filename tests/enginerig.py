@@ -1,6 +1,8 @@
 """The engine in this process, on a home with pushed vessels R1 and R2."""
 
 import asyncio
+import os
+from unittest.mock import patch
 
 from sqlalchemy import select
 
@@ -17,9 +19,16 @@ from softassay.store.home import Home
 from softassay.store.vessels import find_vessel
 from softassay_models import modelfile
 from softassay_models.data.estimates import QUALITY_NAMES
-from support import INPUTS, T0
+from support import INPUTS, T0, environment_of, push_plant
 
 START = times.from_aware(T0)
+
+
+def trusted_plant(folder, **options):
+    """A plant whose old readings count as live."""
+    toml = push_plant(folder, **options) / "plant.toml"
+    toml.write_text(toml.read_text().replace('kind = "push"', 'kind = "push"\ntrust_clock = true'))
+    return folder
 
 
 def rows_of(batch, hours, name="A", start=START, shift=0):
@@ -37,13 +46,15 @@ def rows_of(batch, hours, name="A", start=START, shift=0):
 
 class EngineRig:
     def __init__(self, folder):
-        self.home, self.runner = Home(folder), asyncio.Runner()
-        self.restart()
+        with patch.dict(os.environ, environment_of(folder)):
+            self.home, self.runner = Home(folder), asyncio.Runner()
+            self.restart()
 
     def restart(self):
         """Forget all that is in memory, as kill -9 does."""
         self.runtime = Runtime(self.home.plant, self.home.database, StoredSensors())
-        self.runner.run(push.PushReceiver("push", self.runtime, self.home.pki).open())
+        for name in self.home.plant.push_sources:
+            self.runner.run(push.PushReceiver(name, self.runtime, self.home.pki).open())
 
     def close(self):
         self.runner.close()

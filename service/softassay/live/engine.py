@@ -4,14 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import groupby, pairwise
 
-import numpy as np
-from pydantic_core import to_json
-
 from softassay.live.estimating import Job, estimate
-from softassay.live.framing import Frame
+from softassay.live.framing import Frame, as_arrays
 from softassay.live.lifecycle import LiveBatch
 from softassay.live.sensor import SensorRun
-from softassay.live.state import Advance, Checkpoint, VesselState
+from softassay.live.state import Advance, Checkpoint, VesselState, encode_memory
 from softassay.store.frames import Frames
 
 CHECKPOINT_FRAMES = 100
@@ -82,8 +79,7 @@ def _follow_batches(vessel: VesselState, previous_frame: int | None, closed: lis
     """Follow the vessel's batches through its new frames, and list what its sensors have to estimate."""
     lifecycle = vessel.lifecycle
     stamps = [frame.time for frame in closed]
-    statuses = np.frombuffer(b"".join(frame.statuses for frame in closed), np.uint8).reshape(len(closed), -1)
-    frames = Frames(np.array(stamps), np.array([frame.values for frame in closed]), statuses)
+    frames = as_arrays(closed)
     gaps = [
         (after, until)
         for after, until in pairwise([previous_frame, *stamps])
@@ -95,7 +91,7 @@ def _follow_batches(vessel: VesselState, previous_frame: int | None, closed: lis
         lifecycle.observe(frame.time, frame.signals, gap_since=gap_starts.get(frame.time))
         running.append(lifecycle.batch if lifecycle.batch and lifecycle.batch.running_at(frame.time) else None)
 
-    memory = to_json(vessel.framer.save_state(vessel.layout.names) | {"released": lifecycle.released})
+    memory = encode_memory(vessel.framer, vessel.layout, lifecycle.released)
     step = Advance(vessel, previous_frame, frames, gaps, lifecycle.batch, lifecycle.changes, vessel.events, memory)
     lifecycle.changes, vessel.events = [], []
     if vessel.fills:

@@ -4,8 +4,12 @@ from collections.abc import Iterable, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from softassay.config.vessels import Tag
+from softassay.live.carried_counts import CarriedCounts
 from softassay.live.held_values import BAD, NEVER, HeldValue
+from softassay.store.frames import Frames
 
 Reading = tuple[int, int | str, float | str | None, int, int]
 """When it takes effect, its channel, value and status, and its own timestamp, which may be older.
@@ -33,12 +37,25 @@ class Frame(NamedTuple):
     signals: dict[str, Signal]
 
 
+def as_arrays(closed: Sequence[Frame]) -> Frames:
+    statuses = np.frombuffer(bytearray().join(frame.statuses for frame in closed), np.uint8).reshape(len(closed), -1)
+    return Frames(np.array([frame.time for frame in closed]), np.array([frame.values for frame in closed]), statuses)
+
+
 class Framer:
     """Collects one vessel's readings, and closes frames as the source's time passes."""
 
-    def __init__(self, tags: Sequence[Tag], step: int, last_frame: int | None = None) -> None:
+    def __init__(
+        self, tags: Sequence[Tag], step: int, last_frame: int | None = None, keeps_carried: bool = False
+    ) -> None:
         self.step, self.last_frame = step, last_frame
         self.held = [HeldValue(tag) for tag in tags]
+        self.carried = {
+            column: CarriedCounts(held)
+            for column, held in enumerate(self.held)
+            if keeps_carried and held.tag.kind == "total"
+        }
+        """By the column of each totaliser, for a vessel that may get a backlog."""
         self.signals: dict[str, Signal] = {}
         self.pending: list[Reading] = []
         self.linked = False
@@ -62,7 +79,15 @@ class Framer:
     def lose_link(self, at: int) -> None:
         """Record that no value is known after `at`, until the next reading."""
         self._lost_at = at + 1
+        # A reading that came before the loss but is stamped later would pass for the link's return, and hold for the
+        # whole outage.
+        self.pending = [each for each in self.pending if each[0] <= at or each[1] == LINK_LOST]
         self.pending.append((at + 1, LINK_LOST, None, BAD, at + 1))
+
+    def end_held_values(self) -> None:
+        """Lose the link at once, directly after the last frame."""
+        last = self.last_frame or 0
+        self._apply((last + 1, LINK_LOST, None, BAD, last + 1), last)
 
     def close(self, until: int, limit: int) -> list[Frame]:
         """Close for good the frames that end before `until`, at limit `limit` of them. An outage has no frames."""
@@ -91,6 +116,8 @@ class Framer:
             if self.linked:
                 closed.append(Frame(end, list(values), bytes(statuses), self.signals))
                 self.last_frame = end
+                for record in self.carried.values():
+                    record.note(end)
         del self.pending[:taken]
         return closed
 
@@ -116,7 +143,8 @@ class Framer:
     def save_state(self, names: Sequence[str]) -> dict[str, Any]:
         """The state that `load_state` needs to go on from the last frame, as JSON."""
         tags = {name: held.save_state() for name, held in zip(names, self.held, strict=True)}
-        return {"tags": tags, "signals": self.signals, "linked": self.linked}
+        carried = {names[column]: record.save_state() for column, record in self.carried.items()}
+        return {"tags": tags, "signals": self.signals, "linked": self.linked, "carried": carried}
 
     def load_state(self, names: Sequence[str], memory: dict[str, Any]) -> None:
         """Go on from what `save_state` gave."""
@@ -125,3 +153,5 @@ class Framer:
         for name, held in zip(names, self.held, strict=True):
             if saved := memory["tags"].get(name):
                 held.load_state(saved)
+        for column, record in self.carried.items():
+            record.load_state(memory.get("carried", {}).get(names[column]), self.last_frame or 0)

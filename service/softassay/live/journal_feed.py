@@ -4,22 +4,21 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any
 
 from msgspec import msgpack
 from sqlalchemy import Connection
 
 from softassay.common import times
 from softassay.config.sources import PushSource
-from softassay.live.held_values import BAD, GOOD, UNCERTAIN
+from softassay.live.held_values import NEVER
+from softassay.live.pushed_rows import END_OF_FILE, Backlog, JournalRow
 from softassay.live.queries import journal
 from softassay.live.queries.journal import JournalEntry
 from softassay.live.state import VesselState
 from softassay.live.status import PlantStatus
+from softassay.store.frames import frame_end
 
 ENTRIES_PER_READ = 20
-# A signal that closes all frames up to its time, as the end of a replayed file does.
-END_OF_FILE = "end of file"
 
 
 @dataclass(frozen=True)
@@ -51,30 +50,56 @@ class JournalRequest:
         return JournalPage(journal.read_entries(db, chosen), with_more)
 
 
-@dataclass
 class _PushedVessel:
-    state: VesselState
-    source: PushSource
-    newest: int | None
-    """The time of its newest reading, which is a push source's process time."""
-    watermark: int = 0
+    """Sorts a vessel's rows into live ones, which go to its framer, and a backlog, which waits here."""
 
-    def receive(
-        self, time: int, values: dict[str, float | None], uncertain: list[str], signals: dict[str, Any]
-    ) -> None:
-        framer = self.state.framer
-        if self.newest is not None and time - self.newest > max(self.source.timeout, 2 * framer.step):
-            end_of_last_frame = self.newest + -self.newest % framer.step
-            framer.lose_link(end_of_last_frame)
+    def __init__(self, state: VesselState, source: PushSource) -> None:
+        self.state, self.source, framer = state, source, state.framer
+        self.newest = framer.last_frame
+        """The time of its newest reading, which is a push source's process time."""
+        self.watermark = 0
+        self.backlog: dict[int, list[JournalRow]] = {}
+        self.newest_by_entry: dict[int, int] = {}
+        """For each entry that has rows in the backlog."""
+        self._linked = framer.linked
+        self._backlog_until = framer.last_frame or NEVER
+        """Rows up to this time are from before the present run of frames."""
+        if framer.linked and state.unbroken_since is not None:
+            self._backlog_until = state.unbroken_since - framer.step
+        self._last_before_outage: int | None = None
+
+    def receive(self, entry: JournalEntry, rows: list[JournalRow]) -> None:
+        if old := [row for row in rows if row.time <= self._backlog_until]:
+            self.backlog[entry.id], self.newest_by_entry[entry.id] = old, entry.newest
+        else:
+            self.state.journal[entry.id] = entry.newest
+        for row in rows[len(old) :]:
+            self._receive_live(row)
+
+    def _receive_live(self, row: JournalRow) -> None:
+        framer, time = self.state.framer, row.time
+        if self._linked and self.newest is not None and time - self.newest > max(self.source.timeout, 2 * framer.step):
+            self._linked, self._last_before_outage = False, frame_end(self.newest, framer.step)
+            framer.lose_link(self._last_before_outage)
+        readings = row.readings(self.state.layout.names)
+        if readings and not self._linked:
+            self._linked, self._backlog_until = True, frame_end(time, framer.step) - framer.step
+        if not self._linked:
+            # An empty row ends no outage. It only closes the frames before it.
+            self.watermark = max(self.watermark, (self._last_before_outage or 0) + 1)
+            return
         self.newest = max(time, self.newest or time)
-        self.watermark = max(self.watermark, self.newest - self.source.grace)
-        for index, name in enumerate(self.state.layout.names):
-            if name in values:
-                status = BAD if values[name] is None else UNCERTAIN if name in uncertain else GOOD
-                framer.pending.append((time, index, values[name], status, time))
-        framer.pending += [(time, name, value, GOOD, time) for name, value in signals.items() if name != END_OF_FILE]
-        if END_OF_FILE in signals:
+        self.watermark = max(self.watermark, time - self.source.grace)
+        framer.pending += readings
+        if END_OF_FILE in row.signals:
             self.watermark = max(self.watermark, time + 1)
+
+    def ready_backlog(self) -> Backlog | None:
+        """Return the backlog once all frames before the last outage have closed, so that the store shows the gaps."""
+        framer = self.state.framer
+        if not self.backlog or (framer.last_frame or NEVER) < (self._last_before_outage or NEVER):
+            return None
+        return Backlog(self.backlog, self._backlog_until + framer.step)
 
     @property
     def fresh_for_s(self) -> float:
@@ -91,7 +116,7 @@ class JournalFeed:
         self._vessels: dict[int, _PushedVessel] = {}
 
     def follow(self, state: VesselState, source: PushSource) -> None:
-        self._vessels[state.id] = _PushedVessel(state, source, state.framer.last_frame)
+        self._vessels[state.id] = _PushedVessel(state, source)
 
     def unfollow(self, state: VesselState) -> None:
         del self._vessels[state.id]
@@ -99,7 +124,7 @@ class JournalFeed:
     def request(self, busy: Collection[str]) -> JournalRequest:
         """Say which entries to read next. The `busy` vessels have enough readings for now."""
         states = [vessel.state for vessel in self._vessels.values()]
-        delivered = {entry for state in states for entry in state.journal}
+        delivered = {entry for each in self._vessels.values() for entry in (*each.state.journal, *each.backlog)}
         return JournalRequest(list(self._vessels), {state.id for state in states if state.name in busy}, delivered)
 
     def deliver(self, entries: Sequence[JournalEntry]) -> None:
@@ -112,13 +137,22 @@ class JournalFeed:
                 self._on_failure(vessel.state, f"its journal entry {entry.id} cannot be read", error)
 
     def _deliver(self, vessel: _PushedVessel, entry: JournalEntry) -> None:
-        vessel.state.journal[entry.id] = entry.newest
-        rows = msgpack.decode(entry.readings)
-        for row in rows:
-            vessel.receive(*row)
-        *_, last_signals = rows[-1]
-        alive_s = 0 if END_OF_FILE in last_signals else vessel.fresh_for_s
-        self._status.set_link([vessel.state.name], alive_s, f"no reading has been pushed for {alive_s:g} s")
+        rows = msgpack.decode(entry.readings, type=list[JournalRow])
+        # Rows that are older than others say nothing about the present, so they do not keep the link alive.
+        is_news = rows[-1].time >= (vessel.newest or NEVER)
+        vessel.receive(entry, rows)
+        if is_news:
+            alive_s = 0 if END_OF_FILE in rows[-1].signals else vessel.fresh_for_s
+            self._status.set_link([vessel.state.name], alive_s, f"no reading has been pushed for {alive_s:g} s")
+
+    def backlogs(self) -> list[tuple[VesselState, Backlog]]:
+        return [(vessel.state, backlog) for vessel in self._vessels.values() if (backlog := vessel.ready_backlog())]
+
+    def dismiss_backlog(self, state: VesselState) -> None:
+        """Have the entries of a backlog that fills no gap removed with the vessel's next frames."""
+        if (vessel := self._vessels.get(state.id)) and vessel.state is state:
+            state.journal |= vessel.newest_by_entry
+            vessel.backlog, vessel.newest_by_entry = {}, {}
 
     def watermarks(self) -> list[tuple[VesselState, int]]:
         return [(vessel.state, vessel.watermark) for vessel in self._vessels.values()]

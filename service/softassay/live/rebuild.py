@@ -11,6 +11,7 @@ from softassay.live.framing import Framer
 from softassay.live.held_values import NEVER
 from softassay.live.lifecycle import Lifecycle, LiveBatch
 from softassay.live.queries import loading
+from softassay.live.queries.loading import SavedVessel
 from softassay.live.sensor import Sensor, SensorRun
 from softassay.live.state import VesselState
 from softassay.store import duties, events
@@ -42,6 +43,15 @@ class Rebuilt:
                     run.catch_up(frames, self.batch)
 
 
+def stored_framer(plant: Plant, name: str, saved: SavedVessel) -> Framer:
+    """Return the vessel's framer as it stood at its last stored frame."""
+    tags = plant.vessels[name].tags
+    framer = Framer(list(tags.values()), plant.step, saved.last_frame, keeps_carried=plant.source_of(name).is_pushed)
+    if saved.memory:
+        framer.load_state(list(tags), saved.memory)
+    return framer
+
+
 def resume(db: Connection, plant: Plant, name: str, catalog: SensorCatalog) -> VesselState:
     """Return the vessel as it stood at its last stored frame."""
     config, source, saved = plant.vessels[name], plant.source_of(name), loading.saved_vessel(db, name)
@@ -49,14 +59,14 @@ def resume(db: Connection, plant: Plant, name: str, catalog: SensorCatalog) -> V
         id=saved.id,
         name=name,
         layout=Layout.of(config),
-        framer=Framer(list(config.tags.values()), plant.step, saved.last_frame),
+        framer=stored_framer(plant, name, saved),
         lifecycle=Lifecycle(name, config.batch, source.is_pushed, plant.timezone),
         source=config.source,
         epoch=duties.epochs(db)[config.source],
         forgotten=saved.last_frame,
+        unbroken_since=loading.unbroken_since(db, saved.id),
     )
     if saved.memory and saved.last_frame is not None:
-        vessel.framer.load_state(vessel.layout.names, saved.memory)
         vessel.lifecycle.released = saved.memory["released"]
         # Pushed readings wait in the journal while we are down, but a subscription's are missed.
         if not source.is_pushed:
@@ -79,7 +89,7 @@ def rebuild(
     free_since = (past[1].ended_at if len(past) > 1 else None) or NEVER
     sensors = catalog.load_sensors(db, vessel.id, vessel.layout)
     ledgers = {
-        (each.id, sensor.id): _ledger(db, catalog, each.id, each.started_at, sensor)
+        (each.id, sensor.id): ledger_or_error(db, catalog, each.id, each.started_at, sensor)
         for each in (*past[:1], *upcoming)
         for sensor in sensors
         if each.started_at is not None
@@ -91,11 +101,13 @@ def rebuild(
             for run in runs:
                 if saved := loading.checkpoint(db, run.sensor.id, batch.id):
                     run.restore(saved.time, saved.state)
-        _replay(db, vessel, runs, batch, until)
+        replay(db, vessel, runs, batch, until)
     return Rebuilt(batch, upcoming, free_since, sensors, ledgers, runs, pending)
 
 
-def _ledger(db: Connection, catalog: SensorCatalog, batch_id: str, start: int, sensor: Sensor) -> Ledger | Exception:
+def ledger_or_error(
+    db: Connection, catalog: SensorCatalog, batch_id: str, start: int, sensor: Sensor
+) -> Ledger | Exception:
     try:
         return catalog.ledger(db, batch_id, start, sensor)
     except SQLAlchemyError:
@@ -104,7 +116,7 @@ def _ledger(db: Connection, catalog: SensorCatalog, batch_id: str, start: int, s
         return error
 
 
-def _replay(db: Connection, vessel: VesselState, runs: list[SensorRun], batch: LiveBatch, until: int) -> None:
+def replay(db: Connection, vessel: VesselState, runs: list[SensorRun], batch: LiveBatch, until: int) -> None:
     """Bring the runs up to the stored frame `until`. If a frame is damaged they stop, but new frames are still made."""
     needed_from = [(batch.started_at or 0) if run.time is None else run.time + 1 for run in runs if run.wired]
     try:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from pydantic_core import to_json
+
 from softassay.live.framing import Framer, Reading
 from softassay.live.lifecycle import Lifecycle, LiveBatch
 from softassay.live.sensor import Sensor, SensorRun
@@ -10,6 +12,11 @@ from softassay.store.frames import Frames, Layout
 from softassay_models.data.arrays import Floats, Ints
 from softassay_models.data.estimates import Estimates
 from softassay_models.data.ledger import Ledger
+
+
+def encode_memory(framer: Framer, layout: Layout, released: object) -> bytes:
+    """Return what the store keeps beside a vessel's last frame. `released` is that of its Lifecycle."""
+    return to_json(framer.save_state(layout.names) | {"released": released})
 
 
 @dataclass(eq=False)
@@ -39,6 +46,8 @@ class VesselState:
     recent: list[Frames] = field(default_factory=list)
     forgotten: int | None = None
     """The time of the newest frame that is no longer in `recent`."""
+    unbroken_since: int | None = None
+    """When it was taken up: the first frame after its last gap, or else its first frame."""
     rebuilding: bool = False
     needs_rebuild: bool = False
     has_stored: bool = False

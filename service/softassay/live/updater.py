@@ -63,6 +63,7 @@ class Updater:
         """Do a short round of work, so that a backlog holds up no other vessel. Return the vessels that have more."""
         async with self._lock:
             await self._writer.flush()
+            self._vessels.check_clock()
             await self._vessels.retry()
             pending, pushed = await asyncio.to_thread(self._read_news, self._journal.request(self._behind))
             for vessel in list(self._vessels.states.values()):
@@ -71,7 +72,13 @@ class Updater:
             self._journal.deliver(pushed.entries)
             self._behind = self._vessels.advance(self._journal.watermarks())
             await self._writer.flush()
-            unfinished = {
+            reloaded = set()
+            for vessel, backlog in self._journal.backlogs():
+                if await self._vessels.fill_gaps(vessel, backlog):
+                    reloaded.add(vessel.name)
+                else:
+                    self._journal.dismiss_backlog(vessel)
+            unfinished = reloaded | {
                 name
                 for name, vessel in self._vessels.states.items()
                 if name in self._behind or vessel.id in pushed.vessels_with_more or vessel.needs_rebuild

@@ -4,18 +4,15 @@ import math
 from collections.abc import Sequence
 from itertools import pairwise
 
-from sqlalchemy import Connection
-
 from softassay.batches.editing import check_new_name
 from softassay.common import times
 from softassay.common.errors import Conflict, UserError
 from softassay.config.plant import Plant
-from softassay.live.journal_feed import END_OF_FILE
 from softassay.live.lifecycle import ID
-from softassay.live.queries import journal
+from softassay.live.pushed_rows import END_OF_FILE
+from softassay.live.queries.loading import newest_time
 from softassay.sources import push
 from softassay.store.database import Database
-from softassay.store.vessels import find_vessel
 from softassay_models.data.batch import Batch
 
 TURNAROUND = times.HOUR
@@ -32,12 +29,6 @@ def rows_of(batch: Batch, tags: Sequence[str], start: int) -> list[push.Row]:
             push.Row(start + age, readings, doubted, push.batch_signals(batch.name, age / times.HOUR, batch.recipe))
         )
     return rows
-
-
-def _used_until(db: Connection, vessel: str) -> int:
-    """The time of the vessel's last frame or journalled reading."""
-    stored = find_vessel(db, vessel)
-    return max(stored.last_frame or 0, journal.newest_reading(db, stored.id) or 0)
 
 
 def _check_free(plant: Plant, vessel: str, used_until: int, begin: int) -> None:
@@ -57,7 +48,7 @@ def replay(
     if empty := [batch.name for batch in recorded if not len(batch.time_h)]:
         raise UserError(f"batch {empty[0]} has no row at or after inoculation")
     with database.reading() as db:
-        used_until = _used_until(db, vessel)
+        used_until = newest_time(db, vessel) or 0
     lengths = [-(-round(batch.time_h[-1] * times.HOUR) // step) * step for batch in recorded]
     pause = -(-max(TURNAROUND, 4 * step) // step) * step
     free = used_until + pause if used_until else times.now() - sum(lengths) - pause * len(recorded)
@@ -73,7 +64,7 @@ def replay(
         packed.append(push.pack(plant, vessel, _with_keep_alive_rows(rows, source.timeout)))
         begin += length + pause
     with database.writing() as db:
-        _check_free(plant, vessel, _used_until(db, vessel), packed[0].times[0])
+        _check_free(plant, vessel, newest_time(db, vessel) or 0, packed[0].times[0])
         for batch, each in zip(recorded, packed, strict=True):
             check_new_name(db, batch.name)
             each.push(db)

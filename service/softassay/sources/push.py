@@ -12,14 +12,14 @@ from softassay.common import times
 from softassay.common.errors import Conflict, UserError
 from softassay.config.plant import Plant
 from softassay.config.sources import PushSource
+from softassay.live.clock_watch import MAX_AHEAD
 from softassay.live.lifecycle import AGE, ID, RECIPE
 from softassay.live.queries import journal
 from softassay.live.state import VesselState
 from softassay.sources.base import Source
+from softassay.store.frames import unframed_spans
 from softassay.store.vessels import find_vessel
 
-# How far a pushing program's clock may be ahead of ours.
-MAX_AHEAD = 5 * times.MINUTE
 ROWS_PER_ENTRY = 1000
 
 
@@ -63,14 +63,23 @@ class PackedRows:
     """A vessel's rows, checked and encoded before the transaction so that it is short."""
 
     vessel: str
+    step: int
     times: list[int]
     chunks: list[journal.Chunk]
 
     def push(self, db: Connection) -> int:
-        """Journal the rows. Return how many came after their frame had closed; those affect only later frames."""
+        """Journal the rows. Return how many are late: their frame is stored already, and stays as it is.
+
+        A row that lies in a gap, or before the vessel's first frame, is not late.
+        """
         vessel = find_vessel(db, self.vessel)
         journal.append(db, vessel.id, self.chunks)
-        return bisect_right(self.times, vessel.last_frame or 0)
+        if not (old := self.times[: bisect_right(self.times, vessel.last_frame or 0)]):
+            return 0
+        gaps = unframed_spans(db, vessel.id, old[0], old[-1])
+        in_gaps = (old[bisect_right(old, gap.after) : bisect_right(old, gap.until)] for gap in gaps)
+        filling = sum(gap.holds(time, self.step) for gap, rows in zip(gaps, in_gaps, strict=True) for time in rows)
+        return len(old) - filling
 
 
 def pack(plant: Plant, vessel: str, rows: Sequence[Row]) -> PackedRows:
@@ -88,4 +97,4 @@ def pack(plant: Plant, vessel: str, rows: Sequence[Row]) -> PackedRows:
         part = rows[first : first + ROWS_PER_ENTRY]
         readings = [(row.time, row.values, row.uncertain, row.signals) for row in part]
         chunks.append(journal.Chunk(part[-1].time, msgpack.encode(readings)))
-    return PackedRows(vessel, [row.time for row in rows], chunks)
+    return PackedRows(vessel, plant.step, [row.time for row in rows], chunks)

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Select, func, insert, select
 from softassay.common import times
 from softassay.store.tables import audit, events
 
-Kind = Literal["assay", "void", "accept", "addition", "addition voided", "batch", "sensor", "correction"]
+Kind = Literal["assay", "void", "accept", "addition", "addition voided", "batch", "sensor", "correction", "set aside"]
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,11 @@ def pending(db: Connection, vessel_id: int | None = None) -> dict[int, set[int]]
     for row in db.execute(query):
         found.setdefault(row.vessel_id, set()).add(row.id)
     return found
+
+
+def pending_of_kind(db: Connection, vessel_id: int, kind: Kind) -> set[int]:
+    own = events.c.vessel_id == vessel_id, events.c.kind == kind, events.c.first_frame.is_(None)
+    return set(db.scalars(select(events.c.id).where(*own)))
 
 
 def counts(db: Connection) -> dict[int, tuple[int, int]]:

@@ -9,16 +9,18 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, func, insert, select
 
 from softassay.common.errors import UserError
+from softassay.common.times import FOREVER
 from softassay.common.units import linear
 from softassay.config.vessels import Vessel
-from softassay.store.tables import fills, frames, layouts
+from softassay.store.tables import fills, frames, gaps, layouts, vessels
 from softassay_models.data.arrays import Floats, Ints
 from softassay_models.data.estimates import Quality
 
 PAGE_FRAMES = 8192
+BEFORE_ALL = -FOREVER
 
 
 class LayoutTag(NamedTuple):
@@ -125,6 +127,47 @@ def frames_of(rows: Iterable[Sequence[Any]]) -> Frames:
         np.frombuffer(b"".join(readings), "<f8").reshape(len(times), -1),
         np.frombuffer(b"".join(statuses), np.uint8).reshape(len(times), -1),
     )
+
+
+def frame_end(time: int, step: int) -> int:
+    """The time of the frame that a reading at `time` belongs to."""
+    return time + -time % step
+
+
+class Gap(NamedTuple):
+    """A span without frames, as the times of the frames before and after it, or BEFORE_ALL if none is before."""
+
+    after: int
+    until: int
+    is_open: bool = False
+    """Whether it follows the vessel's last frame, so that the frame at `until` is yet to come."""
+
+    def holds(self, time: int, step: int) -> bool:
+        """Whether a reading at `time` belongs to one of the frames that are missing."""
+        return self.after < time and frame_end(time, step) < self.until
+
+
+def gaps_between(db: Connection, vessel_id: int, first: int, last: int) -> list[Gap]:
+    """The vessel's outages that touch the span from `first` to `last`, oldest first."""
+    query = select(gaps.c.after, gaps.c.until).where(gaps.c.vessel_id == vessel_id).order_by(gaps.c.after)
+    return [Gap(*row) for row in db.execute(query.where(gaps.c.until > first, gaps.c.after < last))]
+
+
+def first_frame(db: Connection, vessel_id: int) -> int | None:
+    first: int | None = db.scalar(select(func.min(frames.c.time)).where(frames.c.vessel_id == vessel_id))
+    return first
+
+
+def unframed_spans(db: Connection, vessel_id: int, first: int, until: int) -> list[Gap]:
+    """The vessel's outages between two times, with the time before its first frame and that after its last."""
+    last_frame = db.scalar(select(vessels.c.last_frame).where(vessels.c.id == vessel_id))
+    spans = gaps_between(db, vessel_id, first, until)
+    if (earliest := first_frame(db, vessel_id)) is not None:
+        # Retention deletes the frames before an outage sooner than its record.
+        spans = [Gap(BEFORE_ALL, earliest), *(gap for gap in spans if gap.after >= earliest)]
+    if last_frame is None or last_frame < until:
+        spans.append(Gap(BEFORE_ALL if last_frame is None else last_frame, until, is_open=True))
+    return spans
 
 
 def filled_spans(db: Connection, vessel_id: int, first: int, last: int) -> list[tuple[int, int]]:

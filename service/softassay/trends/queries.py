@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from sqlalchemy import Connection, bindparam, func, insert, select
 
-from softassay.store.tables import estimates, frames, gaps, tiles
+from softassay.store.tables import estimates, frames, tiles
 from softassay_models.data.arrays import Floats
 
 PARTS = ("value", "lower", "upper", "quality")
@@ -19,13 +19,6 @@ _LIVE_ESTIMATES = select(
 )
 
 
-class Gap(NamedTuple):
-    """An outage, as the times of the frames before and after it."""
-
-    after: int
-    until: int
-
-
 class Tile(NamedTuple):
     """A vessel's frames and live estimates from `first` to `last`, thinned for drawing."""
 
@@ -35,11 +28,6 @@ class Tile(NamedTuple):
     layout_id: int
     content: bytes
     """Rows of little-endian doubles: a time, then the layout's values."""
-
-
-def gaps_between(db: Connection, vessel_id: int, first: int, last: int) -> list[Gap]:
-    query = select(gaps.c.after, gaps.c.until).where(gaps.c.vessel_id == vessel_id).order_by(gaps.c.after)
-    return [Gap(*row) for row in db.execute(query.where(gaps.c.until > first, gaps.c.after < last))]
 
 
 def live_estimates(db: Connection, sensor_ids: Collection[int], first: int, last: int) -> dict[tuple[int, str], Floats]:
@@ -54,6 +42,11 @@ def frame_layouts_after(db: Connection, vessel_id: int, after: int, limit: int) 
     """Return the time and layout id of the vessel's next frames."""
     query = select(frames.c.time, frames.c.layout_id).where(frames.c.vessel_id == vessel_id, frames.c.time > after)
     return [(time, layout_id) for time, layout_id in db.execute(query.order_by(frames.c.time).limit(limit))]
+
+
+def count_frames(db: Connection, vessel_id: int, after: int, until: int) -> int:
+    own = frames.c.vessel_id == vessel_id, frames.c.time > after, frames.c.time <= until
+    return db.execute(select(func.count()).where(*own)).scalar_one()
 
 
 def tiles_inside(db: Connection, vessel_id: int, first: int, last: int) -> list[Tile]:

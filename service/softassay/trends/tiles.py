@@ -1,27 +1,29 @@
 """Tiles: stretches of a vessel's frames and live estimates, thinned once and stored, so that a trend reads little."""
 
 import asyncio
+import logging
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import groupby
 
 import numpy as np
 from sqlalchemy import Connection
-from sqlalchemy.exc import SQLAlchemyError
 
+from softassay.common.supervision import FaultLog
 from softassay.common.times import FOREVER
 from softassay.lab.units import AnalyteUnits
+from softassay.live.faults import is_outage
 from softassay.live.status import PlantStatus
 from softassay.sensors import queries as sensors
 from softassay.store.database import Database
-from softassay.store.frames import Frames, Layout, LayoutTag, last_layout, read_frames
+from softassay.store.frames import Frames, Layout, LayoutTag, gaps_between, last_layout, read_frames
 from softassay.store.vessels import find_vessel
 from softassay.trends import queries
 from softassay.trends.queries import PARTS, Tile
 from softassay.trends.thinning import run_starts, thin
 from softassay_models.data.arrays import Floats, Ints
 
+log = logging.getLogger(__name__)
 # A tile covers TILE_FRAMES frames, and keeps two rows of every RUN_FRAMES.
 TILE_FRAMES, RUN_FRAMES = 256, 32
 TILES_PER_TRANSACTION = 32
@@ -92,10 +94,13 @@ class NewTiles:
     after: int
     layout: Layout = field(default_factory=lambda: Layout(()))
     tiles: list[Tile] = field(default_factory=list)
+    frame_count: int = 0
 
     def store(self, db: Connection) -> None:
-        """Store the tiles, unless someone else has meanwhile."""
-        if self.tiles and queries.tiled_until(db, self.tiles[0].vessel_id) == self.after:
+        """Store the tiles, unless someone else has meanwhile, or a backlog has changed their frames."""
+        if not self.tiles or queries.tiled_until(db, vessel_id := self.tiles[0].vessel_id) != self.after:
+            return
+        if queries.count_frames(db, vessel_id, self.after, self.tiles[-1].last) == self.frame_count:
             self.layout.store(db)
             queries.add_tiles(db, self.tiles)
 
@@ -110,12 +115,12 @@ def next_tiles(db: Connection, vessel_id: int) -> NewTiles:
     until, _ = waiting[count - 1]
     traces, tiles = Traces(db, vessel_id, until), []
     page = next(traces.every_frame(after + 1, until))
-    gap_ends = [gap.until for gap in queries.gaps_between(db, vessel_id, after, until)]
+    gap_ends = [gap.until for gap in gaps_between(db, vessel_id, after, until)]
     for part in (page[first : first + TILE_FRAMES] for first in range(0, count, TILE_FRAMES)):
         time, table = thin(part.time, part.values, run_starts(part.time, np.arange(0, len(part), RUN_FRAMES), gap_ends))
         content = np.column_stack([time, table]).astype("<f8").tobytes()
         tiles.append(Tile(vessel_id, int(time[-1]), int(time[0]), traces.layout.id, content))
-    return NewTiles(after, traces.layout, tiles)
+    return NewTiles(after, traces.layout, tiles, count)
 
 
 async def keep_tiled(database: Database, status: PlantStatus, step: int) -> None:
@@ -130,11 +135,20 @@ async def keep_tiled(database: Database, status: PlantStatus, step: int) -> None
         return new
 
     due: dict[str, int] = {}
+    faults = {name: FaultLog(log, f"trends of {name}") for name in status.vessels}
     while True:
         for name, vessel in list(status.vessels.items()):
-            with suppress(SQLAlchemyError):  # The writer reports a database outage.
+            if due.get(name, 0) > (vessel.time or 0) + TILE_FRAMES * step:
+                due[name] = 0  # Its frames were set aside, so its time has gone back.
+            try:
                 while (now := vessel.time or -FOREVER) >= due.get(name, 0):
                     new = await asyncio.to_thread(tile, name)
                     due[name] = 0 if new.tiles else max(new.after + TILE_FRAMES * step, now + RUN_FRAMES * step)
+                    faults[name].clear()
                     await asyncio.sleep(PAUSE_S)
+            except Exception as error:
+                # The writer reports an outage. Any other fault leaves only this vessel's trends slow to read.
+                if not is_outage(error):
+                    faults[name].report(error, traceback=True)
+                    due[name] = now + RUN_FRAMES * step
         await asyncio.sleep(INTERVAL_S)

@@ -9,8 +9,8 @@ from softassay.batches.frames import totaliser_origins
 from softassay.batches.queries import StoredBatch
 from softassay.common import times
 from softassay.preparation.stored_frames import counted_from
-from softassay.store.frames import Frames, filled_spans
-from softassay.trends.queries import PARTS, gaps_between
+from softassay.store.frames import Frames, filled_spans, gaps_between
+from softassay.trends.queries import PARTS
 from softassay.trends.thinning import run_starts, thin
 from softassay.trends.tiles import Traces
 from softassay_models.data.arrays import Floats

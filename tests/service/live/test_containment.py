@@ -7,32 +7,25 @@ from contextlib import closing
 import pytest
 from sqlalchemy import insert, text, update
 
-from enginerig import EngineRig, rows_of
+from enginerig import EngineRig, rows_of, trusted_plant
 from softassay.alarms.conditions import findings
 from softassay.common import supervision
 from softassay.health.jobs import ENGINE, keep_running
 from softassay.health.readiness import problems
-from softassay.live import faults
+from softassay.live import current_faults
 from softassay.live.lifecycle import Lifecycle
 from softassay.live.sensor import SensorRun
 from softassay.live.updater import Updater
 from softassay.sensors.catalog import StoredSensors
 from softassay.store import events, tables
-from support import connected, metrics_of, push_plant, pushed_rows, wait_for
+from support import connected, metrics_of, pushed_rows, wait_for
 
 REFUSE_FRAMES = "CREATE TRIGGER t BEFORE INSERT ON frames WHEN new.vessel_id = 1 BEGIN SELECT RAISE(ABORT, 'no'); END"
 
 
-def trusted_plant(folder):
-    """A plant whose old readings count as live."""
-    toml = push_plant(folder) / "plant.toml"
-    toml.write_text(toml.read_text().replace('kind = "push"', 'kind = "push"\ntrust_clock = true'))
-    return folder
-
-
 @pytest.fixture
 def plant(tmp_path, monkeypatch, model, past):
-    monkeypatch.setattr(faults, "FIRST_RETRY_S", 0)
+    monkeypatch.setattr(current_faults, "FIRST_RETRY_S", 0)
     with closing(EngineRig(trusted_plant(tmp_path))) as rig:
         rig.deploy(model, "R1", "R2")
         push_both(rig, past, range(5))

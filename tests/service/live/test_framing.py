@@ -99,3 +99,11 @@ def test_history_carries_a_steady_tag_through_an_outage_wherever_the_link_was_lo
     since = framer.known_until
     framer.fill([(since, 0, 1.0, GOOD, 500), (since, 1, 30.0, GOOD, 500), (2500, 0, 2.0, GOOD, 2500)])
     assert [frame.values for frame in framer.close(5001, 10)] == [[1, 30], [1, 30], [2, 30], [2, 30], [3, 30]]
+
+
+def test_a_reading_stamped_after_the_last_tick_does_not_bridge_the_outage():
+    made = Framer([Tag()], step=10)
+    made.receive([(5, 0, 1.0, GOOD, 5), (23, 0, 2.0, GOOD, 23)])
+    made.lose_link(21)
+    made.receive([(95, 0, 3.0, GOOD, 95)])
+    assert [frame.time for frame in made.close(101, 100)] == [10, 20, 100]

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, func, insert, select
+from sqlalchemy import Connection, delete, func, insert, select
 
 from softassay.store.tables import journal
 
@@ -24,6 +24,16 @@ class JournalEntry(NamedTuple):
 
 def append(db: Connection, vessel_id: int, chunks: Sequence[Chunk]) -> None:
     db.execute(insert(journal).values(vessel_id=vessel_id), [chunk._asdict() for chunk in chunks])
+
+
+def remove(db: Connection, entry_ids: Collection[int], newest_by: int) -> None:
+    """Remove those of the entries that have no reading after the time `newest_by`."""
+    db.execute(delete(journal).where(journal.c.id.in_(entry_ids), journal.c.newest <= newest_by))
+
+
+def remove_later(db: Connection, vessel_id: int, time: int) -> None:
+    """Remove the vessel's entries that have a reading after a time."""
+    db.execute(delete(journal).where(journal.c.vessel_id == vessel_id, journal.c.newest > time))
 
 
 def vessels_by_entry(db: Connection, vessel_ids: Collection[int]) -> dict[int, int]:

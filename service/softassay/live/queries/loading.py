@@ -4,11 +4,14 @@ import json
 from dataclasses import dataclass, fields
 from typing import Any
 
-from sqlalchemy import Connection, or_, select
+from sqlalchemy import Connection, func, or_, select
 
 from softassay.live.lifecycle import LiveBatch
+from softassay.live.queries import journal
 from softassay.live.state import Checkpoint
-from softassay.store.tables import batches, checkpoints, vessels
+from softassay.store.frames import first_frame
+from softassay.store.tables import batches, checkpoints, gaps, vessels
+from softassay.store.vessels import find_vessel
 
 BATCH_COLUMNS = [batches.c[field.name] for field in fields(LiveBatch)]
 
@@ -24,6 +27,17 @@ class SavedVessel:
 def saved_vessel(db: Connection, name: str) -> SavedVessel:
     row = db.execute(select(vessels).where(vessels.c.name == name)).one()
     return SavedVessel(row.id, row.last_frame, json.loads(row.memory) if row.memory else None)
+
+
+def newest_time(db: Connection, name: str) -> int | None:
+    """Return the time of the vessel's last frame or journalled reading, whichever is later."""
+    vessel = find_vessel(db, name)
+    return max(filter(None, (vessel.last_frame, journal.newest_reading(db, vessel.id))), default=None)
+
+
+def unbroken_since(db: Connection, vessel_id: int) -> int | None:
+    """Return the time of the first frame after the vessel's last gap, or else of its first frame."""
+    return db.scalar(select(func.max(gaps.c.until)).where(gaps.c.vessel_id == vessel_id)) or first_frame(db, vessel_id)
 
 
 def batches_around(db: Connection, vessel_id: int, time: int) -> tuple[list[LiveBatch], list[LiveBatch]]:

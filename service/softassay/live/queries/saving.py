@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, delete, insert, update
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from softassay.common import times
 from softassay.live.queries.batch_changes import save_batch_change
@@ -20,6 +20,8 @@ from softassay.store.tables import (
     frames,
     gaps,
     journal,
+    sensors,
+    tiles,
     vessels,
 )
 
@@ -44,7 +46,7 @@ def save_advances(db: Connection, advances: Sequence[Advance]) -> None:
         (frames, [row for step in advances for row in step.frames.rows(step.vessel.id, step.vessel.layout)]),
         (gaps, [{"vessel_id": step.vessel.id, "after": a, "until": b} for step in advances for a, b in step.gaps]),
         (fills, [{"vessel_id": step.vessel.id, "first": a, "last": b} for step in advances for a, b in step.fills]),
-        (estimates, [row for step in advances for made in step.estimated for row in _estimate_rows(made)]),
+        (estimates, [row for step in advances for made in step.estimated for row in estimate_rows(made)]),
         (checkpoints, list(saved.values())),
     ):
         if rows:
@@ -58,12 +60,19 @@ def save_advances(db: Connection, advances: Sequence[Advance]) -> None:
         db.execute(delete(journal).where(journal.c.id == bindparam("key")), [{"key": entry} for entry in framed])
 
 
+def discard_derived(db: Connection, vessel_id: int, after: int) -> None:
+    """Delete the checkpoints and tiles that were made from the vessel's frames after a time, as those have changed."""
+    on_vessel = select(sensors.c.id).where(sensors.c.vessel_id == vessel_id)
+    db.execute(delete(checkpoints).where(checkpoints.c.sensor_id.in_(on_vessel)))
+    db.execute(delete(tiles).where(tiles.c.vessel_id == vessel_id, tiles.c.last > after))
+
+
 def probe(db: Connection) -> None:
     """Write something harmless, to find out whether writing works."""
     db.execute(update(duties).where(duties.c.name == HOUSEKEEPING).values(probed_at=times.now()))
 
 
-def _estimate_rows(made: SensorEstimates) -> list[dict[str, Any]]:
+def estimate_rows(made: SensorEstimates) -> list[dict[str, Any]]:
     sensor, numbers = made.sensor, made.estimates
     columns = {name: array.ravel().tolist() for name, array in vars(numbers).items()}
     for name in ("value", "lower", "upper", "uncorrected"):

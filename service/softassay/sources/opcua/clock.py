@@ -7,6 +7,7 @@ from asyncua import ua
 
 from softassay.common import times
 from softassay.common.errors import UserError
+from softassay.live.clock_watch import CURE
 from softassay.sources.opcua.session import CURRENT_TIME, Session
 
 # A tick arrives up to two publishing intervals late. If one is off by more than this, the skew is measured again.
@@ -44,7 +45,9 @@ class ServerClock:
         """Raise UserError if the process time is earlier than frames that exist."""
         if self.now < settled - TOLERANCE:
             whose = "the server's" if self.trusted else "this computer's"
-            raise UserError(f"{whose} clock has gone back; there are frames until {times.show(settled)} already")
+            raise UserError(
+                f"{whose} clock has gone back; there are frames until {times.show(settled)} already. {CURE}"
+            )
 
     @property
     def needs_measuring(self) -> bool:

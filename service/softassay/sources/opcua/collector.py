@@ -171,7 +171,8 @@ class Collector(Source):
             subscription.check()
             if writing.done():
                 writing.result()
-            if self.clock.needs_measuring:
+            # A vessel that a wrong clock had stopped must not join a session that still runs by that clock.
+            if self.clock.needs_measuring or self._arriving:
                 await self.clock.measure(session)
             self.status.skew = self.clock.skew
             if self._arriving:

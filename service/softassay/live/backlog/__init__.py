@@ -1,0 +1,1 @@
+"""Filling a gap with pushed readings that arrive after later ones."""
