@@ -52,6 +52,10 @@ class Model:
         return np.array([-np.inf if analyte_model.signed else 0.0 for analyte_model in self.analyte_models])
 
     @cached_property
+    def _totalisers(self) -> list[int]:
+        return [index for index, variable in enumerate(self.card.inputs) if variable.totaliser]
+
+    @cached_property
     def _losses(self) -> TagLosses:
         loss_sd = np.array([each.tag_loss_sd for each in self.analyte_models]).T
         return TagLosses(self.pipeline.screen, loss_sd, self.card.input_names)
@@ -79,7 +83,7 @@ class Model:
         same shape, is true where the source marks a value as uncertain. Updates `batch_states`, one for each vessel.
         """
         state = np.array([batch_state.state for batch_state in batch_states])
-        processed = self.pipeline.advance(state, age, values)
+        processed = self.pipeline.advance(state, age, values, self._totalisers)
         for batch_state, row in zip(batch_states, state, strict=True):
             batch_state.state = row
         return self._estimate(batch_states, processed, doubtful)
@@ -95,7 +99,9 @@ class Model:
         # Lab correction also needs the estimate at each sampling time, and at the last frame of each chunk.
         needed = np.unique(np.concatenate([wanted, last_at(age, batch_state.ledger.sampled_h)]))
         for chunk in chunks(len(age)):
-            processed = self.pipeline.advance(batch_state.state[None], age[None, chunk], values[None, chunk])
+            processed = self.pipeline.advance(
+                batch_state.state[None], age[None, chunk], values[None, chunk], self._totalisers
+            )
             needed_here = needed[(needed >= chunk.start) & (needed < chunk.stop)] - chunk.start
             frames = np.union1d(needed_here, [processed.age.size - 1]) if batch_state.ledger else needed_here
             if len(frames):

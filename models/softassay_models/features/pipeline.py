@@ -1,6 +1,6 @@
 """The pipeline from frames to features. It is causal, and the same in training, on files and live."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -20,6 +20,8 @@ TYPICAL_PAST_FRAMES = 50
 OVERDUE_FACTOR = 1.1
 # The first columns of the state: the age of the last frame, and the age at which the latest gap ended.
 LAST_AGE, GAP_END, SCREEN_START = 0, 1, 2
+# A late start matters if a totaliser has usually counted this share of its highest value by then.
+MISSED_COUNT_SHARE = 0.02
 
 
 def chunks(frames: int) -> Iterator[slice]:
@@ -91,10 +93,11 @@ class Pipeline:
         """Return the state (vessels, size) of batches that have had no frame yet."""
         return self._start.repeat(vessels, axis=0)
 
-    def advance(self, state: Floats, age: Floats, values: Floats) -> ProcessedFrames:
+    def advance(self, state: Floats, age: Floats, values: Floats, totalisers: Sequence[int] = ()) -> ProcessedFrames:
         """Process the next frames, and update `state`.
 
-        `age` is (vessels, frames) and rising, and `values` is (vessels, frames, tags).
+        `age` is (vessels, frames) and rising, and `values` is (vessels, frames, tags). `totalisers` are the indices of
+        the tags that are counted from a batch's first frame.
         """
         before = previous_frame(age, state[:, LAST_AGE])
         elapsed_h = age - np.fmax(before, 0)
@@ -110,9 +113,19 @@ class Pipeline:
             if joined_late.any():
                 filled = self._assume_typical_past(state[joined_late], age[joined_late, 0])
                 state[joined_late], before[joined_late, 0] = filled
+        elif totalisers and (is_first := np.isnan(before[:, 0])).any():
+            counted_late = is_first & self._lacks_earlier_count(age[:, 0], values[:, 0], totalisers)
+            gap_end_h[counted_late] = age[counted_late, :1]
         state[:, LAST_AGE], state[:, GAP_END] = age[:, -1], gap_end_h[:, -1]
         features = self._window_features(state, age, before, screened.values)
         return ProcessedFrames(age, features, screened, gap_end_h, overdue=age > self._oldest_h, damage=damage)
+
+    def _lacks_earlier_count(self, first_h: Floats, values: Floats, totalisers: Sequence[int]) -> Bools:
+        """Return for each vessel whether a totaliser starts from zero at an age by which past batches had counted."""
+        usual = self.screen.curves.at(first_h)[:, totalisers]
+        lacking = (values[:, totalisers] == 0) & (usual > MISSED_COUNT_SHARE * self.screen.limits.extent[1, totalisers])
+        lacks: Bools = lacking.any(axis=1) & (first_h > self.screen.gap_h)
+        return lacks
 
     def _assume_typical_past(self, state: Floats, first_h: Floats) -> tuple[Floats, Floats]:
         """Fill the windows of batches that were joined late, as if they had followed the age curves until then.
