@@ -246,7 +246,7 @@ class Dataset:
         unknown = [name for name in self.additions.units if key_of(name) not in VOLUMES and not find_name(name, known)]
         if unknown and wanted.variables:
             self._note(f"{self.additions.name}: left out, because no analyte has this name: {', '.join(unknown)}")
-        return additions_by_batch(self.additions if with_withdrawn else self.additions.standing(), wanted)
+        return additions_by_batch(self.additions if with_withdrawn else self.additions.without_withdrawn(), wanted)
 
 
 def _periods(rows: pl.DataFrame) -> pl.DataFrame:

@@ -27,7 +27,7 @@ class Sheet:
     problems: dict[str, str] = field(default_factory=dict)
     """An error message for each column that cannot be read. It matters only if the column is used."""
 
-    def standing(self) -> "Sheet":
+    def without_withdrawn(self) -> "Sheet":
         """The sheet without the rows that an export marks as withdrawn."""
         return self.with_rows(self.rows.filter(pl.col("withdrawn_h").is_null()))
 
@@ -83,9 +83,11 @@ def _pivoted(table: Table, holding: bool) -> Sheet:
         value=pl.when(~pl.col("flag").is_in(["<", ">"]).fill_null(False)).then("value").fill_null(float("nan"))
     )
     wide = rows.pivot("name", index=keys, values="value", aggregate_function="last")
-    doubted = pl.col("name").filter(pl.col("flag") == "uncertain").str.join(";").replace("", None).alias("uncertain")
+    uncertain_tags = (
+        pl.col("name").filter(pl.col("flag") == "uncertain").str.join(";").replace("", None).alias("uncertain")
+    )
     others = rows.group_by(keys).agg(
-        *(pl.col(key).first() for key in STANDARD_COLUMNS if key not in (*keys, "uncertain")), doubted
+        *(pl.col(key).first() for key in STANDARD_COLUMNS if key not in (*keys, "uncertain")), uncertain_tags
     )
     wide = wide.join(others, on=keys, nulls_equal=True).sort("time", "time_h", LINE)
     values = pl.exclude(STANDARD_COLUMNS)

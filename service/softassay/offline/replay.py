@@ -23,10 +23,12 @@ def rows_of(batch: Batch, tags: Sequence[str], start: int) -> list[push.Row]:
     rows = []
     for index, (age_h, values) in enumerate(zip(batch.time_h.tolist(), batch.values.tolist(), strict=True)):
         age = round(age_h * times.HOUR)
-        doubted = [] if batch.doubtful is None else [tags[tag] for tag in batch.doubtful[index].nonzero()[0]]
+        uncertain_tags = [] if batch.doubtful is None else [tags[tag] for tag in batch.doubtful[index].nonzero()[0]]
         readings = {tag: None if math.isnan(value) else value for tag, value in zip(tags, values, strict=True)}
         rows.append(
-            push.Row(start + age, readings, doubted, push.batch_signals(batch.name, age / times.HOUR, batch.recipe))
+            push.Row(
+                start + age, readings, uncertain_tags, push.batch_signals(batch.name, age / times.HOUR, batch.recipe)
+            )
         )
     return rows
 

@@ -153,7 +153,7 @@ def enter_additions(db: Connection, plant: Plant, sheet: Sheet, who: str) -> Rec
         raise UserError(f"{sheet.name} has more than {MAX_ROWS} rows; upload it in parts")
     receipt = Receipt()
     with additions.AdditionEntry(db, plant, who) as entry:
-        for addition in addition_rows(sheet.standing()):
+        for addition in addition_rows(sheet.without_withdrawn()):
             receipt.lines.append(line := Line(addition.row[LINE], "volume"))
             concentrations = dict(addition.concentrations)
             confirmed, _ = concentrations.pop(find_name(CONFIRM_VOLUME, concentrations) or "", (0, None))
