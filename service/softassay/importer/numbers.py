@@ -28,7 +28,8 @@ MISSING = [
     "#num!",
 ]
 UNREADABLE = "unreadable"
-LARGEST = 1e30
+# The largest 32-bit float, which controllers write for "no value", is still a number. It is left out later.
+LARGEST = 1e39
 _GROUPED = r"^[-+]?[1-9]\d{0,2}(%s\d{3})+$"
 _PARTS = r"^(?P<bound>[<>≤≥]?)=?\s*(?P<number>[-+]?[\d.,][\d.,' ]*(?:[eE][-+]?\d+)?)\s*(?P<unit>[^\d\s.,:/\-].*)?$"
 

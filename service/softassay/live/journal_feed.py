@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from softassay.common import times
 from softassay.config.sources import PushSource
 from softassay.live.held_values import NEVER
+from softassay.live.journal_units import convert_to_layout
 from softassay.live.pushed_rows import END_OF_FILE, Backlog, JournalRow
 from softassay.live.queries import journal
 from softassay.live.queries.journal import JournalEntry
@@ -138,6 +139,7 @@ class JournalFeed:
 
     def _deliver(self, vessel: _PushedVessel, entry: JournalEntry) -> None:
         rows = msgpack.decode(entry.readings, type=list[JournalRow])
+        convert_to_layout(rows, vessel.state.layout)
         # Rows that are older than others say nothing about the present, so they do not keep the link alive.
         is_news = rows[-1].time >= (vessel.newest or NEVER)
         vessel.receive(entry, rows)

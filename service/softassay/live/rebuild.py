@@ -15,7 +15,7 @@ from softassay.live.queries.loading import SavedVessel
 from softassay.live.sensor import Sensor, SensorRun
 from softassay.live.state import VesselState
 from softassay.store import duties, events
-from softassay.store.frames import Layout, read_frames
+from softassay.store.frames import Layout, last_layout, read_frames
 from softassay_models.data.ledger import Ledger
 
 
@@ -99,7 +99,9 @@ def rebuild(
         runs = [SensorRun(sensor, batch.id, vessel.layout, ledgers[batch.id, sensor.id]) for sensor in sensors]
         if from_checkpoint and not pending:
             for run in runs:
-                if saved := loading.checkpoint(db, run.sensor.id, batch.id):
+                saved = loading.checkpoint(db, run.sensor.id, batch.id)
+                # A checkpoint holds the totalisers' origins in the order and units that the tags had then.
+                if saved and last_layout(db, vessel.id, saved.time) == vessel.layout:
                     run.restore(saved.time, saved.state)
         replay(db, vessel, runs, batch, until)
     return Rebuilt(batch, upcoming, free_since, sensors, ledgers, runs, pending)

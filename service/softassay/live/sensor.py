@@ -92,7 +92,8 @@ class SensorRun:
         self.frames_since_checkpoint += len(frames)
         tags = zeroed(frames.values, self.layout.totals, self.totaliser_origins)
         values = self.raw_totals.count(wiring.model_inputs(tags))
-        return ages(frames, batch), values, frames.statuses[:, wiring.columns] == Quality.UNCERTAIN
+        uncertain = self.raw_totals.with_uncertain(frames.statuses[:, wiring.columns] == Quality.UNCERTAIN)
+        return ages(frames, batch), values, uncertain
 
     def catch_up(self, frames: Frames, batch: LiveBatch) -> None:
         """Take in those of `frames` that are in the batch and new, without making estimates."""

@@ -19,6 +19,7 @@ from softassay.common.wording import counted
 from softassay.config.analytes import Analyte, Conversion
 from softassay.config.plant import Plant
 from softassay.lab.units import AnalyteUnits
+from softassay.live.queries.loading import batches_around
 from softassay.plant_changes.queries import usage
 from softassay.plant_changes.queries.usage import Use
 from softassay.plant_changes.removal import removed_on_purpose
@@ -133,7 +134,8 @@ class _Check:
         for name, vessel_id in stored.items():
             running = [sensor for sensor in self._running if sensor.vessel_id == vessel_id]
             if name in self._plant.vessels:
-                yield from self._tags(name, last_layout(self._db, vessel_id, FOREVER), running)
+                yield from self._tags(name, old := last_layout(self._db, vessel_id, FOREVER), running)
+                yield from self._totaliser_kinds(name, vessel_id, old, running)
             elif running or name not in self._removed("vessel"):
                 missing = f"The vessel {name} is no longer in plant.toml, but it has stored data"
                 if unused:
@@ -159,6 +161,19 @@ class _Check:
                 sensor.wiring(self._card(sensor.model, sensor.version), new)
             except Exception as error:  # One damaged sensor must not stop the start.
                 yield Effect("warning", f"The estimates of {sensor} are bad, because it cannot run: {error}")
+
+    def _totaliser_kinds(
+        self, vessel: str, vessel_id: int, old: Layout, running: Sequence[DeployedSensor]
+    ) -> Iterator[Effect]:
+        """Refuse to give or take the kind "total" during a batch, whose frames would mix totals and raw counts."""
+        new = self._plant.vessels[vessel].tags
+        for tag in old.tags:
+            if tag.name not in new or (tag.kind == "total") == (new[tag.name].kind == "total"):
+                continue
+            past, _ = batches_around(self._db, vessel_id, FOREVER)
+            if past and past[0].ended_at is None and any(tag.name in sensor.tags for sensor in running):
+                change = f"The kind of {tag.name} on {vessel} changes during a batch, and a sensor reads it"
+                yield Effect("refused", f'{change}. Put kind = "{tag.kind}" back until batch {past[0].name} has ended.')
 
     def _missing_tag(self, vessel: str, tag: str, added: Sequence[str], is_read: bool) -> Effect:
         missing = f"{vessel} no longer has the tag {tag}"

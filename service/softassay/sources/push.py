@@ -13,6 +13,7 @@ from softassay.common.errors import Conflict, UserError
 from softassay.config.plant import Plant
 from softassay.config.sources import PushSource
 from softassay.live.clock_watch import MAX_AHEAD
+from softassay.live.journal_units import with_units
 from softassay.live.lifecycle import AGE, ID, RECIPE
 from softassay.live.queries import journal
 from softassay.live.state import VesselState
@@ -96,5 +97,5 @@ def pack(plant: Plant, vessel: str, rows: Sequence[Row]) -> PackedRows:
     for first in range(0, len(rows), ROWS_PER_ENTRY):
         part = rows[first : first + ROWS_PER_ENTRY]
         readings = [(row.time, row.values, row.uncertain, row.signals) for row in part]
-        chunks.append(journal.Chunk(part[-1].time, msgpack.encode(readings)))
+        chunks.append(journal.Chunk(part[-1].time, msgpack.encode(with_units(readings, tags))))
     return PackedRows(vessel, plant.step, [row.time for row in rows], chunks)

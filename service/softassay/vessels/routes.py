@@ -23,13 +23,15 @@ from softassay.vessels.stream import Streams
 
 router = APIRouter(tags=["vessels"])
 OverviewDep = Annotated[Overview, provided(Overview)]
+# An impossible reading, such as 3.4e38, becomes a missing one. It does not refuse the other readings.
+Reading = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 
 
 class PushedRow(BaseModel):
     """Readings at one time. Every other key is a tag. A tag that is left out keeps its value; null ends it."""
 
     model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, Number | None] = Field(init=False)
+    __pydantic_extra__: dict[str, Reading | None] = Field(init=False)
 
     time: datetime | None = Field(None, description="Now, if left out. Without an offset, the plant's time.")
     batch: Label | Annotated[str, Field(max_length=0)] | None = Field(None, description='Names the batch; "" ends it.')

@@ -13,7 +13,9 @@ from softassay.api.fields import Label, QualityName
 from softassay.api.paging import Page, Paging
 from softassay.common import times
 from softassay.common.errors import NotFound
+from softassay.config.vessels import Tag as TagSettings
 from softassay.live.runtime import Runtime
+from softassay.preparation.ranges import Range
 from softassay_models.data.card import METHOD_NAMES
 from softassay_models.data.estimates import QUALITY_NAMES, Quality
 
@@ -87,6 +89,19 @@ async def list_sources(runtime: RuntimeDep, paging: Paging) -> Page[Source]:
     return paging.page([_source(runtime, name) for name in list(runtime.plant.sources)[paging.rows]])
 
 
+def _frame_problem(tag: TagSettings, quality: int) -> str | None:
+    """Say why a tag's value in a frame is not good."""
+    if quality == Quality.GOOD:
+        return None
+    if quality == Quality.UNCERTAIN:
+        problem = "its source marks the value as uncertain"
+    else:
+        problem = (
+            f"it has no value, or one outside its range of {Range(*tag.range)}" if tag.range else "it has no value"
+        )
+    return f"{problem}, or its count has just leapt or fallen" if tag.kind == "total" else problem
+
+
 def _tags(runtime: Runtime, vessel: str, node_problems: dict[str, str]) -> Iterator[dict[str, object]]:
     """Yield the fields of a Tag for each of the vessel's tags. Only those of the page are validated."""
     status, tags = runtime.status.vessels[vessel], runtime.plant.vessels[vessel].tags
@@ -94,10 +109,6 @@ def _tags(runtime: Runtime, vessel: str, node_problems: dict[str, str]) -> Itera
     values = frames.values[-1].tolist() if frames else [math.nan] * len(tags)
     qualities = frames.statuses[-1].tolist() if frames else [Quality.BAD] * len(tags)
     time = runtime.plant.local_time(status.time) if frames else None
-    problems_by_quality = {
-        Quality.UNCERTAIN: "its source marks the value as uncertain",
-        Quality.BAD: "it has no value" if frames else "no frame has closed yet",
-    }
     for (name, tag), value, quality in zip(tags.items(), values, qualities, strict=True):
         problem = link_problem or node_problems.get(tag.node or "")
         yield {
@@ -108,7 +119,7 @@ def _tags(runtime: Runtime, vessel: str, node_problems: dict[str, str]) -> Itera
             "time": time,
             "value": None if math.isnan(value) else value,
             "status": QUALITY_NAMES[Quality.BAD if problem else quality],
-            "problem": problem or problems_by_quality.get(quality),
+            "problem": problem or (_frame_problem(tag, quality) if frames else "no frame has closed yet"),
         }
 
 
