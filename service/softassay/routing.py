@@ -28,7 +28,7 @@ PREFIX = "/api/v1"
 # A batch's name may hold slashes, so the routes below a batch come before the batch's own.
 FEATURES = (
     *(vessels, estimates, trends, forecasts, additions, notes, assays, splitting, batches, samples, uploads),
-    *(models, sensors, trainings, alarms, limits, sources, users, tokens, audit),
+    *(models, sensors, trainings, alarms, limits, sources, users, tokens, audit, health),
 )
 
 

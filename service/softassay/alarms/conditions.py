@@ -36,8 +36,8 @@ def findings(plant: Plant, status: PlantStatus, limits: Limits, clock: int) -> I
             continue
         vessel, is_pushed = status.vessels[name], plant.sources[source].is_pushed
         if (problem := vessel.link_problem) and (not is_pushed or vessel.current_batch):
-            # A server gets one alarm, however many vessels it has. Pushes come for each vessel by itself.
-            key = Key("source", source, name if is_pushed else None)
+            # A server gets one alarm, however many vessels it has. Pushes and faults are each vessel's own.
+            key = Key("source", source, name if is_pushed or vessel.fault else None)
             message = f"No data from {key.vessel or source}: {problem.removeprefix(f'source {source}: ')}"
             yield Finding(key, message, clock, plant.alarms.source_delay)
         for estimate in vessel.estimates():

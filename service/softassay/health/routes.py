@@ -15,7 +15,7 @@ from softassay.health.metrics import Metrics
 from softassay.health.readiness import problems
 from softassay.health.setting_aside import set_aside
 
-open_router, metrics_router = APIRouter(tags=["health"]), APIRouter(tags=["health"])
+open_router, metrics_router, router = (APIRouter(tags=["health"]) for _ in range(3))
 
 
 @open_router.get("/healthz")
@@ -52,7 +52,7 @@ class SetAside(BaseModel):
     entries: int = Field(description="Assays, samples, additions and notes that left the running batch with them.")
 
 
-@metrics_router.post("/api/v1/frames/set-aside")
+@router.post("/frames/set-aside")
 async def set_frames_aside(body: FutureFrames, plant: PlantDep, store: StoreDep, caller: Engineer) -> list[SetAside]:
     """Move frames that a wrong clock dated in the future into batches of their own, so that their vessels go on."""
     after = plant.timestamp(body.after)

@@ -3,6 +3,7 @@
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, SQLAlchemyError, StatementError
 
 from softassay.common.errors import UserError, cause_of
+from softassay_models.errors import ModelFileError
 
 
 def is_outage(error: Exception) -> bool:
@@ -14,4 +15,8 @@ def is_outage(error: Exception) -> bool:
 
 def describe(error: Exception) -> str:
     """Describe an error on one line. One that was not written for users is preceded by its type."""
-    return cause_of(error) if isinstance(error, UserError) else f"{type(error).__name__}: {cause_of(error)}"
+    return (
+        cause_of(error)
+        if isinstance(error, UserError | ModelFileError)
+        else f"{type(error).__name__}: {cause_of(error)}"
+    )

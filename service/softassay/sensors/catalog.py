@@ -3,9 +3,10 @@
 from collections.abc import Collection
 
 from sqlalchemy import Connection
+from sqlalchemy.exc import SQLAlchemyError
 
-from softassay.common.errors import UserError
 from softassay.lab.ledgers import ledger_of
+from softassay.live.faults import describe
 from softassay.live.sensor import Sensor, WiredModel
 from softassay.sensors import queries
 from softassay.sensors.models.cache import ModelCache
@@ -13,7 +14,6 @@ from softassay.sensors.queries import RUNNING, DeployedSensor
 from softassay.store.frames import Layout
 from softassay_models.data.card import Variable
 from softassay_models.data.ledger import Ledger
-from softassay_models.errors import ModelFileError
 
 
 def _sensor(deployed: DeployedSensor, wired: WiredModel | None = None, fault: str = "") -> Sensor:
@@ -44,5 +44,7 @@ class StoredSensors:
         try:
             model = self.models.get(db, deployed.model_id)
             return _sensor(deployed, WiredModel(model, deployed.wiring(model.card, layout)))
-        except (UserError, ModelFileError) as error:
-            return _sensor(deployed, fault=f"the sensor cannot run: {error}")
+        except SQLAlchemyError:
+            raise
+        except Exception as error:
+            return _sensor(deployed, fault=f"the sensor cannot run: {describe(error)}")

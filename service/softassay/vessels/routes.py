@@ -45,8 +45,8 @@ class Pushed(Body):
 
 
 class Receipt(BaseModel):
-    accepted: int
-    late: int = Field(description="Rows whose frame had closed. They affect only later frames.")
+    accepted: int = Field(description="Rows that go into frames, including those that fill a gap.")
+    late: int = Field(description="Rows whose frame is stored already, and stays as it is.")
 
 
 @router.get("/vessels", response_model=Page[VesselNow])
@@ -80,7 +80,8 @@ async def push_readings(vessel: str, body: Pushed, plant: PlantDep, store: Store
         return push.pack(plant, vessel, rows)
 
     packed = await asyncio.to_thread(pack)
-    return Receipt(accepted=len(body.rows), late=await store.change(packed.push, pushed_to=[vessel]))
+    late = await store.change(packed.push, pushed_to=[vessel])
+    return Receipt(accepted=len(body.rows) - late, late=late)
 
 
 async def _admitted(request: Request) -> AsyncIterator[Streams]:

@@ -57,6 +57,10 @@ def test_a_backlog_is_stored_but_does_not_look_live(service):
     assert {(each["quality"], each["value"]) for each in shown["estimates"]} == {("bad", None)}
 
 
+def test_rows_sent_again_are_late_and_not_accepted(service, unseen):
+    assert service.post("/vessels/R1/readings", {"rows": pushed_rows(unseen, slice(5))}) == {"accepted": 0, "late": 5}
+
+
 def test_pages_cover_a_batch_once(service):
     for what, count in (("frames", 200), ("estimates", 600)):
         page = service.get(f"/batches/live/{what}", limit=64)

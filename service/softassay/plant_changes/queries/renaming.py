@@ -71,7 +71,8 @@ def rename_tag_in_state(db: Connection, vessel_ids: Collection[int], old: str, n
     )
     for key, stored in db.execute(remembered).all():
         memory = json.loads(stored)
-        memory["tags"] = _with_key_renamed(memory["tags"], old, new)
+        for part in memory.keys() & {"tags", "carried"}:
+            memory[part] = _with_key_renamed(memory[part], old, new)
         db.execute(update(vessels).where(vessels.c.id == key).values(memory=json.dumps(memory).encode()))
     waiting = select(journal.c.id, journal.c.readings).where(journal.c.vessel_id.in_(vessel_ids))
     for key, readings in db.execute(waiting).all():
