@@ -43,6 +43,9 @@ class Clients:
         self.uploaded.append(number)
 
     def start(self, service):
+        # The first upload starts a worker process. The kill should fall among uploads, not before them.
+        self.upload(service)
+
         def keep_on(act):
             with suppress(httpx.TransportError):
                 for _ in range(1000):

@@ -48,10 +48,10 @@ def test_a_damaged_model_stops_only_its_own_sensor(tmp_path, serve, model, auto,
 def test_a_sensor_that_raises_on_one_vessel_leaves_the_other_alone(tmp_path, monkeypatch, model, past):
     home, advance, poison = Home(push_plant(tmp_path)), Pipeline.advance, 12345.0
 
-    def fragile(self, state, age, values):
+    def fragile(self, state, age, values, *more):
         if (values == poison).any():
             raise FloatingPointError("poisoned")
-        return advance(self, state, age, values)
+        return advance(self, state, age, values, *more)
 
     monkeypatch.setattr(Pipeline, "advance", fragile)
     with home.database.writing() as db:
