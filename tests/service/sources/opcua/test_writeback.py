@@ -111,8 +111,8 @@ def test_one_template_makes_twenty_vessels_and_each_may_differ(tmp_path):
     (toml := tmp_path / "plant.toml").write_text(TEMPLATE + own)
     vessels = load_plant(toml).vessels
     assert len(vessels) == 21 and vessels["F20"].read_nodes == ["ns=2;s=F20.TT", "ns=2;s=F20.AT"]
-    assert (vessels["F2"].read, vessels["F2"].tags["temp"].unit) == (["ns=2;s=F2.TT"], "K")
-    assert vessels["Pilot"].read[0] == "ns=2;s=P.TT"
+    assert (vessels["F2"].read_nodes, vessels["F2"].tags["temp"].unit) == (["ns=2;s=F2.TT"], "K")
+    assert vessels["Pilot"].read_nodes[0] == "ns=2;s=P.TT"
 
 
 @pytest.mark.parametrize(
