@@ -101,8 +101,10 @@ def watch(service, vessels, seconds, meanwhile=time.sleep):
         time_of = tables.frames.c.time
         spans = select(func.count(), func.min(time_of), func.max(time_of)).join(tables.vessels)
         rows = db.execute(spans.where(tables.vessels.c.name.is_not(None)).group_by(tables.frames.c.vessel_id)).all()
-        estimated = db.scalar(select(func.count(tables.estimates.c.value)))
-    assert len(rows) == vessels and estimated == 3 * sum(row[0] for row in rows)
+        # The first frame can close before the server has sent the first values of all tags.
+        start = min(first for _, first, _ in rows)
+        estimated = db.scalar(select(func.count(tables.estimates.c.value)).where(tables.estimates.c.time > start))
+    assert len(rows) == vessels and estimated == 3 * sum(count - (first == start) for count, first, _ in rows)
     peak = next(
         line for line in Path(f"/proc/{service.process.pid}/status").read_text().splitlines() if "VmHWM" in line
     )
