@@ -13,7 +13,7 @@ from softassay_models.data.batch import Batch
 NINES = [9999.0, 9999.9, 9999.99, 99999.0, 999999.0, 9999999.0]
 INTEGER_ENDS = [2.0**15 - 1, 2.0**15, 2.0**16 - 1, 2.0**31 - 1, 2.0**31, 2.0**32 - 1]
 SENTINELS = np.array([-999.0, -999.9, -999.25, *np.outer([-1, 1], NINES + INTEGER_ENDS).ravel()])
-# Nothing in a bioreactor is this large, in any unit.
+# Nothing in a bioreactor is this large, in any unit. Controllers write such numbers, like 1e30, for "no value".
 HUGE = 1e20
 # How far a value may lie outside its tag's training range, as a share of that range, before it is clipped: as the
 # latest value, and in the windows.

@@ -5,10 +5,10 @@ from functools import cache
 
 from softassay.common.errors import UserError
 from softassay.config.analytes import Analyte, Conversion
+from softassay_models.features.impossible import HUGE
 
 # Instruments and historians write these in place of a value. The largest float32, 3.4e38, and 1e30 are common too.
 MISSING_VALUE_CODES = frozenset({-999, -999.9, -999.99, -9999, -9999.9, -99999, -999999, -32767, -32768})
-LARGEST_MEASUREMENT = 1e20
 
 # The most that a broth can hold, by the kind of unit. A litre of water weighs 1000 g and is 55.5 mol, and the smallest
 # bacteria, of 0.1 cubic micrometres, fill a millilitre with 1e13 cells.
@@ -44,7 +44,7 @@ def refuse_missing_value_code(name: str, value: float) -> None:
     """Refuse a number that stands for "no value". It must be checked as it was reported, before any conversion."""
     if not math.isfinite(value):
         raise UserError(f"{value} is not a number that {name} can have")
-    if value in MISSING_VALUE_CODES or abs(value) >= LARGEST_MEASUREMENT:
+    if value in MISSING_VALUE_CODES or abs(value) >= HUGE:
         raise UserError(f"{name} is given as {value:g}, which is an instrument's code for no value; leave it out")
 
 

@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from softassay_models.data.arrays import Bools, Floats
+from softassay_models.features.impossible import HUGE
 
-# No instrument reads this much. Controllers write 1e30 or the largest 32-bit float where they have no value.
-IMPOSSIBLE = 1e20
 # Controllers and historians also write exactly these numbers where they have no value.
 NO_VALUE_CODES = (-9999.0, -99999.0, -999999.0)
 # Without a range, every reading of less than this size is possible. Testing for that first is quick.
@@ -26,11 +25,11 @@ class Range(NamedTuple):
 
     def admits(self, value: float) -> bool:
         """Whether one reading is possible."""
-        return self.low <= value <= self.high and abs(value) < IMPOSSIBLE and value not in NO_VALUE_CODES
+        return self.low <= value <= self.high and abs(value) < HUGE and value not in NO_VALUE_CODES
 
     def excludes(self, values: Floats) -> Bools:
         """Which readings of an array are impossible. A NaN is missing already, and is not counted."""
-        excluded: Bools = (values < self.low) | (values > self.high) | (np.abs(values) >= IMPOSSIBLE)
+        excluded: Bools = (values < self.low) | (values > self.high) | (np.abs(values) >= HUGE)
         for code in NO_VALUE_CODES:
             excluded |= values == code
         return excluded

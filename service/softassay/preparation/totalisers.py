@@ -13,10 +13,10 @@ import numpy as np
 
 from softassay.common.errors import UserError
 from softassay.preparation.jumps import JumpScreen
-from softassay.preparation.ranges import IMPOSSIBLE
 from softassay.preparation.unwrapping import Unwrapper
 from softassay_models.data.arrays import Bools, Floats, Ints
 from softassay_models.data.card import Variable
+from softassay_models.features.impossible import HUGE
 
 Rollovers = Mapping[int, float | None]
 """For the column of each totaliser, the count at which it starts again from zero, if that is known."""
@@ -55,9 +55,9 @@ class Totaliser:
         self.unwrapper = Unwrapper(*saved[: len(_UNWRAPPER_FIELDS)])
         self.jumps = JumpScreen(*saved[len(_UNWRAPPER_FIELDS) :])  # type: ignore[arg-type]
         # Earlier releases took a reading such as 1e30 for a count, and carried it on.
-        if abs(self.unwrapper.last_count) >= IMPOSSIBLE:
+        if abs(self.unwrapper.last_count) >= HUGE:
             self.unwrapper.last_count = math.nan
-        if abs(self.unwrapper.carried) >= IMPOSSIBLE:
+        if abs(self.unwrapper.carried) >= HUGE:
             self.unwrapper.carried = 0.0
         for part in (self.unwrapper, self.jumps):
             for name in part.AMOUNTS:
@@ -91,9 +91,9 @@ def zeroed(values: Floats, columns: Ints, origin: Floats) -> Floats:
     if not len(columns) or not len(values):
         return values
     totals = values[:, columns]
-    possible = np.abs(totals) < IMPOSSIBLE
+    possible = np.abs(totals) < HUGE
     totals[~possible] = np.nan
-    if not (known := np.abs(origin) < IMPOSSIBLE).all():
+    if not (known := np.abs(origin) < HUGE).all():
         np.copyto(origin, totals[possible.argmax(axis=0), np.arange(len(columns))], where=~known)
     result = values.copy()
     result[:, columns] = totals - origin

@@ -18,13 +18,13 @@ from softassay.lab.assays.queries import CURRENT, StoredAssay
 from softassay.lab.batch_lookup import Origin
 from softassay.lab.bulk_entry import BulkEntry, Outcome
 from softassay.preparation.possible_values import (
-    LARGEST_MEASUREMENT,
     possible_result,
     refuse_missing_value_code,
     result_range,
 )
 from softassay.preparation.replicates import Replicate, combine, in_unit
 from softassay.store import events
+from softassay_models.features.impossible import HUGE
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class AssayEntry(BulkEntry[StoredAssay]):
         analyte = self._analyte_named(analyte)
         config = self.plant.analytes[analyte]
         convert = config.conversion_from(replicate.unit)
-        if convert and (value := convert(replicate.value)) <= min(result_range(config)[1], LARGEST_MEASUREMENT):
+        if convert and (value := convert(replicate.value)) <= min(result_range(config)[1], HUGE):
             self._largest_in_file[analyte] = max(value, self._largest_in_file.get(analyte, 0))
 
     def enter(self, result: Result) -> tuple[StoredBatch, StoredAssay, Outcome]:
