@@ -1,7 +1,7 @@
 """A trained soft sensor: frames in, estimates out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,8 +9,10 @@ import numpy as np
 from softassay_models.data.arrays import Bools, Floats, Ints
 from softassay_models.data.batch import Batch, last_at
 from softassay_models.data.card import Card
+from softassay_models.data.conditions import Conditions
 from softassay_models.data.estimates import Estimates, Quality
-from softassay_models.data.ledger import INSTANT_H, Addition, Ledger
+from softassay_models.data.ledger import INSTANT_H, Addition, Ledger, condition_entries
+from softassay_models.features.conditions import ConditionColumns
 from softassay_models.features.losses import TagLosses
 from softassay_models.features.pipeline import Pipeline, ProcessedFrames, chunks
 from softassay_models.features.reasons import add_quality_reasons
@@ -20,6 +22,7 @@ from softassay_models.uncertainty.residuals import VALUE, Z90
 
 # How much wider an interval is where an input is suspect or the history has a gap.
 SUSPECT_FACTOR = 1.2
+NO_COLUMNS = np.empty(0)
 
 
 def _apply_late_addition(addition: Addition, frame_h: Floats, at_h: Floats, estimates: Estimates) -> None:
@@ -40,6 +43,8 @@ class Model:
     card: Card
     pipeline: Pipeline
     analyte_models: tuple[AnalyteModel, ...]
+    conditions: ConditionColumns | None = None
+    """None for a model that was trained without conditions."""
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
@@ -61,8 +66,16 @@ class Model:
         return TagLosses(self.pipeline.screen, loss_sd, self.card.input_names)
 
     def start_batch(self, ledger: Ledger | None = None) -> BatchState:
-        """Return the state of a batch that has had no frame yet. `ledger` holds its assays and additions."""
-        return BatchState(self.pipeline.start()[0], self.analyte_models, self.pipeline.screen.gap_h, ledger)
+        """Return the state of a batch that has had no frame yet. It runs with the ledger's standing conditions.
+
+        Conditions describe the whole batch. So when one changes, start anew and give the batch's frames again.
+        """
+        columns = self.condition_columns(ledger.standing_conditions if ledger else {})
+        return BatchState(self.pipeline.start()[0], self.analyte_models, self.pipeline.screen.gap_h, ledger, columns)
+
+    def condition_columns(self, conditions: Conditions) -> Floats:
+        """Return a batch's conditions as the regressions take them: (columns,)."""
+        return self.conditions.encode(conditions) if self.conditions else NO_COLUMNS
 
     def self_test(self) -> None:
         """Run the model once on typical inputs. Raises ValueError if its parts do not fit together."""
@@ -103,7 +116,7 @@ class Model:
                 batch_state.state[None], age[None, chunk], values[None, chunk], self._totalisers
             )
             needed_here = needed[(needed >= chunk.start) & (needed < chunk.stop)] - chunk.start
-            frames = np.union1d(needed_here, [processed.age.size - 1]) if batch_state.ledger else needed_here
+            frames = np.union1d(needed_here, [processed.age.size - 1]) if batch_state.ledger.corrects else needed_here
             if len(frames):
                 doubtful_here = None if doubtful is None else doubtful[None, chunk][:, frames]
                 estimates = self._estimate([batch_state], processed[:, frames], doubtful_here)
@@ -116,11 +129,19 @@ class Model:
         The estimates are (frames or ages, analytes). The batch's own assays are not used; to use them, pass
         `batch.ledger(lab_delay_h)` as `ledger`.
         """
-        batch_state = self.start_batch(batch.ledger() if ledger is None else ledger)
-        if at_h is None:
-            estimates = self._predict_every_frame(batch_state, batch)
-        else:
-            estimates = self._predict_at_ages(batch_state, batch, at_h)
+        ledger = ledger or batch.ledger()
+        frame_h = batch.time_h if at_h is None else np.append(batch.time_h, -np.inf)[batch.frame_at(at_h)]
+        periods = np.searchsorted(ledger.condition_changes_h, frame_h + INSTANT_H, side="right")
+        estimates = self._blank_estimates(len(frame_h))
+        # The batch runs once for each set of conditions, and each run gives the estimates made while its set was known.
+        for period in np.unique(periods).tolist():
+            rows = periods == period
+            known = condition_entries(ledger.conditions_at(float(frame_h[rows].max(initial=0))))
+            batch_state = self.start_batch(replace(ledger, conditions=known))
+            if at_h is None:
+                estimates[rows] = self._predict_every_frame(batch_state, batch)[rows]
+            else:
+                estimates[rows] = self._predict_at_ages(batch_state, batch, at_h[rows])
         self.check_recipe(batch.recipe, estimates)
         return estimates
 
@@ -154,9 +175,14 @@ class Model:
         if recipe and self.card.recipes and recipe not in self.card.recipes:
             estimates.lower_quality(..., Quality.BAD, f"the model was not trained on recipe {recipe}")
 
-    def covariates(self, features: Floats, age: Floats) -> Floats:
-        """Run the regressions, and return the covariates of their estimates: (vessels, frames, analytes, columns)."""
+    def covariates(self, features: Floats, age: Floats, condition_columns: Floats) -> Floats:
+        """Run the regressions, and return the covariates of their estimates: (vessels, frames, analytes, columns).
+
+        `condition_columns` is (vessels, columns).
+        """
         rows, row_ages = features.reshape(age.size, -1), age.ravel()
+        if condition_columns.size:
+            rows = np.hstack([condition_columns.repeat(age.shape[1], axis=0), rows])
         by_analyte = np.array([analyte_model.covariates(rows, row_ages) for analyte_model in self.analyte_models])
         return by_analyte.swapaxes(0, 1).reshape(*age.shape, len(self.analyte_models), -1)
 
@@ -164,7 +190,8 @@ class Model:
         self, batch_states: Sequence[BatchState], processed: ProcessedFrames, doubtful: Bools | None
     ) -> Estimates:
         """Turn features into estimates (vessels, frames, analytes), with lab correction, intervals and quality."""
-        covariates = self.covariates(processed.features, processed.age)
+        condition_columns = np.array([batch_state.condition_columns for batch_state in batch_states])
+        covariates = self.covariates(processed.features, processed.age, condition_columns)
         half_width = np.empty(covariates.shape[:3])
         for analyte, analyte_model in enumerate(self.analyte_models):
             process = analyte_model.residuals
@@ -173,7 +200,7 @@ class Model:
         self._losses.mark_damaged(processed, half_width, estimates)
         slack = np.zeros((2, *half_width.shape))
         for vessel, batch_state in enumerate(batch_states):
-            if batch_state.ledger:
+            if batch_state.ledger.corrects:
                 batch_state.correct(
                     processed.age[vessel], covariates[vessel], estimates[vessel], half_width[vessel], slack[:, vessel]
                 )

@@ -1,7 +1,7 @@
 """Training: from past batches to a model."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from softassay_models.data.curves import AgeCurves
 from softassay_models.data.estimates import Estimates
 from softassay_models.data.folds import MAX_FOLDS, assign_folds, rows_by_fold
 from softassay_models.errors import DataError
+from softassay_models.features.conditions import ConditionColumns, describe_conditions
 from softassay_models.features.impossible import without_impossible_readings
 from softassay_models.features.pipeline import Pipeline
 from softassay_models.features.screening import Screen
@@ -51,9 +52,16 @@ class Options:
     """Whether to keep only the inputs that grey relational analysis and validation choose."""
     keep_suspect_assays: bool = False
     """Whether to learn even from the assays that look like slips."""
+    condition_units: Mapping[str, str] = field(default_factory=dict)
+    """The units of the batches' conditions, where they are known. They go on the card."""
 
 
-def training_tables(pipeline: Pipeline, batches: Sequence[Batch], analytes: Sequence[Variable]) -> list[TrainingTable]:
+def training_tables(
+    pipeline: Pipeline,
+    batches: Sequence[Batch],
+    analytes: Sequence[Variable],
+    conditions: ConditionColumns,
+) -> list[TrainingTable]:
     """Return each analyte's assays with their features. An assay with no recent frame is left out."""
     parts = []
     for number, batch in enumerate(batches):
@@ -63,7 +71,8 @@ def training_tables(pipeline: Pipeline, batches: Sequence[Batch], analytes: Sequ
         rows = np.flatnonzero(recent & (complete >= 0.5))
         if pipeline.rates:  # Rate features take much memory, and the method that uses them fits few rows.
             rows = rows[evenly(len(rows), max(MAX_ROWS_WITH_RATES // len(batches), 30))]
-        features = pipeline.features(batch, frames[rows])
+        known = np.tile(conditions.encode(batch.conditions), (len(rows), 1))
+        features = np.hstack([known, pipeline.features(batch, frames[rows])])
         assays = batch.assays_without_additions()[rows]
         parts.append((features, assays, np.full(len(rows), number), batch.assay_time_h[rows], complete[rows]))
     X, Y, *others = (np.concatenate(column) for column in zip(*parts, strict=True))
@@ -75,7 +84,11 @@ def training_tables(pipeline: Pipeline, batches: Sequence[Batch], analytes: Sequ
                 f"{MIN_ASSAYS}; add batches, or check that both files name the batches alike"
             )
         measured = slice(None) if count == len(y) else np.isfinite(y)
-        tables.append(TrainingTable(pipeline, X[measured], y[measured], *(column[measured] for column in others)))
+        tables.append(
+            TrainingTable(
+                pipeline, len(conditions.typical), X[measured], y[measured], *(column[measured] for column in others)
+            )
+        )
     return tables
 
 
@@ -123,7 +136,7 @@ def _informative_inputs(batches: Sequence[Batch]) -> Ints:
 
 def _select_inputs(batches: Sequence[Batch], analytes: Sequence[Variable], options: Options) -> tuple[Floats, Ints]:
     """Return each input's grey relational grade, and the indices of the inputs to keep."""
-    tables = training_tables(_pipeline(batches, present(batches), options), batches, analytes)
+    tables = training_tables(_pipeline(batches, present(batches), options), batches, analytes, ConditionColumns())
     problems = [(table.X, table.y, assign_folds(table.batch, len(table.y))) for table in tables]
     with parallel.one_thread():
         return select_inputs(problems, always=int(options.age))
@@ -166,11 +179,14 @@ def train(
     if not any(len(batch.assay_time_h) for batch in batches):
         raise DataError("no batch has both online data and assays; check that both files name the batches alike")
     pipeline = _pipeline(batches, chosen.history(batches), options)
+    known = [batch.conditions for batch in batches]
+    conditions = ConditionColumns.fit(describe_conditions(known, options.condition_units), known)
     with parallel.one_thread():
         pipeline = chosen.extend(pipeline, batches, options.seed) if chosen.extend else pipeline
-        tables = training_tables(pipeline, batches, analytes)
+        tables = training_tables(pipeline, batches, analytes, conditions)
         fitted = parallel.each(
-            lambda index: _fit_analyte(tables[index], batches, index, chosen, options.seed), range(len(tables))
+            lambda index: _fit_analyte(tables[index], batches, analytes, index, chosen, options.seed),
+            range(len(tables)),
         )
     validation = {analyte.name: outcome for analyte, (_, outcome) in zip(analytes, fitted, strict=True)}
     card = Card(
@@ -184,12 +200,19 @@ def train(
         uses_age=options.age,
         grades=grades,
         suspect_assays=tuple(suspects),
+        conditions=conditions.conditions,
     )
-    return _with_tag_losses(Model(card, pipeline, tuple(analyte_model for analyte_model, _ in fitted)), batches)
+    analyte_models = tuple(analyte_model for analyte_model, _ in fitted)
+    return _with_tag_losses(Model(card, pipeline, analyte_models, conditions if card.conditions else None), batches)
 
 
 def _fit_analyte(
-    table: TrainingTable, batches: Sequence[Batch], analyte: int, method: Method, seed: int
+    table: TrainingTable,
+    batches: Sequence[Batch],
+    analytes: Sequence[Variable],
+    analyte: int,
+    method: Method,
+    seed: int,
 ) -> tuple[AnalyteModel, Validation]:
     """Fit one analyte's regression, and learn its intervals from the estimates for left-out batches."""
     fit, length_h = method.fit(table, seed), usual_length_h(batches)
@@ -202,9 +225,7 @@ def _fit_analyte(
     drift_h = min(length_h, ASSAYS_PER_DRIFT * assay_spacing_h(batches)) or length_h
     residuals = ResidualProcess.fit(covariates, table.y, runs, drift_h)
     signed = is_signed(np.concatenate([batch.assays[:, analyte] for batch in batches]))
-    forecaster = Forecaster.fit(
-        [(batch.assay_time_h, batch.assays[:, analyte]) for batch in batches], length_h, None if signed else 0.0
-    )
+    forecaster = Forecaster.fit(batches, analyte, analytes[analyte].name, None if signed else 0.0)
     no_loss = np.zeros(table.pipeline.history.tags)
     analyte_model = AnalyteModel(fit.predictor, curve, residuals, forecaster, table.signed, signed, no_loss)
     points = np.column_stack([table.y, covariates[:, VALUE]])[evenly(len(table.y), POINTS_KEPT)].tolist()

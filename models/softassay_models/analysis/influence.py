@@ -6,6 +6,7 @@ import numpy as np
 
 from softassay_models.data.arrays import Floats, Ints, evenly
 from softassay_models.data.batch import Batch
+from softassay_models.data.conditions import Conditions
 from softassay_models.features.pipeline import TYPICAL_PAST_FRAMES
 from softassay_models.model import Model
 from softassay_models.uncertainty.residuals import VALUE
@@ -33,7 +34,7 @@ def _screened(model: Model, batch: Batch, frames: int) -> tuple[Floats, Floats]:
     return age, screen.advance(state, age[None], elapsed_h[None], values[None]).values[0]
 
 
-def _changes(model: Model, age: Floats, values: Floats, replaced: Floats, at: slice) -> Floats:
+def _changes(model: Model, conditions: Conditions, age: Floats, values: Floats, replaced: Floats, at: slice) -> Floats:
     """Return (tags, frames, analytes): the estimate minus the estimate with one tag's values from `replaced`.
 
     A history feature depends on one tag only. So the windows run twice, not once for each tag, and each variant of the
@@ -63,7 +64,8 @@ def _changes(model: Model, age: Floats, values: Floats, replaced: Floats, at: sl
             elapsed_h = np.tile(np.diff(age, prepend=0), (len(swapped), 1))
             integrated = rates.integrate(np.zeros((len(swapped), rates.state_size)), elapsed_h, variants)
             features = np.concatenate([features, integrated[:, frames]], axis=2)
-        return model.covariates(features, np.tile(age[frames], (len(swapped), 1)))[..., VALUE]
+        ages, known = (np.tile(each, (len(swapped), 1)) for each in (age[frames], model.condition_columns(conditions)))
+        return model.covariates(features, ages, known)[..., VALUE]
 
     cells = len(frames) * actual.shape[1] + (len(age) * rates.state_size if rates else 0)
     group = max(GROUP_CELLS // cells, 1)
@@ -78,7 +80,7 @@ def contributions(model: Model, batch: Batch, at: slice = slice(-1, None)) -> Fl
     `at` selects among the frames of the coarse batch; the default is the last one.
     """
     age, values = _screened(model, batch, FRAMES)
-    return _changes(model, age, values, model.pipeline.screen.curves.at(age), at)
+    return _changes(model, batch.conditions, age, values, model.pipeline.screen.curves.at(age), at)
 
 
 def tag_loss_effects(model: Model, batch: Batch) -> Floats:
@@ -86,4 +88,4 @@ def tag_loss_effects(model: Model, batch: Batch) -> Floats:
     age, values = _screened(model, batch, 60)
     first = len(age) // 3
     failed = model.pipeline.screen.imputed_in_turn(age, values, first)
-    return _changes(model, age, values, failed, slice(first, None, 4))
+    return _changes(model, batch.conditions, age, values, failed, slice(first, None, 4))

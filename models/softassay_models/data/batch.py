@@ -1,17 +1,26 @@
 """One batch as arrays, the form in which training and evaluation take their data."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from softassay_models.data.arrays import Bools, Floats, Ints
-from softassay_models.data.ledger import INSTANT_H, Addition, Assay, Ledger, mass_balance
+from softassay_models.data.conditions import Conditions
+from softassay_models.data.ledger import (
+    INSTANT_H,
+    Addition,
+    Assay,
+    ConditionEntry,
+    Ledger,
+    condition_entries,
+    mass_balance,
+)
 
 
 @dataclass(frozen=True)
 class Batch:
-    """The online readings, assays and additions of one batch. Times are ages: hours since inoculation."""
+    """The online readings, assays, additions and conditions of one batch. Times are ages: hours since inoculation."""
 
     name: str
     time_h: Floats
@@ -28,15 +37,20 @@ class Batch:
     additions: Sequence[Addition] = ()
     log_h: Floats | None = None
     """(samples, 3), if recorded: the ages at which each sample's results were reported, withdrawn and accepted."""
+    conditions: Conditions = field(default_factory=dict)
+    """The conditions as they stand."""
+    condition_log: Sequence[ConditionEntry] | None = None
+    """If recorded: every value of a condition, with the ages between which it was known."""
 
     def frame_at(self, time_h: Floats) -> Ints:
         """Return the index of the last frame at or before each age; -1 where there is none."""
         return last_at(self.time_h, time_h)
 
     def ledger(self, lab_delay_h: float | None = None) -> Ledger:
-        """Return the batch's additions and, given a lab delay, its assays, each known that long after sampling."""
+        """Return the batch's additions and conditions and, given a lab delay, its assays, each known after it."""
+        conditions = condition_entries(self.conditions) if self.condition_log is None else self.condition_log
         if lab_delay_h is None:
-            return Ledger((), self.additions)
+            return Ledger((), self.additions, conditions)
         usual = np.column_stack([self.assay_time_h + lab_delay_h, np.full((len(self.assays), 2), np.inf)])
         log_h = usual if self.log_h is None else np.where(np.isnan(self.log_h), usual, self.log_h)
         assays = [
@@ -49,7 +63,7 @@ class Batch:
             for analyte, value in enumerate(values)
             if not np.isnan(value)
         ]
-        return Ledger(assays, self.additions)
+        return Ledger(assays, self.additions, conditions)
 
     def assays_without_additions(self) -> Floats:
         """Return the assays as they would be without additions. Consumption can take them below zero."""

@@ -2,8 +2,12 @@
 
 from dataclasses import dataclass, field
 
+from softassay_models.data.conditions import Condition
+
 METHOD_NAMES = ("auto", "kta-lssvr", "mlssvr", "gra-kfcm-drvm")
 DEFAULT_METHOD = "auto"
+# What a user may say that a tag is: the feed that goes in, the broth's volume, or CO2 or O2 exchange from the off-gas.
+ROLES = ("feed", "volume", "off_gas")
 
 
 @dataclass(frozen=True)
@@ -14,6 +18,8 @@ class Variable:
     unit: str | None = None
     totaliser: bool | None = None
     """Whether an input was counted from inoculation, across resets. None where that is not known."""
+    role: str | None = None
+    """One of ROLES, if the user has said what an input is."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +66,7 @@ class Card:
     grades: dict[str, float]
     """If inputs were selected, the grey relational grade of each candidate tag."""
     suspect_assays: tuple[SuspectAssay, ...] = ()
+    conditions: tuple[Condition, ...] = ()
 
     @property
     def input_names(self) -> list[str]:

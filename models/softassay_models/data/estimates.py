@@ -57,6 +57,10 @@ class Estimates:
     def __getitem__(self, index: Any) -> "Estimates":
         return Estimates(*(array[index] for array in vars(self).values()))
 
+    def __setitem__(self, index: Any, estimates: "Estimates") -> None:
+        for array, new in zip(vars(self).values(), vars(estimates).values(), strict=True):
+            array[index] = new
+
     def lower_quality(self, where: Any, quality: Quality, reason: str | Texts) -> None:
         """Lower the quality at index `where` to `quality`, unless it is worse already, and append `reason`."""
         existing = self.reason[where]

@@ -1,4 +1,4 @@
-"""The ledger of a batch: its assays and additions, each with the ages between which the sensor knew of it."""
+"""The ledger of a batch: its assays, additions and conditions, each with the ages between which the sensor knew it."""
 
 import math
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from softassay_models.data.arrays import Floats
+from softassay_models.data.conditions import Conditions, ConditionValue
 
 # Ages are compared to half a millisecond; stored times are whole milliseconds.
 INSTANT_H = 1.4e-7
@@ -60,6 +61,23 @@ class Addition(Entry):
     """The concentration of each analyte in what was added."""
 
 
+@dataclass(frozen=True)
+class ConditionEntry:
+    """One value of a condition. It describes the whole batch, but affects only estimates made while it was known."""
+
+    name: str
+    value: ConditionValue
+    known_h: float = -math.inf
+    """The age of the first frame that it affected."""
+    withdrawn_h: float = math.inf
+    """The age of the first frame after it was corrected or removed."""
+
+
+def condition_entries(conditions: Conditions) -> list[ConditionEntry]:
+    """Return the entries of conditions that were known from the start."""
+    return [ConditionEntry(name, value) for name, value in conditions.items()]
+
+
 def mass_balance(additions: Sequence[Addition], age_h: Floats, analytes: int) -> tuple[Floats, Floats]:
     """Return the effect of additions at each age, as `dilution` (ages, 1) and `added` (ages, analytes).
 
@@ -78,13 +96,33 @@ def mass_balance(additions: Sequence[Addition], age_h: Floats, analytes: int) ->
 
 @dataclass(frozen=True)
 class Ledger:
-    """The assays and additions of one batch. An empty ledger is false."""
+    """The assays, additions and conditions of one batch."""
 
     assays: Sequence[Assay] = field(default=())
     additions: Sequence[Addition] = field(default=())
+    conditions: Sequence[ConditionEntry] = field(default=())
 
-    def __bool__(self) -> bool:
+    @property
+    def corrects(self) -> bool:
+        """Whether it holds an assay or an addition."""
         return bool(self.assays or self.additions)
+
+    @property
+    def standing_conditions(self) -> Conditions:
+        """The conditions that have not been withdrawn."""
+        return {entry.name: entry.value for entry in self.conditions if math.isinf(entry.withdrawn_h)}
+
+    def conditions_at(self, age_h: float) -> Conditions:
+        """Return the conditions as they were known at an age."""
+        known = (entry for entry in self.conditions if entry.known_h <= age_h + INSTANT_H < entry.withdrawn_h)
+        return {entry.name: entry.value for entry in known}
+
+    @cached_property
+    def condition_changes_h(self) -> Floats:
+        """The ages, in order, at which the known conditions change."""
+        ages = np.unique([age for entry in self.conditions for age in (entry.known_h, entry.withdrawn_h)])
+        finite: Floats = ages[np.isfinite(ages)]
+        return finite
 
     @cached_property
     def change_times_h(self) -> Floats:

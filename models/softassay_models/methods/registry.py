@@ -62,7 +62,12 @@ def fit_drvm(
     """Fit GRA-KFCM-DRVM to a table whose inputs are already selected. Rows with missing tags weigh less."""
     history = table.pipeline.history
     regressor = GRAKFCMDRVM(
-        taps=history.blocks, static=int(history.age), select=False, clusters=clusters, robust=robust, random_state=seed
+        taps=history.blocks,
+        static=table.condition_columns + history.age,
+        select=False,
+        clusters=clusters,
+        robust=robust,
+        random_state=seed,
     )
     regressor.fit(*table.data, trust=np.maximum(table.complete, 0.1) ** 4)
     return _method_fit(regressor, table, lag_h=history.lag_h)

@@ -16,8 +16,9 @@ class TrainingTable:
     """One analyte's assays, each with the features of the last frame at or before it."""
 
     pipeline: Pipeline
+    condition_columns: int
     X: Floats
-    """(rows, features)"""
+    """(rows, columns): the columns of the conditions, and then the pipeline's features."""
     y: Floats
     """(rows,): the assays, with the effect of additions taken out."""
     batch: Ints

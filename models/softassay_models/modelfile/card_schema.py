@@ -7,6 +7,7 @@ new step instead, both here and in `model_schema`.
 from copy import deepcopy
 
 from softassay_models.data.card import Card, SuspectAssay, Validation, Variable
+from softassay_models.data.conditions import Condition
 from softassay_models.data.versioning import Document, StoredFormat
 from softassay_models.modelfile.codecs import BOOL, FLOAT, INT, TEXT, DictOf, Key, Nullable, Plain, Record, TupleOf
 
@@ -15,6 +16,15 @@ VARIABLE = Record(
     Key("name", TEXT),
     Key("unit", Nullable(TEXT)),
     Key("totaliser", Nullable(BOOL)),
+    Key("role", Nullable(TEXT)),
+)
+CONDITION = Record(
+    Condition,
+    Key("name", TEXT),
+    Key("unit", Nullable(TEXT)),
+    Key("words", TupleOf(TEXT)),
+    Key("low", Nullable(FLOAT)),
+    Key("high", Nullable(FLOAT)),
 )
 VALIDATION = Record(
     Validation,
@@ -43,6 +53,7 @@ CARD = Record(
     Key("uses_age", BOOL),
     Key("grades", DictOf(FLOAT)),
     Key("suspect_assays", TupleOf(SUSPECT_ASSAY)),
+    Key("conditions", TupleOf(CONDITION)),
 )
 
 
@@ -50,8 +61,8 @@ def upgrade_card_to_2(stored: Document) -> Document:
     """Give a card of format 1 the keys that format 2 added."""
     card = deepcopy(stored)
     for variable in (*card["inputs"], *card["analytes"]):
-        variable["totaliser"] = None
-    card["suspect_assays"] = []
+        variable["totaliser"] = variable["role"] = None
+    card["suspect_assays"], card["conditions"] = [], []
     return card
 
 

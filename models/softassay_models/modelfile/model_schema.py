@@ -6,67 +6,21 @@ released. To rename a field in the code, keep its key and set the key's `attribu
 
 from copy import deepcopy
 
-from softassay_models.data.curves import AgeCurves
 from softassay_models.data.versioning import Document, StoredFormat
-from softassay_models.features.pipeline import Pipeline
-from softassay_models.features.rates import RateFeatures
-from softassay_models.features.screening import Screen
-from softassay_models.features.windows import History
+from softassay_models.features.conditions import ConditionColumns
 from softassay_models.methods.analyte_model import AnalyteModel
 from softassay_models.methods.auto.blend import Blend
 from softassay_models.methods.auto.forest import Forest
 from softassay_models.methods.auto.smooth import SmoothRegression
 from softassay_models.model import Model
-from softassay_models.modelfile.card_schema import CARD, upgrade_card_to_2
+from softassay_models.modelfile.card_schema import CARD, CONDITION, upgrade_card_to_2
 from softassay_models.modelfile.codecs import ARRAY, BOOL, FLOAT, INT, Key, Nullable, OneOf, Record, Tensors, TupleOf
+from softassay_models.modelfile.forecast_schema import FORECASTER, upgrade_forecaster_to_2
+from softassay_models.modelfile.pipeline_schema import AGE_CURVES, PIPELINE, upgrade_pipeline_to_2
 from softassay_models.solvers import kernels
 from softassay_models.solvers.clusters import Clusters
 from softassay_models.solvers.predictors import KernelExpansion, Mixture, Projection
-from softassay_models.uncertainty.forecast import Forecaster
 from softassay_models.uncertainty.residuals import ResidualProcess
-
-# The pipeline.
-AGE_CURVES = Record(
-    AgeCurves,
-    Key("end_h", FLOAT),
-    Key("mean", ARRAY),
-    Key("sd", ARRAY),
-)
-SCREEN = Record(
-    Screen,
-    Key("curves", AGE_CURVES),
-    Key("extent", ARRAY),
-    Key("envelope", ARRAY),
-    Key("precision", ARRAY),
-    Key("discord", ARRAY, attribute="disagreement_limits"),
-    Key("persistence", ARRAY),
-    Key("flat_h", ARRAY),
-    Key("gap_h", FLOAT),
-    Key("smoothing_h", FLOAT),
-)
-HISTORY = Record(
-    History,
-    Key("tags", INT),
-    Key("integrals", BOOL),
-    Key("averages_h", TupleOf(FLOAT)),
-    Key("lags", INT),
-    Key("lag_h", FLOAT),
-    Key("age", BOOL),
-)
-RATES = Record(
-    RateFeatures,
-    Key("centre", ARRAY),
-    Key("scale", ARRAY),
-    Key("mixing", ARRAY),
-    Key("shift", ARRAY),
-    Key("length_h", FLOAT),
-)
-PIPELINE = Record(
-    Pipeline,
-    Key("screen", SCREEN),
-    Key("history", HISTORY),
-    Key("rates", Nullable(RATES)),
-)
 
 # Kernels.
 RBF = Record(kernels.RBF, Key("sigma", FLOAT), kind="rbf")
@@ -157,12 +111,6 @@ RESIDUAL_PROCESS = Record(
     Key("alone", FLOAT, attribute="z_uncorrected"),
     Key("corrected", FLOAT, attribute="z_corrected"),
 )
-FORECASTER = Record(
-    Forecaster,
-    Key("end_h", FLOAT),
-    Key("curves", ARRAY),
-    Key("floor", Nullable(FLOAT)),
-)
 ANALYTE_MODEL = Record(
     AnalyteModel,
     Key("predictor", OneOf(KERNEL_EXPANSION, MIXTURE, BLEND)),
@@ -173,11 +121,17 @@ ANALYTE_MODEL = Record(
     Key("signed", BOOL),
     Key("loss", ARRAY, attribute="tag_loss_sd"),
 )
+CONDITION_COLUMNS = Record(
+    ConditionColumns,
+    Key("conditions", TupleOf(CONDITION)),
+    Key("typical", ARRAY),
+)
 MODEL = Record(
     Model,
     Key("card", CARD),
     Key("pipeline", PIPELINE),
     Key("heads", TupleOf(ANALYTE_MODEL), attribute="analyte_models"),
+    Key("conditions", Nullable(CONDITION_COLUMNS)),
 )
 
 
@@ -185,6 +139,10 @@ def _upgrade_to_2(stored: Document) -> Document:
     """Give a document of format 1 the keys that format 2 added."""
     model = deepcopy(stored["model"])
     model["card"] = upgrade_card_to_2(model["card"])
+    model["pipeline"] = upgrade_pipeline_to_2(model["pipeline"])
+    model["conditions"] = None
+    for head in model["heads"]:
+        head["outlook"] = upgrade_forecaster_to_2(head["outlook"])
     return {"model": model}
 
 

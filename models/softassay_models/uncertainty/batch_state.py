@@ -50,10 +50,19 @@ class BatchState:
     Its size grows with the number of samples, not with the number of frames.
     """
 
-    def __init__(self, state: Floats, priors: Sequence[AnalytePrior], gap_h: float, ledger: Ledger | None) -> None:
+    def __init__(
+        self,
+        state: Floats,
+        priors: Sequence[AnalytePrior],
+        gap_h: float,
+        ledger: Ledger | None,
+        condition_columns: Floats,
+    ) -> None:
         self.state = state
         """The state of the model's pipeline."""
         self.ledger = ledger or Ledger()
+        self.condition_columns = condition_columns
+        """The batch's conditions, as the model's regressions take them."""
         self._priors = priors
         self._gap_h = gap_h
         # Covariates (analytes, columns) of the last frame, and by sampling time. Kept only where there is a ledger.
@@ -61,7 +70,9 @@ class BatchState:
         self._sample_covariates: dict[float, Floats] = {}
         self._effect: LedgerEffect | None = None
         self._effect_period = -1
-        self._caches = [PosteriorCache(each.residuals, each.forecaster) for each in priors] if self.ledger else []
+        self._caches = (
+            [PosteriorCache(each.residuals, each.forecaster) for each in priors] if self.ledger.corrects else []
+        )
 
     def correct(self, age: Floats, covariates: Floats, estimates: Estimates, half_width: Floats, slack: Floats) -> None:
         """Correct the estimates of the next frames, and the half-widths of their intervals, in place.

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from softassay_models.data.arrays import Floats, evenly
+from softassay_models.data.batch import Batch, usual_length_h
 from softassay_models.uncertainty.residuals import COVERAGE, Z90
 
 POINTS, MAX_BATCHES = 101, 100
@@ -81,8 +82,9 @@ class Forecaster:
     """The lowest possible value; None for an analyte that can be negative."""
 
     @classmethod
-    def fit(cls, series: Sequence[tuple[Floats, Floats]], end_h: float, floor: float | None) -> "Forecaster":
-        """Learn from each past batch's sampling ages and assays."""
+    def fit(cls, batches: Sequence[Batch], analyte: int, name: str, floor: float | None) -> "Forecaster":
+        """Learn from past batches' assays of the analyte with the index `analyte` and the name `name`."""
+        series, end_h = [(batch.assay_time_h, batch.assays[:, analyte]) for batch in batches], usual_length_h(batches)
         grid = np.linspace(0, end_h, POINTS)
         known = [(ages[ok], values[ok]) for ages, values in series if (ok := ~np.isnan(values)).any()]
         # A batch that ended early would look like one that stalled.

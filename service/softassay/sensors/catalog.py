@@ -37,7 +37,7 @@ class StoredSensors:
     def ledger(self, db: Connection, batch_id: str, started_at: int, sensor: Sensor) -> Ledger:
         analytes = [Variable(output.name, output.model_unit) for output in sensor.outputs]
         ledger = ledger_of(db, batch_id, started_at, analytes)
-        return ledger if sensor.correction else Ledger((), ledger.additions)
+        return ledger if sensor.correction else Ledger((), ledger.additions, ledger.conditions)
 
     def _load(self, db: Connection, deployed: DeployedSensor, layout: Layout) -> Sensor:
         """Load one sensor. If its model is damaged or plant.toml no longer fits, each estimate will say so."""

@@ -11,7 +11,7 @@ import pytest
 from softassay_models import modelfile
 from softassay_models.data.card import Card, Validation, Variable
 from softassay_models.errors import NewerFormatError
-from softassay_models.modelfile import card_schema, model_schema
+from softassay_models.modelfile import card_schema, forecast_schema, model_schema, pipeline_schema
 from softassay_models.modelfile.codecs import FLOAT, Key, Record
 
 CARD_OF_FORMAT_1 = {
@@ -29,15 +29,22 @@ VALIDATION = {"titer": Validation(9, 0.5, {"C": 2}, None, [[1, 1.5]])}
 CARD = Card("auto", (Variable("base", "mL"),), (Variable("titer"),), ("B1",), (), VALIDATION, 0, True, {"base": 0.8})
 
 
-def stored_keys():
+def records_of(schema):
+    return {each for each in vars(schema).values() if isinstance(each, Record)}
+
+
+def stored_keys(records):
     """One line for each record: its kind, if it has one, and its keys."""
-    records = {each for each in (vars(card_schema) | vars(model_schema)).values() if isinstance(each, Record)}
     return sorted(f"{record.kind or '-'}: {' '.join(key.name for key in record.keys)}" for record in records)
 
 
 def test_the_stored_keys_are_those_of_format_2():
     assert (model_schema.MODEL_FORMAT.version, card_schema.CARD_FORMAT.version) == (2, 2)
-    assert stored_keys() == Path(__file__).with_name("format_2_keys.txt").read_text().splitlines()
+    seen = set()
+    for schema in (card_schema, pipeline_schema, forecast_schema, model_schema):
+        pinned = Path(__file__).with_name("format_2") / f"{schema.__name__.rpartition('.')[2]}.txt"
+        assert stored_keys(records_of(schema) - seen) == pinned.read_text().splitlines()
+        seen |= records_of(schema)
 
 
 def test_a_renamed_field_keeps_its_key_or_is_refused():

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from softassay_models.data.arrays import rmse
+from softassay_models.data.batch import Batch
 from softassay_models.data.estimates import Quality
 from softassay_models.data.ledger import Addition, Assay, Ledger
 from softassay_models.uncertainty.forecast import Forecaster
@@ -135,7 +136,10 @@ def test_a_slip_near_zero_is_held(auto, batch, first_h, repeats):
 
 
 def test_a_slip_that_a_wide_interval_allows_is_doubtful():
-    past = Forecaster.fit([(np.array([0, 100.0]), np.array([0, end])) for end in (15.0, 25.0)], 100, 0)
+    ages = np.array([0, 100.0])
+    past = Forecaster.fit(
+        [Batch("", ages, ages[:, None], ages, np.array([[0], [end]])) for end in (15.0, 25.0)], 0, "", 0
+    )
     slipped = Comparison(value=1, time_h=50, expected=10, sd=4, previous=8, error=4, past=past)
     assert slipped.is_doubtful and not slipped.is_implausible
     assert not replace(slipped, value=5).is_doubtful

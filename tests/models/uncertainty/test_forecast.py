@@ -25,5 +25,5 @@ def test_a_target_that_lies_behind_is_reached_unless_the_batch_is_to_cross_it_ag
     assert glucose.forecast(200, 0.02, 0.01).reaches(5) == (200, 200, 200)
     assert glucose.forecast(200, 0.02, 0.01).reaches(50) == (None, None, None)
     assert glucose.forecast(200, 0.02, 0.01).converted(1000, 0).reaches(5000) == (200, 200, 200)
-    ethanol = Forecaster.fit([(np.array([0, 10, 20.0]), np.array([0, 4, 0.0]))], 20, 0)
+    ethanol = Forecaster(20, np.interp(np.linspace(0, 20, 101), [0, 10, 20], [0, 4, 0])[None], 0)
     assert ethanol.forecast(10, 4, 0.1).reaches(1)[1] == pytest.approx(17.5)

@@ -67,11 +67,16 @@ def _fit_members(table: TrainingTable, rows: Ints, trees: int, seed: int) -> Ble
     """Fit the three members to some rows of the table, and blend them with the prior weights."""
     rates = table.pipeline.rates
     assert rates is not None
-    X, R = np.split(table.X[rows], [len(rates.centre)], axis=1)
+    X, R = np.split(table.X[rows], [table.condition_columns + len(rates.centre)], axis=1)
     y, batch, relative_age = table.y[rows], table.batch[rows], table.age_h[rows] / rates.length_h
     tags, kinds = _feature_labels(table.pipeline.history)
+    conditions = table.condition_columns
+    tags, kinds = np.r_[np.full(conditions, tags.max() + 1), tags], np.r_[np.full(conditions, kinds.max() + 1), kinds]
     # A tag may be nearly constant at the sampling times, so it is never scaled up more than over all its frames.
-    centre, scale = X.mean(axis=0), np.minimum(1 / column_sd(X), rates.scale) * (kinds != LATEST_KIND)
+    centre, scale = (
+        X.mean(axis=0),
+        np.minimum(1 / column_sd(X), np.r_[np.full(conditions, np.inf), rates.scale]) * (kinds != LATEST_KIND),
+    )
     Z = (X - centre) * scale
     feature_margin = FEATURE_MARGIN * np.ptp(Z, axis=0)
     limits = np.array([Z.min(axis=0) - feature_margin, Z.max(axis=0) + feature_margin])
@@ -80,9 +85,7 @@ def _fit_members(table: TrainingTable, rows: Ints, trees: int, seed: int) -> Ble
     smooth = fit_smooth(Z[:, used], standard, batch, relative_age, tags[used], kinds[used]).widened(used)
     weights, bias = fit_kinetic(R, standard, batch, relative_age)
     square_root = not table.signed
-    forest = fit_forest(
-        Z, np.sqrt(np.maximum(y, 0)) if square_root else y, _used_columns(table.pipeline.history), trees, seed
-    )
+    forest = fit_forest(Z, np.sqrt(np.maximum(y, 0)) if square_root else y, np.flatnonzero(used), trees, seed)
     margin = TARGET_MARGIN * float(np.ptp(y))
     floor = float(y.min()) - margin if table.signed else 0.0
     return Blend(

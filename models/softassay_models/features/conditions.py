@@ -1,0 +1,66 @@
+"""Turns a batch's conditions into columns of numbers for a regression."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from softassay_models.data.arrays import Floats
+from softassay_models.data.conditions import GROUP, Condition, Conditions
+from softassay_models.errors import DataError
+
+MAX_CONDITIONS, MAX_WORDS = 100, 50
+
+
+def _describe(name: str, unit: str | None, values: Sequence[float | str]) -> Condition:
+    words = sorted({value for value in values if isinstance(value, str)})
+    numbers = [value for value in values if not isinstance(value, str)]
+    if words and numbers:
+        raise DataError(f"the condition {name} is a number in some batches and a word, such as {words[0]!r}, in others")
+    if len(words) > MAX_WORDS:
+        raise DataError(f"the condition {name} has {len(words)} different words, and the limit is {MAX_WORDS}")
+    return Condition(name, unit, tuple(words), min(numbers, default=None), max(numbers, default=None))
+
+
+def describe_conditions(batches: Sequence[Conditions], units: Mapping[str, str]) -> tuple[Condition, ...]:
+    """Return the conditions that some training batch has, with the values seen. Raises DataError for unusable ones."""
+    names = sorted({name for conditions in batches for name in conditions} - {GROUP})
+    if len(names) > MAX_CONDITIONS:
+        raise DataError(f"the batches have {len(names)} conditions, and the limit is {MAX_CONDITIONS}")
+    return tuple(
+        _describe(name, units.get(name), [conditions[name] for conditions in batches if name in conditions])
+        for name in names
+    )
+
+
+def _columns_of(condition: Condition, value: float | str | None) -> list[float]:
+    """Return the columns of one condition. They are NaN if its value is missing, or is a word that was never seen."""
+    if condition.words:
+        if len(condition.words) == 1:
+            return []
+        return [float(value == word) if value in condition.words else np.nan for word in condition.words]
+    if condition.low == condition.high:
+        return []
+    return [np.nan if value is None or isinstance(value, str) else value]
+
+
+@dataclass(frozen=True)
+class ConditionColumns:
+    """One column for each number, and one for each word, of the conditions that varied in training."""
+
+    conditions: tuple[Condition, ...] = ()
+    typical: Floats = field(default_factory=lambda: np.empty(0))
+    """(columns,): the training batches' mean, which stands in for an unknown value."""
+
+    @classmethod
+    def fit(cls, conditions: Sequence[Condition], batches: Sequence[Conditions]) -> "ConditionColumns":
+        unfitted = cls(tuple(conditions))
+        return cls(tuple(conditions), np.nanmean([unfitted._with_gaps(each) for each in batches], axis=0))
+
+    def _with_gaps(self, conditions: Conditions) -> Floats:
+        return np.array([cell for each in self.conditions for cell in _columns_of(each, conditions.get(each.name))])
+
+    def encode(self, conditions: Conditions) -> Floats:
+        """Return the columns (columns,) of one batch."""
+        columns = self._with_gaps(conditions)
+        return np.where(np.isnan(columns), self.typical, columns)
