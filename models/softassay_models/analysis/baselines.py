@@ -6,12 +6,13 @@ import numpy as np
 from sklearn.cross_decomposition import PLSRegression
 
 from softassay_models.analysis.evaluation import Estimator
-from softassay_models.data.arrays import Floats, column_sd, rmse
+from softassay_models.data.arrays import Floats, Ints, column_sd, rmse
 from softassay_models.data.batch import Batch
 from softassay_models.data.curves import AgeCurves
 from softassay_models.data.estimates import Estimates
-from softassay_models.data.folds import assign_folds, rows_by_fold
+from softassay_models.data.folds import assign_folds, group_numbers, rows_by_fold
 from softassay_models.errors import DataError
+from softassay_models.features.conditions import ConditionColumns, describe_conditions
 from softassay_models.features.impossible import ReadingLimits, without_impossible_readings
 from softassay_models.uncertainty.residuals import Z90
 
@@ -38,20 +39,26 @@ def age_curve(batches: Sequence[Batch]) -> Estimator:
 
 
 def pls(batches: Sequence[Batch]) -> Estimator:
-    """Estimate by partial least squares on age and the latest values. Left-out batches choose the components."""
+    """Estimate by partial least squares on age, the latest values and the conditions.
+
+    Left-out batches choose the number of components.
+    """
     batches = without_impossible_readings(batches)
     readings = np.ma.masked_invalid(np.vstack([batch.values for batch in batches]))
     means = readings.mean(axis=0).filled(0)
     limits = ReadingLimits(np.array([readings.min(axis=0).filled(0), readings.max(axis=0).filled(0)]), mean_h=1.0)
+    past_conditions = [batch.conditions for batch in batches]
+    conditions = ConditionColumns.fit(describe_conditions(past_conditions, {}), past_conditions)
 
     def rows(batch: Batch, at_h: Floats) -> Floats:
         latest = np.vstack([batch.values, means])[batch.frame_at(at_h)]
         missing = np.isnan(latest) | limits.impossible(latest, np.array(limits.mean_h))
-        return np.column_stack([at_h, np.where(missing, means, latest)])
+        condition_columns = np.tile(conditions.encode(batch.conditions), (len(at_h), 1))
+        return np.column_stack([at_h, np.where(missing, means, latest), condition_columns])
 
     X = np.vstack([rows(batch, batch.assay_time_h) for batch in batches])
     Y = np.vstack([batch.assays for batch in batches])
-    groups = np.concatenate([np.full(len(batch.assays), index) for index, batch in enumerate(batches)])
+    groups = np.repeat(group_numbers(batches), [len(batch.assays) for batch in batches])
     fits = [_tuned_pls(X[known], y[known], groups[known]) for y in Y.T if (known := ~np.isnan(y)).any()]
     slopes, intercepts, errors = (np.array(column) for column in zip(*fits, strict=True))
     floors = np.where(np.nanmin(Y, axis=0) < 0, -np.inf, 0)
@@ -60,7 +67,7 @@ def pls(batches: Sequence[Batch]) -> Estimator:
     )
 
 
-def _tuned_pls(X: Floats, y: Floats, groups: Floats) -> tuple[Floats, float, float]:
+def _tuned_pls(X: Floats, y: Floats, groups: Ints) -> tuple[Floats, float, float]:
     """Return the slopes, the intercept and the left-out RMSE for the best number of components."""
 
     def fit(X: Floats, y: Floats, components: int) -> tuple[Floats, float]:

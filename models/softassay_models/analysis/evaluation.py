@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from softassay_models import parallel
 from softassay_models.data.arrays import Bools, Floats, rmse
 from softassay_models.data.batch import Batch
 from softassay_models.data.estimates import Estimates
-from softassay_models.data.folds import BLOCKS, assign_folds
+from softassay_models.data.folds import BLOCKS, assign_folds, group_numbers
 from softassay_models.errors import DataError
 from softassay_models.uncertainty.residuals import COVERAGE
 
@@ -17,7 +18,7 @@ Estimator = Callable[[Batch, Floats, float | None], Estimates]
 """Gives a batch's estimates (ages, analytes) at some ages. With a lab delay, it may use the assays known by each."""
 Trainer = Callable[[Sequence[Batch]], Estimator]
 
-# Up to MAX_LEAVE_ONE_OUT batches, each is left out in turn; more batches are divided into FOLDS folds.
+# Up to MAX_LEAVE_ONE_OUT batches or groups, each is left out in turn; more of them are divided into FOLDS folds.
 MAX_LEAVE_ONE_OUT, FOLDS = 15, 5
 
 
@@ -62,7 +63,10 @@ def with_samples(batch: Batch, keep: Bools) -> Batch:
 
 
 def split(batches: Sequence[Batch]) -> list[tuple[list[Batch], list[Batch]]]:
-    """Return the training and test batches of each fold. One long run is cut into contiguous blocks of assays."""
+    """Return the training and test batches of each fold.
+
+    The batches of a group stay together. One long run is cut into contiguous blocks of assays.
+    """
     if len(batches) == 1:
         if (samples := len(batches[0].assays)) < BLOCKS:
             raise DataError(f"one batch with {samples} samples is too little to evaluate on; add batches")
@@ -71,10 +75,10 @@ def split(batches: Sequence[Batch]) -> list[tuple[list[Batch], list[Batch]]]:
             ([with_samples(batches[0], blocks != block)], [with_samples(batches[0], blocks == block)])
             for block in range(BLOCKS)
         ]
-    folds = len(batches) if len(batches) <= MAX_LEAVE_ONE_OUT else FOLDS
+    groups = group_numbers(batches)
+    folds = groups if groups.max() < MAX_LEAVE_ONE_OUT else groups % FOLDS
     return [
-        ([batch for index, batch in enumerate(batches) if index % folds != fold], list(batches[fold::folds]))
-        for fold in range(folds)
+        (list(compress(batches, folds != fold)), list(compress(batches, folds == fold))) for fold in np.unique(folds)
     ]
 
 

@@ -1,12 +1,31 @@
-"""Validation folds: whole batches, or contiguous blocks where there is one long run."""
+"""Validation folds: whole batches or groups of batches, or contiguous blocks where there is one long run."""
+
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from softassay_models.data.arrays import Ints, evenly
+from softassay_models.data.batch import Batch
+from softassay_models.data.conditions import GROUP
 
 MAX_FOLDS = 10
 BLOCKS = 5
+
+
+def group_numbers(batches: Sequence[Batch]) -> Ints:
+    """Return a number (batches,) for each batch, counted from 0. Batches with one number are left out together.
+
+    Batches share a number if they share the condition `group`; a batch without it has a number of its own. If all are
+    in one group, leaving it out would leave nothing to train on, so then every batch has a number of its own.
+    """
+    labels = [
+        (GROUP, batch.conditions[GROUP]) if GROUP in batch.conditions else index for index, batch in enumerate(batches)
+    ]
+    numbers = {label: number for number, label in enumerate(dict.fromkeys(labels))}
+    if len(numbers) == 1:
+        return np.arange(len(batches))
+    return np.array([numbers[label] for label in labels], np.intp)
 
 
 def assign_folds(groups: ArrayLike | None, rows: int, limit: int = MAX_FOLDS) -> Ints:
