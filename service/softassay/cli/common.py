@@ -28,6 +28,9 @@ OptionalAssays = Annotated[list[Path] | None, typer.Option(help="Files of lab re
 Additions = Annotated[
     list[Path] | None, typer.Option(help="Files of additions: batch,time_h,volume,broth_volume,<analyte>...")
 ]
+Conditions = Annotated[
+    list[Path] | None, typer.Option(help="Files of what was known at inoculation: batch,<condition>...")
+]
 LabDelay = Annotated[
     str | None, typer.Option(help="Correct by assays, each known this long after sampling, such as 4h.")
 ]
@@ -91,12 +94,16 @@ def who() -> str:
 
 
 def read_dataset(
-    online: Sequence[Path], assays: Sequence[Path] | None, additions: Sequence[Path] | None, mapping: "Mapping"
+    online: Sequence[Path],
+    assays: Sequence[Path] | None,
+    additions: Sequence[Path] | None,
+    mapping: "Mapping",
+    conditions: Sequence[Path] | None = None,
 ) -> "Dataset":
     """Read the files, and show what was assumed or left out."""
     from softassay.importer.datasets import Dataset
 
-    dataset = Dataset.read(online, assays or (), additions or (), mapping)
+    dataset = Dataset.read(online, assays or (), additions or (), mapping, conditions or ())
     say_notes(dataset.notes)
     if names := dataset.without_online_data():
         say(f"warning: there is no online data for {names}")

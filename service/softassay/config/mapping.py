@@ -13,6 +13,7 @@ SAMPLE_GROUPS = {"batch", "vessel", "time_h", "day"}
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 TagKind = Literal["level", "rate", "total"]
+TagRole = Literal["feed", "volume", "off_gas"]
 
 
 def _in_order(limits: tuple[float, float]) -> tuple[float, float]:
@@ -42,6 +43,12 @@ class Mapping(BaseModel):
     """A reading outside its tag's range is missing. A range is in the file's unit, or is followed by its own."""
     molar_masses: dict[str, Positive] = {}
     """In g/mol, by analyte."""
+    conditions: dict[str, str] = {}
+    """The columns of a metadata table that are conditions, each with our name for it."""
+    word_conditions: list[str] = []
+    """The conditions whose values are words even where they look like numbers."""
+    roles: dict[str, TagRole] = {}
+    """What a tag is, for the mass balance."""
     batch: str | None = None
     vessel: str | None = None
     starts: dict[str, datetime] = {}
@@ -70,9 +77,9 @@ class Mapping(BaseModel):
     def over(self, other: "Mapping") -> "Mapping":
         """These settings, with those of `other` wherever these say nothing."""
         given = {key: getattr(self, key) for key in self.model_fields_set}
-        for key in ("columns", "units", "starts"):
+        for key in ("columns", "units", "starts", "conditions"):
             given[key] = getattr(other, key) | getattr(self, key)
-        for key in ("kinds", "rollovers", "ranges", "molar_masses"):
+        for key in ("kinds", "rollovers", "ranges", "molar_masses", "roles"):
             own = getattr(self, key)
             replaced = set(map(key_of, own))
             given[key] = own | {

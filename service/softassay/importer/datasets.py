@@ -1,8 +1,8 @@
-"""Online, assay and addition files joined into batches on one clock."""
+"""Files of readings, assays, additions and conditions, joined into batches on one clock."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from softassay.common.units import converted, linear
 from softassay.config.mapping import Mapping as FileMapping
 from softassay.config.mapping import key_of
 from softassay.importer.additions import VOLUMES, additions_by_batch
+from softassay.importer.conditions import read_conditions
 from softassay.importer.folders import assign_batches, assign_online_batches, list_files, listed_starts, read_paths
 from softassay.importer.grids import LINE
 from softassay.importer.results import assay_records
@@ -22,6 +23,8 @@ from softassay.importer.sheets import Sheet, as_sheet, merged
 from softassay.importer.starts import batch_starts, with_ages
 from softassay.importer.tables import Table
 from softassay.preparation.assembly import Analytes, make_batch
+from softassay.preparation.condition_binding import ConditionBinding
+from softassay.preparation.conditions import ConditionRecord
 from softassay.preparation.detection import Behaviour, behaviour_of
 from softassay.preparation.inputs import InputColumns
 from softassay.preparation.names import find_name, look_up, require_name
@@ -30,7 +33,8 @@ from softassay.preparation.totalisers import BatchTotals
 from softassay_models.data.arrays import Bools, Floats
 from softassay_models.data.batch import Batch
 from softassay_models.data.card import Variable
-from softassay_models.data.ledger import Addition, Assay, Ledger
+from softassay_models.data.conditions import Condition
+from softassay_models.data.ledger import Addition, Assay, Ledger, condition_entries
 
 ONLINE_FILES, ASSAY_FILES = "the online files", "the assay files"
 # A note or a warning lists no more batches or samples than this.
@@ -51,6 +55,8 @@ class Dataset:
     additions: Sheet | None = None
     lab_tables: Sequence[Table] = ()
     """The assay files as they were read, with every replicate and flag."""
+    conditions: Mapping[str, Sequence[ConditionRecord]] = field(default_factory=dict)
+    """By batch, as the files give them. An export has withdrawn ones too."""
 
     @classmethod
     def read(
@@ -59,12 +65,12 @@ class Dataset:
         assays: Sequence[Path] = (),
         additions: Sequence[Path] = (),
         mapping: FileMapping | None = None,
+        conditions: Sequence[Path] = (),
     ) -> "Dataset":
         """Read the files. Each path is a file or a folder."""
         mapping, lab_files = mapping or FileMapping(), list_files(assays, lab=True)
-        files = [
-            file for file in list_files(online, lab=False) if file in online or file not in (*lab_files, *additions)
-        ]
+        others = {file.resolve() for file in (*lab_files, *additions, *conditions)}
+        files = [file for file in list_files(online, lab=False) if file in online or file.resolve() not in others]
         tables = assign_online_batches(read_paths(files, mapping))
         if not any(len(table.rows) for table in tables):
             raise UserError(f"{', '.join(map(str, online))} has no rows of data")
@@ -73,8 +79,11 @@ class Dataset:
         starts, start_notes = batch_starts(tables, lab, listed_starts(files, mapping), mapping)
         notes = [note for table in (*tables, *lab) for note in table.notes] + start_notes
         dataset = cls(_one_sheet(tables, starts, mapping, holding=True), starts, mapping, notes, lab_tables=lab)
+        records, condition_notes = read_conditions(conditions, dataset.names, mapping)
+        notes += condition_notes
         return replace(
             dataset,
+            conditions=records,
             additions=dataset.read_beside(additions) if additions else None,
             assays=_one_sheet(lab, starts, mapping, holding=False) if lab else None,
         )
@@ -106,7 +115,8 @@ class Dataset:
             names = [name for name in self.online.units if name not in unwanted and self.online.rows[name].count()]
         variables = _variables(self.online, names, units, ONLINE_FILES)
         totalisers = self._totalisers([variable.name for variable in variables])
-        return [replace(variable, totaliser=variable.name in totalisers) for variable in variables]
+        roles = self.mapping.roles
+        return [replace(each, totaliser=each.name in totalisers, role=look_up(each.name, roles)) for each in variables]
 
     def analytes(self, names: Sequence[str] | None, units: Mapping[str, str]) -> list[Variable]:
         """The named analytes, or all of them. `units` gives the units that the files do not."""
@@ -114,13 +124,27 @@ class Dataset:
             return []
         return _variables(self.assays, list(self.assays.units) if names is None else names, units, ASSAY_FILES)
 
+    def condition_binding(
+        self, analytes: Sequence[Variable], conditions: Sequence[Condition] | None = None
+    ) -> ConditionBinding:
+        """Bind the files' conditions to those of a trained model or, without any, to a model that is to be trained."""
+        if conditions is not None:
+            return ConditionBinding(conditions, analytes, self.mapping.molar_masses)
+        records = [record for own in self.conditions.values() for record in own]
+        return ConditionBinding.for_training(records, analytes, self.mapping.molar_masses)
+
     def batches(
-        self, inputs: Sequence[Variable], analytes: Sequence[Variable] = (), with_history: bool = False
+        self,
+        inputs: Sequence[Variable],
+        analytes: Sequence[Variable] = (),
+        with_history: bool = False,
+        conditions: Sequence[Condition] | None = None,
     ) -> list[Batch]:
         """The batches in the order of `names`, with columns in the variables' order and units.
 
         Rows before inoculation are left out, and impossible readings are missing. An input that says it is a totaliser
-        is counted from inoculation. Withdrawn assays and additions are kept only with `with_history`.
+        is counted from inoculation. Withdrawn assays, additions and conditions are kept only with `with_history`.
+        `conditions` are those on a trained model's card. Without them, the batches have all that the files give.
         """
         wanted = Analytes(analytes, self.mapping.molar_masses)
         tags = [require_name(variable.name, self.online.units, ONLINE_FILES) for variable in inputs]
@@ -130,11 +154,15 @@ class Dataset:
         used = {tag: self.online.units[tag] for tag in tags}
         columns, rollovers = InputColumns.of(used, inputs, self.online.name), self.rollovers(inputs)
         assays, additions = self._assays(wanted, with_history), self._additions(wanted, with_history)
+        binding = self.condition_binding(analytes, conditions)
         batches = []
         for (name, rows), readings in zip(self._rows_by_batch.items(), self._readings(list(used)), strict=True):
             totals = BatchTotals(rollovers)
             values = totals.count(columns.take(readings))
-            ledger = Ledger(assays.get(name, ()), additions.get(name, ()))
+            entries = binding.entries(self.conditions.get(name, ()))
+            ledger = Ledger(assays.get(name, ()), additions.get(name, ()), entries)
+            if not with_history:
+                ledger = replace(ledger, conditions=condition_entries(ledger.standing_conditions))
             recipe = next(iter(rows["recipe"].drop_nulls()), None)
             ages, doubtful = rows["time_h"].to_numpy(), totals.with_uncertain(_doubtful(rows["uncertain"], tags))
             batches.append(make_batch(name, ages, values, ledger, len(analytes), recipe, doubtful))

@@ -18,6 +18,7 @@ from softassay.importer.timestamps import read_times
 
 SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xls"}
 LAB_FILE = re.compile(r"offline|assay|(^|[^a-z])lab|sample|hplc|analy[sz]|离线|化验", re.IGNORECASE)
+METADATA_FILE = re.compile(r"meta|batches|starts|overview", re.IGNORECASE)
 START_COLUMN = r"(batch)?start(time|date)?|inoculat(ion|ed)(time)?|接种时间"
 
 
@@ -123,19 +124,24 @@ def assign_batches(path: Path, table: Table, online: pl.DataFrame) -> Table:
     return _with_batch(table, pl.col("batch").replace(spelling).fill_null(pl.lit(named, pl.String)))
 
 
+def metadata_files(paths: Sequence[Path]) -> list[Path]:
+    """The files that lie beside the folders of `paths` and are named like a table of batches."""
+    parents = sorted({path.resolve().parent.parent for path in paths})
+    return [file for parent in parents for file in _files_in(parent) if METADATA_FILE.search(file.stem)]
+
+
 def listed_starts(paths: Sequence[Path], mapping: Mapping) -> dict[str, tuple[int, Path]]:
     """Inoculation times from a table of batch and start that lies beside the batches' folders."""
     starts: dict[str, tuple[int, Path]] = {}
     folders = {path.resolve().parent for path in paths}
-    for file in (file for parent in {folder.parent for folder in folders} for file in _files_in(parent)):
-        if re.search(r"meta|batches|starts|overview", file.stem, re.IGNORECASE):
-            with suppress(UserError, StopIteration):  # It is some other file.
-                columns, body = split_header(
-                    str(file), read_grids(str(file), read_bytes(file), mapping)[0].cells, mapping, need="batch"
-                )
-                batch = next(each for each in columns if each.role == "batch")
-                start = next(each for each in columns if re.fullmatch(START_COLUMN, key_of(each.name)))
-                body = body.filter(pl.col(batch.source).is_in([folder.name for folder in folders]))
-                stamps = read_times(str(file), body[start.source], mapping)
-                starts |= {name: (stamp, file) for name, stamp in zip(body[batch.source], stamps, strict=True) if stamp}
+    for file in metadata_files(paths):
+        with suppress(UserError, StopIteration):  # It is some other file.
+            columns, body = split_header(
+                str(file), read_grids(str(file), read_bytes(file), mapping)[0].cells, mapping, need="batch"
+            )
+            batch = next(each for each in columns if each.role == "batch")
+            start = next(each for each in columns if re.fullmatch(START_COLUMN, key_of(each.name)))
+            body = body.filter(pl.col(batch.source).is_in([folder.name for folder in folders]))
+            stamps = read_times(str(file), body[start.source], mapping)
+            starts |= {name: (stamp, file) for name, stamp in zip(body[batch.source], stamps, strict=True) if stamp}
     return starts

@@ -10,7 +10,7 @@ from softassay.common.errors import UserError
 from softassay.common.units.parsing import normalised
 from softassay.config.fields import LOG_COLUMNS
 from softassay.config.mapping import Mapping, key_of, needs_mapping
-from softassay.preparation.names import look_up
+from softassay.preparation.names import WITH_UNIT, look_up
 
 HEAD_ROWS = 60
 # Matched against a name's key.
@@ -42,7 +42,6 @@ NUMBER_START = r"[<>]?\s*[-+]?\s*[.,]?\d"
 NUMBER = rf"{NUMBER_START}[\d.,\s]*"
 NUMBER_OR_TIME = re.compile(rf"{NUMBER_START}[\d.,:/\-+ eETZ]*([AP]M)?")
 NUMBER_BEFORE_UNIT = re.compile(rf"{NUMBER_START}[\d.,]* ")
-WITH_UNIT = re.compile(r"(.*?\S)\s*(?:\[([^\[\]]*)\]|\(((?:[^()]|\([^()]*\))*)\))")
 # In "Pressure bar(g)", the brackets hold only the end of the unit.
 WITH_PRESSURE = re.compile(r"(.*?[^\s,])[\s,_]+\[?(m?bar|psi|[hkM]?Pa)\]?\s*(\((?:g|a|abs)\))", re.IGNORECASE)
 WITH_POWER = re.compile(r"(.+?) \(x10\^(\d+)\) (\S+)")
@@ -94,9 +93,21 @@ def renamed(column: Column, mapping: Mapping, *others: str) -> Column:
 def split_header(
     name: str, cells: pl.DataFrame, mapping: Mapping, need: str = "time"
 ) -> tuple[list[Column], pl.DataFrame]:
-    """The named columns and the rows of data. Titles above the header and notes below it are passed over.
+    """The named columns and the rows of data. Titles above the header and notes below it are passed over."""
+    columns, rows_below, first_row = find_header(name, cells, mapping, need)
+    subheaders = _rows_before_data(rows_below, [column.role for column in columns].index(need))
+    for row in rows_below[:subheaders]:
+        columns = with_subheader(columns, row, mapping)
+    body = cells[first_row + subheaders :]
+    return _distinct_columns(name, [each for each in columns if each.name], body), body
 
-    The header is the first row of words that has a column with the role `need`.
+
+def find_header(
+    name: str, cells: pl.DataFrame, mapping: Mapping, need: str
+) -> tuple[list[Column], list[list[str]], int]:
+    """Find the first row of words that has a column with the role `need`.
+
+    Returns all of its columns, the cells of the next few rows, and the index of the first of those rows.
     """
     sources = cells.columns[1:]
     head = [[normalised(cell or "") for cell in row[1:]] for row in cells.head(HEAD_ROWS).rows()]
@@ -111,18 +122,13 @@ def split_header(
         raise UserError(f"{name} is not a table with a header: no early row names its columns")
     for index in candidates:
         columns = [_column(source, cell, mapping) for source, cell in zip(sources, head[index], strict=True)]
-        if anchors := [at for at, column in enumerate(columns) if column.role == need]:
-            break
-    else:
-        first = [cell for cell in head[candidates[0]] if cell]
-        raise needs_mapping(
-            f"{name} has no time_h or time column among {', '.join(first[:12])}",
-            f'columns = {{ "{first[0]}" = "time" }}',
-        )
-    first_row = index + 1 + _rows_before_data(head[index + 1 :], anchors[0])
-    for row in head[index + 1 : first_row]:
-        columns = _with_subheader(columns, row, mapping)
-    return _distinct_columns(name, [each for each in columns if each.name], cells[first_row:]), cells[first_row:]
+        if any(column.role == need for column in columns):
+            return columns, head[index + 1 :], index + 1
+    first = [cell for cell in head[candidates[0]] if cell]
+    wanted = "time_h or time" if need == "time" else need
+    raise needs_mapping(
+        f"{name} has no {wanted} column among {', '.join(first[:12])}", f'columns = {{ "{first[0]}" = "{need}" }}'
+    )
 
 
 def _rows_before_data(rows: list[list[str]], anchor: int) -> int:
@@ -143,7 +149,7 @@ def _rows_before_data(rows: list[list[str]], anchor: int) -> int:
     return timed
 
 
-def _with_subheader(columns: list[Column], row: list[str], mapping: Mapping) -> list[Column]:
+def with_subheader(columns: list[Column], row: list[str], mapping: Mapping) -> list[Column]:
     """The columns with what a row under the header adds: units, or words that tell repeated names apart."""
     if 2 * sum(cell.casefold() in QUALIFIERS for cell in row) > sum(map(bool, row)):
         return [

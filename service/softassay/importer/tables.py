@@ -109,7 +109,7 @@ def _check_shared_columns(name: str, columns: list[Column], vessels: int, rows: 
         )
 
 
-def _labels(cells: pl.Series) -> pl.Series:
+def tidy_labels(cells: pl.Series) -> pl.Series:
     """The cells without surrounding spaces, and without an apostrophe that kept a formula as text.
 
     Labels repeat, so each distinct one is tidied once.
@@ -134,7 +134,7 @@ def _read_table(
         values = pool.submit(_long_values, body, roles, mark, mapping) if "value" in roles else None
         clock = read_clock(name, timed, body, mark, mapping)
     place: dict[str, pl.Series | None] = {LINE: body[LINE], "time": clock.time, "time_h": clock.time_h}
-    place |= {role: _labels(body[roles[role].source]) for role in LABELS if role in roles}
+    place |= {role: tidy_labels(body[roles[role].source]) for role in LABELS if role in roles}
     place |= {role: read_numbers(body[roles[role].source], mark)[0] for role in LOG_COLUMNS if role in roles}
     rows = pl.DataFrame({key: cells for key, cells in place.items() if cells is not None})
     rows = rows.select(
@@ -182,7 +182,10 @@ def _data_rows(name: str, body: pl.DataFrame, columns: list[Column], roles: dict
 def _moved_after_feed(name: str, rows: pl.DataFrame, cells: pl.Series) -> pl.DataFrame:
     """The rows, with those that the column after_feed marks moved to just after their time."""
     flags = (
-        _labels(cells).str.to_lowercase().fill_null("0").replace_strict(YES_OR_NO, default=None, return_dtype=pl.Int64)
+        tidy_labels(cells)
+        .str.to_lowercase()
+        .fill_null("0")
+        .replace_strict(YES_OR_NO, default=None, return_dtype=pl.Int64)
     )
     if flags.has_nulls():
         row = flags.is_null().arg_true()[0]
@@ -209,7 +212,7 @@ def _long_values(body: pl.DataFrame, roles: dict[str, Column], mark: str, mappin
     """The name, value, unit and flag of each row of a long table."""
 
     def cells(role: str) -> pl.Expr:
-        return pl.lit(_labels(body[roles[role].source])) if role in roles else pl.lit(None, pl.String)
+        return pl.lit(tidy_labels(body[roles[role].source])) if role in roles else pl.lit(None, pl.String)
 
     names = body[roles["name"].source]
     known = {name: renamed(Column("", name.strip()), mapping) for name in names.unique().drop_nulls()}

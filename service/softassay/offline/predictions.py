@@ -27,7 +27,8 @@ class Predictions:
     @classmethod
     def of(cls, model: Model, dataset: Dataset, lab_delay_h: float) -> "Predictions":
         """Prepare the dataset's batches as the model's card asks."""
-        found = dataset.batches(model.card.inputs, model.card.analytes, with_history=True)
+        card = model.card
+        found = dataset.batches(card.inputs, card.analytes, with_history=True, conditions=card.conditions)
         return cls(model, {batch.name: batch for batch in found}, lab_delay_h)
 
     def estimates(self, wanted: Sheet) -> pl.DataFrame:

@@ -6,6 +6,7 @@
 - `totalisers` counts totalisers from inoculation. It uses `unwrapping` for resets and dropouts, and `jumps` for spikes.
 - `detection` recognises totalisers in files.
 - `replicates` combines the measurements of one sample, and `additions` works out what an addition does to the broth.
+- `conditions` cleans a batch's conditions, and `condition_binding` puts them into a model's names and units.
 - `stored_frames` applies `inputs` and `totalisers` to frames from the store.
 - `assembly` builds a model's `Ledger` and `Batch` from plain records.
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -111,4 +111,6 @@ def make_batch(
     results = np.array(list(samples.values()), float).reshape(len(samples), analyte_count)
     # An infinite age is not on record. `Batch.ledger` puts the lab delay in its place.
     log_h = np.where(np.isinf(sample_ages[:, 1:]), np.nan, sample_ages[:, 1:])
-    return Batch(name, time_h, values, sample_ages[:, 0], results, recipe, doubtful, ledger.additions, log_h)
+    batch = Batch(name, time_h, values, sample_ages[:, 0], results, recipe, doubtful, ledger.additions, log_h)
+    condition_log = ledger.conditions if len(ledger.condition_changes_h) else None
+    return replace(batch, conditions=ledger.standing_conditions, condition_log=condition_log)

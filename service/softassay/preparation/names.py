@@ -1,5 +1,6 @@
 """Matching the names of tags and analytes, which files, models and plant.toml may each spell in their own way."""
 
+import re
 from collections.abc import Collection, Mapping
 from typing import TypeVar
 
@@ -7,6 +8,9 @@ from softassay.common.errors import UserError
 from softassay.config.mapping import key_of
 
 T = TypeVar("T")
+
+# A name, followed by its unit in square or round brackets.
+WITH_UNIT = re.compile(r"(.*?\S)\s*(?:\[([^\[\]]*)\]|\(((?:[^()]|\([^()]*\))*)\))")
 
 
 def find_name(wanted: str, names: Collection[str]) -> str | None:
