@@ -1,4 +1,4 @@
-"""The benchmark sets: a folder for each, with online.csv and assays.csv."""
+"""The benchmark sets: a folder for each, with online.csv, assays.csv and perhaps conditions.csv."""
 
 from softassay.importer.datasets import Dataset
 from softassay.simulator import pensim
@@ -7,12 +7,14 @@ from softassay_models.data.batch import Batch
 from softassay_models.data.card import Variable
 
 PENSIM = tuple([Variable(*item) for item in units.items()] for units in (pensim.TAGS, pensim.ANALYTES))
-LAB_DELAY_H = {"indpensim": 4.0, "yeast": 1.0, "bacillus": 1.0}
+LAB_DELAY_H = {"indpensim": 4.0, "yeast": 1.0, "bacillus": 1.0, "ambr-batch": 1.0, "ecoli-48": 1.0}
 
 
 def load(data, name):
-    """Batches, inputs and analytes."""
-    dataset = Dataset.read([data / name / "online.csv"], [data / name / "assays.csv"])
+    """Return a set's batches with their conditions, its inputs and its analytes."""
+    folder = data / name
+    conditions = list(folder.glob("conditions.csv"))
+    dataset = Dataset.read([folder / "online.csv"], [folder / "assays.csv"], conditions=conditions)
     inputs, analytes = dataset.inputs(None, {}), dataset.analytes(None, {})
     return dataset.batches(inputs, analytes), inputs, analytes
 

@@ -1,4 +1,11 @@
-"""What an engineer would do with scikit-learn on batch age and the latest tag values."""
+"""What a capable engineer would do with scikit-learn: four regressors, each on four sets of inputs.
+
+The inputs are batch age and the latest tag values, with or without each tag's running integral, and with or without the
+batch's conditions.
+"""
+
+from collections import defaultdict
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -13,32 +20,41 @@ from sklearn.svm import SVR
 from softassay_models.analysis.evaluation import split
 from softassay_models.data.arrays import rmse
 from softassay_models.data.batch import last_at
+from softassay_models.features.conditions import ConditionColumns, describe_conditions
 
 GAINS = (0.3, 0.6, 1.0)
+COMPONENTS = (1, 2, 3, 5, 7)
+INNER_FOLDS = 4
 
 
-def rows(batch, analyte):
-    """Inputs, assays and ages. A tag without a value keeps its last one, or takes its first."""
+def rows(batch, analyte, integrals, conditions):
+    """Return the inputs, values and ages of a batch's assays. A missing reading is the tag's last, or its first."""
     known = ~np.isnan(batch.assays[:, analyte])
+    ages = batch.assay_time_h[known]
     filled = pl.DataFrame(batch.values, nan_to_null=True).fill_null(strategy="forward").fill_null(strategy="backward")
-    latest = filled.to_numpy()[batch.frame_at(batch.assay_time_h[known])]
-    return np.column_stack([batch.assay_time_h[known], latest]), batch.assays[known, analyte], batch.assay_time_h[known]
+    tags = filled.fill_null(0).to_numpy()
+    if integrals:
+        steps_h = np.diff(batch.time_h, prepend=batch.time_h[0])
+        tags = np.hstack([tags, np.cumsum(tags * steps_h[:, None], axis=0)])
+    latest = tags[np.maximum(batch.frame_at(ages), 0)]
+    condition_columns = np.tile(conditions.encode(batch.conditions), (len(ages), 1))
+    return np.column_stack([ages, latest, condition_columns]), batch.assays[known, analyte], ages
 
 
-def fit_peers(batches, analyte):
-    tables = [rows(batch, analyte) for batch in batches]
+def fit_peers(batches, analyte, integrals=False, conditions=ConditionColumns()):
+    """Return the four regressors by name, fitted on one set of inputs."""
+    tables = [rows(batch, analyte, integrals, conditions) for batch in batches]
     X, y = np.vstack([table[0] for table in tables]), np.concatenate([table[1] for table in tables])
     groups = np.concatenate([np.full(len(table[1]), index) for index, table in enumerate(tables)])
 
     def tuned(regressor, grid):
-        return GridSearchCV(regressor, grid, cv=GroupKFold(4), scoring="neg_mean_squared_error").fit(
-            X, y, groups=groups
-        )
+        folds = GroupKFold(min(INNER_FOLDS, len(np.unique(groups))))
+        return GridSearchCV(regressor, grid, cv=folds, scoring="neg_mean_squared_error").fit(X, y, groups=groups)
 
     svr = TransformedTargetRegressor(make_pipeline(StandardScaler(), SVR(epsilon=0.03)), transformer=StandardScaler())
     gammas = [width / X.shape[1] for width in (0.03, 0.2, 1)]
     return {
-        "pls": tuned(PLSRegression(), {"n_components": [1, 2, 3, 5, 7]}),
+        "pls": tuned(PLSRegression(), {"n_components": [count for count in COMPONENTS if count <= X.shape[1]]}),
         "svr": tuned(svr, {"regressor__svr__C": [1, 10, 100], "regressor__svr__gamma": gammas}),
         "extra trees": ExtraTreesRegressor(100, random_state=0).fit(X, y),
         "boosting": HistGradientBoostingRegressor(min_samples_leaf=5, random_state=0).fit(X, y),
@@ -46,6 +62,7 @@ def fit_peers(batches, analyte):
 
 
 def bias_updated(made, y, known, gain):
+    """The industry's filtered bias update. `known` is the index of the last assay known at each age, or -1."""
     biases = [0.0]
     for residual in y - made:
         biases.append(biases[-1] + gain * (residual - biases[-1]))
@@ -58,17 +75,35 @@ def carried_on(made, y, ages, known):
     return np.where(known < 0, made, np.maximum(y[known] + slopes[known] * (ages - ages[known]), 0))
 
 
-def best_peers(batches, analyte, lab_delay_h):
-    """The lowest RMSE alone and with the lab, picked in hindsight."""
-    alone, with_lab = {}, {}
+def left_out_estimates(batches, analyte):
+    """Yield a peer's name, and its estimates of one left-out batch with that batch's assays and their ages."""
+    has_conditions = any(batch.conditions for batch in batches)
     for past, tests in split(batches):
-        peers = fit_peers(past, analyte)
-        for X, y, ages in (rows(batch, analyte) for batch in tests):
-            known = last_at(ages + lab_delay_h, ages)
-            for name, peer in peers.items():
-                made = np.maximum(peer.predict(X), 0)
-                alone.setdefault(name, []).extend(made - y)
-                with_lab.setdefault((name, "slope"), []).extend(carried_on(made, y, ages, known) - y)
-                for gain in GAINS:
-                    with_lab.setdefault((name, gain), []).extend(bias_updated(made, y, known, gain) - y)
-    return tuple(min(rmse(np.array(errors)) for errors in found.values()) for found in (alone, with_lab))
+        known = [batch.conditions for batch in past]
+        choices = {"": ConditionColumns()}
+        if has_conditions:
+            choices["+conditions"] = ConditionColumns.fit(describe_conditions(known, {}), known)
+        for integrals, (suffix, conditions) in product((False, True), choices.items()):
+            inputs = ("integrals" if integrals else "latest") + suffix
+            peers = fit_peers(past, analyte, integrals, conditions)
+            for X, y, ages in (rows(batch, analyte, integrals, conditions) for batch in tests):
+                if len(y):
+                    for name, peer in peers.items():
+                        yield f"{name} on {inputs}", np.maximum(peer.predict(X), 0), y, ages
+
+
+def peer_errors(batches, analyte, lab_delay_h):
+    """Return each peer's RMSE alone, by name, and with the lab, by name and kind of update."""
+    alone, with_lab = defaultdict(list), defaultdict(list)
+    for name, made, y, ages in left_out_estimates(batches, analyte):
+        known = last_at(ages + lab_delay_h, ages)
+        alone[name].extend(made - y)
+        with_lab[name, "slope"].extend(carried_on(made, y, ages, known) - y)
+        for gain in GAINS:
+            with_lab[name, gain].extend(bias_updated(made, y, known, gain) - y)
+    return tuple({key: rmse(np.array(errors)) for key, errors in found.items()} for found in (alone, with_lab))
+
+
+def best_peers(batches, analyte, lab_delay_h):
+    """Return the lowest RMSE alone and with the lab, picked in hindsight."""
+    return tuple(min(found.values()) for found in peer_errors(batches, analyte, lab_delay_h))
