@@ -49,12 +49,16 @@ def demo(
 
 
 def simulate(
-    out: Annotated[Path | None, typer.Option(help="The folder for online.csv, assays.csv and truth.csv.")] = None,
+    out: Annotated[Path | None, typer.Option(help="The folder for the tidy files.")] = None,
     batches: Annotated[int, typer.Option(min=1, max=10_000)] = 10,
     seed: Seed = 0,
     hours: float = 400,
     step: Annotated[str, typer.Option(help="The time between rows.")] = "1h",
     alike: Annotated[bool, typer.Option("--alike", help="Give every batch the default set points and start.")] = False,
+    same_materials: Annotated[
+        bool, typer.Option("--same-materials", help="Give every batch the same strain, inoculum and feed strength.")
+    ] = False,
+    hold: Annotated[str, typer.Option(help="With --out: how long a disturbance holds each level.")] = "6min",
     fault: Annotated[list[str] | None, typer.Option(help="Such as feed:step:-20@100-150 or ph:off@80.")] = None,
     serve: Annotated[bool, typer.Option("--serve", help="Run an OPC UA server with four vessels instead.")] = False,
     host: str = "127.0.0.1",
@@ -70,17 +74,27 @@ def simulate(
     from softassay.simulator.tidy import write_tidy
 
     faults = [Fault.parse(text) for text in fault or ()]
+    varied_materials = not (alike or same_materials)
     if serve:
         from softassay.simulator import standalone
 
         start_logging()
         url = f"opc.tcp://{host}:{port}"
         words = f"Serving at {url} until Ctrl-C. Watch it with: softassay serve --home {folder}"
-        asyncio.run(standalone.serve(folder, url, speed, seed, tuple(faults), lambda: say(words)))
+        asyncio.run(standalone.serve(folder, url, speed, seed, tuple(faults), varied_materials, lambda: say(words)))
     elif out is None:
         raise UserError("give --out DIR for files, or --serve for an OPC UA server")
     else:
-        step_h = times.parse_duration(step) / times.HOUR
-        runs = pensim.simulate(batches, seed=seed, hours=hours, step_h=step_h, varied=not alike, faults=faults)
+        step_h, hold_h = (times.parse_duration(each) / times.HOUR for each in (step, hold))
+        runs = pensim.simulate(
+            batches,
+            seed=seed,
+            hours=hours,
+            step_h=step_h,
+            varied=not alike,
+            faults=faults,
+            varied_materials=varied_materials,
+            hold_h=hold_h,
+        )
         write_tidy(out, runs, [lab.sample(run, seed=seed * 10_000 + index) for index, run in enumerate(runs)])
         say(f"Wrote {batches} batches to {out}.")

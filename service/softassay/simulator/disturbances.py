@@ -8,22 +8,23 @@ from softassay.simulator.equations import CL_SATURATED, Array
 
 HALF_WIDTHS = {"aeration": 0.3, "power": 1.0, "feed": 0.005, "feed_temp": 0.5, "ph": 0.03, "temp": 0.03}
 SMOOTHING_H = 20.0
-# How long the random signal holds a level. With this value the feed fluctuates about as much as in the paper's figure.
+# How long the random signal holds a level by default. With this value the feed fluctuates about as much as in
+# the paper's figure.
 HOLD_H = 0.1
 
 NOISE_SD = {"do": 100 * 0.002 / CL_SATURATED, "co2": 0.06}
 
 
-def fluctuation(rng: np.random.Generator, time_h: Array) -> dict[str, Array]:
+def fluctuation(rng: np.random.Generator, time_h: Array, hold_h: float) -> dict[str, Array]:
     """Return the fluctuation of each input and set point at `time_h`, each with the shape (steps,).
 
-    The fluctuation is a random signal of ± the half-width, smoothed by a moving average forwards and then backwards.
-    The two averages are applied as one triangular kernel.
+    The fluctuation is a random signal of ± the half-width that holds each level for `hold_h`. It is smoothed by a
+    moving average forwards and then backwards. The two averages are applied as one triangular kernel.
     """
-    width = round(SMOOTHING_H / HOLD_H)
+    width = round(SMOOTHING_H / hold_h)
     window = np.full(width, 1 / width)
     kernel = np.convolve(window, window)
-    knots = np.arange(math.ceil(time_h[-1] / HOLD_H) + 1) * HOLD_H
+    knots = np.arange(math.ceil(time_h[-1] / hold_h) + 1) * hold_h
     # Drawn in time order, so that a longer batch begins as a shorter one does. The shape is (times, signals).
     levels = np.where(rng.random((len(knots) + len(kernel) - 1, len(HALF_WIDTHS))) < 0.5, -1.0, 1.0)
     return {

@@ -14,18 +14,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from softassay.simulator.recipes import Recipe
+from softassay.simulator.recipes import STRAINS, Recipe
 
 Array = NDArray[np.float64]
 
-SF = 600.0  # glucose in the feed, g/L
 CL_SATURATED = 1.16  # g/L
 YXS, YXO, YPS, YPO = 0.45, 0.04, 0.90, 0.20  # yields of biomass and penicillin on glucose and oxygen
 MX, MO = 0.014, 0.467  # maintenance on glucose and oxygen, 1/h
 MUX, KX = 0.092, 0.15  # Contois growth
 K1, K2 = 1e-10, 7e-5  # inhibition of growth by too few and too many hydrogen ions, mol/L
 KG, EG, KD, ED, R = 7e3, 5100.0, 1e33, 50000.0, 1.987  # Arrhenius growth and death, cal/mol
-MUP, KP, KI = 0.005, 0.0002, 0.10  # production, which glucose inhibits
+STANDARD_MUP, KP, KI = 0.005, 0.0002, 0.10  # production, which glucose inhibits
 K_HYDROLYSIS = 0.04  # 1/h
 KW = 1e-14  # ion product of water
 TITRANT = 3.0  # strength of the acid and of the base, mol/L
@@ -60,13 +59,27 @@ class Inputs(NamedTuple):
     Fc: Array  # jacket water, L/h
 
 
+class Materials(NamedTuple):
+    """What a batch is made with, constant from inoculation to harvest."""
+
+    SF: Array  # glucose in the feed, g/L
+    MUP: Array  # the strain's highest specific rate of production, 1/h
+
+    @classmethod
+    def of(cls, recipes: Sequence[Recipe]) -> "Materials":
+        return cls(
+            SF=np.array([recipe.feed_glucose for recipe in recipes]),
+            MUP=np.array([STANDARD_MUP * STRAINS[recipe.strain] for recipe in recipes]),
+        )
+
+
 def inoculate(recipes: Sequence[Recipe]) -> State:
     """Return the state at inoculation, with one batch for each recipe."""
     ones = np.ones(len(recipes))
     return State(
         S=ones * [recipe.start_glucose for recipe in recipes],
         CL=ones * CL_SATURATED,
-        X=ones * 0.1,
+        X=ones * [recipe.start_biomass for recipe in recipes],
         P=ones * 0.0,
         V=ones * [recipe.start_volume for recipe in recipes],
         CO2=ones * 0.5,
@@ -76,7 +89,7 @@ def inoculate(recipes: Sequence[Recipe]) -> State:
     )
 
 
-def advance(state: State, inputs: Inputs, hot: NDArray[np.bool_], dt: float) -> State:
+def advance(state: State, inputs: Inputs, materials: Materials, hot: NDArray[np.bool_], dt: float) -> State:
     """Return the state `dt` hours later. The jacket has hot water where `hot` is true, and cold water elsewhere.
 
     With the specific rates mu and mupp from `_specific_rates`, the balances are
@@ -98,8 +111,9 @@ def advance(state: State, inputs: Inputs, hot: NDArray[np.bool_], dt: float) -> 
     """
     S, CL, X, P, V, CO2, pH, T, Q = state
     fg, Pw, F, Tf, Fa, Fb, Fc = inputs
+    SF, MUP = materials
     H = 10.0**-pH
-    mu, mupp = _specific_rates(S, CL, X, H, T)
+    mu, mupp = _specific_rates(S, CL, X, H, T, MUP)
     dilution = F / V
     titrant = Fa + Fb
 
@@ -135,7 +149,7 @@ def advance(state: State, inputs: Inputs, hot: NDArray[np.bool_], dt: float) -> 
     )
 
 
-def _specific_rates(S: Array, CL: Array, X: Array, H: Array, T: Array) -> tuple[Array, Array]:
+def _specific_rates(S: Array, CL: Array, X: Array, H: Array, T: Array, MUP: Array) -> tuple[Array, Array]:
     """Return the specific rates of net growth (mu) and of penicillin production (mupp), in 1/h.
 
         mu   = MUX / (1 + K1/H + H/K2) * S / (KX X + S) * CL / (Kox X + CL) * KG exp(-EG/RT) - KD exp(-ED/RT)

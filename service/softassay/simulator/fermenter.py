@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from softassay.simulator.controllers import PhLoop, TemperatureLoop
-from softassay.simulator.disturbances import HALF_WIDTHS, fluctuation
-from softassay.simulator.equations import CL_SATURATED, Array, Inputs, State, advance, inoculate
+from softassay.simulator.disturbances import HALF_WIDTHS, HOLD_H, fluctuation
+from softassay.simulator.equations import CL_SATURATED, Array, Inputs, Materials, State, advance, inoculate
 from softassay.simulator.faults import Fault
 from softassay.simulator.recipes import Recipe
 
@@ -21,6 +21,7 @@ def ferment(
     hours: float,
     faults: Sequence[Fault] = (),
     disturbances: Sequence[np.random.Generator] = (),
+    hold_h: float = HOLD_H,
 ) -> tuple[Array, dict[str, Array]]:
     """Integrate one batch for each recipe.
 
@@ -29,10 +30,10 @@ def ferment(
     """
     dt = 1 / STEPS_PER_HOUR
     time_h = np.arange(math.ceil(hours * STEPS_PER_HOUR) + 1) / STEPS_PER_HOUR
-    plan = _plan(recipes, time_h, faults, disturbances)
+    plan = _plan(recipes, time_h, faults, disturbances, hold_h)
     ph_on, temp_on = (_controller_on(loop, time_h, faults) for loop in ("ph", "temp"))
 
-    state = inoculate(recipes)
+    state, materials = inoculate(recipes), Materials.of(recipes)
     ph_loop = PhLoop(state.pH, plan["ph"][0], dt)
     temp_loop = TemperatureLoop(state.T, plan["temp"][0], dt)
     feeding = np.zeros(len(recipes), dtype=bool)
@@ -45,12 +46,16 @@ def ferment(
         feed = plan["feed"][k] * feeding
         inputs = Inputs(plan["aeration"][k], plan["power"][k], feed, plan["feed_temp"][k], acid, base, water)
         states[:, k], applied[:, k] = state, inputs
-        state = advance(state, inputs, hot, dt)
+        state = advance(state, inputs, materials, hot, dt)
     return time_h, _as_plant_values(State(*states), Inputs(*applied))
 
 
 def _plan(
-    recipes: Sequence[Recipe], time_h: Array, faults: Sequence[Fault], disturbances: Sequence[np.random.Generator]
+    recipes: Sequence[Recipe],
+    time_h: Array,
+    faults: Sequence[Fault],
+    disturbances: Sequence[np.random.Generator],
+    hold_h: float,
 ) -> dict[str, Array]:
     """Return the course of each input and set point, with fluctuation and faults, each (steps, batches)."""
     plan = {
@@ -58,7 +63,7 @@ def _plan(
         for name in HALF_WIDTHS
     }
     for batch, rng in enumerate(disturbances):
-        for name, offset in fluctuation(rng, time_h).items():
+        for name, offset in fluctuation(rng, time_h, hold_h).items():
             plan[name][:, batch] += offset
     for fault in faults:
         if fault.kind != "off":

@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from softassay.common.errors import UserError
-from softassay.simulator.disturbances import probe_noise
+from softassay.simulator.disturbances import HOLD_H, SMOOTHING_H, probe_noise
 from softassay.simulator.equations import Array
 from softassay.simulator.faults import Fault
 from softassay.simulator.fermenter import ferment
-from softassay.simulator.recipes import Recipe, varied_recipe
+from softassay.simulator.recipes import CONDITIONS, Recipe, varied_recipe, with_varied_materials
+from softassay_models.data.conditions import Conditions
 
-__all__ = ["ANALYTES", "RATES", "TAGS", "Fault", "Run", "simulate"]
+__all__ = ["ANALYTES", "CONDITIONS", "RATES", "TAGS", "Fault", "Run", "simulate"]
 
 TAGS: dict[str, str] = {
     "aeration": "L/h",
@@ -47,6 +48,7 @@ class Run:
     time_h: Array  # (T,), from 0
     tags: Array  # (T, 13), in the order of TAGS
     truth: Array  # (T, 3), in the order of ANALYTES
+    conditions: Conditions = field(default_factory=dict)  # the values of CONDITIONS
 
 
 def simulate(
@@ -58,13 +60,16 @@ def simulate(
     varied: bool = True,
     disturbed: bool = True,
     faults: Sequence[Fault] = (),
+    varied_materials: bool = False,
+    hold_h: float = HOLD_H,
 ) -> list[Run]:
     """Simulate batches, with a row every `step_h` hours and every fault in every batch.
 
-    `varied` draws each batch's set points and start from the usual ranges; `disturbed` adds the fluctuation of
-    inputs and the noise of probes. Batch i of a seed is the same whatever `batches`, `hours` and `step_h` are.
+    `varied` draws each batch's set points and start from the usual ranges, and `varied_materials` its strain,
+    inoculum and feed strength. `disturbed` adds the noise of probes and the fluctuation of inputs, whose random signal
+    holds each level for `hold_h`. Batch i of a seed is the same whatever `batches`, `hours` and `step_h` are.
     """
-    _check(batches, seed, hours, step_h, faults)
+    _check(batches, seed, hours, step_h, hold_h, faults)
     # Computed in seconds, so that three steps of 0.1 h are exactly 0.3 h.
     time_h = np.arange(math.floor(hours / step_h + 1e-9) + 1, dtype=np.float64) * (step_h * 3600) / 3600
     group_size = int(GROUP_H // max(hours, 100))
@@ -77,15 +82,18 @@ def simulate(
             for use in range(3)
         )
         recipes = [varied_recipe(rng) if varied else Recipe() for rng in for_recipe]
-        steps_h, courses = ferment(recipes, hours, faults, for_fluctuation if disturbed else ())
+        if varied_materials:
+            recipes = list(map(with_varied_materials, recipes, for_recipe))
+        steps_h, courses = ferment(recipes, hours, faults, for_fluctuation if disturbed else (), hold_h)
         for i, rng in enumerate(for_noise):
             noise = probe_noise(rng, len(time_h)) if disturbed else {}
-            runs.append(_record(time_h, steps_h, {name: course[:, i] for name, course in courses.items()}, noise))
+            own = {name: course[:, i] for name, course in courses.items()}
+            runs.append(Run(time_h.copy(), *_record(time_h, steps_h, own, noise), recipes[i].conditions))
     return runs
 
 
-def _record(time_h: Array, steps_h: Array, courses: dict[str, Array], noise: dict[str, Array]) -> Run:
-    """Turn one batch's courses at the integration steps `steps_h` into rows at `time_h`, and add probe noise."""
+def _record(time_h: Array, steps_h: Array, courses: dict[str, Array], noise: dict[str, Array]) -> tuple[Array, Array]:
+    """Turn one batch's courses at the integration steps `steps_h` into rows of noisy tags and of true values."""
     columns = {}
     for name, course in courses.items():
         if name in RATES:
@@ -95,7 +103,7 @@ def _record(time_h: Array, steps_h: Array, courses: dict[str, Array], noise: dic
     for name, error in noise.items():
         columns[name] = np.maximum(columns[name] + error, 0.0)
     tags, truth = (np.column_stack([columns[name] for name in names]) for names in (TAGS, ANALYTES))
-    return Run(time_h.copy(), tags, truth)
+    return tags, truth
 
 
 def _step_means(time_h: Array, steps_h: Array, flow: Array) -> Array:
@@ -105,7 +113,7 @@ def _step_means(time_h: Array, steps_h: Array, flow: Array) -> Array:
     return np.concatenate([flow[:1], np.maximum(means, 0.0)])
 
 
-def _check(batches: int, seed: int, hours: float, step_h: float, faults: Sequence[Fault]) -> None:
+def _check(batches: int, seed: int, hours: float, step_h: float, hold_h: float, faults: Sequence[Fault]) -> None:
     if batches < 1:
         raise UserError(f"Cannot simulate {batches} batches. Ask for 1 or more.")
     if seed < 0:
@@ -114,6 +122,8 @@ def _check(batches: int, seed: int, hours: float, step_h: float, faults: Sequenc
         raise UserError(f"A batch cannot last {hours:g} hours. Give more than 0 and at most {MAX_BATCH_H}.")
     if not MIN_STEP_H - 1e-9 <= step_h <= hours:
         raise UserError(f"A step of {step_h:g} h is out of range. Give one from a minute to {hours:g} h.")
+    if not HOLD_H - 1e-9 <= hold_h <= SMOOTHING_H:
+        raise UserError(f"A disturbance cannot hold for {hold_h:g} h. Give {HOLD_H:g} to {SMOOTHING_H:g} h.")
     for fault in faults:
         if fault.start_h >= hours:
             raise UserError(

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softassay.common.errors import UserError
+from softassay_models.data.conditions import Conditions
 
 Value = float | bool | str
 
@@ -29,6 +30,7 @@ class Recording:
     start: datetime  # inoculation, on the plant's clock
     time_h: NDArray[np.float64]  # (T,), hours since inoculation
     values: NDArray[np.float64]  # (T, d), NaN where a probe has failed
+    conditions: Conditions = field(default_factory=dict)  # shown together with the name
 
     def __post_init__(self) -> None:
         if not self.name:
@@ -115,7 +117,10 @@ class Schedule:
             named = max(named, previous_end + MILLISECOND)
             if (cleared := previous_end - MILLISECOND + MARGIN) < named:
                 events.append(Update(cleared, {"batch": ""}))
-        events += [Update(named, {"batch": recording.name}), Update(start, {"running": True, "age": 0.0})]
+        events += [
+            Update(named, {**recording.conditions, "batch": recording.name}),
+            Update(start, {"running": True, "age": 0.0}),
+        ]
         for age_h, row in zip(recording.time_h.tolist(), recording.values, strict=True):
             time = recording.time_at(age_h)
             while events and events[0].time <= time:

@@ -39,6 +39,7 @@ class PlantServer:
     `async with` starts the server with its clock standing at `start`, and `run` moves the clock. Each vessel's
     recordings come in time order, and may be lazy and endless. They are fetched one in advance, on a single thread for
     all vessels. CurrentTime is a watermark: it passes a time only once every row up to that time is written.
+    `conditions` gives the name and the type, float or str, of each condition that the recordings have.
     """
 
     def __init__(
@@ -49,12 +50,14 @@ class PlantServer:
         vessels: Mapping[str, Iterable[Recording]],
         start: datetime,
         speed: float,
+        conditions: Mapping[str, type[float | str]] | None = None,
     ) -> None:
         if not 0 < speed < math.inf:
             raise UserError(f"The clock cannot run at speed {speed:g}. Give a number above 0; 1 is real time.")
         if start.utcoffset() is None:
             raise UserError("The plant's start has no time zone. Give it one.")
-        names = [*IDLE, *tags]
+        self._conditions = conditions or {}
+        names = [*IDLE, *tags, *self._conditions]
         if taken := sorted({name for name in names if names.count(name) > 1}):
             raise UserError(f"A vessel already has a tag called {', '.join(taken)}. Rename it.")
         self._url = url
@@ -124,11 +127,12 @@ class PlantServer:
             ua.NodeId(ua.String(vessel), ua.Int16(namespace)), ua.QualifiedName(vessel, namespace)
         )
         self._nodes[vessel] = {}
-        for tag, value in {**dict.fromkeys(self._tags, 0.0), **IDLE}.items():
+        without_data = dict.fromkeys(self._tags, 0.0) | {name: kind() for name, kind in self._conditions.items()}
+        for tag, value in (without_data | IDLE).items():
             node_id = ua.NodeId(ua.String(f"{vessel}.{tag}"), ua.Int16(namespace))
             await folder.add_variable(node_id, ua.QualifiedName(tag, namespace), value, _TYPES[type(value)])
             self._nodes[vessel][tag] = node_id
-        for tag in self._tags:
+        for tag in without_data:
             waiting = _without_value(StatusCodes.BadWaitingForInitialData, self._now)
             await self._server.write_attribute_value(self._nodes[vessel][tag], waiting)
         await self._write(vessel, Update(self._now, IDLE))

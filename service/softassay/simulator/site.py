@@ -11,7 +11,7 @@ from softassay.common.certificates import PinnedCertificate, ensure_identity
 from softassay.common.files import write_atomically
 from softassay.simulator import lab
 from softassay.simulator.faults import Fault
-from softassay.simulator.pensim import ANALYTES, TAGS, Run, simulate
+from softassay.simulator.pensim import ANALYTES, CONDITIONS, TAGS, Run, simulate
 from softassay.simulator.server import NAMESPACE, PlantServer, Recording
 
 AGES_H = {"F1": 290, "F2": 180, "F3": 85, "F4": 12}
@@ -30,10 +30,15 @@ class SiteBatch:
 
 
 @lru_cache(maxsize=8)
-def _simulate_vessels(seed: int, number: int, faults: tuple[Fault, ...]) -> list[Run]:
+def _simulate_vessels(seed: int, number: int, faults: tuple[Fault, ...], varied_materials: bool) -> list[Run]:
     """Simulate batch `number` of every vessel in one call, which is faster than one call each."""
     return simulate(
-        len(AGES_H), seed=(seed + 1) * 1_000_000 + number, hours=BATCH_H, step_h=STEP / times.HOUR, faults=faults
+        len(AGES_H),
+        seed=(seed + 1) * 1_000_000 + number,
+        hours=BATCH_H,
+        step_h=STEP / times.HOUR,
+        faults=faults,
+        varied_materials=varied_materials,
     )
 
 
@@ -45,13 +50,15 @@ class Site:
     """The time at which the vessels have the ages in AGES_H."""
     seed: int = 0
     faults: tuple[Fault, ...] = ()
+    varied_materials: bool = False
+    """As in `pensim.simulate`. A model for the site must be trained on batches with the same setting."""
 
     def _start(self, vessel: str, number: int) -> int:
         return self.epoch - self.epoch % STEP + (number * CYCLE_H - AGES_H[vessel]) * times.HOUR
 
     def batch(self, vessel: str, number: int) -> SiteBatch:
         index = list(AGES_H).index(vessel)
-        run = _simulate_vessels(self.seed, number, self.faults)[index]
+        run = _simulate_vessels(self.seed, number, self.faults, self.varied_materials)[index]
         samples = lab.sample(run, seed=(self.seed * 1_000_000 + number) * len(AGES_H) + index)
         return SiteBatch(f"{vessel}-{number + 1:03d}", self._start(vessel, number), run, samples)
 
@@ -62,11 +69,14 @@ class Site:
     def _recordings(self, vessel: str, since: int) -> Iterator[Recording]:
         for number in count(self.number_at(vessel, since)):
             batch = self.batch(vessel, number)
-            yield Recording(batch.name, times.to_datetime(batch.start), batch.run.time_h, batch.run.tags)
+            run = batch.run
+            yield Recording(batch.name, times.to_datetime(batch.start), run.time_h, run.tags, run.conditions)
 
     def server(self, url: str, pki: Path, now: int, speed: float) -> PlantServer:
         vessels = {vessel: self._recordings(vessel, now) for vessel in AGES_H}
-        return PlantServer(url, ensure_identity(pki, "simulator"), list(TAGS), vessels, times.to_datetime(now), speed)
+        conditions: dict[str, type[float | str]] = {name: float if unit else str for name, unit in CONDITIONS.items()}
+        identity = ensure_identity(pki, "simulator")
+        return PlantServer(url, identity, list(TAGS), vessels, times.to_datetime(now), speed, conditions)
 
 
 def trust_simulator(pki: Path) -> None:

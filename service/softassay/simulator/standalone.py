@@ -16,7 +16,13 @@ SAVE_CLOCK_S = 1.0
 
 
 async def serve(
-    home: Path, url: str, speed: float, seed: int, faults: tuple[Fault, ...], started: Callable[[], None]
+    home: Path,
+    url: str,
+    speed: float,
+    seed: int,
+    faults: tuple[Fault, ...],
+    varied_materials: bool,
+    started: Callable[[], None],
 ) -> None:
     """Serve until SIGINT or SIGTERM.
 
@@ -25,7 +31,8 @@ async def serve(
     clock, now = home / "simulator.json", times.now()
     saved = json.loads(clock.read_bytes()) if clock.exists() else {"epoch": now, "now": now}
 
-    async with Site(saved["epoch"], seed, faults).server(url, home / "pki", saved["now"], speed) as server:
+    site = Site(saved["epoch"], seed, faults, varied_materials)
+    async with site.server(url, home / "pki", saved["now"], speed) as server:
 
         def save_clock() -> None:
             # The saved time is ahead of the clock, in case the process is killed before the next save.

@@ -18,12 +18,13 @@ def batch_name(index: int) -> str:
 
 
 def write_tidy(folder: Path, runs: Sequence[Run], samples: Sequence[Samples]) -> None:
-    """Write online.csv, assays.csv and truth.csv. `samples` has one entry for each run."""
+    """Write online.csv, assays.csv, conditions.csv and truth.csv. `samples` has one entry for each run."""
     if len(runs) != len(samples):
         raise ValueError(f"{len(runs)} runs need as many sets of samples, not {len(samples)}")
     files = {
         "online.csv": _csv(TAGS, [(run.time_h, run.tags) for run in runs]),
         "assays.csv": _csv(ANALYTES, [(drawn.time_h, drawn.values) for drawn in samples]),
+        "conditions.csv": _conditions_csv(runs),
         "truth.csv": _csv(ANALYTES, [(run.time_h, run.truth) for run in runs]),
     }
     try:
@@ -31,6 +32,11 @@ def write_tidy(folder: Path, runs: Sequence[Run], samples: Sequence[Samples]) ->
             write_atomically(folder / name, content)
     except OSError as error:
         raise UserError(f"Cannot write into {folder}: {error.strerror}. Name a folder that you may write to.") from None
+
+
+def _conditions_csv(runs: Sequence[Run]) -> bytes:
+    rows = [{"batch": batch_name(index), **run.conditions} for index, run in enumerate(runs)]
+    return pl.DataFrame(rows).write_csv().encode()
 
 
 def _csv(columns: Iterable[str], batches: Sequence[tuple[Array, Array]]) -> bytes:
