@@ -2,6 +2,7 @@
 
 import math
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +10,8 @@ import typer
 
 from softassay.cli.common import (
     Additions,
+    ConditionColumns,
+    Conditions,
     LabDelay,
     MappingFile,
     Online,
@@ -18,6 +21,8 @@ from softassay.cli.common import (
     read_dataset,
     say_notes,
     saying_new_notes,
+    with_condition_columns,
+    with_option_group,
 )
 from softassay.common.errors import UserError
 from softassay.common.exports import csv_lines
@@ -29,74 +34,75 @@ if TYPE_CHECKING:
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL")]
 
 
-def _load(
-    mapping: Path | None,
-    model_file: Path,
-    online: list[Path],
-    assays: list[Path] | None = None,
-    additions: list[Path] | None = None,
-    lab_delay: str | None = None,
-) -> "tuple[Predictions, Dataset]":
-    """Load the model, and read the files as it needs them."""
-    from softassay.config.loading import load_mapping
-    from softassay.importer.folders import read_bytes
-    from softassay.offline.predictions import Predictions
-    from softassay_models import modelfile
+@dataclass(frozen=True)
+class ModelAndFiles:
+    """The options that predict, forecast and explain share."""
 
-    if lab_delay and not assays:
-        raise UserError("--lab-delay says when assays become known; give them with --assays")
-    model, dataset = (
-        modelfile.loads(read_bytes(model_file)),
-        read_dataset(online, assays, additions, load_mapping(mapping)),
-    )
-    with saying_new_notes(dataset):
-        return Predictions.of(model, dataset, hours(lab_delay) or 0.0), dataset
+    model_file: ModelFile
+    online: Online
+    conditions: Conditions = None
+    condition_columns: ConditionColumns = None
+    mapping: MappingFile = None
+
+    def load(
+        self, assays: list[Path] | None = None, additions: list[Path] | None = None, lab_delay: str | None = None
+    ) -> "tuple[Predictions, Dataset]":
+        """Load the model, and read the files as it needs them."""
+        from softassay.config.loading import load_mapping
+        from softassay.importer.folders import read_bytes
+        from softassay.offline.predictions import Predictions
+        from softassay_models import modelfile
+
+        if lab_delay and not assays:
+            raise UserError("--lab-delay says when assays become known; give them with --assays")
+        model = modelfile.loads(read_bytes(self.model_file))
+        mapping = with_condition_columns(load_mapping(self.mapping), self.condition_columns)
+        words = [condition.name for condition in model.card.conditions if condition.words]
+        mapping = mapping.model_copy(update={"word_conditions": [*mapping.word_conditions, *words]})
+        dataset = read_dataset(self.online, assays, additions, mapping, self.conditions)
+        with saying_new_notes(dataset):
+            return Predictions.of(model, dataset, hours(lab_delay) or 0.0), dataset
 
 
+@with_option_group
 def predict(
-    model_file: ModelFile,
-    online: Online,
+    files: ModelAndFiles,
     at: Annotated[Path | None, typer.Option(help="A file whose batch,time_h rows say when to estimate.")] = None,
     assays: OptionalAssays = None,
     lab_delay: LabDelay = None,
     additions: Additions = None,
-    mapping: MappingFile = None,
 ) -> None:
     """Print estimates for every online row as CSV."""
-    predictions, dataset = _load(mapping, model_file, online, assays, additions, lab_delay)
+    predictions, dataset = files.load(assays, additions, lab_delay)
     sys.stdout.buffer.write(
         predictions.estimates(dataset.read_beside([at]) if at else dataset.online).write_csv().encode()
     )
 
 
+@with_option_group
 def forecast(
-    model_file: ModelFile,
-    online: Online,
+    files: ModelAndFiles,
     reach: Annotated[list[str] | None, typer.Option(help="ANALYTE=VALUE: print when it is reached instead.")] = None,
     assays: OptionalAssays = None,
     lab_delay: LabDelay = None,
     additions: Additions = None,
-    mapping: MappingFile = None,
 ) -> None:
     """Print each batch's forecast from its last row to the usual end, as CSV."""
     try:
         targets = {name: float(value) for name, value in pairs(reach).items()}
     except ValueError as error:
         raise UserError(f"--reach takes ANALYTE=NUMBER: {error}") from None
-    sys.stdout.write(csv_lines(_load(mapping, model_file, online, assays, additions, lab_delay)[0].forecasts(targets)))
+    sys.stdout.write(csv_lines(files.load(assays, additions, lab_delay)[0].forecasts(targets)))
 
 
+@with_option_group
 def explain(
-    model_file: ModelFile,
-    online: Online,
+    files: ModelAndFiles,
     age: Annotated[str | None, typer.Option(help="Such as 120h. Default: each batch's last row.")] = None,
-    mapping: MappingFile = None,
 ) -> None:
     """Print how far each tag moved an estimate, as CSV."""
     time_h = hours(age)
-    sys.stdout.write(
-        csv_lines(_load(mapping, model_file, online)[0].explanations(math.inf if time_h is None else time_h))
-    )
+    sys.stdout.write(csv_lines(files.load()[0].explanations(math.inf if time_h is None else time_h)))
 
 
 def convert(files: Annotated[list[Path], typer.Argument(metavar="FILE...")], mapping: MappingFile = None) -> None:

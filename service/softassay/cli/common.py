@@ -31,6 +31,10 @@ Additions = Annotated[
 Conditions = Annotated[
     list[Path] | None, typer.Option(help="Files of what was known at inoculation: batch,<condition>...")
 ]
+ConditionColumns = Annotated[
+    list[str] | None,
+    typer.Option(help="The columns of a metadata table that are conditions, as strain,cS0=initial_glucose."),
+]
 LabDelay = Annotated[
     str | None, typer.Option(help="Correct by assays, each known this long after sampling, such as 4h.")
 ]
@@ -108,6 +112,13 @@ def read_dataset(
     if names := dataset.without_online_data():
         say(f"warning: there is no online data for {names}")
     return dataset
+
+
+def with_condition_columns(mapping: "Mapping", words: Sequence[str] | None) -> "Mapping":
+    """Return the mapping with the columns that --condition-columns chooses, each given as THEIRS or THEIRS=OURS."""
+    split = [item.partition("=") for item in listed(words)]
+    chosen = {theirs.strip(): (ours or theirs).strip() for theirs, _, ours in split}
+    return mapping.model_copy(update={"conditions": mapping.conditions | chosen})
 
 
 def say_notes(notes: Sequence[str]) -> None:

@@ -1,7 +1,7 @@
 """train and evaluate: they work on files alone."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +10,8 @@ import typer
 from softassay.cli.common import (
     Additions,
     Assays,
+    ConditionColumns,
+    Conditions,
     Dask,
     Jobs,
     LabDelay,
@@ -24,12 +26,15 @@ from softassay.cli.common import (
     read_dataset,
     say,
     saying_new_notes,
+    with_condition_columns,
     with_option_group,
     workers,
 )
 from softassay.cli.suspects import KeepSuspects, say_suspects
+from softassay.common.errors import UserError
 from softassay.common.files import write_atomically
-from softassay_models.data.card import DEFAULT_METHOD, METHOD_NAMES, Variable
+from softassay_models.data.card import DEFAULT_METHOD, METHOD_NAMES, ROLES, Variable
+from softassay_models.data.conditions import Condition
 
 if TYPE_CHECKING:
     from softassay_models.data.batch import Batch
@@ -42,6 +47,19 @@ Inputs = Annotated[list[str] | None, typer.Option(help="The tags to use. Default
 Age = Annotated[bool, typer.Option(help="Whether batch age is an input.")]
 Select = Annotated[bool, typer.Option("--select", help="Keep only the tags that grey relational analysis chooses.")]
 Units = Annotated[list[str] | None, typer.Option(help="Units that the headers do not give, as temp=K,titer=g/L.")]
+Roles = Annotated[
+    list[str] | None, typer.Option(help=f"What a tag is, as pump2=feed,cer=off_gas. Roles: {', '.join(ROLES)}.")
+]
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """The batches in the files, with what training needs to know of them."""
+
+    batches: "list[Batch]"
+    tags: list[Variable]
+    analytes: list[Variable]
+    options: "Options"
 
 
 @dataclass(frozen=True)
@@ -53,7 +71,10 @@ class TrainingOptions:
     targets: Targets
     inputs: Inputs = None
     additions: Additions = None
+    conditions: Conditions = None
+    condition_columns: ConditionColumns = None
     units: Units = None
+    roles: Roles = None
     age: Age = True
     select: Select = False
     keep_suspect_assays: KeepSuspects = False
@@ -62,25 +83,39 @@ class TrainingOptions:
     jobs: Jobs = 1
     dask: Dask = None
 
-    def for_training(self) -> "Options":
-        from softassay_models.training import Options
-
-        return Options(self.seed, self.age, self.select, self.keep_suspect_assays)
-
-    def load(self) -> "tuple[list[Batch], list[Variable], list[Variable]]":
-        """The batches in the files, with their inputs and analytes."""
+    def load(self) -> TrainingData:
+        """Read the files."""
         from softassay.config.loading import load_mapping
         from softassay.preparation.names import require_name
+        from softassay_models.training import Options
 
-        dataset = read_dataset(self.online, self.assays, self.additions, load_mapping(self.mapping))
-        units, targets = pairs(self.units), listed(self.targets)
+        units, targets, roles = pairs(self.units), listed(self.targets), pairs(self.roles)
+        if wrong := [role for role in roles.values() if role not in ROLES]:
+            raise UserError(f"--roles takes TAG=ROLE with one of {', '.join(ROLES)}, not {wrong[0]!r}")
+        mapping = with_condition_columns(load_mapping(self.mapping), self.condition_columns)
+        dataset = read_dataset(self.online, self.assays, self.additions, mapping, self.conditions)
         analytes = dataset.analytes(targets, units)
         for name in units:
-            require_name(name, [*dataset.online.units, *(dataset.assays.units if dataset.assays else ())], "the files")
+            require_name(name, dataset.column_names, "the files")
+        dataset = dataset.with_condition_units(units)
         chosen = [name for name in listed(self.inputs) if name.casefold() != "time_h"] if self.inputs else None
         with saying_new_notes(dataset):
             tags = dataset.inputs(chosen, units, without=targets)
-            return dataset.batches(tags, analytes), tags, analytes
+            tag_names = [tag.name for tag in tags]
+            roles = {require_name(name, tag_names, "the inputs"): role for name, role in roles.items()}
+            tags = [replace(tag, role=roles.get(tag.name, tag.role)) for tag in tags]
+            batches = dataset.batches(tags, analytes)
+        condition_units = dataset.condition_binding(analytes).units
+        options = Options(self.seed, self.age, self.select, self.keep_suspect_assays, condition_units=condition_units)
+        return TrainingData(batches, tags, analytes, options)
+
+
+def _described(condition: Condition) -> str:
+    """Return a condition with the values that training saw, such as "initial_glucose (2 to 10 g/L)"."""
+    if condition.words:
+        return f"{condition.name} ({', '.join(condition.words)})"
+    numbers = " to ".join(dict.fromkeys(f"{limit:.4g}" for limit in (condition.low, condition.high)))
+    return f"{condition.name} ({numbers} {condition.unit})" if condition.unit else f"{condition.name} ({numbers})"
 
 
 @with_option_group
@@ -92,14 +127,16 @@ def train(
     """Train a model on past batches."""
     from softassay_models import modelfile, training
 
-    batches, tags, analytes = options.load()
+    data = options.load()
     with workers(options.jobs, options.dask), progress_bar(f"Training {method}"):
-        model = training.train(batches, tags, analytes, method, options.for_training())
+        model = training.train(data.batches, data.tags, data.analytes, method, data.options)
     write_atomically(out, modelfile.dumps(model))
     card = model.card
     say_suspects(card.suspect_assays)
     say(f"Wrote {out}: {method} on {len(card.batches)} batches and {len(card.inputs)} tags.")
-    if dropped := [tag.name for tag in tags if tag.name not in (*card.input_names, *card.grades)]:
+    if card.conditions:
+        say(f"  Conditions: {'; '.join(map(_described, card.conditions))}")
+    if dropped := [tag.name for tag in data.tags if tag.name not in (*card.input_names, *card.grades)]:
         say(f"  Left out, because they have no value or never change: {', '.join(dropped)}")
     for name, grade in sorted(card.grades.items(), key=lambda item: -item[1]):
         say(f"  {name}: grey relational grade {grade:.3f}, {'kept' if name in card.input_names else 'left out'}")
@@ -120,12 +157,13 @@ def evaluate(
     from softassay_models.analysis.evaluation import with_samples
 
     delay_h, names = hours(lab_delay), list(dict.fromkeys(listed(methods))) or [DEFAULT_METHOD]
-    batches, tags, analytes = options.load()
+    data = options.load()
+    batches, tags, analytes = data.batches, data.tags, data.analytes
     judged = [with_samples(batch, batch.frame_at(batch.assay_time_h) >= 0) for batch in batches]
     if early := sum(len(batch.assays) for batch in batches) - sum(len(batch.assays) for batch in judged):
         say(f"note: {early} samples from before their batch's first reading are left out")
     with workers(options.jobs, options.dask), progress_bar("Evaluating"):
-        comparison = Comparison.run(judged, tags, analytes, names, options.for_training(), delay_h)
+        comparison = Comparison.run(judged, tags, analytes, names, data.options, delay_h)
     say_suspects(comparison.suspect_assays)
     rows = [row for index in range(len(analytes)) for row in comparison.rows(index)]
     if as_json:

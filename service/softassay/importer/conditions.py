@@ -12,7 +12,7 @@ from softassay.common.errors import UserError
 from softassay.common.wording import first_few
 from softassay.config.fields import RESERVED
 from softassay.config.mapping import Mapping, key_of, needs_mapping
-from softassay.importer.folders import read_bytes
+from softassay.importer.folders import metadata_files, read_bytes
 from softassay.importer.grids import LINE, Grid, read_grids
 from softassay.importer.headers import NUMBER_OR_TIME, Column, find_header, with_subheader
 from softassay.importer.numbers import MISSING, decimal_mark, read_numbers
@@ -46,9 +46,14 @@ class ConditionTables:
     records: dict[str, list[ConditionRecord]] = field(default_factory=dict)
     """By batch."""
     notes: list[str] = field(default_factory=list)
+    found: set[str] = field(default_factory=set)
+    """The keys of the chosen columns that some table has."""
 
-    def read(self, path: Path) -> None:
-        """Add the conditions in a file. A workbook's sheets that have no column of batches are passed over."""
+    def read(self, path: Path, only_if_chosen: bool = False) -> None:
+        """Add the conditions in a file. A workbook's sheets that have no column of batches are passed over.
+
+        With `only_if_chosen`, so is any table that has none of the columns that the mapping chooses.
+        """
         grids = read_grids(str(path), read_bytes(path), self.mapping)
         headerless: list[UserError] = []
         for grid in grids:
@@ -57,8 +62,15 @@ class ConditionTables:
                 table = _Table.of(name, grid, self.mapping)
             except UserError as error:
                 headerless.append(error)
-            else:
+                continue
+            chosen = {key_of(each.name) for each in table.columns if find_name(each.name, self.mapping.conditions)}
+            self.found |= chosen
+            if chosen:
+                self.notes.append(f"{name}: only the chosen columns are taken as conditions")
+            if chosen or not only_if_chosen:
                 self._add(table)
+        if only_if_chosen:
+            return
         if len(headerless) == len(grids):
             raise headerless[0] if headerless else UserError(f"{path} is not a table: it is empty")
         self.notes += [f"passed over: {str(error).partition('. Say so')[0]}" for error in headerless]
@@ -99,12 +111,24 @@ class ConditionTables:
 
 
 def read_conditions(
-    paths: Sequence[Path], batches: Collection[str], mapping: Mapping
+    paths: Sequence[Path], online_files: Sequence[Path], batches: Collection[str], mapping: Mapping
 ) -> tuple[dict[str, list[ConditionRecord]], list[str]]:
-    """Return the conditions of each of `batches` that has some, and notes on what was left out."""
+    """Return the conditions of each of `batches` that has some, and notes on what was left out.
+
+    Without `paths`, the columns that the mapping chooses are read from a metadata table beside the batches' folders.
+    """
     tables = ConditionTables(batches, mapping)
     for path in paths:
         tables.read(path)
+    if mapping.conditions and not paths:
+        for path in metadata_files(online_files):
+            tables.read(path, only_if_chosen=True)
+    if mapping.conditions and (lacking := [name for name in mapping.conditions if key_of(name) not in tables.found]):
+        problem = f"no table of conditions has a column {', '.join(lacking)}"
+        # A mapping may serve many files, so it is no mistake that some of them come without its table.
+        if len(lacking) < len(mapping.conditions):
+            raise UserError(f"{problem}; check the spelling of the chosen columns")
+        tables.notes.append(f"{problem}; name the metadata table with --conditions")
     return tables.records, tables.notes
 
 

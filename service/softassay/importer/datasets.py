@@ -24,7 +24,7 @@ from softassay.importer.starts import batch_starts, with_ages
 from softassay.importer.tables import Table
 from softassay.preparation.assembly import Analytes, make_batch
 from softassay.preparation.condition_binding import ConditionBinding
-from softassay.preparation.conditions import ConditionRecord
+from softassay.preparation.conditions import ConditionRecord, with_unit
 from softassay.preparation.detection import Behaviour, behaviour_of
 from softassay.preparation.inputs import InputColumns
 from softassay.preparation.names import find_name, look_up, require_name
@@ -79,7 +79,7 @@ class Dataset:
         starts, start_notes = batch_starts(tables, lab, listed_starts(files, mapping), mapping)
         notes = [note for table in (*tables, *lab) for note in table.notes] + start_notes
         dataset = cls(_one_sheet(tables, starts, mapping, holding=True), starts, mapping, notes, lab_tables=lab)
-        records, condition_notes = read_conditions(conditions, dataset.names, mapping)
+        records, condition_notes = read_conditions(conditions, files, dataset.names, mapping)
         notes += condition_notes
         return replace(
             dataset,
@@ -97,6 +97,17 @@ class Dataset:
     def names(self) -> list[str]:
         """The batches that have online data, with B2 before B10."""
         return sorted(self.online.rows["batch"].unique(), key=_natural_order)
+
+    @property
+    def column_names(self) -> list[str]:
+        """The names of the tags, analytes and conditions."""
+        conditions = {record.name for own in self.conditions.values() for record in own}
+        return [*self.online.units, *(self.assays.units if self.assays else ()), *sorted(conditions)]
+
+    def with_condition_units(self, units: Mapping[str, str]) -> "Dataset":
+        """The dataset with these units for the conditions whose files give none."""
+        conditions = {name: [with_unit(each, units) for each in own] for name, own in self.conditions.items()}
+        return replace(self, conditions=conditions)
 
     def without_online_data(self) -> str:
         """Some of the batches that have assays or additions but no online data."""
@@ -155,6 +166,8 @@ class Dataset:
         columns, rollovers = InputColumns.of(used, inputs, self.online.name), self.rollovers(inputs)
         assays, additions = self._assays(wanted, with_history), self._additions(wanted, with_history)
         binding = self.condition_binding(analytes, conditions)
+        for note in binding.notes({name: self.conditions.get(name, ()) for name in self.names}):
+            self._note(note)
         batches = []
         for (name, rows), readings in zip(self._rows_by_batch.items(), self._readings(list(used)), strict=True):
             totals = BatchTotals(rollovers)

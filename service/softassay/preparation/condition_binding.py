@@ -7,6 +7,7 @@ from difflib import get_close_matches
 
 from softassay.common.errors import UserError
 from softassay.common.units import converted
+from softassay.common.wording import first_few
 from softassay.config.mapping import key_of
 from softassay.preparation.conditions import VOLUME_UNIT, ConditionRecord, analyte_of, as_word, of_one_kind, word_key
 from softassay.preparation.names import look_up
@@ -100,6 +101,22 @@ class ConditionBinding:
         wanted = {key_of(each.name): self.record_name(each) for each in self.conditions if each not in found}
         closest = get_close_matches(key_of(name), wanted, n=1, cutoff=0.8)
         return wanted[closest[0]] if closest else None
+
+    def notes(self, batches: Mapping[str, Sequence[ConditionRecord]]) -> list[str]:
+        """Say which conditions of some batches the model does not use, and which of the model's they lack."""
+        given = [record.name for records in batches.values() for record in records if math.isinf(record.withdrawn_h)]
+        names = list(dict.fromkeys(given))
+        notes = []
+        for name in self.unknown(names):
+            meant = self.near_miss(name, names)
+            notes.append(f"the model has no condition {name}" + (f"; is it {meant}?" if meant else ""))
+        known = {batch: self.values(records) for batch, records in batches.items()}
+        missing: dict[str, list[str]] = {}
+        for condition in self.conditions:
+            if lacking := [batch for batch, values in known.items() if condition.name not in values]:
+                which = "any batch" if len(lacking) == len(batches) else first_few(lacking)
+                missing.setdefault(which, []).append(condition.name)
+        return notes + [f"conditions not given for {which}: {', '.join(own)}" for which, own in missing.items()]
 
     def _analyte(self, name: str) -> tuple[str, Variable] | None:
         """For the name of a concentration of one of the model's analytes, return its prefix and that analyte."""

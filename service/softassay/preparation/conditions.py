@@ -15,7 +15,7 @@ from softassay.common.units import conversion, converted
 from softassay.common.units.parsing import normalised, parse
 from softassay.config.fields import RESERVED
 from softassay.config.mapping import key_of
-from softassay.preparation.names import WITH_UNIT, find_name
+from softassay.preparation.names import WITH_UNIT, find_name, look_up
 from softassay.preparation.ranges import ANY_READING
 from softassay_models.data.conditions import FEED_PREFIX, GROUP, INITIAL_PREFIX, START_VOLUME, ConditionValue
 from softassay_models.features.conditions import MAX_CONDITIONS
@@ -124,9 +124,7 @@ def clean_condition(
         if unit or analyte or name == START_VOLUME:
             raise UserError(f"the condition {name} must be a number, not {text!r}")
         return ConditionRecord(name, text)
-    if name == START_VOLUME:
-        unit = unit or VOLUME_UNIT
-    elif analyte and analytes:
+    if analyte and analytes:
         unit = unit or analytes[analyte[1]]
     _check_number(name, number, unit, of_analyte=analyte is not None)
     return ConditionRecord(name, number, unit)
@@ -143,6 +141,14 @@ def clean_conditions(given: Mapping[str, object], analytes: AnalyteUnits | None 
         if not same_value(record, records.setdefault(key_of(record.name), record)):
             raise UserError(f"the condition {record.name} is given twice, with different values; keep one")
     return list(records.values())
+
+
+def with_unit(record: ConditionRecord, units: Mapping[str, str]) -> ConditionRecord:
+    """Return the record with the unit that `units` gives its name, if it is a number that has none."""
+    unit = look_up(record.name, units)
+    if unit is None or record.unit or isinstance(record.value, str):
+        return record
+    return replace(record, unit=clean_condition(record.name, record.value, unit).unit)
 
 
 def check_count(count: int) -> None:
