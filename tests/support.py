@@ -144,7 +144,7 @@ def end(process):
 
 class Simulator:
     def __init__(self, home, speed):
-        command = ["simulate", "--serve", "--home", home, "--port", free_port(), "--speed", speed]
+        command = ["simulate", "--same-materials", "--serve", "--home", home, "--port", free_port(), "--speed", speed]
         self.process = subprocess.Popen([sys.executable, "-m", "softassay", *map(str, command)])
         try:
             wait_for((home / "plant.toml").exists, START_S)

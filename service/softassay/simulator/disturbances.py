@@ -15,7 +15,7 @@ HOLD_H = 0.1
 NOISE_SD = {"do": 100 * 0.002 / CL_SATURATED, "co2": 0.06}
 
 
-def fluctuation(rng: np.random.Generator, time_h: Array, hold_h: float) -> dict[str, Array]:
+def fluctuation(rng: np.random.Generator, time_h: Array, hold_h: float = HOLD_H) -> dict[str, Array]:
     """Return the fluctuation of each input and set point at `time_h`, each with the shape (steps,).
 
     The fluctuation is a random signal of ± the half-width that holds each level for `hold_h`. It is smoothed by a

@@ -16,7 +16,7 @@ PASSWORD = "a few plain words"
 def plant(tmp_path, serve, model):
     simulator = Simulator(home := tmp_path / "home", speed=1440)
     try:
-        cli("simulate", "--out", tmp_path, "--batches", 5)
+        cli("simulate", "--same-materials", "--out", tmp_path, "--batches", 5)
         files = "--online", tmp_path / "online.csv", "--assays", tmp_path / "assays.csv"
         assert cli("import", *files, "--home", home).code == 0
         service = serve(home)

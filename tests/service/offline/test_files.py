@@ -13,7 +13,7 @@ from support import assert_live_equals_predict, cli, push_plant, wait_for
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
     folder = tmp_path_factory.mktemp("data")
-    assert cli("simulate", "--out", folder, "--batches", 4, "--step", "2h").code == 0
+    assert cli("simulate", "--same-materials", "--out", folder, "--batches", 4, "--step", "2h").code == 0
     ran = cli("train", *files(folder), "--target", "penicillin", "biomass", "--units", "temp=K", "--out", folder / "m")
     assert ran.code == 0, ran.err
     return folder

@@ -13,7 +13,7 @@ QUICK = "--target", "penicillin", "--method", "kta-lssvr"
 def files(tmp_path_factory):
     """Four simulated batches, in which the tenth titer has a misplaced decimal point."""
     folder = tmp_path_factory.mktemp("suspect")
-    cli("simulate", "--out", folder, "--batches", 4, "--step", "4h")
+    cli("simulate", "--same-materials", "--out", folder, "--batches", 4, "--step", "4h")
     assays = pl.read_csv(folder / "assays.csv")
     titer = next(name for name in assays.columns if name.startswith("penicillin"))
     assays[9, titer] = 12.5

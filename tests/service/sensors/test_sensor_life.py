@@ -96,7 +96,7 @@ def test_what_people_enter_moves_the_estimate_and_replays_exactly(tmp_path, serv
 def aged(tmp_path, serve, past):
     """A service with stored batches, and a live sensor that reads 40 % low."""
     home = push_plant(tmp_path / "home")
-    assert cli("simulate", "--out", tmp_path, "--batches", 5, "--step", "2h").code == 0
+    assert cli("simulate", "--same-materials", "--out", tmp_path, "--batches", 5, "--step", "2h").code == 0
     assert (
         cli("import", "--online", tmp_path / "online.csv", "--assays", tmp_path / "assays.csv", "--home", home).code
         == 0
