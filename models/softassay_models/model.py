@@ -12,16 +12,15 @@ from softassay_models.data.card import Card
 from softassay_models.data.conditions import Conditions
 from softassay_models.data.estimates import Estimates, Quality
 from softassay_models.data.ledger import INSTANT_H, Addition, Ledger, condition_entries
+from softassay_models.data.wording import ShownTag, Wording
 from softassay_models.features.conditions import ConditionColumns
 from softassay_models.features.losses import TagLosses
 from softassay_models.features.pipeline import Pipeline, ProcessedFrames, chunks
-from softassay_models.features.reasons import add_quality_reasons
+from softassay_models.features.quality import Findings
 from softassay_models.methods.analyte_model import AnalyteModel
 from softassay_models.uncertainty.batch_state import BatchState
 from softassay_models.uncertainty.residuals import VALUE, Z90
 
-# How much wider an interval is where an input is suspect or the history has a gap.
-SUSPECT_FACTOR = 1.2
 NO_COLUMNS = np.empty(0)
 
 
@@ -63,7 +62,12 @@ class Model:
     @cached_property
     def _losses(self) -> TagLosses:
         loss_sd = np.array([each.tag_loss_sd for each in self.analyte_models]).T
-        return TagLosses(self.pipeline.screen, loss_sd, self.card.input_names)
+        usual_half_width = Z90 * np.array([each.residuals.error for each in self.analyte_models])
+        return TagLosses(self.pipeline.screen, loss_sd, usual_half_width)
+
+    @cached_property
+    def _wording(self) -> Wording:
+        return Wording([ShownTag(variable.name, variable.unit) for variable in self.card.inputs])
 
     def start_batch(self, ledger: Ledger | None = None) -> BatchState:
         """Return the state of a batch that has had no frame yet. It runs with the ledger's standing conditions.
@@ -71,7 +75,8 @@ class Model:
         Conditions describe the whole batch. So when one changes, start anew and give the batch's frames again.
         """
         columns = self.condition_columns(ledger.standing_conditions if ledger else {})
-        return BatchState(self.pipeline.start()[0], self.analyte_models, self.pipeline.screen.gap_h, ledger, columns)
+        gap_h = self.pipeline.screen.gap_h
+        return BatchState(self.pipeline.start()[0], self.analyte_models, gap_h, ledger, columns, self._wording)
 
     def condition_columns(self, conditions: Conditions) -> Floats:
         """Return a batch's conditions as the regressions take them: (columns,)."""
@@ -192,12 +197,12 @@ class Model:
         """Turn features into estimates (vessels, frames, analytes), with lab correction, intervals and quality."""
         condition_columns = np.array([batch_state.condition_columns for batch_state in batch_states])
         covariates = self.covariates(processed.features, processed.age, condition_columns)
-        half_width = np.empty(covariates.shape[:3])
+        half_width: Floats = np.empty(covariates.shape[:3])
         for analyte, analyte_model in enumerate(self.analyte_models):
             process = analyte_model.residuals
             half_width[..., analyte] = process.z_uncorrected * np.sqrt(process.variance(covariates[..., analyte, :]))
         estimates = Estimates.good(covariates[..., VALUE])
-        self._losses.mark_damaged(processed, half_width, estimates)
+        findings = Findings.of(self.pipeline.screen, self._losses, processed, doubtful, half_width)
         slack = np.zeros((2, *half_width.shape))
         for vessel, batch_state in enumerate(batch_states):
             if batch_state.ledger.corrects:
@@ -205,21 +210,14 @@ class Model:
                     processed.age[vessel], covariates[vessel], estimates[vessel], half_width[vessel], slack[:, vessel]
                 )
 
-        screened = processed.screened
-        suspect_tags = screened.flagged if doubtful is None else screened.flagged | doubtful
-        suspect_history = (processed.gap_end_h >= 0) | processed.overdue
-        any_suspect = np.count_nonzero(suspect_tags) or np.count_nonzero(suspect_history)
-        if any_suspect:
-            factor = np.where(suspect_tags.any(axis=2) | suspect_history, SUSPECT_FACTOR, 1)  # (vessels, frames)
-            added_variance = self._losses.added_variance(screened)
-            half_width = np.sqrt((half_width * factor[..., None]) ** 2 + Z90**2 * added_variance)
+        if findings:
+            half_width = findings.widened(half_width, Z90)
 
         floors = self._floors
         estimates.value = np.maximum(estimates.value, floors)
         estimates.uncorrected = np.maximum(estimates.uncorrected, floors)
         estimates.lower = np.maximum(estimates.value - half_width + slack[0], floors)
         estimates.upper = estimates.value + half_width + slack[1]
-        if any_suspect:
-            add_quality_reasons(processed, doubtful, self.card.input_names, estimates)
-            self._losses.mark_blind(screened, added_variance, estimates)
+        if findings:
+            findings.mark(estimates, [batch_state.wording for batch_state in batch_states])
         return estimates

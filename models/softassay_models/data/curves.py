@@ -37,6 +37,11 @@ class AgeCurves:
             sd[:, column] = np.sqrt(np.average((curves - mean[:, column]) ** 2, axis=0, weights=weights))
         return cls(end_h, mean, sd)
 
+    def levelled(self) -> "AgeCurves":
+        """Return curves that are the same at every age, with the mean and spread over all ages."""
+        sd = np.sqrt(self.mean.var(axis=0) + np.mean(self.sd**2, axis=0))
+        return AgeCurves(self.end_h, np.tile(self.mean.mean(axis=0), (POINTS, 1)), np.tile(sd, (POINTS, 1)))
+
     @cached_property
     def grid(self) -> Floats:
         """The ages (POINTS,) of the curves' points."""

@@ -1,18 +1,15 @@
 """What failed tags cost an estimate, both while they are lost and afterwards."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from softassay_models.data.arrays import Bools, Floats
-from softassay_models.data.estimates import Estimates, Quality
-from softassay_models.features.pipeline import ProcessedFrames
 from softassay_models.features.screening import Screen, ScreenedFrames
 
 # An estimate is bad once the lost tags add this share of the variance that the loss of all tags would add.
 # One failed probe must not stop a sensor, and training has measured its cost, so it takes SINGLE_TAG_SHARE.
 BLIND_SHARE, SINGLE_TAG_SHARE = 0.75, 0.95
-# An estimate is uncertain once the damage to its windows may move it by this share of its interval's half-width.
+# An estimate is uncertain once an unusual value, or the damage to its windows, may move it by this share of its
+# interval's half-width. Where an interval is narrower than the model's usual one, the usual one counts.
 DAMAGE_SHARE = 0.25
 
 
@@ -24,9 +21,9 @@ class TagLosses:
     each cost little, and cost much when both are lost.
     """
 
-    def __init__(self, screen: Screen, loss_sd: Floats, names: Sequence[str]) -> None:
+    def __init__(self, screen: Screen, loss_sd: Floats, usual_half_width: Floats) -> None:
         """`loss_sd` is (tags, analytes): the standard deviation of the error that the loss of each tag adds."""
-        self._names = names
+        self._usual_half_width = usual_half_width
         self._squared_sensitivity = loss_sd**2 * screen.precision.diagonal()[:, None]
         self._total_variance = np.linalg.inv(screen.precision).diagonal() @ self._squared_sensitivity
         self._damage_weights = np.sqrt(self._squared_sensitivity) / DAMAGE_SHARE
@@ -35,27 +32,29 @@ class TagLosses:
         """Return the variance (vessels, frames, analytes) that the tags which are lost now add to the estimates."""
         return screened.imputed_variance @ self._squared_sensitivity
 
-    def mark_blind(self, screened: ScreenedFrames, added_variance: Floats, estimates: Estimates) -> None:
-        """Make the estimates bad that have lost most of what their inputs tell."""
+    def blind(self, screened: ScreenedFrames, added_variance: Floats) -> Bools:
+        """Return which estimates (vessels, frames, analytes) have lost most of what their inputs tell."""
         lost = np.count_nonzero(screened.missing | screened.frozen, axis=2, keepdims=True)
         limit = np.where(lost > 1, BLIND_SHARE, SINGLE_TAG_SHARE) * self._total_variance
-        if (blind := (lost == len(self._names)) | (added_variance > limit)).any():
-            estimates.lower_quality(blind, Quality.BAD, "the inputs that the estimate depends on have failed")
+        nothing_left = (lost > 0) & ~screened.usable.any(axis=2, keepdims=True)
+        blind: Bools = nothing_left | (added_variance > limit)
+        return blind
 
-    def mark_damaged(self, processed: ProcessedFrames, half_width: Floats, estimates: Estimates) -> None:
-        """Make the estimates uncertain that earlier failures may still move by much of their `half_width`.
+    def matters(self, excess: Floats, half_width: Floats) -> Bools:
+        """Return (vessels, frames, tags, analytes): where a tag's `excess` may move an estimate by much."""
+        limit = np.maximum(half_width, self._usual_half_width)
+        return np.abs(excess)[..., None] * self._damage_weights > limit[:, :, None]
 
-        The reason names the tag that weighs most. While that tag is flagged, its own reason is enough.
+    def damaging(self, damage: Floats | None, half_width: Floats) -> Bools | None:
+        """Find the estimates that earlier failures may still move by much of their `half_width`.
+
+        Returns (vessels, frames, tags, analytes), true for the tag that weighs most; or None if there are none.
         """
-        if processed.damage is None:
-            return
-        damaged: Bools = processed.damage @ self._damage_weights > half_width
+        if damage is None:
+            return None
+        damaged = damage @ self._damage_weights > np.maximum(half_width, self._usual_half_width)
         if not np.count_nonzero(damaged):
-            return
-        for analyte, weights in enumerate(self._damage_weights.T):
-            worst = np.argmax(processed.damage * weights, axis=2)  # (vessels, frames)
-            still_flagged = np.take_along_axis(processed.screened.flagged, worst[..., None], axis=2)[..., 0]
-            unexplained = damaged[..., analyte] & ~still_flagged
-            for tag in np.unique(worst[unexplained]).tolist():
-                reason = f"{self._names[tag]} was missing or out of range earlier, which still affects the estimate"
-                estimates[..., analyte].lower_quality(unexplained & (worst == tag), Quality.UNCERTAIN, reason)
+            return None
+        worst = np.argmax(damage[..., None] * self._damage_weights, axis=2, keepdims=True)
+        damaging: Bools = damaged[:, :, None] & (worst == np.arange(damage.shape[2])[:, None])
+        return damaging

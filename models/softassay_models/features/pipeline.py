@@ -37,7 +37,7 @@ class ProcessedFrames:
     features: Floats
     screened: ScreenedFrames
     gap_end_h: Floats
-    """The age at which the latest gap in the windows, or a late start, ended; NaN if there was none."""
+    """The age at which the latest gap in the windows, or a late start, ended; NaN if they hold none."""
     overdue: Bools
     """True where the batch is older than any training batch, if age or integrals are features."""
     damage: Floats | None
@@ -63,6 +63,11 @@ class Pipeline:
     history: History
     rates: RateFeatures | None = None
 
+    @property
+    def continuous(self) -> bool:
+        """Whether the training runs were stationary, as those of a chemostat are. Such a run has no usual end."""
+        return self.screen.continuous
+
     @cached_property
     def _state_ends(self) -> list[int]:
         """Where each part of the state ends: the last age and gap, the screen, the history, the rates, the damage."""
@@ -81,7 +86,9 @@ class Pipeline:
 
     @cached_property
     def _oldest_h(self) -> float:
-        return OVERDUE_FACTOR * self.screen.curves.end_h if self.history.age or self.history.integrals else np.inf
+        if self.continuous or not (self.history.age or self.history.integrals):
+            return np.inf
+        return OVERDUE_FACTOR * self.screen.curves.end_h
 
     @cached_property
     def _start(self) -> Floats:
@@ -108,11 +115,15 @@ class Pipeline:
         if self.history.blocks > 1:  # Gaps and past failures matter only to features that look back.
             damage = self._damage.advance(state[:, self._state_ends[3] :], elapsed_h, screened)
             gap = elapsed_h > self.screen.gap_h
-            gap_end_h = forward_fill(age[..., None], gap[..., None], last_gap_end_h)[..., 0]
-            joined_late = gap[:, 0] & np.isnan(before[:, 0])
-            if joined_late.any():
-                filled = self._assume_typical_past(state[joined_late], age[joined_late, 0])
-                state[joined_late], before[joined_late, 0] = filled
+            if np.count_nonzero(gap):
+                joined_late = gap[:, 0] & np.isnan(before[:, 0])
+                gap[joined_late, 0] = age[joined_late, 0] > self.screen.start_h
+                gap_end_h = forward_fill(age[..., None], gap[..., None], last_gap_end_h)[..., 0].copy()
+                if joined_late.any():
+                    filled = self._assume_typical_past(state[joined_late], age[joined_late, 0])
+                    state[joined_late], before[joined_late, 0] = filled
+            if self.continuous:
+                gap_end_h[age - gap_end_h > self.history.memory_h] = np.nan
         elif totalisers and (is_first := np.isnan(before[:, 0])).any():
             counted_late = is_first & self._lacks_earlier_count(age[:, 0], values[:, 0], totalisers)
             gap_end_h[counted_late] = age[counted_late, :1]
@@ -124,7 +135,7 @@ class Pipeline:
         """Return for each vessel whether a totaliser starts from zero at an age by which past batches had counted."""
         usual = self.screen.curves.at(first_h)[:, totalisers]
         lacking = (values[:, totalisers] == 0) & (usual > MISSED_COUNT_SHARE * self.screen.limits.extent[1, totalisers])
-        lacks: Bools = lacking.any(axis=1) & (first_h > self.screen.gap_h)
+        lacks: Bools = lacking.any(axis=1) & (first_h > self.screen.start_h)
         return lacks
 
     def _assume_typical_past(self, state: Floats, first_h: Floats) -> tuple[Floats, Floats]:

@@ -1,52 +1,91 @@
-"""Turns the findings of screening into the quality of estimates, with reasons in words."""
+"""Puts the findings of screening into words."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from softassay_models.data.arrays import Bools, Floats
 from softassay_models.data.estimates import Estimates, Quality
+from softassay_models.data.wording import Wording
 from softassay_models.features.pipeline import ProcessedFrames
+from softassay_models.features.screening import Screen
 
 
-def _add_reason_with_age(estimates: Estimates, where: Bools, ages_h: Floats, text: str, preposition: str) -> None:
-    """Make the estimates at `where` uncertain. The reason is `text`, followed by the frame's age if it has one."""
-    ages, index = np.unique(ages_h[where].round(1), return_inverse=True)
-    texts = [text if np.isnan(age) else f"{text} {preposition} {age:.1f} h" for age in ages]
-    estimates.lower_quality(where, Quality.UNCERTAIN, np.array(texts, object)[index, None])
+class Reasons:
+    """Makes the estimates (vessels, frames, analytes) of some frames uncertain, and says why.
 
+    Its methods take `where` as (vessels, frames, analytes), or with a last axis of 1 for all analytes.
+    """
 
-def _flagged_tags(flags: Bools | None) -> list[int]:
-    """Return the tags that have a flag in any frame. `flags` is (vessels, frames, tags)."""
-    return [] if flags is None else list(map(int, np.flatnonzero(flags.any(axis=(0, 1)))))
+    def __init__(
+        self, screen: Screen, processed: ProcessedFrames, wordings: Sequence[Wording], estimates: Estimates
+    ) -> None:
+        self._screen, self._processed, self._wordings, self._estimates = screen, processed, wordings, estimates
 
+    def _add(self, where: Bools, describe: Callable[..., str], *numbers: Floats) -> None:
+        """Add the reason `describe(wording, age, *numbers)`. Each of `numbers` is (vessels, frames)."""
+        frames = np.nonzero(where.any(axis=2))
+        if not len(frames[0]):
+            return
+        wordings = (self._wordings[vessel] for vessel in frames[0].tolist())
+        texts = np.empty((*where.shape[:2], 1), object)
+        columns = (each[frames].tolist() for each in (self._processed.age, *numbers))
+        texts[..., 0][frames] = list(map(describe, wordings, *columns))
+        where = np.broadcast_to(where, self._estimates.quality.shape)
+        self._estimates.lower_quality(where, Quality.UNCERTAIN, np.broadcast_to(texts, where.shape)[where])
 
-def add_quality_reasons(
-    processed: ProcessedFrames, doubtful: Bools | None, names: Sequence[str], estimates: Estimates
-) -> None:
-    """Lower the quality of `estimates` (vessels, frames, analytes), with reasons that name the tags."""
-    screened = processed.screened
-    for flags, text in (
-        (screened.missing & ~screened.impossible, "has no value"),
-        (screened.impossible, "reads an impossible value, and has had no sound one"),
-        (screened.frozen, "is frozen"),
-    ):
-        for tag in _flagged_tags(flags):
-            _add_reason_with_age(
-                estimates, flags[..., tag], screened.since_h[..., tag], f"{names[tag]} {text}", "since"
-            )
-    for marked, text in (
-        (doubtful, "is marked uncertain by its source"),
-        (screened.outside, "is outside the range of past batches at this age"),
-        # One tag that is far off makes its neighbours disagree too; naming them would mislead.
-        (screened.disagrees & ~screened.outside.any(axis=2, keepdims=True), "does not agree with the other tags"),
-    ):
-        for tag in _flagged_tags(marked):
-            assert marked is not None
-            estimates.lower_quality(marked[..., tag], Quality.UNCERTAIN, f"{names[tag]} {text}")
-    if (gap := ~np.isnan(processed.gap_end_h)).any():
-        _add_reason_with_age(
-            estimates, gap, processed.gap_end_h, "the batch's history is incomplete: readings are missing", "before"
-        )
-    if processed.overdue.any():
-        estimates.lower_quality(processed.overdue, Quality.UNCERTAIN, "the batch is older than any in training")
+    def state(self, where: Bools, tag: int, text: str) -> None:
+        """Say "<tag> <text>"."""
+        self._add(where, lambda wording, age: f"{wording.tags[tag].name} {text}")
+
+    def lost(self, where: Bools, tag: int, text: str) -> None:
+        """Say "<tag> <text> since <its last sound value>"."""
+
+        def describe(wording: Wording, age: float, since_h: float) -> str:
+            since = "" if math.isnan(since_h) else f" since {wording.moment(since_h, age)}"
+            return f"{wording.tags[tag].name} {text}{since}"
+
+        self._add(where, describe, self._processed.screened.since_h[..., tag])
+
+    def frozen(self, where: Bools, tag: int) -> None:
+        def describe(wording: Wording, age: float, value: float, since_h: float) -> str:
+            shown = wording.tags[tag]
+            return f"{shown.name} is frozen at {shown.amount(value)} since {wording.moment(since_h, age)}"
+
+        screened = self._processed.screened
+        self._add(where, describe, screened.last_reading[..., tag], screened.since_h[..., tag])
+
+    def outside(self, where: Bools, tag: int) -> None:
+        """Say "base 12 mL, usually 4 to 8, since 14:02"."""
+        self._beside_range(where, tag, ", usually", *self._screen.usual_range(self._processed.age, tag))
+
+    def disagrees(self, where: Bools, tag: int) -> None:
+        implied = self._screen.implied_range(self._processed.age, self._processed.screened.smoothed, tag)
+        self._beside_range(where, tag, " does not agree with the other tags, which imply", *implied)
+
+    def _beside_range(self, where: Bools, tag: int, text: str, low: Floats, high: Floats) -> None:
+        def describe(wording: Wording, age: float, value: float, low: float, high: float, since_h: float) -> str:
+            shown = wording.tags[tag]
+            amount, usual = shown.beside_range(value, low, high)
+            return f"{shown.name} {amount}{text} {usual}, since {wording.moment(since_h, age)}"
+
+        screened = self._processed.screened
+        self._add(where, describe, screened.smoothed[..., tag], low, high, screened.unusual_since_h[..., tag])
+
+    def more_unusual_tags(self, count: Floats) -> None:
+        """Say how many unusual tags were not named. `count` is (vessels, frames, analytes)."""
+        for number in np.unique(count[count > 0]).tolist():
+            text = "1 more tag is unusual" if number == 1 else f"{number} more tags are unusual"
+            self._estimates.lower_quality(count == number, Quality.UNCERTAIN, text)
+
+    def history(self) -> None:
+        """Say that readings are missing from the batch's history, and that the batch is overdue, where that is so."""
+
+        def gap(wording: Wording, age: float, end_h: float) -> str:
+            return f"the batch's history is incomplete: readings are missing before {wording.moment(end_h, age)}"
+
+        processed = self._processed
+        self._add(processed.gap_end_h[..., None] >= 0, gap, processed.gap_end_h)
+        overdue = f"the batch is older than any in training, where the longest ran {self._screen.curves.end_h:.1f} h"
+        self._add(processed.overdue[..., None], lambda wording, age: overdue)

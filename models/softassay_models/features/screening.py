@@ -1,31 +1,32 @@
 """Screening, the pipeline's first stage: it fills in tags that have failed, and flags values that are suspect."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from softassay_models.data.arrays import Bools, Floats, Ints, decaying_sum, evenly, forward_fill, previous_frame
 from softassay_models.data.batch import Batch, reading_interval_h, usual_length_h, value_extent
 from softassay_models.data.curves import AgeCurves
+from softassay_models.features.absences import Absences, last_seen_h, usual_gap_h, usual_start_h
+from softassay_models.features.continuous import is_continuous
 from softassay_models.features.impossible import ReadingLimits
+from softassay_models.features.ranges import fit_envelope, fit_fault_margins
 
-# A stretch without frames is a gap if it is longer than this share of a batch's length, and than this many of
-# the training data's steps.
+# A stretch without frames is a gap if it is longer than this share of a batch's length, than this many of
+# the training data's steps, and than the gaps that were usual in training.
 GAP_SHARE, GAP_STEPS = 0.02, 3
 # Before a tag is compared with past batches, it is smoothed over this share of a batch's length.
 SMOOTHING_SHARE = 1 / 800
 # A deviation of less than this share of the training range is never flagged.
 MIN_MARGIN = 0.03
-# The usual range at an age includes this many points of the age grid on either side.
-AGE_SLACK = 7
 # A tag is frozen once it has been constant for this many times as long as it ever was in training.
 FROZEN_FACTOR = 3.0
 # The share by which variances are raised before the covariance of the tags is inverted.
 SHRINKAGE = 0.02
+STATE_BLOCKS = 6
 
 
 @dataclass
@@ -34,16 +35,26 @@ class ScreenedFrames:
 
     values: Floats
     """The values, with those of missing and frozen tags imputed."""
+    last_reading: Floats
+    """Each tag's latest possible reading."""
+    smoothed: Floats
+    """`values` as they are compared with past batches."""
+    usable: Bools
+    """True where a value is not imputed."""
     missing: Bools
-    """True where a tag has no value, or an impossible one."""
+    """True where a tag has an impossible value, or has none although past batches had one."""
     impossible: Bools
     frozen: Bools
     since_h: Floats
     """When a missing tag last had a value, or a frozen one last moved; NaN if never."""
     outside: Bools
     """True where a value is outside the range of past batches at this age."""
+    far_outside: Bools
+    """True where it is further outside than a sound batch would be."""
     disagrees: Bools
     """True where a value is far from what the other tags imply."""
+    unusual_since_h: Floats
+    """Since when a tag has been outside or has disagreed; NaN where it does neither."""
     flagged: Bools
     """True where a tag is missing, frozen or outside, or disagrees."""
     imputed_variance: Floats
@@ -66,11 +77,20 @@ def _smoothed(decay: Floats, values: Floats, before: Floats) -> Floats:
 
 
 def _longest_flat_h(batch: Batch) -> Floats:
-    """Return the longest time for which each tag kept the same value."""
+    """Return the longest time for which each tag's readings were the same."""
     values, age = batch.values, batch.time_h[:, None]
-    moved = np.vstack([np.ones((1, values.shape[1]), bool), values[1:] != values[:-1]])
-    longest: Floats = (age - np.maximum.accumulate(np.where(moved, age, 0), axis=0)).max(axis=0)
+    present, never = ~np.isnan(values), np.full((1, values.shape[1]), np.nan)
+    moved = present & (values != previous_frame(forward_fill(values[None], present[None], never), never)[0])
+    longest: Floats = (present * (age - np.maximum.accumulate(np.where(moved, age, 0), axis=0))).max(axis=0)
     return longest
+
+
+def _since(flags: Bools, ages: Floats, before: Floats) -> Floats:
+    """Return the age at which each unbroken run of `flags` began, and NaN where there is no flag."""
+    if not np.count_nonzero(flags):
+        return np.full(flags.shape, np.nan)
+    begins = flags & np.isnan(previous_frame(np.where(flags, ages, np.nan), before))
+    return np.where(flags, forward_fill(ages, begins, before), np.nan)
 
 
 def _fit_disagreement(departures: Sequence[Floats], min_margin: Floats) -> tuple[Floats, Floats]:
@@ -131,37 +151,60 @@ class Screen:
     gap_h: float
     """A longer time between two frames is a gap."""
     smoothing_h: float
+    start_h: float
+    """A batch whose first frame comes at a higher age was joined late."""
+    fault_margins: Floats | None
+    """(POINTS, tags): a value that is further outside the envelope marks a fault. If None, any value outside does."""
+    absences: Absences | None
+    """None if no tag was regularly without a value in training."""
+    continuous: bool
+    """Whether the process is continuous. What is usual is then the same at every age."""
 
     @classmethod
     def fit(cls, batches: Sequence[Batch]) -> "Screen":
         """Learn the tags' usual values and relations from past batches."""
         curves = AgeCurves.fit([(batch.time_h, batch.values) for batch in batches])
+        continuous = is_continuous(batches)
+        if continuous:
+            curves = curves.levelled()
+        longest_flat_h = np.max([_longest_flat_h(batch) for batch in batches], axis=0)
+        absences = Absences.fit(batches, curves, continuous)
+        if absences:
+            batches = [replace(batch, values=absences.held_values(batch)) for batch in batches]
         length_h = usual_length_h(batches)
         extent = value_extent(batches)
         min_margin = MIN_MARGIN * np.ptp(extent, axis=0) + 1e-3 * np.abs(extent).max(axis=0) + 1e-12
         smoothing_h, step = SMOOTHING_SHARE * length_h, reading_interval_h(batches)
-        low, high, departures = curves.mean.copy(), curves.mean.copy(), []
+        series, departures = [], []
         for batch in batches:
             typical = curves.at(batch.time_h)
             filled = np.where(np.isnan(batch.values), typical, batch.values)[None]
             decay = np.diff(batch.time_h, prepend=0)[None, :, None] / smoothing_h
-            smooth, points = _smoothed(decay, filled, filled[:, 0])[0], curves.nearest(batch.time_h)
-            np.minimum.at(low, points, smooth)
-            np.maximum.at(high, points, smooth)
+            smooth = _smoothed(decay, filled, filled[:, 0])[0]
+            series.append((batch.time_h, smooth))
             departures.append((smooth - typical)[evenly(len(smooth), 500)])
-        low, high = minimum_filter1d(low, 2 * AGE_SLACK + 1, axis=0), maximum_filter1d(high, 2 * AGE_SLACK + 1, axis=0)
-        # A few batches show only a part of the usual range, so the margin is wider for them.
-        margin = np.maximum((0.15 + 1.5 / len(batches)) * (high - low), min_margin)
         precision, disagreement_limits = _fit_disagreement(departures, min_margin)
-        persistence = _fit_persistence([each @ precision for each in departures])
-        gap_h = max(GAP_SHARE * length_h, GAP_STEPS * step)
-        flat_h = FROZEN_FACTOR * np.max([_longest_flat_h(batch) for batch in batches], axis=0) + gap_h
-        envelope = np.hstack([low - margin, high + margin])
-        return cls(curves, extent, envelope, precision, disagreement_limits, persistence, flat_h, gap_h, smoothing_h)
+        gap_h = max(GAP_SHARE * length_h, GAP_STEPS * step, usual_gap_h(batches))
+        envelope = fit_envelope(series, curves, min_margin, continuous)
+        return cls(
+            curves=curves,
+            extent=extent,
+            envelope=envelope,
+            precision=precision,
+            disagreement_limits=disagreement_limits,
+            persistence=_fit_persistence([each @ precision for each in departures]),
+            flat_h=FROZEN_FACTOR * longest_flat_h + gap_h,
+            gap_h=gap_h,
+            smoothing_h=smoothing_h,
+            start_h=max(gap_h, usual_start_h(batches)),
+            fault_margins=fit_fault_margins(curves, envelope, len(batches)),
+            absences=absences,
+            continuous=continuous,
+        )
 
     @property
     def state_size(self) -> int:
-        return 5 * len(self.flat_h)
+        return STATE_BLOCKS * len(self.flat_h)
 
     @cached_property
     def limits(self) -> ReadingLimits:
@@ -171,9 +214,9 @@ class Screen:
     def advance(self, state: Floats, age: Floats, elapsed_h: Floats, values: Floats) -> ScreenedFrames:
         """Screen the next frames, and update `state`. `elapsed_h` is each frame's time since the frame before."""
         tags, ages = values.shape[2], age[..., None]
-        # The state is five blocks (vessels, tags): each tag's last value, the ages at which it was last seen and last
-        # moved, its smoothed value, and its score.
-        last, seen, moved, smooth, score = state.reshape(len(state), 5, tags).swapaxes(0, 1)
+        # The state is blocks of (vessels, tags): each tag's last value, the ages at which it was last seen and last
+        # moved, its smoothed value, its score, and the age since which it has been unusual.
+        last, seen, moved, smooth, score, unusual = state.reshape(len(state), STATE_BLOCKS, tags).swapaxes(0, 1)
         present = self.limits.ordinary(values)
         if _all(present):
             last_values, seen_h, impossible = values, ages, ~present
@@ -183,9 +226,15 @@ class Screen:
             last_values, seen_h = forward_fill(values, present, last), forward_fill(ages, present, seen)
             values = self.limits.clipped(values)
         moved_h = forward_fill(ages, present & (last_values != previous_frame(last_values, last)), moved)
-        frozen = present & (ages - moved_h > self.flat_h)
         last[:], seen[:], moved[:] = last_values[:, -1], seen_h[:, -1], moved_h[:, -1]
 
+        points, missing = self.curves.nearest(age), ~present
+        if self.absences and not _all(present):
+            empty = missing & ~impossible
+            held = empty & (ages - seen_h <= self.absences.hold_h)
+            values, present = np.where(held, self.limits.clipped(last_values), values), present | held
+            missing &= ~(empty & self.absences.excused(ages, points, seen_h))
+        frozen = present & (seen_h - moved_h > self.flat_h)
         usable = present ^ frozen  # Present and not frozen, since only a present tag can be frozen.
         typical = self.curves.at(age)
         since_h = moved_h
@@ -200,17 +249,63 @@ class Screen:
             score[:] = scores[:, -1]
             imputed, variance = self._impute(departures, usable, np.nan_to_num(scores) * self.persistence)
             values = np.where(usable, values, typical + imputed)
+            # The errors that training measured already include those of the tags that are usually missing.
+            variance *= missing | frozen
 
         smoothed = _smoothed(elapsed_h[..., None] / self.smoothing_h, values, smooth)
         smooth[:] = smoothed[:, -1]
-        envelope = self.envelope.take(self.curves.nearest(age), axis=0)
+        envelope = self.envelope.take(points, axis=0)
         excess = (smoothed - np.minimum(np.maximum(smoothed, envelope[..., :tags]), envelope[..., tags:])) * usable
-        outside = excess != 0
+        outside = far_outside = excess != 0
+        if self.fault_margins is not None and np.count_nonzero(outside):
+            far_outside = np.abs(excess) > self.fault_margins[points]
         disagrees = usable & (np.abs((smoothed - typical) @ self.precision) > self.disagreement_limits)
-        flagged = outside | disagrees | ~usable
+        is_unusual = outside | disagrees
+        unusual_since_h = _since(is_unusual, ages, unusual)
+        unusual[:] = unusual_since_h[:, -1]
         return ScreenedFrames(
-            values, ~present, impossible, frozen, since_h, outside, disagrees, flagged, variance, excess
+            values=values,
+            last_reading=last_values,
+            smoothed=smoothed,
+            usable=usable,
+            missing=missing,
+            impossible=impossible,
+            frozen=frozen,
+            since_h=since_h,
+            outside=outside,
+            far_outside=far_outside,
+            disagrees=disagrees,
+            unusual_since_h=unusual_since_h,
+            flagged=is_unusual | missing | frozen,
+            imputed_variance=variance,
+            excess=excess,
         )
+
+    def widths(self, age: Floats) -> Floats:
+        """Return the envelope's width (..., tags) at ages (...,)."""
+        low, high = np.split(self.envelope[self.curves.nearest(age)], 2, axis=-1)
+        return high - low
+
+    def usual_range(self, age: Floats, tag: int) -> tuple[Floats, Floats]:
+        """Return a tag's lowest and highest usual value at some ages, without what no training batch ever reached."""
+        points, (lowest, highest) = self.curves.nearest(age), self.extent[:, tag]
+        low, high = self.envelope[points, tag], self.envelope[points, len(self.flat_h) + tag]
+        return np.maximum(low, lowest), np.minimum(high, highest)
+
+    def implied_range(self, age: Floats, smoothed: Floats, tag: int) -> tuple[Floats, Floats]:
+        """Return the lowest and highest value of a tag that would agree with the others in `smoothed` (..., tags)."""
+        own = self.precision[tag, tag]
+        implied = smoothed[..., tag] - (smoothed - self.curves.at(age)) @ self.precision[:, tag] / own
+        margin = self.disagreement_limits[tag] / own
+        return implied - margin, implied + margin
+
+    def known_share(self, batch: Batch, frames: Ints) -> Floats:
+        """Return, for some of a batch's frames, the share of the tags that have a value or usually have none then."""
+        known, age = np.isfinite(batch.values[frames]), batch.time_h[frames]
+        if self.absences:
+            known |= self.absences.excused(age[:, None], self.curves.nearest(age), last_seen_h(batch)[frames])
+        share: Floats = known.mean(axis=1)
+        return share
 
     def imputed_in_turn(self, age: Floats, values: Floats, first: int) -> Floats:
         """Return `values` (frames, tags) with each tag as it would be imputed if it alone failed at frame `first`."""

@@ -34,6 +34,11 @@ class History:
         return 1 + self.integrals + len(self.averages_h) + self.lags
 
     @property
+    def memory_h(self) -> float:
+        """How long a frame goes on affecting the features. An average keeps 5 % of it after three time constants."""
+        return np.inf if self.integrals else max(3 * max(self.averages_h, default=0), self.lags * self.lag_h)
+
+    @property
     def state_size(self) -> int:
         if self.blocks == 1:
             return 0

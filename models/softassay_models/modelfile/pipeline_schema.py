@@ -2,6 +2,7 @@
 
 from softassay_models.data.curves import AgeCurves
 from softassay_models.data.versioning import Document
+from softassay_models.features.absences import Absences
 from softassay_models.features.pipeline import Pipeline
 from softassay_models.features.rates import RateFeatures
 from softassay_models.features.screening import Screen
@@ -14,6 +15,12 @@ AGE_CURVES = Record(
     Key("mean", ARRAY),
     Key("sd", ARRAY),
 )
+ABSENCES = Record(
+    Absences,
+    Key("hold_h", ARRAY),
+    Key("first_h", ARRAY),
+    Key("by_age", ARRAY),
+)
 SCREEN = Record(
     Screen,
     Key("curves", AGE_CURVES),
@@ -25,6 +32,10 @@ SCREEN = Record(
     Key("flat_h", ARRAY),
     Key("gap_h", FLOAT),
     Key("smoothing_h", FLOAT),
+    Key("start_h", FLOAT),
+    Key("fault_margins", Nullable(ARRAY)),
+    Key("absences", Nullable(ABSENCES)),
+    Key("continuous", BOOL),
 )
 HISTORY = Record(
     History,
@@ -53,4 +64,6 @@ PIPELINE = Record(
 
 def upgrade_pipeline_to_2(stored: Document) -> Document:
     """Give a pipeline of format 1 the keys that format 2 added."""
-    return stored
+    screen = stored["screen"]
+    added = {"start_h": screen["gap_h"], "fault_margins": None, "absences": None, "continuous": False}
+    return stored | {"screen": screen | added}

@@ -11,6 +11,7 @@ from softassay_models.data.batch import last_at
 from softassay_models.data.curves import AgeCurves
 from softassay_models.data.estimates import Estimates, Quality
 from softassay_models.data.ledger import INSTANT_H, Addition, Ledger, mass_balance
+from softassay_models.data.wording import Wording
 from softassay_models.uncertainty.correction import Observation, Posterior, PosteriorCache
 from softassay_models.uncertainty.forecast import Forecaster
 from softassay_models.uncertainty.residuals import AGE, Z90, ResidualProcess
@@ -19,7 +20,7 @@ from softassay_models.uncertainty.routine_additions import Overlaps, find_overla
 # The relative standard deviation of the amount that an addition put in.
 ADDITION_SD = 0.05
 # The first number of a checkpoint names its layout. The first layout began with an age, which is never negative.
-CHECKPOINT_LAYOUT = -2.0
+CHECKPOINT_LAYOUT = -3.0
 
 
 class AnalytePrior(Protocol):
@@ -57,12 +58,15 @@ class BatchState:
         gap_h: float,
         ledger: Ledger | None,
         condition_columns: Floats,
+        wording: Wording,
     ) -> None:
         self.state = state
         """The state of the model's pipeline."""
         self.ledger = ledger or Ledger()
         self.condition_columns = condition_columns
         """The batch's conditions, as the model's regressions take them."""
+        self.wording = wording
+        """How its reasons name tags, values and moments. A live plant puts in its own names, units and clock."""
         self._priors = priors
         self._gap_h = gap_h
         # Covariates (analytes, columns) of the last frame, and by sampling time. Kept only where there is a ledger.

@@ -19,7 +19,7 @@ def test_a_process_fault_is_named_within_two_hours(auto, tag, drop):
 def test_a_failed_probe_widens_the_interval_and_the_estimate_goes_on(auto, batch, alone):
     for stuck, reason in (
         (np.nan, "co2 has no value since 199.0 h"),
-        (batch.values[199, 6], "co2 is frozen since 199.0 h"),
+        (batch.values[199, 6], f"co2 is frozen at {batch.values[199, 6]:.4g} mmol/L since 199.0 h"),
     ):
         values = batch.values.copy()
         values[200:, 6] = stuck
