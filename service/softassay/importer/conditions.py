@@ -29,7 +29,7 @@ from softassay.preparation.conditions import (
 from softassay.preparation.names import find_name, look_up
 from softassay_models.data.conditions import GROUP
 
-MAX_VALUES = 200_000
+MAX_CELLS, MAX_CORRECTIONS = 200_000, 1000
 LOG_ROLES = ("known_h", "withdrawn_h")
 # These headings describe a row, and differ from batch to batch without saying anything about the process.
 REMARKS = re.compile(r"comments?|notes?|remarks?|description|date|备注")
@@ -43,8 +43,8 @@ class ConditionTables:
 
     batches: Collection[str]
     mapping: Mapping
-    records: dict[str, list[ConditionRecord]] = field(default_factory=dict)
-    """By batch."""
+    records: dict[tuple[str, str], list[ConditionRecord]] = field(default_factory=dict)
+    """By batch and the key of the condition's name."""
     notes: list[str] = field(default_factory=list)
     found: set[str] = field(default_factory=set)
     """The keys of the chosen columns that some table has."""
@@ -76,8 +76,8 @@ class ConditionTables:
         self.notes += [f"passed over: {str(error).partition('. Say so')[0]}" for error in headerless]
 
     def _add(self, table: "_Table") -> None:
-        if len(table.body) * len(table.columns) > MAX_VALUES:
-            raise UserError(f"{table.name} has more than {MAX_VALUES:,} cells; keep only the batches and conditions")
+        if len(table.body) * len(table.columns) > MAX_CELLS:
+            raise UserError(f"{table.name} has more than {MAX_CELLS:,} cells; keep only the batches and conditions")
         named = tidy_labels(table.body[table.batch.source])
         matched = {name: find_name(name, self.batches) for name in named.drop_nulls().unique(maintain_order=True)}
         unmatched = [name for name, batch in matched.items() if batch is None]
@@ -97,11 +97,12 @@ class ConditionTables:
 
     def _keep(self, batch: str, record: ConditionRecord) -> None:
         """Add a record, unless it repeats one. Two values of a condition cannot be known at the same age."""
-        own = self.records.setdefault(batch, [])
-        key = key_of(record.name)
+        own = self.records.setdefault((batch, key_of(record.name)), [])
+        if len(own) > MAX_CORRECTIONS:
+            raise record.error(f"batch {batch} has more than {MAX_CORRECTIONS:,} corrections of {record.name}")
         for other in own:
             overlap = max(record.known_h, other.known_h) < min(record.withdrawn_h, other.withdrawn_h)
-            if not overlap or key_of(other.name) != key:
+            if not overlap:
                 continue
             if not same_value(record, other):
                 raise record.error(f"batch {batch} has another value of {record.name} at {other.origin}; keep one")
@@ -129,7 +130,10 @@ def read_conditions(
         if len(lacking) < len(mapping.conditions):
             raise UserError(f"{problem}; check the spelling of the chosen columns")
         tables.notes.append(f"{problem}; name the metadata table with --conditions")
-    return tables.records, tables.notes
+    by_batch: dict[str, list[ConditionRecord]] = {}
+    for (batch, _), records in tables.records.items():
+        by_batch.setdefault(batch, []).extend(records)
+    return by_batch, tables.notes
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from softassay.common.errors import UserError
+from softassay.inference.conditions import RequestConditions
 from softassay.preparation.ranges import ANY_READING, SMALLEST_EXCLUDED
 from softassay.preparation.totalisers import BatchTotals
 from softassay_models.data.arrays import Bools, Floats
@@ -20,6 +21,8 @@ class Exchange(Protocol):
     """Parses a request's body and encodes its answer. It may be pickled and sent to a worker process."""
 
     body: bytes
+    conditions: RequestConditions
+    """Set by `read`."""
 
     def read(self, model: Model) -> Floats:
         """Return one batch's whole history as a table (rows, 1 + inputs) whose first column is the age."""
@@ -49,5 +52,6 @@ def answer_alone(model: Model, exchange: Exchange) -> bytes:
     """Answer a request from start to end, without combining it with others."""
     table, uncertain = checked_table(model, exchange)
     no_assays = np.empty((0, len(model.card.analytes)))
-    batch = Batch("", table[:, 0], table[:, 1:], np.empty(0), no_assays, doubtful=uncertain)
+    conditions = exchange.conditions.values
+    batch = Batch("", table[:, 0], table[:, 1:], np.empty(0), no_assays, doubtful=uncertain, conditions=conditions)
     return exchange.write(model, table, model.predict(batch))

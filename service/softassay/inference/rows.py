@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 
 from softassay.api.fields import MAX_ROWS, Body, Estimate, Number
 from softassay.common.errors import UserError
+from softassay.inference.conditions import NO_CONDITIONS, RequestConditions, bound_conditions
 from softassay_models.data.arrays import Floats
 from softassay_models.data.estimates import QUALITY_NAMES, Estimates
 from softassay_models.model import Model
@@ -24,12 +25,21 @@ class Rows(Body):
         description="One batch's whole history, oldest first: `time_h` and each input, null where it has no value.",
         examples=[[{"time_h": 12.5, "ph": 5.0}]],
     )
+    conditions: dict[str, Number | str | bool | None] | None = Field(
+        default=None,
+        description="What was known of the batch at inoculation. A number is in the unit on the model's card, unless "
+        "its name or a text gives another. Leave out, or give as null, what is not known.",
+        examples=[{"strain": "K12", "initial_glucose": 10, "start_volume [mL]": 500}],
+    )
 
 
 class Prediction(BaseModel):
     model: str
     version: int
     estimates: list[Estimate]
+    unused_conditions: list[str] = Field(
+        default_factory=list, description="Present if the request gave conditions that the model does not have."
+    )
 
 
 @dataclass
@@ -39,13 +49,20 @@ class RowExchange:
     name: str
     version: int
     body: bytes
+    conditions: RequestConditions = NO_CONDITIONS
 
     def read(self, model: Model) -> Floats:
-        return _table(model.columns, self.body)
+        request = _decoded(model.columns, self.body)
+        if request.conditions:
+            self.conditions = bound_conditions(model.card, request.conditions)
+        rows = request.rows
+        return np.fromiter(chain.from_iterable(map(msgspec.structs.astuple, rows)), float).reshape(len(rows), -1)
 
     def write(self, model: Model, table: Floats, estimates: Estimates) -> bytes:
-        items = _as_list(model, table, estimates)
-        return msgspec.json.encode({"model": self.name, "version": self.version, "estimates": items})
+        reply = {"model": self.name, "version": self.version, "estimates": _as_list(model, table, estimates)}
+        if self.conditions.unused:
+            reply["unused_conditions"] = self.conditions.unused
+        return msgspec.json.encode(reply)
 
 
 @lru_cache
@@ -55,16 +72,18 @@ def _decoder(columns: tuple[str, ...]) -> Any:
     strict: dict[str, Any] = {"forbid_unknown_fields": True, "gc": False}
     row = msgspec.defstruct("Row", [(key, float | None) for key in keys], rename=keys, **strict)
     rows = Annotated[list[row], msgspec.Meta(min_length=1, max_length=MAX_ROWS)]  # type: ignore[valid-type]
-    return msgspec.json.Decoder(msgspec.defstruct("Rows", [("rows", rows)], **strict))
+    fields: list[Any] = [("rows", rows), ("conditions", dict[str, float | str | bool | None] | None, None)]
+    return msgspec.json.Decoder(msgspec.defstruct("Rows", fields, **strict))
 
 
-def _table(columns: tuple[str, ...], body: bytes) -> Floats:
+def _decoded(columns: tuple[str, ...], body: bytes) -> Any:
     try:
-        rows = _decoder(columns).decode(body).rows
+        return _decoder(columns).decode(body)
     except (msgspec.DecodeError, UnicodeError) as error:
         cure = f"send up to {MAX_ROWS} rows, each with a number or null for exactly {', '.join(columns)}"
+        if "$.conditions" in str(error):
+            cure = 'give a number or a word for each condition, as in "conditions": {"initial_glucose": 10}'
         raise UserError(f"{error!s:.300}; {cure}") from None
-    return np.fromiter(chain.from_iterable(map(msgspec.structs.astuple, rows)), float).reshape(len(rows), -1)
 
 
 def _as_list(model: Model, table: Floats, estimates: Estimates) -> list[Any]:

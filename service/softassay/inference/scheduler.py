@@ -11,11 +11,12 @@ from softassay.inference.served_models import ServedModel
 from softassay.inference.workers import answer_in_worker
 from softassay_models.data.arrays import Bools, Floats
 from softassay_models.data.estimates import Estimates
+from softassay_models.data.ledger import Ledger, condition_entries
 from softassay_models.model import Model
 
 # A request up to this size takes less time on the event loop than on its way to a thread.
 MAX_INLINE_BYTES = 12_000
-_Waiting = list[tuple[Floats, Bools | None, "asyncio.Future[Estimates]"]]
+_Waiting = list[tuple[Floats, Bools | None, Ledger | None, "asyncio.Future[Estimates]"]]
 
 
 class Scheduler:
@@ -30,10 +31,12 @@ class Scheduler:
         if len(exchange.body) > MAX_INLINE_BYTES:
             return await self._answer_large(served, exchange)
         table, uncertain = checked_table(served.model, exchange)
-        return exchange.write(served.model, table, await self._estimate_together(served, table, uncertain))
+        conditions = exchange.conditions.values
+        ledger = Ledger(conditions=condition_entries(conditions)) if conditions else None
+        return exchange.write(served.model, table, await self._estimate_together(served, table, uncertain, ledger))
 
     def _estimate_together(
-        self, served: ServedModel, table: Floats, uncertain: Bools | None
+        self, served: ServedModel, table: Floats, uncertain: Bools | None, ledger: Ledger | None
     ) -> "asyncio.Future[Estimates]":
         """Join the like requests of this turn of the event loop, which then share one pass through the model."""
         loop, group = asyncio.get_running_loop(), (served.key.id, len(table))
@@ -41,22 +44,22 @@ class Scheduler:
             self._waiting[group] = []
             loop.call_soon(self._estimate_group, served.model, group)
         future: asyncio.Future[Estimates] = loop.create_future()
-        self._waiting[group].append((table, uncertain, future))
+        self._waiting[group].append((table, uncertain, ledger, future))
         return future
 
     def _estimate_group(self, model: Model, group: tuple[int, int]) -> None:
         waiting = [request for request in self._waiting.pop(group) if not request[-1].cancelled()]
         try:
-            tables = np.array([table for table, _, _ in waiting])
+            tables = np.array([table for table, _, _, _ in waiting])
             # The requests are for one model, so all of them have these flags or none has.
-            flags = [uncertain for _, uncertain, _ in waiting if uncertain is not None]
-            states = [model.start_batch() for _ in waiting]
+            flags = [uncertain for _, uncertain, _, _ in waiting if uncertain is not None]
+            states = [model.start_batch(ledger) for _, _, ledger, _ in waiting]
             estimates = model.advance(states, tables[..., 0], tables[..., 1:], np.array(flags) if flags else None)
         except Exception as error:
-            for _, _, future in waiting:
+            for _, _, _, future in waiting:
                 future.set_exception(error)
         else:
-            for index, (_, _, future) in enumerate(waiting):
+            for index, (_, _, _, future) in enumerate(waiting):
                 future.set_result(estimates[index])
 
     async def _answer_large(self, served: ServedModel, exchange: Exchange) -> bytes:

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field, StrictFloat, ValidationError
 from softassay.api.errors import describe_validation_errors
 from softassay.api.fields import MAX_ROWS, Label
 from softassay.common.errors import UserError
+from softassay.inference.conditions import NO_CONDITIONS, RequestConditions, bound_conditions
 from softassay_models.data.arrays import Floats
 from softassay_models.data.estimates import QUALITY_NAMES, Estimates
 from softassay_models.model import Model
@@ -18,6 +19,8 @@ from softassay_models.model import Model
 TYPES = {"FP64": "<f8", "FP32": "<f4", "INT64": "<i8", "INT32": "<i4"}
 PARTS = {"": "value", ".lower": "lower", ".upper": "upper", ".quality": "quality", ".reason": "reason"}
 TEXT_PARTS = "quality", "reason"
+# Clients of Triton and MLServer add these request parameters by themselves.
+CLIENT_PARAMETERS = {"binary_data_output", "content_type", "headers", "priority", "timeout"}
 
 
 class Parameters(BaseModel):
@@ -42,6 +45,11 @@ class Inference(BaseModel):
     """One batch's whole history: a tensor for `time_h` and for each input, or one tensor with those as its columns."""
 
     id: str | None = None
+    parameters: dict[str, Any] | None = Field(
+        default=None,
+        description="The batch's conditions, each a number or a word under its own name.",
+        examples=[{"strain": "K12", "initial_glucose": 10}],
+    )
     inputs: Annotated[list[Tensor], Field(min_length=1, max_length=1001)]
     outputs: list[RequestedOutput] | None = None
 
@@ -92,6 +100,14 @@ def _table(model: Model, tensors: dict[str, Floats]) -> Floats:
     return table
 
 
+def _conditions(model: Model, parameters: dict[str, Any]) -> RequestConditions:
+    """Return the conditions among a request's parameters. The protocol allows no object as a parameter's value."""
+    if "conditions" in parameters:
+        raise UserError('give each condition as a parameter of its own, as in "parameters": {"initial_glucose": 10}')
+    given = {name: value for name, value in parameters.items() if name not in CLIENT_PARAMETERS}
+    return bound_conditions(model.card, given) if given else NO_CONDITIONS
+
+
 def _data(estimates: Estimates, analyte: int, part: str) -> list[Any]:
     column: list[Any] = getattr(estimates, part)[:, analyte].tolist()
     return [QUALITY_NAMES[each] for each in column] if part == "quality" else column
@@ -106,6 +122,7 @@ class TensorExchange:
     body: bytes
     json_length: int
     """Binary tensors may follow the JSON in the body."""
+    conditions: RequestConditions = NO_CONDITIONS
 
     def read(self, model: Model) -> Floats:
         try:
@@ -115,6 +132,8 @@ class TensorExchange:
         known = _outputs(model)
         if unknown := [each.name for each in asked.outputs or () if each.name not in known]:
             raise UserError(f"there is no output {unknown[0]!r} (outputs: {', '.join(known)})")
+        if asked.parameters:
+            self.conditions = _conditions(model, asked.parameters)
         self._id, self._wanted = asked.id, {each.name: known[each.name] for each in asked.outputs or ()} or known
         return _table(model, _tensors(asked, memoryview(self.body)[self.json_length :]))
 
@@ -123,5 +142,7 @@ class TensorExchange:
             _described(name, part, len(table)) | {"data": _data(estimates, analyte, part)}
             for name, (analyte, part) in self._wanted.items()
         ]
-        reply = {"model_name": self.name, "model_version": str(self.version), "outputs": outputs}
+        reply: dict[str, Any] = {"model_name": self.name, "model_version": str(self.version), "outputs": outputs}
+        if self.conditions.unused:
+            reply["parameters"] = {"unused_parameters": ", ".join(self.conditions.unused)}
         return msgspec.json.encode(reply | {"id": self._id} if self._id else reply)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
+from functools import cached_property
 
 from softassay.common.errors import UserError
 from softassay.common.units import converted
@@ -14,6 +15,9 @@ from softassay.preparation.names import look_up
 from softassay_models.data.card import Card, Variable
 from softassay_models.data.conditions import FEED_PREFIX, GROUP, INITIAL_PREFIX, START_VOLUME, Condition, ConditionValue
 from softassay_models.data.ledger import ConditionEntry
+
+# By difflib's ratio, this takes in two swapped letters in a name of six.
+NEAR_MISS_SIMILARITY = 0.8
 
 
 @dataclass(frozen=True)
@@ -83,7 +87,7 @@ class ConditionBinding:
 
     def find(self, name: str) -> Condition | None:
         """Return the model's condition that a record of this name gives, or None."""
-        return look_up(name, {self.record_name(condition): condition for condition in self.conditions})
+        return self._by_key.get(key_of(name))
 
     def record_name(self, condition: Condition) -> str:
         """Return the name that records have for one of the model's conditions."""
@@ -97,10 +101,9 @@ class ConditionBinding:
 
     def near_miss(self, name: str, given: Iterable[str]) -> str | None:
         """Return the condition that `name` looks like a misspelling of, among those that are not in `given`."""
-        found = [self.find(each) for each in given]
-        wanted = {key_of(each.name): self.record_name(each) for each in self.conditions if each not in found}
-        closest = get_close_matches(key_of(name), wanted, n=1, cutoff=0.8)
-        return wanted[closest[0]] if closest else None
+        missing = self._by_key.keys() - set(map(key_of, given))
+        closest = get_close_matches(key_of(name), missing, n=1, cutoff=NEAR_MISS_SIMILARITY)
+        return self.record_name(self._by_key[closest[0]]) if closest else None
 
     def notes(self, batches: Mapping[str, Sequence[ConditionRecord]]) -> list[str]:
         """Say which conditions of some batches the model does not use, and which of the model's they lack."""
@@ -117,6 +120,10 @@ class ConditionBinding:
                 which = "any batch" if len(lacking) == len(batches) else first_few(lacking)
                 missing.setdefault(which, []).append(condition.name)
         return notes + [f"conditions not given for {which}: {', '.join(own)}" for which, own in missing.items()]
+
+    @cached_property
+    def _by_key(self) -> dict[str, Condition]:
+        return {key_of(self.record_name(condition)): condition for condition in self.conditions}
 
     def _analyte(self, name: str) -> tuple[str, Variable] | None:
         """For the name of a concentration of one of the model's analytes, return its prefix and that analyte."""
