@@ -1,4 +1,4 @@
-"""Add batch questions and alarm deliveries."""
+"""Add batch questions, alarm deliveries and conditions."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -20,6 +20,31 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["alarm_id"], ["alarms.id"], name=op.f("fk_deliveries_alarm_id")),
         sa.PrimaryKeyConstraint("alarm_id", "recipient", "due_at", name=op.f("pk_deliveries")),
     )
+    op.create_table(
+        "conditions",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("batch_id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("number", sa.Double(), nullable=True),
+        sa.Column(
+            "word", sa.Text(), nullable=True, comment="a row with neither a number nor a word removes the condition"
+        ),
+        sa.Column("unit", sa.Text(), nullable=True),
+        sa.Column("origin", sa.Text(), nullable=False, comment="recipe, source, file or person"),
+        sa.Column("entered_at", sa.BigInteger(), nullable=False),
+        sa.Column("entered_by", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.Column(
+            "event_id",
+            sa.BigInteger().with_variant(sa.Integer(), "sqlite"),
+            nullable=True,
+            comment="empty for an imported batch, which no engine runs",
+        ),
+        sa.ForeignKeyConstraint(["batch_id"], ["batches.id"], name=op.f("fk_conditions_batch_id")),
+        sa.ForeignKeyConstraint(["event_id"], ["events.id"], name=op.f("fk_conditions_event_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_conditions")),
+    )
+    op.create_index(op.f("ix_conditions_batch_id"), "conditions", ["batch_id"], unique=False)
     with alter_table("alarms") as batch_op:
         batch_op.add_column(
             sa.Column("batch", sa.Text(), nullable=True, comment="the name of the batch that it asks about")

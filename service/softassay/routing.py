@@ -19,7 +19,7 @@ from softassay.inference import routes as inference
 from softassay.lab.routes import additions, assays, samples, uploads
 from softassay.lab.splitting import routes as splitting
 from softassay.retraining import routes as trainings
-from softassay.sensors.routes import estimates, forecasts, models, sensors
+from softassay.sensors.routes import conditions, estimates, forecasts, models, sensors
 from softassay.trends import routes as trends
 from softassay.vessels import routes as vessels
 from softassay.vessels import source_routes as sources
@@ -27,8 +27,8 @@ from softassay.vessels import source_routes as sources
 PREFIX = "/api/v1"
 # A batch's name may hold slashes, so the routes below a batch come before the batch's own.
 FEATURES = (
-    *(vessels, estimates, trends, forecasts, additions, notes, assays, splitting, batches, samples, uploads),
-    *(models, sensors, trainings, alarms, limits, sources, users, tokens, audit, health),
+    *(vessels, estimates, trends, forecasts, additions, conditions, notes, assays, splitting, batches, samples),
+    *(uploads, models, sensors, trainings, alarms, limits, sources, users, tokens, audit, health),
 )
 
 

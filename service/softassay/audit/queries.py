@@ -10,6 +10,7 @@ from softassay.common import times
 from softassay.store.tables import audit
 
 Values = Mapping[str, object] | None
+ANALYTE_RENAMED = "analyte renamed"
 
 
 class Change(NamedTuple):
@@ -60,4 +61,10 @@ def search_entries(db: Connection, search: str | None, before_id: int | None, li
         query = query.where(or_(*(column.icontains(word, autoescape=True) for column in searched)))
     if before_id:
         query = query.where(audit.c.id < before_id)
+    return [AuditEntry(**row._asdict()) for row in db.execute(query)]
+
+
+def entries_of_action(db: Connection, action: str, since: int) -> list[AuditEntry]:
+    """Return the entries of one action from a time on, oldest first."""
+    query = select(audit).where(audit.c.action == action, audit.c.time >= since).order_by(audit.c.id)
     return [AuditEntry(**row._asdict()) for row in db.execute(query)]

@@ -1,6 +1,7 @@
 """Starting, ending, correcting and confirming batches by hand."""
 
 import uuid
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +10,7 @@ from sqlalchemy import Connection
 from softassay.audit import queries as audit
 from softassay.batches import queries
 from softassay.batches.clock import refuse_future, vessel_now
+from softassay.batches.conditions import entry as conditions
 from softassay.batches.queries import StoredBatch
 from softassay.common import times
 from softassay.common.errors import Conflict, UserError
@@ -36,7 +38,15 @@ def _check_period(db: Connection, plant: Plant, batch: StoredBatch) -> None:
 
 
 def start(
-    db: Connection, plant: Plant, name: str, vessel: str, who: str, at: int | None, end: int | None, recipe: str | None
+    db: Connection,
+    plant: Plant,
+    name: str,
+    vessel: str,
+    who: str,
+    at: int | None,
+    end: int | None,
+    recipe: str | None,
+    given_conditions: Mapping[str, object] | None = None,
 ) -> StoredBatch:
     """Enter a batch that is inoculated at the time `at`, or now."""
     plant.vessel(vessel)
@@ -60,6 +70,8 @@ def start(
     events.record(db, batch.vessel_id, "batch", batch.id, who)
     new = {"vessel": vessel, "started_at": at, "ended_at": end, "recipe": recipe}
     audit.record(db, who, "batch started", f"batch {name}", new=for_audit(plant, new))
+    conditions.enter(db, plant, batch, given_conditions or {}, who, None)
+    conditions.follow_recipe(db, plant, batch, who)
     return batch
 
 
@@ -89,6 +101,8 @@ def edit(db: Connection, plant: Plant, batch: StoredBatch, who: str, reason: str
         events.record(db, batch.vessel_id, "batch", batch.id, who)
         action = "batch ended" if old == {"ended_at": None} else "batch corrected"
         audit.record(db, who, action, f"batch {batch.name}", for_audit(plant, old), for_audit(plant, new), reason)
+    if changed.recipe != batch.recipe:
+        conditions.follow_recipe(db, plant, changed, who)
     return changed
 
 

@@ -1,5 +1,6 @@
 """Routes that list batches, and start, end, correct and confirm them by hand."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from fastapi import APIRouter
@@ -11,8 +12,12 @@ from softassay.api.fields import Body, Label, Reason
 from softassay.api.paging import Page, Paging
 from softassay.auth.permissions import Operator
 from softassay.batches import editing, queries
+from softassay.batches.conditions import entry as condition_entry
+from softassay.batches.conditions.schemas import GivenConditions
 from softassay.batches.queries import StoredBatch
 from softassay.config.plant import Plant
+from softassay.store import conditions
+from softassay.store.conditions import StoredCondition
 
 router = APIRouter(tags=["batches"])
 
@@ -32,9 +37,16 @@ class Batch(BaseModel):
     end: datetime | None
     duration_h: float | None = Field(description="Null until the batch has ended.")
     open_outages: list[Outage] = Field(description="Outages that may hide a second batch. Confirm or split the batch.")
+    conditions: dict[str, float | str] = Field(description="As they stand. Their own route has origins and history.")
+    condition_units: dict[str, str]
 
     @classmethod
-    def of(cls, batch: StoredBatch, plant: Plant) -> "Batch":
+    def read(cls, db: Connection, plant: Plant, batch: StoredBatch) -> "Batch":
+        return cls.of(batch, conditions.of_batch(db, batch.id), plant)
+
+    @classmethod
+    def of(cls, batch: StoredBatch, rows: Sequence[StoredCondition], plant: Plant) -> "Batch":
+        standing = conditions.standing(rows)
         return cls(
             id=batch.id,
             name=batch.name,
@@ -48,6 +60,8 @@ class Batch(BaseModel):
                 Outage(after=plant.local_time(after), until=plant.local_time(until))
                 for after, until in batch.open_outages
             ],
+            conditions={row.name: row.value for row in standing if row.value is not None},
+            condition_units={row.name: row.unit for row in standing if row.unit},
         )
 
 
@@ -57,12 +71,14 @@ class NewBatch(Body):
     recipe: Label | None = None
     start: datetime | None = Field(None, description="Now, if left out.")
     end: datetime | None = None
+    conditions: GivenConditions = Field(default_factory=dict)
 
 
 class Correction(Body):
     start: datetime | None = None
     end: datetime | None = None
     recipe: Label | None = None
+    conditions: GivenConditions = Field(default_factory=dict)
     reason: Reason | None = Field(None, description="Needed to change what is already known.")
 
 
@@ -73,25 +89,34 @@ class Confirmation(Body):
 @router.get("/batches")
 async def list_batches(plant: PlantDep, store: StoreDep, paging: Paging, vessel: Label | None = None) -> Page[Batch]:
     """List batches, newest first."""
-    found = await store.read(lambda db: queries.list_batches(db, vessel, paging.rows))
-    return paging.page([Batch.of(batch, plant) for batch in found])
+
+    def read(db: Connection) -> list[Batch]:
+        found = queries.list_batches(db, vessel, paging.rows)
+        rows = conditions.of_batches(db, [batch.id for batch in found])
+        return [Batch.of(batch, rows[batch.id], plant) for batch in found]
+
+    return paging.page(await store.read(read))
 
 
 @router.post("/batches", status_code=201)
 async def start_batch(new: NewBatch, plant: PlantDep, store: StoreDep, caller: Operator) -> Batch:
     start, end = plant.timestamp(new.start), plant.timestamp(new.end)
 
-    def enter(db: Connection) -> StoredBatch:
-        return editing.start(db, plant, new.name, new.vessel, caller.name, start, end, new.recipe)
+    def enter(db: Connection) -> Batch:
+        batch = editing.start(db, plant, new.name, new.vessel, caller.name, start, end, new.recipe, new.conditions)
+        return Batch.read(db, plant, batch)
 
-    return Batch.of(await store.change(enter), plant)
+    return await store.change(enter)
 
 
 @router.post("/batches/{batch:path}/end")
 async def end_batch(batch: Label, plant: PlantDep, store: StoreDep, caller: Operator) -> Batch:
     """End the batch now."""
-    ended = await store.change(lambda db: editing.end_now(db, plant, queries.find(db, batch), caller.name))
-    return Batch.of(ended, plant)
+
+    def end(db: Connection) -> Batch:
+        return Batch.read(db, plant, editing.end_now(db, plant, queries.find(db, batch), caller.name))
+
+    return await store.change(end)
 
 
 @router.post("/batches/{batch:path}/confirm")
@@ -100,13 +125,16 @@ async def confirm_batch(
 ) -> Batch:
     """Confirm that it is one batch across its `open_outages`. It can still be split later."""
     reason = body.reason if body else None
-    confirmed = await store.change(lambda db: editing.confirm(db, plant, queries.find(db, batch), caller.name, reason))
-    return Batch.of(confirmed, plant)
+
+    def confirm(db: Connection) -> Batch:
+        return Batch.read(db, plant, editing.confirm(db, plant, queries.find(db, batch), caller.name, reason))
+
+    return await store.change(confirm)
 
 
 @router.get("/batches/{batch:path}")
 async def get_batch(batch: Label, plant: PlantDep, store: StoreDep) -> Batch:
-    return Batch.of(await store.read(lambda db: queries.find(db, batch)), plant)
+    return await store.read(lambda db: Batch.read(db, plant, queries.find(db, batch)))
 
 
 @router.patch("/batches/{batch:path}")
@@ -116,7 +144,9 @@ async def correct_batch(batch: Label, change: Correction, plant: PlantDep, store
     given = {"started_at": start, "ended_at": end, "recipe": change.recipe}
     new = {key: value for key, value in given.items() if value is not None}
 
-    def correct(db: Connection) -> StoredBatch:
-        return editing.edit(db, plant, queries.find(db, batch), caller.name, change.reason, **new)
+    def correct(db: Connection) -> Batch:
+        found = queries.find(db, batch)
+        condition_entry.enter(db, plant, found, change.conditions, caller.name, change.reason)
+        return Batch.read(db, plant, editing.edit(db, plant, found, caller.name, change.reason, **new))
 
-    return Batch.of(await store.change(correct), plant)
+    return await store.change(correct)

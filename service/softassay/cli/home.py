@@ -14,6 +14,8 @@ import typer
 from softassay.cli.common import (
     HERE,
     Additions,
+    ConditionColumns,
+    Conditions,
     HomeOption,
     MappingFile,
     Online,
@@ -23,6 +25,7 @@ from softassay.cli.common import (
     say,
     saying_new_notes,
     who,
+    with_condition_columns,
 )
 from softassay.common import times
 from softassay.common.errors import Conflict, UserError
@@ -83,6 +86,8 @@ def import_batches(
     online: Online,
     assays: OptionalAssays = None,
     additions: Additions = None,
+    conditions: Conditions = None,
+    condition_columns: ConditionColumns = None,
     recipe: Annotated[str | None, typer.Option(help="For batches whose files name none.")] = None,
     mapping: MappingFile = None,
     folder: HomeOption = HERE,
@@ -95,13 +100,16 @@ def import_batches(
 
     home = Home(folder)
     require_fit(home)
-    dataset = read_dataset(online, assays, additions, home.plant.mapping(load_mapping(mapping)))
+    file_mapping = with_condition_columns(home.plant.mapping(load_mapping(mapping)), condition_columns)
+    dataset = read_dataset(online, assays, additions, file_mapping, conditions)
     with saying_new_notes(dataset):
-        added, receipt = import_dataset(home.database, home.plant, dataset, who(), recipe)
-    for note in set(receipt.notes) - set(dataset.notes):
+        imported = import_dataset(home.database, home.plant, dataset, who(), recipe)
+    for note in sorted(set(imported.notes) - set(dataset.notes)):
         say(f"note: {note}")
-    known, outcomes = len(dataset.names) - added, receipt.outcomes
+    added, known, outcomes = imported.batches, len(dataset.names) - imported.batches, imported.assays.outcomes
     say(f"Imported {added} batches ({known} known) and {outcomes['added']} assays ({outcomes['unchanged']} known).")
+    if dataset.conditions:
+        say(f"Stored {counted(imported.conditions, 'new condition')}.")
 
 
 def replay(
@@ -109,6 +117,8 @@ def replay(
     vessel: Annotated[str, typer.Option(help="A vessel with a push source.")],
     batch: Annotated[str | None, typer.Option(help="Only this batch of the files.")] = None,
     start: Annotated[str | None, typer.Option(help="The first inoculation, as 2026-03-14T09:30.")] = None,
+    conditions: Conditions = None,
+    condition_columns: ConditionColumns = None,
     mapping: MappingFile = None,
     folder: HomeOption = HERE,
 ) -> None:
@@ -116,6 +126,7 @@ def replay(
     from softassay.config.loading import load_mapping
     from softassay.live.runtime import Runtime
     from softassay.offline import replay as source
+    from softassay.offline.importing import conditions_for_plant
     from softassay.plant_changes.check import require_fit
     from softassay.sensors.catalog import StoredSensors
     from softassay.sources.push import PushReceiver
@@ -129,12 +140,13 @@ def replay(
         begin = None if start is None else times.from_typed(datetime.fromisoformat(start), plant.timezone)
     except ValueError as error:
         raise UserError(f"--start: {error}") from None
-    dataset = read_dataset(online, None, None, plant.mapping(load_mapping(mapping)))
+    file_mapping = with_condition_columns(plant.mapping(load_mapping(mapping)), condition_columns)
+    dataset = read_dataset(online, None, None, file_mapping, conditions)
     tags = [Variable(name, tag.unit) for name, tag in plant.vessel(vessel).tags.items()]
-    recorded = [each for each in dataset.batches(tags) if batch in (None, each.name)]
+    recorded = [each for each in dataset.batches(tags, conditions=()) if batch in (None, each.name)]
     if not recorded:
         raise UserError(f"the files have no batch {batch!r}; they have {', '.join(dataset.names[:20])}")
-    source.replay(home.database, plant, vessel, recorded, dataset.starts, begin)
+    source.replay(home.database, plant, vessel, recorded, dataset.starts, begin, conditions_for_plant(plant, dataset))
     names = ", ".join(each.name for each in recorded)
 
     async def play() -> None:

@@ -1,4 +1,4 @@
-"""plant.toml: the sources, vessels, tags and analytes of one plant."""
+"""plant.toml: the sources, vessels, tags, analytes and recipes of one plant."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable
@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Annotated, Any, Self, TypeVar
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, model_validator
+from pydantic import Field, StrictFloat, StrictStr, model_validator
 
 from softassay.common.errors import NotFound, UserError
 from softassay.common.times import HOUR, MINUTE, SECOND, from_typed, to_datetime
@@ -44,6 +44,13 @@ class Storage(Section):
     keep: Annotated[Duration, Field(ge=24 * HOUR)] | None = None
 
 
+class Recipe(Section):
+    """What holds for every batch of one recipe."""
+
+    conditions: Annotated[dict[str, StrictFloat | StrictStr], Field(max_length=100)] = Field(default_factory=dict)
+    """Defaults, each a number, a number with its unit such as "500 g/L", or a word."""
+
+
 class Plant(Section):
     """The whole of plant.toml, with its templates written out."""
 
@@ -52,6 +59,7 @@ class Plant(Section):
     analytes: dict[Column, Analyte] = Field(default_factory=dict)
     sources: dict[Name, Annotated[OpcUaSource | PushSource, Field(discriminator="kind")]] = Field(default_factory=dict)
     vessels: dict[Name, Vessel] = Field(default_factory=dict)
+    recipes: dict[str, Recipe] = Field(default_factory=dict)
     files: Mapping = Mapping()
     alarms: Alarms = Alarms()
     storage: Storage = Storage()
@@ -71,6 +79,10 @@ class Plant(Section):
             timezone=self.timezone,
             columns={alias: name for name, each in named for alias in each.aliases},
             kinds=_agreed((name, tag.kind) for name, tag in tags),
+            word_conditions=[
+                name for each in self.vessels.values() for name, tag in each.conditions.items() if tag.kind == "word"
+            ],
+            roles=_agreed((name, tag.role) for name, tag in tags if tag.role),
             rollovers=_agreed((name, (tag.rollover, tag.unit)) for name, tag in tags if tag.rollover),
             ranges={name: (limits, unit) for name, (limits, unit) in ranges.items() if limits},
             molar_masses={name: each.molar_mass for name, each in self.analytes.items() if each.molar_mass},

@@ -52,6 +52,9 @@ class PushSource(BaseSource):
         for tag_name, tag in vessel.tags.items():
             if tag.node is not None:
                 raise ValueError(f"vessels.{name}.tags.{tag_name}: a tag of source {vessel.source!r} takes no node")
+        for condition_name, condition in vessel.conditions.items():
+            if condition.node is not None:
+                raise ValueError(f"vessels.{name}.conditions.{condition_name}: a pushed condition takes no node")
         if vessel.written_nodes:
             raise ValueError(f"vessels.{name}.write: a push source has no nodes to write to")
 
@@ -84,6 +87,9 @@ class OpcUaSource(BaseSource):
         for tag_name, tag in vessel.tags.items():
             if tag.node is None:
                 raise ValueError(f"vessels.{name}.tags.{tag_name}: a tag of source {vessel.source!r} needs a node")
+        for condition_name, condition in vessel.conditions.items():
+            if condition.node is None:
+                raise ValueError(f"vessels.{name}.conditions.{condition_name}: give it a node, or leave it out")
 
     @model_validator(mode="before")
     @classmethod

@@ -1,14 +1,14 @@
-"""The [vessels] section of plant.toml: each vessel's tags, batch signals and write targets."""
+"""The [vessels] section of plant.toml: each vessel's tags, batch signals, conditions and write targets."""
 
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from softassay.common.times import MINUTE
+from softassay.common.times import HOUR, MINUTE
 from softassay.common.units import conversion
 from softassay.config.fields import Column, Duration, Node, Section
-from softassay.config.mapping import Limits
+from softassay.config.mapping import Limits, TagRole
 
 
 class Tag(Section):
@@ -22,9 +22,26 @@ class Tag(Section):
     """The count at which a totaliser starts again from zero."""
     range: Limits | None = None
     """A reading outside it is a missing one. Without it, an OPC UA tag has the range that its server gives."""
+    role: TagRole | None = None
+    """What it is for the mass balance of a model that is trained here."""
 
 
-class Condition(Section):
+class ConditionTag(Section):
+    """A condition of each batch that the vessel's source gives: from a node, or in a pushed row."""
+
+    node: Node | None = None
+    unit: str | None = None
+    kind: Literal["word"] | None = None
+    """Takes even a number as a word, as for the code of a strain."""
+
+    @model_validator(mode="after")
+    def _word_has_no_unit(self) -> Self:
+        if self.kind == "word" and self.unit:
+            raise ValueError("a word has no unit; leave out one of kind and unit")
+        return self
+
+
+class NodeTest(Section):
     """A test of a node's value: equal to, above or below a given one. With none given, the value must be true."""
 
     node: Node
@@ -60,8 +77,8 @@ class BatchNodes(Section):
     id: Node | None = None
     recipe: Node | None = None
     age: AgeNode | None = None
-    inoculated: Condition | None = None
-    harvested: Condition | None = None
+    inoculated: NodeTest | None = None
+    harvested: NodeTest | None = None
     settle: Duration = MINUTE
     """How long another id must stand before it ends the running batch."""
 
@@ -85,9 +102,18 @@ class Vessel(Section):
     source: str
     batch: BatchNodes = BatchNodes()
     tags: Annotated[dict[Column, Tag], Field(min_length=1, max_length=1000)]
+    conditions: Annotated[dict[Column, ConditionTag], Field(max_length=100)] = Field(default_factory=dict)
+    conditions_within: Duration = HOUR
+    """For how long after inoculation the source may still change a condition."""
     write: dict[str, WriteNodes] = Field(default_factory=dict)
     """By analyte."""
     heartbeat: Node | None = None
+
+    @model_validator(mode="after")
+    def _conditions_are_no_tags(self) -> Self:
+        if both := self.conditions.keys() & self.tags.keys():
+            raise ValueError(f"{min(both)} is both a tag and a condition; rename one of them")
+        return self
 
     @property
     def written_nodes(self) -> list[str]:
@@ -98,4 +124,6 @@ class Vessel(Section):
     def read_nodes(self) -> list[str]:
         batch = self.batch
         signals = (each.node for each in (batch.age, batch.inoculated, batch.harvested) if each)
-        return [node for node in (*(tag.node for tag in self.tags.values()), batch.id, batch.recipe, *signals) if node]
+        tags = (tag.node for tag in self.tags.values())
+        conditions = (condition.node for condition in self.conditions.values())
+        return [node for node in (*tags, *conditions, batch.id, batch.recipe, *signals) if node]

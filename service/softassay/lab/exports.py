@@ -1,4 +1,4 @@
-"""A batch's assays and additions as the CSV files that `softassay predict` takes.
+"""A batch's assays, additions and conditions as the CSV files that `softassay predict` takes.
 
 Each row has the ages at which it took effect and lost it, so that `predict` gives the stored estimates.
 """
@@ -13,12 +13,13 @@ from softassay.config.plant import Plant
 from softassay.lab.additions import queries as additions
 from softassay.lab.assays import queries as assays
 from softassay.lab.ledgers import ledger_of
+from softassay.preparation.condition_binding import ConditionBinding
+from softassay.preparation.conditions import ConditionRecord
 from softassay.preparation.names import find_name
+from softassay.preparation.stored_conditions import NOT_YET_H, record_history, standing_records
+from softassay.store import conditions
 from softassay_models.data.card import Variable
 from softassay_models.data.ledger import Entry, Ledger
-
-# The `known_h` of an entry that no frame has seen yet. An empty cell would mean "after the lab delay".
-NOT_YET_H = 1e9
 
 
 def _ledger_and_headings(db: Connection, plant: Plant, batch: StoredBatch) -> tuple[Ledger, list[str]]:
@@ -38,7 +39,7 @@ def _optional_age(age_h: float) -> float | None:
 
 
 def _ages(entry: Entry) -> list[float | None]:
-    """Return the cells for time_h, known_h and withdrawn_h."""
+    """Return the cells for time_h, known_h and withdrawn_h. An empty known_h would mean "after the lab delay"."""
     return [entry.time_h, min(max(entry.known_h, 0), NOT_YET_H), _optional_age(entry.withdrawn_h)]
 
 
@@ -56,3 +57,20 @@ def additions_csv(db: Connection, plant: Plant, batch: StoredBatch) -> str:
     volumes = {each.id: (each.volume, each.broth_volume) for each in additions.of_batch(db, batch.id)}
     rows = ([batch.name, *_ages(each), *volumes[each.key], *each.concentrations] for each in ledger.additions)
     return csv_lines([["batch", "time_h", "known_h", "withdrawn_h", "volume", "broth_volume", *headings], *rows])
+
+
+def conditions_csv(db: Connection, batch: StoredBatch, binding: ConditionBinding | None = None) -> str:
+    """Return a row for each value that has counted. With a binding, they are a model's, in its names and units."""
+    rows = conditions.of_batch(db, batch.id)
+    has_estimates = batch.vessel is not None and batch.started_at is not None
+    records = record_history(rows, batch.started_at or 0) if has_estimates else standing_records(rows)
+    if binding:
+        records = [
+            ConditionRecord(each.name, each.value, binding.units.get(each.name), each.known_h, each.withdrawn_h)
+            for each in binding.entries(records)
+        ]
+    lines: list[list[object]] = [["batch", "name", "value", "unit", "known_h", "withdrawn_h"]]
+    for record in records:
+        ages = (None if math.isinf(age_h) else age_h for age_h in (record.known_h, record.withdrawn_h))
+        lines.append([batch.name, record.name, record.value, record.unit, *ages])
+    return csv_lines(lines)

@@ -1,11 +1,12 @@
 """What the engine needs from the features above it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Protocol
 
 from sqlalchemy import Connection
 
 from softassay.live.sensor import Sensor
+from softassay.preparation.condition_binding import ConditionBinding
 from softassay.store.frames import Layout
 from softassay_models.data.ledger import Ledger
 
@@ -21,3 +22,6 @@ class SensorCatalog(Protocol):
 
     def ledger(self, db: Connection, batch_id: str, started_at: int, sensor: Sensor) -> Ledger:
         """Return a batch's assays and additions as the sensor's model takes them."""
+
+    def condition_bindings(self, db: Connection, sensors: Iterable[Sensor]) -> dict[int, ConditionBinding]:
+        """Return, by sensor id, how the plant's conditions reach each model that runs and takes some."""

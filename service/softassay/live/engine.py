@@ -1,19 +1,31 @@
 """The engine: a function of state, frames and events, without I/O, that advances many vessels in one call."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import groupby, pairwise
+from typing import NamedTuple
 
 from softassay.live.estimating import Job, estimate
 from softassay.live.framing import Frame, as_arrays
 from softassay.live.lifecycle import LiveBatch
-from softassay.live.sensor import SensorRun
+from softassay.live.starting_runs import start_run
 from softassay.live.state import Advance, Checkpoint, VesselState, encode_memory
+from softassay.store.conditions import StoredCondition
 from softassay.store.frames import Frames
 
 CHECKPOINT_FRAMES = 100
 RECENT_FRAMES = 64
 MAX_FRAMES_PER_CALL = 1024
+
+
+class _Running(NamedTuple):
+    """The batch that runs at one frame, if any, and its conditions."""
+
+    batch: LiveBatch | None
+    restarts: int
+    """How often new conditions have taken effect in this call."""
+    conditions: Sequence[StoredCondition]
 
 
 def advance(
@@ -63,7 +75,7 @@ def _finish(step: Advance) -> None:
     step.checkpoints = [
         Checkpoint(run.sensor.id, run.batch_id, run.time or 0, run.checkpoint())
         for run in step.vessel.runs
-        if step.events or run.frames_since_checkpoint >= CHECKPOINT_FRAMES
+        if step.events or step.conditions or run.frames_since_checkpoint >= CHECKPOINT_FRAMES
     ]
 
 
@@ -86,14 +98,24 @@ def _follow_batches(vessel: VesselState, previous_frame: int | None, closed: lis
         if after and until and until - after > vessel.framer.step
     ]
     gap_starts = {until: after for after, until in gaps}
-    running: list[LiveBatch | None] = []
+    running: list[_Running] = []
+    taken: list[StoredCondition] = []
+    restarts = 0
     for frame in closed:
+        before, known_changes = lifecycle.batch, len(lifecycle.changes)
         lifecycle.observe(frame.time, frame.signals, gap_since=gap_starts.get(frame.time))
-        running.append(lifecycle.batch if lifecycle.batch and lifecycle.batch.running_at(frame.time) else None)
+        if before and lifecycle.batch and before.id != lifecycle.batch.id:
+            vessel.conditions.forget(before.id)
+        batch = lifecycle.batch if lifecycle.batch and lifecycle.batch.running_at(frame.time) else None
+        if new := _take_conditions(vessel, batch, frame, known_changes):
+            taken += new
+            if new[0].first_frame is not None:
+                restarts += 1
+        running.append(_Running(batch, restarts, vessel.conditions.rows.get(batch.id, ()) if batch else ()))
 
     memory = encode_memory(vessel.framer, vessel.layout, lifecycle.released)
     step = Advance(vessel, previous_frame, frames, gaps, lifecycle.batch, lifecycle.changes, vessel.events, memory)
-    lifecycle.changes, vessel.events = [], []
+    step.conditions, lifecycle.changes, vessel.events = taken, [], []
     if vessel.fills:
         spans = ([time for time in stamps if first <= time < until] for first, until in vessel.fills)
         step.fills = [(span[0], span[-1]) for span in spans if span]
@@ -102,16 +124,16 @@ def _follow_batches(vessel: VesselState, previous_frame: int | None, closed: lis
     for entry in step.journal:
         del vessel.journal[entry]
 
-    jobs, first = [], 0
-    for _, group in groupby(running, key=lambda batch: batch and batch.id):
-        batches = list(group)
-        if (batch := batches[-1]) is None:
+    jobs, first, restarted = [], 0, 0
+    for (_, restarts), group in groupby(running, key=lambda each: (each.batch and each.batch.id, each.restarts)):
+        stretch = list(group)
+        if (batch := stretch[-1].batch) is None:
             vessel.runs = []
         else:
-            if not vessel.runs or vessel.runs[0].batch_id != batch.id:
-                _start_runs(vessel, batch, frames[:first])
-            jobs += [Job(run, batch, frames[first : first + len(batches)]) for run in vessel.runs]
-        first += len(batches)
+            if not _is_running(vessel, batch) or restarts > restarted:
+                _start_runs(vessel, batch, stretch[0].conditions, frames[:first])
+            jobs += [Job(run, batch, frames[first : first + len(stretch)]) for run in vessel.runs]
+        first, restarted = first + len(stretch), restarts
 
     vessel.recent.append(frames)
     while not vessel.rebuilding and len(vessel.recent) > 1 and sum(map(len, vessel.recent[1:])) >= RECENT_FRAMES:
@@ -119,14 +141,45 @@ def _follow_batches(vessel: VesselState, previous_frame: int | None, closed: lis
     return step, jobs
 
 
-def _start_runs(vessel: VesselState, batch: LiveBatch, just_closed: Frames) -> None:
+def _is_running(vessel: VesselState, batch: LiveBatch) -> bool:
+    return bool(vessel.runs) and vessel.runs[0].batch_id == batch.id
+
+
+def _has_forgotten_start(vessel: VesselState, batch: LiveBatch) -> bool:
+    return vessel.forgotten is not None and vessel.forgotten >= (batch.started_at or 0)
+
+
+def _take_conditions(
+    vessel: VesselState, running: LiveBatch | None, frame: Frame, known_changes: int
+) -> list[StoredCondition]:
+    """Return the conditions that a frame brings, by its signals or by what they did to the batch.
+
+    They take effect at this frame if the sensors can start again from the frames in memory. Otherwise they wait for a
+    rebuild, as a person's entries do.
+    """
+    lifecycle, watch = vessel.lifecycle, vessel.conditions
+    new = watch.take_defaults(lifecycle.changes[known_changes:])
+    if running:
+        new += watch.take_signals(running, frame, lifecycle.free_since)
+    if new and running and _is_running(vessel, running) and _has_forgotten_start(vessel, running):
+        vessel.needs_rebuild = True
+        return new
+    return [replace(row, first_frame=frame.time) for row in new]
+
+
+def _start_runs(
+    vessel: VesselState, batch: LiveBatch, conditions: Sequence[StoredCondition], just_closed: Frames
+) -> None:
     """Start the sensors on a batch, whose inoculation may lie some frames back."""
+    ledgers, bindings = vessel.ledgers, vessel.condition_bindings
     vessel.runs = [
-        SensorRun(sensor, batch.id, vessel.layout, vessel.ledgers.get((batch.id, sensor.id)))
+        start_run(
+            sensor, batch.id, vessel.layout, ledgers.get((batch.id, sensor.id)), conditions, bindings.get(sensor.id)
+        )
         for sensor in vessel.sensors
     ]
     earlier = Frames.joined([*vessel.recent, just_closed])
     for run in vessel.runs:
         run.catch_up(earlier, batch)
-    if vessel.runs and vessel.forgotten is not None and vessel.forgotten >= (batch.started_at or 0):
+    if vessel.runs and _has_forgotten_start(vessel, batch):
         vessel.needs_rebuild = True

@@ -8,6 +8,7 @@ import numpy as np
 
 from softassay.config.vessels import Tag
 from softassay.live.carried_counts import CarriedCounts
+from softassay.live.condition_signals import is_condition
 from softassay.live.held_values import BAD, NEVER, HeldValue
 from softassay.store.frames import Frames
 
@@ -25,7 +26,7 @@ class Signal(NamedTuple):
 
     value: float | str
     since: int
-    """When it took this value."""
+    """When it took this value or, for a condition, when the value was last given."""
 
 
 class Frame(NamedTuple):
@@ -45,15 +46,11 @@ def as_arrays(closed: Sequence[Frame]) -> Frames:
 class Framer:
     """Collects one vessel's readings, and closes frames as the source's time passes."""
 
-    def __init__(
-        self, tags: Sequence[Tag], step: int, last_frame: int | None = None, keeps_carried: bool = False
-    ) -> None:
-        self.step, self.last_frame = step, last_frame
+    def __init__(self, tags: Sequence[Tag], step: int, last_frame: int | None = None, pushed: bool = False) -> None:
+        self.step, self.last_frame, self.pushed = step, last_frame, pushed
         self.held = [HeldValue(tag) for tag in tags]
         self.carried = {
-            column: CarriedCounts(held)
-            for column, held in enumerate(self.held)
-            if keeps_carried and held.tag.kind == "total"
+            column: CarriedCounts(held) for column, held in enumerate(self.held) if pushed and held.tag.kind == "total"
         }
         """By the column of each totaliser, for a vessel that may get a backlog."""
         self.signals: dict[str, Signal] = {}
@@ -130,13 +127,16 @@ class Framer:
                 held.stamp = at
                 held.set(at, None if isinstance(value, str) else value, status, opened)
         elif not self.linked:
-            self.signals = {}
+            # A server shows its conditions again after an outage, but a program may push them only once.
+            self.signals = {name: each for name, each in self.signals.items() if self.pushed and is_condition(name)}
             for held in self.held:
                 held.stamp = NEVER
                 held.set(at, None, BAD, opened)
         elif value is None or status == BAD:
             self.signals = {name: signal for name, signal in self.signals.items() if name != channel}
-        elif (old := self.signals.get(channel)) is None or (old.value != value and stamp >= old.since):
+        elif (old := self.signals.get(channel)) is None or (
+            stamp >= old.since and (old.value != value or is_condition(channel))
+        ):
             # Closed frames share the old dictionary, so it is replaced and never changed.
             self.signals = self.signals | {channel: Signal(value, stamp)}
 

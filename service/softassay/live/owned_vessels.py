@@ -97,13 +97,13 @@ class OwnedVessels:
         vessel.rebuilding = vessel.needs_rebuild = True
         try:
             while vessel.needs_rebuild:
-                until, batch = vessel.framer.last_frame, vessel.lifecycle.batch
+                until, batch, conditions = vessel.framer.last_frame, vessel.lifecycle.batch, vessel.conditions.rows
                 applied = set(vessel.events)
                 await self._writer.flush()
                 if (rebuilt := await asyncio.to_thread(replay, until, applied)) is None:
                     return await self.reload(vessel.name)
-                # If the signals moved the batch on meanwhile, what was read is out of date.
-                vessel.needs_rebuild = vessel.lifecycle.batch is not batch
+                # If the signals moved the batch on or gave it a condition meanwhile, what was read is out of date.
+                vessel.needs_rebuild = vessel.lifecycle.batch is not batch or vessel.conditions.rows is not conditions
                 if not vessel.needs_rebuild:
                     rebuilt.install(vessel)
         except Exception as error:

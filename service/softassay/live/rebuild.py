@@ -7,27 +7,32 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from softassay.config.plant import Plant
 from softassay.live.catalog import SensorCatalog
+from softassay.live.condition_watch import ConditionRows, ConditionWatch
 from softassay.live.framing import Framer
 from softassay.live.held_values import NEVER
 from softassay.live.lifecycle import Lifecycle, LiveBatch
 from softassay.live.queries import loading
 from softassay.live.queries.loading import SavedVessel
 from softassay.live.sensor import Sensor, SensorRun
+from softassay.live.starting_runs import start_run
 from softassay.live.state import VesselState
-from softassay.store import duties, events
+from softassay.preparation.condition_binding import ConditionBinding
+from softassay.store import conditions, duties, events
 from softassay.store.frames import Layout, last_layout, read_frames
 from softassay_models.data.ledger import Ledger
 
 
 @dataclass(frozen=True)
 class Rebuilt:
-    """The part of a vessel's state that follows from its stored batches, sensors and lab results."""
+    """The part of a vessel's state that follows from its stored batches, conditions, sensors and lab results."""
 
     batch: LiveBatch | None
     upcoming: list[LiveBatch]
     free_since: int
     sensors: list[Sensor]
     ledgers: dict[tuple[str, int], Ledger | Exception]
+    conditions: ConditionRows
+    condition_bindings: dict[int, ConditionBinding]
     runs: list[SensorRun]
     events: list[int]
 
@@ -36,7 +41,8 @@ class Rebuilt:
         lifecycle = vessel.lifecycle
         lifecycle.batch, lifecycle.upcoming, lifecycle.free_since = self.batch, self.upcoming, self.free_since
         vessel.sensors, vessel.runs, vessel.events = self.sensors, self.runs, self.events
-        vessel.ledgers, vessel.held = self.ledgers, None
+        vessel.ledgers, vessel.condition_bindings, vessel.held = self.ledgers, self.condition_bindings, None
+        vessel.conditions.know(self.conditions)
         if self.batch:
             for run in self.runs:
                 for frames in vessel.recent:
@@ -46,7 +52,7 @@ class Rebuilt:
 def stored_framer(plant: Plant, name: str, saved: SavedVessel) -> Framer:
     """Return the vessel's framer as it stood at its last stored frame."""
     tags = plant.vessels[name].tags
-    framer = Framer(list(tags.values()), plant.step, saved.last_frame, keeps_carried=plant.source_of(name).is_pushed)
+    framer = Framer(list(tags.values()), plant.step, saved.last_frame, pushed=plant.source_of(name).is_pushed)
     if saved.memory:
         framer.load_state(list(tags), saved.memory)
     return framer
@@ -61,6 +67,7 @@ def resume(db: Connection, plant: Plant, name: str, catalog: SensorCatalog) -> V
         layout=Layout.of(config),
         framer=stored_framer(plant, name, saved),
         lifecycle=Lifecycle(name, config.batch, source.is_pushed, plant.timezone),
+        conditions=ConditionWatch.of(plant, name),
         source=config.source,
         epoch=duties.epochs(db)[config.source],
         forgotten=saved.last_frame,
@@ -94,9 +101,14 @@ def rebuild(
         for sensor in sensors
         if each.started_at is not None
     }
+    rows = conditions.of_batches(db, [each.id for each in (*past[:1], *upcoming)])
+    bindings = catalog.condition_bindings(db, sensors)
     runs = []
     if batch and batch.started_at is not None and batch.running_at(until):
-        runs = [SensorRun(sensor, batch.id, vessel.layout, ledgers[batch.id, sensor.id]) for sensor in sensors]
+        runs = [
+            start_run(each, batch.id, vessel.layout, ledgers[batch.id, each.id], rows[batch.id], bindings.get(each.id))
+            for each in sensors
+        ]
         if from_checkpoint and not pending:
             for run in runs:
                 saved = loading.checkpoint(db, run.sensor.id, batch.id)
@@ -104,7 +116,7 @@ def rebuild(
                 if saved and last_layout(db, vessel.id, saved.time) == vessel.layout:
                     run.restore(saved.time, saved.state)
         replay(db, vessel, runs, batch, until)
-    return Rebuilt(batch, upcoming, free_since, sensors, ledgers, runs, pending)
+    return Rebuilt(batch, upcoming, free_since, sensors, ledgers, rows, bindings, runs, pending)
 
 
 def ledger_or_error(

@@ -5,9 +5,12 @@ from typing import NamedTuple
 
 from pydantic_core import to_json
 
+from softassay.live.condition_watch import ConditionWatch
 from softassay.live.framing import Framer, Reading
 from softassay.live.lifecycle import Lifecycle, LiveBatch
 from softassay.live.sensor import Sensor, SensorRun
+from softassay.preparation.condition_binding import ConditionBinding
+from softassay.store.conditions import StoredCondition
 from softassay.store.frames import Frames, Layout
 from softassay_models.data.arrays import Floats, Ints
 from softassay_models.data.estimates import Estimates
@@ -36,6 +39,9 @@ class VesselState:
     sensors: list[Sensor] = field(default_factory=list)
     ledgers: dict[tuple[str, int], Ledger | Exception] = field(default_factory=dict)
     """By batch id and sensor id. The error stands in for one that could not be made."""
+    conditions: ConditionWatch = field(default_factory=ConditionWatch)
+    condition_bindings: dict[int, ConditionBinding] = field(default_factory=dict)
+    """By the id of each sensor that takes conditions."""
     runs: list[SensorRun] = field(default_factory=list)
     events: list[int] = field(default_factory=list)
     """The events that have been applied, and wait for the first frame that they affect."""
@@ -111,6 +117,8 @@ class Advance:
     """False where the source's time is already past the next frame, as after an outage."""
     fills: list[tuple[int, int]] = field(default_factory=list)
     """The first and last of each run of frames that came from history."""
+    conditions: list[StoredCondition] = field(default_factory=list)
+    """Those that the signals or a recipe gave."""
     estimated: list[SensorEstimates] = field(default_factory=list)
     checkpoints: list[Checkpoint] = field(default_factory=list)
     held: tuple[str, frozenset[int]] | None = None

@@ -55,7 +55,7 @@ class Writer:
         """Queue advances. A full buffer drops the newest frames, leaving a gap, but none that changes anything else."""
         for step in advances:
             full = self.fault.problem and self.waiting_frames + len(step.frames) > self.capacity
-            if full and not (step.batch_changes or step.events or step.journal or step.held):
+            if full and not (step.batch_changes or step.conditions or step.events or step.journal or step.held):
                 self.dropped_frames += len(step.frames)
                 self._last_kept.setdefault(step.vessel, step.previous_frame)
                 continue

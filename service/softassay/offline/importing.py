@@ -1,5 +1,6 @@
 """Importing past batches from files into the store."""
 
+import math
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -11,6 +12,7 @@ from sqlalchemy.exc import OperationalError
 
 from softassay.audit import queries as audit
 from softassay.batches import queries as batches
+from softassay.batches.conditions import entry as condition_entry
 from softassay.batches.editing import check_new_name
 from softassay.common.errors import Conflict, UserError
 from softassay.common.times import HOUR
@@ -20,6 +22,8 @@ from softassay.importer.datasets import Dataset
 from softassay.lab.uploads import entry as uploads
 from softassay.offline.staging import transfer
 from softassay.offline.staging.queries import claim
+from softassay.preparation.conditions import ConditionRecord
+from softassay.preparation.stored_conditions import checked_for_plant
 from softassay.preparation.totalisers import BatchTotals, Rollovers
 from softassay.store.database import Database
 from softassay.store.frames import Frames, Layout, LayoutTag, last_layout, read_frames
@@ -36,7 +40,7 @@ class Staged:
     end: int
     vessel_id: int
 
-    def publish(self, db: Connection, who: str) -> None:
+    def publish(self, db: Connection, who: str) -> batches.StoredBatch:
         """Make the batch visible."""
         name, start = self.batch.name, self.start or 0
         check_new_name(db, name)
@@ -56,31 +60,51 @@ class Staged:
         )
         batches.add(db, stored)
         audit.record(db, who, "batch imported", f"batch {name}", new={"rows": len(self.batch.time_h)})
+        return stored
 
 
-def import_dataset(
-    database: Database, plant: Plant, dataset: Dataset, who: str, recipe: str | None = None
-) -> tuple[int, uploads.Receipt]:
-    """Store the dataset, and return how many batches were new and what became of the assays.
+@dataclass(frozen=True)
+class Imported:
+    """What an import stored."""
 
-    Importing the same files again changes nothing.
-    """
+    batches: int
+    conditions: int
+    assays: uploads.Receipt
+    notes: list[str]
+
+
+def import_dataset(database: Database, plant: Plant, dataset: Dataset, who: str, recipe: str | None = None) -> Imported:
+    """Store the dataset. Importing the same files again changes nothing."""
+    conditions = conditions_for_plant(plant, dataset)
     inputs, receipt = dataset.inputs(None, {}), uploads.Receipt()
     layout = Layout(tuple(LayoutTag(each.name, each.unit, "total" if each.totaliser else "level") for each in inputs))
     # The store holds totalisers as it does for a live source, unwrapped but not zeroed, so they are read raw here.
-    raw = dataset.batches([replace(each, totaliser=None) for each in inputs])
+    raw = dataset.batches([replace(each, totaliser=None) for each in inputs], conditions=())
     given = [replace(batch, recipe=batch.recipe or recipe) for batch in raw]
     rollovers = dataset.rollovers([replace(each, totaliser=True) for each in inputs])
     with staging(database, given, layout, dataset.starts, rollovers) as new, database.writing() as db:
         for each in new:
-            each.publish(db, who)
+            condition_entry.follow_recipe(db, plant, each.publish(db, who), who)
+        outcomes = [
+            condition_entry.enter_from_file(db, batches.find(db, name), records, who)
+            for name, records in conditions.items()
+        ]
         if dataset.additions:
             uploads.enter_additions(db, plant, dataset.additions, who)
         if dataset.assays:
             # Each row has its batch and time by now, so the rule for analysers is not applied again.
             placed = [replace(table, analyser=False) for table in dataset.lab_tables]
             receipt = uploads.enter_assays(db, plant, placed, Mapping(), who).check()
-    return len(new), receipt
+    notes = [*receipt.notes, *(note for outcome in outcomes for note in outcome.notes)]
+    return Imported(len(new), sum(outcome.stored for outcome in outcomes), receipt, notes)
+
+
+def conditions_for_plant(plant: Plant, dataset: Dataset) -> dict[str, list[ConditionRecord]]:
+    """Return each batch's conditions as they stand in the files, checked against plant.toml."""
+    return {
+        name: [checked_for_plant(plant, record) for record in records if math.isinf(record.withdrawn_h)]
+        for name, records in dataset.conditions.items()
+    }
 
 
 @contextmanager

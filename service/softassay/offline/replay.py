@@ -1,7 +1,7 @@
 """Replaying a file as a source: its rows go through the journal, as pushed readings do."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 from softassay.batches.editing import check_new_name
@@ -11,6 +11,7 @@ from softassay.config.plant import Plant
 from softassay.live.lifecycle import ID
 from softassay.live.pushed_rows import END_OF_FILE
 from softassay.live.queries.loading import newest_time
+from softassay.preparation.conditions import ConditionRecord
 from softassay.sources import push
 from softassay.store.database import Database
 from softassay_models.data.batch import Batch
@@ -39,9 +40,15 @@ def _check_free(plant: Plant, vessel: str, used_until: int, begin: int) -> None:
 
 
 def replay(
-    database: Database, plant: Plant, vessel: str, recorded: Sequence[Batch], starts: dict[str, int], start: int | None
+    database: Database,
+    plant: Plant,
+    vessel: str,
+    recorded: Sequence[Batch],
+    starts: dict[str, int],
+    start: int | None,
+    conditions: Mapping[str, Sequence[ConditionRecord]],
 ) -> None:
-    """Journal whole batches, whose columns are the vessel's tags.
+    """Journal whole batches, whose columns are the vessel's tags, each with its `conditions` from inoculation on.
 
     They follow each other from `start`. Without it, each is where `starts` puts it, or else after the vessel's last
     reading, or, on a vessel that has none, so that the last one ends now.
@@ -60,6 +67,7 @@ def replay(
         begin = starts.get(batch.name, begin) if start is None else begin
         _check_free(plant, vessel, used_until, begin)
         rows = rows_of(batch, list(plant.vessels[vessel].tags), begin)
+        rows[0].signals.update(push.condition_signals(conditions.get(batch.name, ())))
         end = rows[-1].time + -rows[-1].time % step
         used_until = end + step
         rows += [push.Row(end + 1, {}, signals={ID: ""}), push.Row(used_until, {}, signals={END_OF_FILE: ""})]

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection
 
-from softassay.common.errors import Conflict
+from softassay.common.errors import Conflict, UserError
 from softassay.common.times import FOREVER
 from softassay.common.wording import counted
 from softassay.config.analytes import Analyte, Conversion
@@ -24,6 +24,7 @@ from softassay.plant_changes.queries import usage
 from softassay.plant_changes.queries.usage import Use
 from softassay.plant_changes.removal import removed_on_purpose
 from softassay.preparation.names import find_name
+from softassay.preparation.stored_conditions import condition_unit, recipe_defaults
 from softassay.sensors import queries as sensors
 from softassay.sensors.models import queries as models
 from softassay.sensors.queries import RUNNING, DeployedSensor
@@ -60,7 +61,7 @@ def require_fit(home: Home) -> None:
 def effects(db: Connection, plant: Plant, folder: Path) -> list[Effect]:
     """Say what `plant` does to the data of the home in `folder`. Nothing is changed."""
     check = _Check(db, plant, folder)
-    return [*check.analytes(), *check.vessels(), *check.sources()]
+    return [*check.analytes(), *check.vessels(), *check.sources(), *check.conditions()]
 
 
 def _described(uses: Sequence[Use]) -> str:
@@ -202,6 +203,20 @@ class _Check:
                 cure += self._command("model", "retire", each.model, str(each.version), "--vessel", vessel)
             return Effect("refused", f"{change}. {cure}")
         return Effect("carried over", f"{change}. Readings are {'converted' if old and new else 'taken as they are'}.")
+
+    def conditions(self) -> Iterator[Effect]:
+        """Refuse a recipe's default, or the name or unit of a vessel's condition, that could never be stored."""
+        for recipe in self._plant.recipes:
+            try:
+                recipe_defaults(self._plant, recipe)
+            except UserError as error:
+                yield Effect("refused", f"{error}.")
+        for vessel, config in self._plant.vessels.items():
+            for name, tag in config.conditions.items():
+                try:
+                    condition_unit(self._plant, name, tag)
+                except UserError as error:
+                    yield Effect("refused", f"vessels.{vessel}.conditions: {error}.")
 
     def sources(self) -> Iterator[Effect]:
         """Look for a renamed OPC UA source. Only its certificate and namespaces are kept under its name."""

@@ -11,6 +11,7 @@ from softassay.audit import queries as audit
 from softassay.common.errors import Conflict, NotFound, UserError
 from softassay.config.fields import Column, Name
 from softassay.plant_changes.queries import renaming, usage
+from softassay.preparation.conditions import analyte_of, condition_name
 from softassay.preparation.names import find_name
 from softassay.sensors import queries as sensors
 from softassay.sensors.queries import Bindings
@@ -68,19 +69,28 @@ def rename_vessel(db: Connection, old: str, new: str, who: str, reason: str | No
 
 
 def rename_analyte(db: Connection, old: str, new: str, who: str, reason: str | None = None) -> None:
-    """Rename an analyte in its assays, additions, sensors, estimates, limits and alarms."""
+    """Rename an analyte in its assays, additions, conditions, sensors, estimates, limits and alarms."""
     _check_new_name("analyte", old, new)
     in_use = usage.analyte_uses(db, with_withdrawn=True)
-    require_stored("analyte", old, in_use)
+    stored_conditions = usage.condition_names(db)
+    conditions = {
+        name: condition_name(found[0] + new) for name in stored_conditions if (found := analyte_of(name, [old]))
+    }
+    if not conditions:
+        require_stored("analyte", old, in_use)
     if other := find_name(new, in_use.keys() - {old}):
         raise _taken("analyte", other)
+    for name in stored_conditions - conditions.keys():
+        if conditions and analyte_of(name, [new]):
+            raise _taken("condition", name)
     estimating = [sensor for sensor in sensors.list_sensors(db) if old in sensor.analytes]
     for sensor in estimating:
         sensors.save_bindings(db, replace(sensor, outputs=_rebound(sensor.outputs, old, new)))
     renaming.rename_analyte(db, old, new, {sensor.vessel_id for sensor in estimating})
+    renaming.rename_conditions(db, conditions)
     if molar_mass := molar_masses.recorded(db).get(old):
         molar_masses.record(db, {new: molar_mass}, who)
-    audit.record(db, who, "analyte renamed", new, {"name": old}, {"name": new}, reason)
+    audit.record(db, who, audit.ANALYTE_RENAMED, new, {"name": old}, {"name": new}, reason)
 
 
 def rename_tag(

@@ -24,6 +24,8 @@ def fit(database: Database, plant: Plant, order: Order) -> Fitted:
     with database.reading() as db:
         plan = make_plan(db, plant, order)
         batches = [load_batch(db, plan, batch) for batch in plan.chosen]
-    options = Options(age=plan.uses_age, keep_suspect_assays=order.keep_suspect_assays)
+    options = Options(
+        age=plan.uses_age, keep_suspect_assays=order.keep_suspect_assays, condition_units=plan.conditions.units
+    )
     model = train(batches, plan.inputs, plan.analytes, plan.method, options)
     return Fitted(modelfile.dumps(model), plan.left_out)

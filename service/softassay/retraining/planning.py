@@ -1,7 +1,7 @@
 """Choosing the stored batches for a training, with a reason for each one that is left out."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
@@ -10,12 +10,17 @@ from softassay.batches.queries import StoredBatch
 from softassay.common.errors import UserError
 from softassay.config.plant import Plant
 from softassay.lab.assays import queries as assays
-from softassay.preparation.names import look_up
+from softassay.preparation.condition_binding import ConditionBinding
+from softassay.preparation.conditions import ConditionRecord, as_word
+from softassay.preparation.names import find_name, look_up
+from softassay.preparation.stored_conditions import standing_records
 from softassay.retraining.order import Order
 from softassay.sensors import queries as sensors
 from softassay.sensors.models import queries as models
+from softassay.store import conditions, molar_masses
 from softassay.store.frames import last_layout
-from softassay_models.data.card import DEFAULT_METHOD, Variable
+from softassay_models.data.card import DEFAULT_METHOD, Card, Variable
+from softassay_models.data.conditions import Conditions
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,9 @@ class Plan:
     """The plant's name for each analyte, and for those inputs that it spells otherwise."""
     chosen: list[StoredBatch]
     left_out: dict[str, str]
+    conditions: ConditionBinding
+    condition_values: Mapping[str, Conditions]
+    """By the id of each chosen batch, as the new model takes them."""
 
 
 def _why_unfit(batch: StoredBatch, recipes: set[str]) -> str | None:
@@ -62,7 +70,8 @@ def make_plan(db: Connection, plant: Plant, order: Order) -> Plan:
     input_names = order.inputs or (previous.input_names if previous else None)
 
     left_out = {batches.find(db, name).name: reason for name, reason in order.leave_out.items()}
-    kinds = plant.mapping().kinds
+    mapping = plant.mapping()
+    previous_roles = {each.name: each.role for each in previous.inputs} if previous else {}
     inputs: list[Variable] = []
     chosen = []
     for batch in batches.list_batches(db):
@@ -74,7 +83,12 @@ def make_plan(db: Connection, plant: Plant, order: Order) -> Plan:
         missing = [name for name, tag in found.items() if tag is None]
         # The new model is to run on this plant, so plant.toml says what is a totaliser, if it has the tag.
         batch_inputs = inputs or [
-            Variable(name, units.get(name) or tag.unit, (look_up(tag.name, kinds) or tag.kind) == "total")
+            Variable(
+                name,
+                units.get(name) or tag.unit,
+                totaliser=(look_up(tag.name, mapping.kinds) or tag.kind) == "total",
+                role=look_up(tag.name, mapping.roles) or previous_roles.get(name),
+            )
             for name, tag in found.items()
             if tag
         ]
@@ -95,4 +109,24 @@ def make_plan(db: Connection, plant: Plant, order: Order) -> Plan:
         reasons = "; ".join(f"{name}: {reason}" for name, reason in list(left_out.items())[:10])
         raise UserError(f"no stored batch can be trained on ({reasons or 'there is none'})")
     method = order.method or (previous.method if previous else DEFAULT_METHOD)
-    return Plan(method, inputs, analytes, previous.uses_age if previous else True, plant_names, chosen[::-1], left_out)
+    uses_age = previous.uses_age if previous else True
+    records = _condition_records(db, chosen, previous)
+    analyte_names_here = {name: plant_names[name] for name in analyte_names}
+    every_record = [record for own in records.values() for record in own]
+    binding = ConditionBinding.for_training(every_record, analytes, molar_masses.recorded(db), analyte_names_here)
+    values = {batch_id: binding.values(own) for batch_id, own in records.items()}
+    return Plan(method, inputs, analytes, uses_age, plant_names, chosen[::-1], left_out, binding, values)
+
+
+def _condition_records(
+    db: Connection, chosen: list[StoredBatch], previous: Card | None
+) -> dict[str, list[ConditionRecord]]:
+    """Return each batch's conditions as they stand. A code that the previous version took as a word stays one."""
+    words = [each.name for each in previous.conditions if each.words] if previous else []
+    rows = conditions.of_batches(db, [batch.id for batch in chosen])
+    records: dict[str, list[ConditionRecord]] = {batch.id: [] for batch in chosen}
+    for batch in chosen:
+        for record in standing_records(rows[batch.id]):
+            value = as_word(record.value) if find_name(record.name, words) and not record.unit else record.value
+            records[batch.id].append(replace(record, value=value, origin=f"batch {batch.name}"))
+    return records

@@ -1,5 +1,6 @@
 """Routes for retraining from the database."""
 
+from collections import Counter
 from datetime import datetime
 
 from fastapi import APIRouter
@@ -33,6 +34,7 @@ class Preview(BaseModel):
     method: str
     analytes: list[str]
     inputs: list[str]
+    conditions: dict[str, int] = Field(description="Each with the number of batches that have it.")
     batches: list[str]
     left_out: dict[str, str]
 
@@ -69,6 +71,7 @@ async def preview_training(new: NewTraining, plant: PlantDep, store: StoreDep, _
         method=plan.method,
         analytes=[each.name for each in plan.analytes],
         inputs=[each.name for each in plan.inputs],
+        conditions=Counter(name for own in plan.condition_values.values() for name in own),
         batches=[batch.name for batch in plan.chosen],
         left_out=plan.left_out,
     )

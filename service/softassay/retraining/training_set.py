@@ -20,6 +20,7 @@ from softassay_models.analysis.influence import coarse
 from softassay_models.data.arrays import Floats
 from softassay_models.data.batch import Batch
 from softassay_models.data.card import Variable
+from softassay_models.data.ledger import condition_entries
 from softassay_models.features.impossible import without_sentinels
 
 # Features are in hours, so more frames than this teach a model nothing more.
@@ -27,7 +28,7 @@ MAX_FRAMES = 4000
 
 
 def load_batch(db: Connection, plan: Plan, stored: StoredBatch) -> Batch:
-    """The batch with the plan's inputs and analytes. Assays that are held for review are left out."""
+    """The batch with the plan's inputs, analytes and conditions. Assays that are held for review are left out."""
     source, start = batch_frames(db, stored), stored.started_at or 0
     names = source.layout.names
     tags = [
@@ -45,7 +46,7 @@ def load_batch(db: Connection, plan: Plan, stored: StoredBatch) -> Batch:
     held = {row.id for row in assays.list_assays(db, stored.id, held=True)}
     # A batch has no use for an age before zero, but must still show that a person accepted an assay.
     results = [replace(each, accepted_h=max(each.accepted_h, 0)) for each in ledger.assays if each.key not in held]
-    usable = replace(ledger, assays=results)
+    usable = replace(ledger, assays=results, conditions=condition_entries(plan.condition_values[stored.id]))
     return make_batch(stored.name, ages, values, usable, len(plan.analytes), stored.recipe)
 
 

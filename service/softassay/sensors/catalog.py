@@ -1,6 +1,6 @@
 """Deployed sensors in the form that the engine runs."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from sqlalchemy import Connection
 from sqlalchemy.exc import SQLAlchemyError
@@ -8,7 +8,9 @@ from sqlalchemy.exc import SQLAlchemyError
 from softassay.lab.ledgers import ledger_of
 from softassay.live.faults import describe
 from softassay.live.sensor import Sensor, WiredModel
+from softassay.preparation.condition_binding import ConditionBinding
 from softassay.sensors import queries
+from softassay.sensors.conditions import binding_of
 from softassay.sensors.models.cache import ModelCache
 from softassay.sensors.queries import RUNNING, DeployedSensor
 from softassay.store.frames import Layout
@@ -37,7 +39,11 @@ class StoredSensors:
     def ledger(self, db: Connection, batch_id: str, started_at: int, sensor: Sensor) -> Ledger:
         analytes = [Variable(output.name, output.model_unit) for output in sensor.outputs]
         ledger = ledger_of(db, batch_id, started_at, analytes)
-        return ledger if sensor.correction else Ledger((), ledger.additions, ledger.conditions)
+        return ledger if sensor.correction else Ledger((), ledger.additions)
+
+    def condition_bindings(self, db: Connection, sensors: Iterable[Sensor]) -> dict[int, ConditionBinding]:
+        with_conditions = (sensor for sensor in sensors if sensor.wired and sensor.wired.model.card.conditions)
+        return {sensor.id: binding_of(db, queries.find(db, sensor.id)) for sensor in with_conditions}
 
     def _load(self, db: Connection, deployed: DeployedSensor, layout: Layout) -> Sensor:
         """Load one sensor. If its model is damaged or plant.toml no longer fits, each estimate will say so."""

@@ -2,7 +2,7 @@
 
 import asyncio
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec import msgpack
@@ -13,10 +13,13 @@ from softassay.common.errors import Conflict, UserError
 from softassay.config.plant import Plant
 from softassay.config.sources import PushSource
 from softassay.live.clock_watch import MAX_AHEAD
+from softassay.live.condition_signals import condition_channel
 from softassay.live.journal_units import with_units
 from softassay.live.lifecycle import AGE, ID, RECIPE
 from softassay.live.queries import journal
 from softassay.live.state import VesselState
+from softassay.preparation.conditions import ConditionRecord
+from softassay.preparation.stored_conditions import tag_condition
 from softassay.sources.base import Source
 from softassay.store.frames import unframed_spans
 from softassay.store.vessels import find_vessel
@@ -51,6 +54,29 @@ class Row:
 
 def batch_signals(batch: str | None, time_h: float | None, recipe: str | None) -> dict[str, float | str]:
     return {name: value for name, value in ((ID, batch), (AGE, time_h), (RECIPE, recipe)) if value is not None}
+
+
+def condition_signals(records: Iterable[ConditionRecord]) -> dict[str, float | str]:
+    return {condition_channel(record.name, record.unit): record.value for record in records}
+
+
+def split_values(
+    plant: Plant, vessel: str, given: Mapping[str, float | str | None]
+) -> tuple[dict[str, float | None], dict[str, float | str]]:
+    """Sort the values of a pushed row into those of tags, and the signals of the vessel's conditions."""
+    conditions, values, records = plant.vessel(vessel).conditions, {}, []
+    for name, value in given.items():
+        if name in conditions:
+            if value is not None and value != "":
+                records.append(tag_condition(plant, name, conditions[name], value))
+        elif isinstance(value, str):
+            raise UserError(
+                f"{name} of {vessel} is given as text. A tag needs a valid number, and a condition must be listed under "
+                f"vessels.{vessel}.conditions in plant.toml"
+            )
+        else:
+            values[name] = value
+    return values, condition_signals(records)
 
 
 def push_source(plant: Plant, vessel: str) -> PushSource:

@@ -9,7 +9,9 @@ from sqlalchemy import Connection, Select, func, insert, select
 from softassay.common import times
 from softassay.store.tables import audit, events
 
-Kind = Literal["assay", "void", "accept", "addition", "addition voided", "batch", "sensor", "correction", "set aside"]
+Kind = Literal[
+    "assay", "void", "accept", "addition", "addition voided", "condition", "batch", "sensor", "correction", "set aside"
+]
 
 
 @dataclass(frozen=True)

@@ -267,6 +267,23 @@ events = Table(
     Index(None, "kind", "subject"),
 )
 
+# Rows are only added. Which of a condition's rows counts follows from their origins and order.
+conditions = Table(
+    "conditions",
+    metadata,
+    _id(),
+    _link("batch_id", "batches", index=True),
+    _required("name", Text),
+    Column("number", Double),
+    Column("word", Text, comment="a row with neither a number nor a word removes the condition"),
+    Column("unit", Text),
+    _required("origin", Text, comment="recipe, source, file or person"),
+    _required("entered_at", BigInteger),
+    _required("entered_by", Text),
+    Column("reason", Text),
+    _link("event_id", "events", nullable=True, comment="empty for an imported batch, which no engine runs"),
+)
+
 journal = Table(
     "journal",
     metadata,

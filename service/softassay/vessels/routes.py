@@ -7,7 +7,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, StrictStr
 from pydantic_core import to_json
 
 from softassay.api.dependencies import PlantDep, StoreDep, component, provided
@@ -28,10 +28,10 @@ Reading = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 
 
 class PushedRow(BaseModel):
-    """Readings at one time. Every other key is a tag. A tag that is left out keeps its value; null ends it."""
+    """Readings at one time. Every other key is a tag or a condition. A tag left out keeps its value; null ends it."""
 
     model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, Reading | None] = Field(init=False)
+    __pydantic_extra__: dict[str, Reading | StrictStr | None] = Field(init=False)
 
     time: datetime | None = Field(None, description="Now, if left out. Without an offset, the plant's time.")
     batch: Label | Annotated[str, Field(max_length=0)] | None = Field(None, description='Names the batch; "" ends it.')
@@ -68,15 +68,11 @@ async def push_readings(vessel: str, body: Pushed, plant: PlantDep, store: Store
     now = times.now()
 
     def pack() -> push.PackedRows:
-        rows = [
-            push.Row(
-                plant.timestamp(row.time) or now,
-                row.model_extra or {},
-                row.uncertain,
-                push.batch_signals(row.batch, row.time_h, row.recipe),
-            )
-            for row in body.rows
-        ]
+        rows = []
+        for row in body.rows:
+            values, conditions = push.split_values(plant, vessel, row.model_extra or {})
+            signals = push.batch_signals(row.batch, row.time_h, row.recipe) | conditions
+            rows.append(push.Row(plant.timestamp(row.time) or now, values, row.uncertain, signals))
         return push.pack(plant, vessel, rows)
 
     packed = await asyncio.to_thread(pack)

@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from softassay.audit import queries as audit
 from softassay.batches import queries as batches
 from softassay.batches.clock import refuse_future
+from softassay.batches.conditions import entry as condition_entry
 from softassay.batches.editing import check_new_name, for_audit
 from softassay.batches.queries import StoredBatch
 from softassay.common import times
@@ -19,7 +20,7 @@ from softassay.lab.assays import queries as assays
 from softassay.lab.batch_lookup import AFTER_HARVEST
 from softassay.lab.splitting.queries import move_records
 from softassay.live.queries.batch_changes import free_name
-from softassay.store import events
+from softassay.store import conditions, events
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,9 @@ def split(db: Connection, plant: Plant, batch: StoredBatch, point: SplitPoint, w
     old = for_audit(plant, {"ended_at": batch.ended_at})
     new = for_audit(plant, {"ended_at": end, "second batch": name, "second batch started_at": point.start})
     audit.record(db, who, "batch split", f"batch {batch.name}", old, new | _moved_for_audit(moved), reason)
-    return Split(first, second, moved, _broth_volume_notices(db, first, second))
+    condition_entry.follow_recipe(db, plant, second, who)
+    notices = [*_broth_volume_notices(db, first, second), *_condition_notices(db, first, second)]
+    return Split(first, second, moved, notices)
 
 
 def merge(db: Connection, plant: Plant, first: StoredBatch, second: StoredBatch, who: str, reason: str) -> StoredBatch:
@@ -87,6 +90,7 @@ def merge(db: Connection, plant: Plant, first: StoredBatch, second: StoredBatch,
         outages=(*first.outages, *second.outages),
     )
     moved = move_records(db, second.id, first.id)
+    second_conditions = condition_entry.merge(db, first, second, who)
     batches.remove(db, second)
     batches.save(db, merged)
     events.record(db, first.vessel_id, "batch", first.id, who)
@@ -96,6 +100,8 @@ def merge(db: Connection, plant: Plant, first: StoredBatch, second: StoredBatch,
         "second batch started_at": second.started_at,
         "second batch recipe": second.recipe,
     }
+    if second_conditions:
+        old["second batch conditions"] = "; ".join(f"{name} {text}" for name, text in second_conditions.items())
     new = for_audit(plant, {"ended_at": merged.ended_at}) | _moved_for_audit(moved)
     audit.record(db, who, "batches merged", f"batch {first.name}", for_audit(plant, old), new, reason)
     return merged
@@ -145,6 +151,14 @@ def _broth_volume_notices(db: Connection, first: StoredBatch, second: StoredBatc
             f"The additions of {second.name} go on from the broth volume of {first.name}, {after[0].broth_volume:g} L. "
             "If that is wrong, void them and enter them with the right volume."
         ]
+    return []
+
+
+def _condition_notices(db: Connection, first: StoredBatch, second: StoredBatch) -> list[str]:
+    """Say so if the first batch has conditions of its own. They describe its inoculation, so they stay with it."""
+    own = [row.name for row in conditions.standing(conditions.of_batch(db, first.id)) if row.origin != "recipe"]
+    if own:
+        return [f"The conditions of {first.name} ({', '.join(own)}) stay with it. Check those of {second.name}."]
     return []
 
 

@@ -10,7 +10,6 @@ from softassay.api.dependencies import PlantDep, StoreDep
 from softassay.api.fields import Label, Why
 from softassay.auth.permissions import Operator
 from softassay.batches import queries as batches
-from softassay.batches.queries import StoredBatch
 from softassay.batches.routes import Batch
 from softassay.common import times
 from softassay.lab.splitting import editing
@@ -41,18 +40,21 @@ async def split_batch(batch: Label, how: Splitting, plant: PlantDep, store: Stor
     """Make two batches of one. Estimates already made stay as they were shown; later ones follow the split."""
     end, start = times.from_typed(how.end, plant.timezone), times.from_typed(how.start, plant.timezone)
     point = editing.SplitPoint(end, start, how.name, how.recipe)
-    made = await store.change(
-        lambda db: editing.split(db, plant, batches.find(db, batch), point, caller.name, how.reason)
-    )
-    first, second = Batch.of(made.first, plant), Batch.of(made.second, plant)
-    return Split(first=first, second=second, moved=made.moved, notices=made.notices)
+
+    def split(db: Connection) -> Split:
+        made = editing.split(db, plant, batches.find(db, batch), point, caller.name, how.reason)
+        first, second = Batch.read(db, plant, made.first), Batch.read(db, plant, made.second)
+        return Split(first=first, second=second, moved=made.moved, notices=made.notices)
+
+    return await store.change(split)
 
 
 @router.post("/batches/{batch:path}/merge")
 async def merge_batch(batch: Label, how: Merging, plant: PlantDep, store: StoreDep, caller: Operator) -> Batch:
     """Make this batch a part of the one before it. This undoes a split."""
 
-    def merge(db: Connection) -> StoredBatch:
-        return editing.merge(db, plant, batches.find(db, how.into), batches.find(db, batch), caller.name, how.reason)
+    def merge(db: Connection) -> Batch:
+        merged = editing.merge(db, plant, batches.find(db, how.into), batches.find(db, batch), caller.name, how.reason)
+        return Batch.read(db, plant, merged)
 
-    return Batch.of(await store.change(merge), plant)
+    return await store.change(merge)

@@ -10,10 +10,12 @@ from softassay.common import times
 from softassay.config.plant import Plant
 from softassay.live.backlog import queries
 from softassay.live.backlog.batches import BatchChange, Surroundings, batch_changes
+from softassay.live.backlog.conditions import fill_conditions
 from softassay.live.backlog.framing import frame_rows, go_on_from
 from softassay.live.backlog.queries import Fill
 from softassay.live.backlog.totals import recount
 from softassay.live.catalog import SensorCatalog
+from softassay.live.condition_watch import ConditionRows, ConditionWatch
 from softassay.live.estimating import Job, estimate
 from softassay.live.framing import Framer, as_arrays
 from softassay.live.held_values import BAD, NEVER
@@ -21,9 +23,10 @@ from softassay.live.lifecycle import ID, Lifecycle, LiveBatch
 from softassay.live.pushed_rows import Backlog, JournalRow
 from softassay.live.queries import journal, loading
 from softassay.live.rebuild import ledger_or_error, replay, stored_framer
-from softassay.live.sensor import SensorRun
+from softassay.live.starting_runs import start_run
 from softassay.live.state import SensorEstimates, VesselState, encode_memory
 from softassay.store import duties, events
+from softassay.store.conditions import StoredCondition, known_at
 from softassay.store.database import Database
 from softassay.store.frames import BEFORE_ALL, PAGE_FRAMES, Frames, Gap, read_frames, unframed_spans
 
@@ -64,7 +67,7 @@ def _make(
     saved = loading.saved_vessel(db, vessel.name)
     stored = stored_framer(plant, vessel.name, saved)
     after = None if gap.after == BEFORE_ALL else gap.after
-    framer = Framer(list(config.tags.values()), step, after, keeps_carried=True)
+    framer = Framer(list(config.tags.values()), step, after, pushed=True)
     before = next(read_frames(db, vessel.id, layout, gap.after - FRAMES_BEFORE * step, gap.after), None)
     unknown_totals = go_on_from(framer, before, stored)
     closed = frame_rows(framer, layout.names, pushes, gap, max(plant.push_sources[vessel.source].timeout, 2 * step))
@@ -101,9 +104,11 @@ def _make(
     if gap.is_open:
         # These are now the vessel's last frames, and the live readings go on from them.
         framer.carried, stored, released = stored.carried, framer, lifecycle.released
-    estimated = list(_estimates(db, catalog, vessel, _after_changes([*earlier[:1], *following], changes), frames))
+    batches = _after_changes([*earlier[:1], *following], changes)
+    conditions = fill_conditions(db, ConditionWatch.of(plant, vessel.name), batches, changes, closed, gap)
+    estimated = list(_estimates(db, catalog, vessel, batches, conditions.rows, frames))
     memory = encode_memory(stored, layout, released)
-    return Fill(gap, frames, gaps_left, _runs(stamps, step), changes, estimated, new_totals, memory)
+    return Fill(gap, frames, gaps_left, _runs(stamps, step), changes, conditions, estimated, new_totals, memory)
 
 
 def _runs(stamps: list[int], step: int) -> list[tuple[int, int]]:
@@ -118,20 +123,42 @@ def _after_changes(batches: Sequence[LiveBatch], changes: Sequence[BatchChange])
 
 
 def _estimates(
-    db: Connection, catalog: SensorCatalog, vessel: VesselState, batches: list[LiveBatch], frames: Frames
+    db: Connection,
+    catalog: SensorCatalog,
+    vessel: VesselState,
+    batches: list[LiveBatch],
+    conditions: ConditionRows,
+    frames: Frames,
 ) -> Iterator[SensorEstimates]:
     """Estimate the new frames, each from its batch's frames before it."""
     sensors = catalog.load_sensors(db, vessel.id, vessel.layout)
+    bindings = catalog.condition_bindings(db, sensors)
     for batch in batches:
         own = frames[np.array([batch.running_at(time) for time in frames.time.tolist()])]
         if batch.started_at is None or not len(own):
             continue
         frames = frames[~np.isin(frames.time, own.time)]
-        ledgers = (ledger_or_error(db, catalog, batch.id, batch.started_at, sensor) for sensor in sensors)
-        runs = [SensorRun(each, batch.id, vessel.layout, ledger) for each, ledger in zip(sensors, ledgers, strict=True)]
-        replay(db, vessel, runs, batch, int(own.time[0]) - 1)
-        for run in runs:
-            for first in range(0, len(own), PAGE_FRAMES):
-                yield from estimate([Job(run, batch, own[first : first + PAGE_FRAMES])])
+        ledgers = {sensor: ledger_or_error(db, catalog, batch.id, batch.started_at, sensor) for sensor in sensors}
+        for known, part in _by_known_conditions(conditions[batch.id], own):
+            runs = [
+                start_run(each, batch.id, vessel.layout, ledgers[each], known, bindings.get(each.id))
+                for each in sensors
+            ]
+            replay(db, vessel, runs, batch, int(own.time[0]) - 1)
+            for run in runs:
+                run.catch_up(own[own.time < part.time[0]], batch)
+                for first in range(0, len(part), PAGE_FRAMES):
+                    yield from estimate([Job(run, batch, part[first : first + PAGE_FRAMES])])
         if not len(frames):
             return
+
+
+def _by_known_conditions(
+    rows: Sequence[StoredCondition], frames: Frames
+) -> Iterator[tuple[list[StoredCondition], Frames]]:
+    """Cut the frames wherever a condition takes effect. Yield each part after the rows that are known in it."""
+    changes = sorted(row.first_frame for row in rows if row.first_frame is not None)
+    periods = np.searchsorted(changes, frames.time, side="right")
+    for period in np.unique(periods):
+        part = frames[periods == period]
+        yield known_at(rows, int(part.time[0])), part

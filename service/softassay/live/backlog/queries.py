@@ -7,11 +7,13 @@ import numpy as np
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from softassay.live.backlog.batches import BatchChange
+from softassay.live.backlog.conditions import FilledConditions
 from softassay.live.lifecycle import LiveBatch
 from softassay.live.queries.batch_changes import save_batch_change
 from softassay.live.queries.loading import BATCH_COLUMNS
 from softassay.live.queries.saving import discard_derived, estimate_rows
 from softassay.live.state import SensorEstimates
+from softassay.store import conditions
 from softassay.store.frames import PAGE_FRAMES, Frames, Gap, Layout
 from softassay.store.tables import batches, estimates, fills, frames, gaps, vessels
 
@@ -26,6 +28,7 @@ class Fill:
     runs: list[tuple[int, int]]
     """The first and last of each run of the new frames."""
     batch_changes: list[BatchChange]
+    conditions: FilledConditions
     estimated: list[SensorEstimates]
     totals: dict[str, dict[int, float]]
     """By tag and time, the corrected totals of frames after the gap."""
@@ -44,6 +47,8 @@ def save_fill(db: Connection, vessel_id: int, layout: Layout, fill: Fill) -> Non
     for old, new in fill.batch_changes:
         if old != new:
             save_batch_change(db, vessel_id, old, new)
+    conditions.set_first_frames(db, fill.conditions.earlier)
+    conditions.add(db, fill.conditions.new)
     db.execute(delete(gaps).where(gaps.c.vessel_id == vessel_id, gaps.c.until == fill.gap.until))
     for table, rows in (
         (frames, fill.frames.rows(vessel_id, layout)),

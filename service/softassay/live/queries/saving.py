@@ -9,6 +9,7 @@ from sqlalchemy import Connection, bindparam, delete, insert, select, update
 from softassay.common import times
 from softassay.live.queries.batch_changes import save_batch_change
 from softassay.live.state import Advance, SensorEstimates
+from softassay.store import conditions
 from softassay.store.duties import HOUSEKEEPING
 from softassay.store.tables import (
     assays,
@@ -27,12 +28,13 @@ from softassay.store.tables import (
 
 
 def save_advances(db: Connection, advances: Sequence[Advance]) -> None:
-    """Store frames with their estimates, batch changes and checkpoints, and clear their readings from the journal."""
+    """Store frames with their estimates, batch changes, conditions and checkpoints, and clear their journal entries."""
     if not advances:
         return
     for step in advances:
         for old, new in step.batch_changes:
             save_batch_change(db, step.vessel.id, old, new)
+        conditions.add(db, step.conditions)
         if step.held:
             own = (assays.c.batch_id == step.held[0]) & (assays.c.status == "valid") & ~assays.c.accepted
             db.execute(update(assays).where(own).values(held=assays.c.id.in_(step.held[1])))

@@ -1,16 +1,28 @@
 """Replacing a name wherever it is stored. The audit trail and the texts of past alarms keep the old name."""
 
 import json
-from collections.abc import Collection, Mapping
-from typing import TypeVar
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, TypeVar
 
 from msgspec import msgpack
 from sqlalchemy import Connection, Integer, cast, delete, func, select, update
 
+from softassay.live.condition_signals import condition_channel, is_condition, name_and_unit_of
+from softassay.live.pushed_rows import JournalRow
 from softassay.plant_changes.queries.usage import VesselLayout
 from softassay.store.database import INSTANCE_LOCK, LOCK_CLASS
 from softassay.store.frames import Layout
-from softassay.store.tables import additions, checkpoints, frames, journal, metadata, sensors, tiles, vessels
+from softassay.store.tables import (
+    additions,
+    checkpoints,
+    conditions,
+    frames,
+    journal,
+    metadata,
+    sensors,
+    tiles,
+    vessels,
+)
 
 T = TypeVar("T")
 
@@ -64,21 +76,51 @@ def rename_tag_in_frames(db: Connection, used: VesselLayout, old: str, new: str)
     db.execute(update(frames).where(*own).values(layout_id=renamed.id))
 
 
+def rename_conditions(db: Connection, new_names: Mapping[str, str]) -> None:
+    """Rename conditions in the batches, and among the signals that the engine holds or has yet to read."""
+    if not new_names:
+        return
+    for old, new in new_names.items():
+        db.execute(update(conditions).where(conditions.c.name == old).values(name=new))
+
+    def renamed(signals: Mapping[str, T]) -> dict[str, T]:
+        for channel in filter(is_condition, list(signals)):
+            name, unit = name_and_unit_of(channel)
+            signals = _with_key_renamed(signals, channel, condition_channel(new_names.get(name, name), unit))
+        return dict(signals)
+
+    vessel_ids = db.scalars(select(vessels.c.id).where(vessels.c.name.is_not(None))).all()
+    _change_memory(db, vessel_ids, {"signals"}, renamed)
+    _change_journal(db, vessel_ids, lambda row: row._replace(signals=renamed(row.signals)))
+
+
 def rename_tag_in_state(db: Connection, vessel_ids: Collection[int], old: str, new: str) -> None:
     """Rename a tag in what the engine goes on from: held values, totalisers' counts and readings in the journal."""
+
+    def renamed(row: JournalRow) -> JournalRow:
+        uncertain = [new if name == old else name for name in row.uncertain]
+        return row._replace(values=_with_key_renamed(row.values, old, new), uncertain=uncertain)
+
+    _change_memory(db, vessel_ids, {"tags", "carried"}, lambda part: _with_key_renamed(part, old, new))
+    _change_journal(db, vessel_ids, renamed)
+    _discard_derived(db, vessel_ids)
+
+
+def _change_memory(
+    db: Connection, vessel_ids: Collection[int], parts: set[str], change: Callable[[dict[str, Any]], dict[str, Any]]
+) -> None:
     remembered = select(vessels.c.id, vessels.c.memory).where(
         vessels.c.id.in_(vessel_ids), vessels.c.memory.is_not(None)
     )
     for key, stored in db.execute(remembered).all():
         memory = json.loads(stored)
-        for part in memory.keys() & {"tags", "carried"}:
-            memory[part] = _with_key_renamed(memory[part], old, new)
+        for part in memory.keys() & parts:
+            memory[part] = change(memory[part])
         db.execute(update(vessels).where(vessels.c.id == key).values(memory=json.dumps(memory).encode()))
+
+
+def _change_journal(db: Connection, vessel_ids: Collection[int], change: Callable[[JournalRow], JournalRow]) -> None:
     waiting = select(journal.c.id, journal.c.readings).where(journal.c.vessel_id.in_(vessel_ids))
     for key, readings in db.execute(waiting).all():
-        rows = [
-            (time, _with_key_renamed(values, old, new), [new if name == old else name for name in uncertain], signals)
-            for time, values, uncertain, signals in msgpack.decode(readings)
-        ]
+        rows = [change(JournalRow(*row)) for row in msgpack.decode(readings)]
         db.execute(update(journal).where(journal.c.id == key).values(readings=msgpack.encode(rows)))
-    _discard_derived(db, vessel_ids)

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, exists, func, or_, select
 from softassay.lab.assays.queries import CURRENT
 from softassay.sensors import queries as sensors
 from softassay.store.frames import Layout, LayoutTag
-from softassay.store.tables import additions, assays, audit, frames, layouts, limits, metadata, vessels
+from softassay.store.tables import additions, assays, audit, conditions, frames, layouts, limits, metadata, vessels
 
 Record = Literal["assay", "addition", "running sensor", "retired sensor", "alarm limit"]
 
@@ -44,6 +44,10 @@ def analyte_uses(db: Connection, with_withdrawn: bool = False) -> dict[str, list
     for (analyte, record, unit), number in counts.items():
         uses[analyte].append(Use(record, unit, number))
     return dict(uses)
+
+
+def condition_names(db: Connection) -> set[str]:
+    return set(db.scalars(select(conditions.c.name).distinct()))
 
 
 def vessels_in_use(db: Connection) -> dict[str, int]:

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 from softassay.common import times
 from softassay.config.plant import Plant
 from softassay.config.sources import OpcUaSource
+from softassay.live.condition_signals import is_condition, name_and_unit_of
 from softassay.live.framing import Reading
 from softassay.live.held_values import UNCERTAIN
 from softassay.sources.opcua.clock import ServerClock
 from softassay.sources.opcua.history_read import nodes_with_history
-from softassay.sources.opcua.items import items_of, use_server_ranges
+from softassay.sources.opcua.items import Target, items_of, use_server_ranges
 from softassay.sources.opcua.session import Session
 from softassay.sources.opcua.targets import configured, find_targets
 
@@ -28,8 +29,16 @@ class Report:
         return sum(row[-1] != "ok" for row in self.rows)
 
 
+def _use(plant: Plant, target: Target) -> str:
+    if isinstance(target.channel, int):
+        return list(plant.vessels[target.vessel].tags)[target.channel]
+    if is_condition(target.channel):
+        return f"condition: {name_and_unit_of(target.channel)[0]}"
+    return f"batch: {target.channel}"
+
+
 async def check(session: Session, plant: Plant, name: str, source: OpcUaSource) -> Report:
-    """Check a source's tags, batch signals, write targets, clock and history."""
+    """Check a source's tags, batch signals, conditions, write targets, clock and history."""
     report = Report(notes=list(session.notices.values()))
     items = items_of(plant, name)
     await use_server_ranges(session, items)
@@ -41,8 +50,7 @@ async def check(session: Session, plant: Plant, name: str, source: OpcUaSource) 
             problem = problems.get(item.node) or replace(item, targets=[target]).read(values[item.node], 0, 0, readings)
             if not problem and readings[target.vessel][0][3] == UNCERTAIN:
                 problem = "the server marks it Uncertain"
-            tags = list(plant.vessels[target.vessel].tags)
-            use = tags[target.channel] if isinstance(target.channel, int) else f"batch: {target.channel}"
+            use = _use(plant, target)
             shown = values[item.node].to_python() if item.node in values else None
             if problem and not isinstance(shown, int | float):
                 shown = None

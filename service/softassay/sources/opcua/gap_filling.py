@@ -11,6 +11,7 @@ from asyncua.ua.uaerrors import UaStatusCodeError
 
 from softassay.common import times
 from softassay.common.cancellation import time_limit
+from softassay.live.condition_signals import is_condition
 from softassay.live.framing import LINK_LOST, Reading
 from softassay.live.held_values import BAD
 from softassay.live.lifecycle import AGE, HARVESTED, ID, INOCULATED
@@ -96,7 +97,7 @@ def _backdated(signals: list[Reading]) -> list[Reading]:
     start = _batch_start(signals, 0)
     moved: list[Reading] = []
     for at, channel, value, status, stamp in signals:
-        if channel == HARVESTED:
+        if channel == HARVESTED or is_condition(channel):
             moved.append((at, channel, value, status, stamp))
         elif channel == AGE:
             # An age means something only together with its own timestamp.

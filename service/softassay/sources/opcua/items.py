@@ -7,23 +7,27 @@ from typing import NamedTuple
 
 from asyncua import ua
 
+from softassay.common.errors import UserError
 from softassay.common.times import SECOND
 from softassay.common.units import conversion
 from softassay.config.plant import Plant
-from softassay.config.vessels import Condition, Tag
+from softassay.config.vessels import ConditionTag, NodeTest, Tag
 from softassay.live import lifecycle
+from softassay.live.condition_signals import condition_channel
 from softassay.live.framing import Reading
 from softassay.live.held_values import BAD, GOOD
+from softassay.preparation.conditions import condition_name
 from softassay.preparation.ranges import ANY_READING, Range
+from softassay.preparation.stored_conditions import condition_unit, tag_condition
 from softassay.sources.opcua.server_ranges import ServerRange, read_ranges
 from softassay.sources.opcua.session import Session
 
-Convert = Callable[[object], float | str]
-"""Raises ValueError, naming what it got, for a value that cannot be used."""
+Convert = Callable[[object], float | str | None]
+"""Raises ValueError, naming what it got, for a value that cannot be used. Returns None for an empty one."""
 
 
 class Target(NamedTuple):
-    """A tag or batch signal of one vessel, into which a node's values go."""
+    """A tag, batch signal or condition of one vessel, into which a node's values go."""
 
     vessel: str
     channel: int | str
@@ -101,8 +105,24 @@ def text(value: object) -> str:
     return "".join(filter(str.isprintable, str(value or ""))).strip()[:190]
 
 
-def _condition(condition: Condition) -> Convert:
-    return lambda value: float(condition.holds(text(value) if isinstance(value, str) else number(value)))
+def _test(test: NodeTest) -> Convert:
+    return lambda value: float(test.holds(text(value) if isinstance(value, str) else number(value)))
+
+
+def _condition(plant: Plant, name: str, tag: ConditionTag) -> Convert:
+    def convert(value: object) -> float | str | None:
+        given = text(value) if tag.kind == "word" or isinstance(value, str) else number(value)
+        if given == "":
+            return None
+        try:
+            record = tag_condition(plant, name, tag, given)
+        except UserError as error:
+            raise ValueError(str(error)) from None
+        if record.unit and record.unit != condition_unit(plant, name, tag):
+            raise ValueError(f"its value {given!r:.40} has a unit of its own; give the condition that unit")
+        return record.value
+
+    return convert
 
 
 def _hours(unit: str) -> Convert:
@@ -128,9 +148,12 @@ def items_of(plant: Plant, source: str) -> list[Item]:
         ]
         if batch.age:
             wanted.append((batch.age.node, lifecycle.AGE, _hours(batch.age.unit)))
-        for signal, condition in ((lifecycle.INOCULATED, batch.inoculated), (lifecycle.HARVESTED, batch.harvested)):
-            if condition:
-                wanted.append((condition.node, signal, _condition(condition)))
+        for signal, test in ((lifecycle.INOCULATED, batch.inoculated), (lifecycle.HARVESTED, batch.harvested)):
+            if test:
+                wanted.append((test.node, signal, _test(test)))
+        for heading, tag in vessel.conditions.items():
+            signal = condition_channel(condition_name(heading), condition_unit(plant, heading, tag))
+            wanted.append((tag.node, signal, _condition(plant, heading, tag)))
         for node, channel, convert in wanted:
             if node:
                 sampling = configured or (quick if channel in rates else slow)

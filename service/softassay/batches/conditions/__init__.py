@@ -1,0 +1,1 @@
+"""Conditions: what is known of a batch at inoculation that no tag shows."""
