@@ -71,8 +71,8 @@ def split_values(
                 records.append(tag_condition(plant, name, conditions[name], value))
         elif isinstance(value, str):
             raise UserError(
-                f"{name} of {vessel} is given as text. A tag needs a valid number, and a condition must be listed under "
-                f"vessels.{vessel}.conditions in plant.toml"
+                f"{name} of {vessel} is given as text. A tag needs a valid number, and a condition must be listed "
+                f"under vessels.{vessel}.conditions in plant.toml"
             )
         else:
             values[name] = value
