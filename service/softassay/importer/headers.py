@@ -65,7 +65,7 @@ def _role(name: str) -> str | None:
     return next((role for role, pattern in ROLES.items() if re.fullmatch(pattern, key_of(name))), None)
 
 
-def _column(source: str, heading: str, mapping: Mapping) -> Column:
+def column_of(source: str, heading: str, mapping: Mapping) -> Column:
     """Split a heading into name, unit and vessel, and apply the mapping."""
     column = Column(source, heading)
     if match := WITH_UNIT.fullmatch(heading):
@@ -121,7 +121,7 @@ def find_header(
     if not candidates:
         raise UserError(f"{name} is not a table with a header: no early row names its columns")
     for index in candidates:
-        columns = [_column(source, cell, mapping) for source, cell in zip(sources, head[index], strict=True)]
+        columns = [column_of(source, cell, mapping) for source, cell in zip(sources, head[index], strict=True)]
         if any(column.role == need for column in columns):
             return columns, head[index + 1 :], index + 1
     first = [cell for cell in head[candidates[0]] if cell]

@@ -82,9 +82,9 @@ class Predictions:
         yield ["batch", "time_h", "analyte", "tag", "contribution"]
         for batch in self.batches.values():
             if frames := int(batch.frame_at(np.array([time_h]))[0]) + 1:
-                effects = contributions(
-                    self.model, replace(batch, time_h=batch.time_h[:frames], values=batch.values[:frames])
-                )
+                known = batch.ledger().conditions_at(float(batch.time_h[frames - 1]))
+                so_far = replace(batch, time_h=batch.time_h[:frames], values=batch.values[:frames], conditions=known)
+                effects = contributions(self.model, so_far)
                 for analyte, own in zip(self.model.card.analyte_names, effects[:, 0].T.tolist(), strict=True):
                     for size, tag in sorted(
                         zip(own, self.model.card.input_names, strict=True), key=lambda each: -abs(each[0])

@@ -22,8 +22,8 @@ from softassay_models.features.conditions import MAX_CONDITIONS
 
 MAX_NAME_LENGTH, MAX_WORD_LENGTH, MAX_UNIT_LENGTH = 64, 100, 40
 VOLUME_UNIT = "L"
-# A space or a slash must show that what follows a number is a unit, because "5A" is more likely a strain.
-NUMBER_WITH_UNIT = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?: (\D.*)|(%|[^\d .,/][^ ]*/.+))?")
+# Without a space before it, a single letter other than L is no unit, because "5A" is more likely a strain.
+NUMBER_WITH_UNIT = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?: (\D.*)|([%Ll]|[^\d .,/].+))?")
 NOT_FINITE = re.compile(r"[-+]?(nan|inf|infinity)", re.IGNORECASE)
 DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+")
 

@@ -174,3 +174,23 @@ def test_hourly_rows_are_means_of_flows_and_samples_of_the_rest(normal: Run) -> 
 def test_bad_arguments_are_named(arguments: dict[str, Any], cause: str) -> None:
     with pytest.raises(UserError, match=cause):
         simulate(**{"batches": 1, **arguments})
+
+
+def test_varied_materials_change_the_run_and_are_its_conditions():
+    same, varied = (simulate(12, hours=200, disturbed=False, varied_materials=vary) for vary in (False, True))
+    assert {run.conditions["strain"] for run in varied} == {"standard", "improved"}
+    for plain, run in zip(same, varied, strict=True):
+        conditions = run.conditions
+        assert (plain.conditions["strain"], plain.conditions["feed_glucose"]) == ("standard", 600)
+        assert conditions["initial_glucose"] == plain.conditions["initial_glucose"]
+        assert run.truth[0, 1:] == pytest.approx([conditions["initial_biomass"], conditions["initial_glucose"]], 1e-3)
+        penicillin, biomass, _ = run.truth[-1] / plain.truth[-1]
+        assert biomass == pytest.approx(conditions["feed_glucose"] / 600, abs=0.08)
+        assert (penicillin / biomass > 1.12) == (conditions["strain"] == "improved")
+
+
+def test_disturbances_that_hold_for_an_hour_are_larger():
+    def spread(**options):
+        return np.mean([run.tags[:, 0].std() for run in simulate(6, hours=200, varied=False, **options)])
+
+    assert spread(hold_h=1) / spread() == pytest.approx(10**0.5, rel=0.3)

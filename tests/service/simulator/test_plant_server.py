@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncIterator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -80,6 +81,25 @@ async def watching(url: str, identity: Identity) -> AsyncIterator[Watcher]:
     await client.set_security(SecurityPolicyBasic256Sha256, identity.certificate, identity.key)
     async with client:
         yield Watcher(client, await client.get_namespace_index(NAMESPACE))
+
+
+def test_conditions_are_set_before_inoculation(url: str, identity: Identity) -> None:
+    first = replace(recording("A", 2, [0, 1]), conditions={"strain": "K12", "feed_glucose": 600.0})
+    second = replace(recording("B", 6, [0, 1]), conditions={"strain": "BL21", "feed_glucose": 550.0})
+    kinds, end = {"strain": str, "feed_glucose": float}, T0 + 8 * HOUR
+
+    async def scenario() -> Watcher:
+        plant = PlantServer(url, identity, TAGS, {"F1": [first, second]}, T0, 72_000, kinds)
+        async with plant as server, watching(url, identity) as watcher:
+            await watcher.watch("F1.strain", "F1.feed_glucose", CLOCK)
+            await watcher.reach(T0)
+            await server.run(end)
+            await watcher.reach(end)
+            return watcher
+
+    watcher = asyncio.run(scenario())
+    assert watcher.changes("F1.strain") == [(T0, None), (T0 + HOUR, "K12"), (T0 + 5 * HOUR, "BL21")]
+    assert watcher.changes("F1.feed_glucose") == [(T0, None), (T0 + HOUR, 600), (T0 + 5 * HOUR, 550)]
 
 
 def test_a_client_sees_batches_come_and_go(url: str, identity: Identity) -> None:
