@@ -102,6 +102,17 @@ def vessel_toml(vessel: str, source: str, tags: dict[str, str]) -> str:
     return "\n".join(lines) + "\n"
 
 
+def conditions_toml() -> str:
+    """Return the sections to add to `plant_toml` so that each vessel's conditions are read from its nodes."""
+    lines = []
+    for vessel in AGES_H:
+        lines.append(f"\n[vessels.{vessel}.conditions]\n")
+        for name, unit in CONDITIONS.items():
+            unit_key = f', unit = "{unit}"' if unit else ""
+            lines.append(f'{name} = {{ node = "nsu={NAMESPACE};s={vessel}.{name}"{unit_key} }}\n')
+    return "".join(lines)
+
+
 def plant_toml(url: str) -> str:
     """Return a complete plant.toml for the simulated site at `url`."""
     analytes = "".join(f'{name} = {{ unit = "{unit}" }}\n' for name, unit in ANALYTES.items())

@@ -10,7 +10,7 @@ from pathlib import Path
 from softassay.common import times
 from softassay.common.files import write_atomically
 from softassay.simulator.faults import Fault
-from softassay.simulator.site import Site, plant_toml, trust_simulator
+from softassay.simulator.site import Site, conditions_toml, plant_toml, trust_simulator
 
 SAVE_CLOCK_S = 1.0
 
@@ -26,12 +26,14 @@ async def serve(
 ) -> None:
     """Serve until SIGINT or SIGTERM.
 
-    The clock resumes where it last stopped, because the service refuses a clock that goes back.
+    The clock resumes where it last stopped, because the service refuses a clock that goes back. Whether
+    materials vary is settled at the first start, so that the running batches go on as they began.
     """
     clock, now = home / "simulator.json", times.now()
-    saved = json.loads(clock.read_bytes()) if clock.exists() else {"epoch": now, "now": now}
+    new = {"epoch": now, "now": now, "varied_materials": varied_materials}
+    saved = json.loads(clock.read_bytes()) if clock.exists() else new
 
-    site = Site(saved["epoch"], seed, faults, varied_materials)
+    site = Site(saved["epoch"], seed, faults, saved.get("varied_materials", False))
     async with site.server(url, home / "pki", saved["now"], speed) as server:
 
         def save_clock() -> None:
@@ -42,7 +44,7 @@ async def serve(
         save_clock()
         if not (home / "plant.toml").exists():
             trust_simulator(home / "pki")
-            write_atomically(home / "plant.toml", plant_toml(url).encode())
+            write_atomically(home / "plant.toml", (plant_toml(url) + conditions_toml()).encode())
         running = asyncio.create_task(server.run())
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: running.cancel())
