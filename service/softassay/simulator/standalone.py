@@ -33,7 +33,7 @@ async def serve(
     new = {"epoch": now, "now": now, "varied_materials": varied_materials}
     saved = json.loads(clock.read_bytes()) if clock.exists() else new
 
-    site = Site(saved["epoch"], seed, faults, saved.get("varied_materials", False))
+    site = Site(saved["epoch"], seed, faults, bool(saved.get("varied_materials")))
     async with site.server(url, home / "pki", saved["now"], speed) as server:
 
         def save_clock() -> None:
