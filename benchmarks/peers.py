@@ -25,6 +25,7 @@ from softassay_models.features.conditions import ConditionColumns, describe_cond
 GAINS = (0.3, 0.6, 1.0)
 COMPONENTS = (1, 2, 3, 5, 7)
 INNER_FOLDS = 4
+NO_CONDITIONS = ConditionColumns()
 
 
 def rows(batch, analyte, integrals, conditions):
@@ -41,7 +42,7 @@ def rows(batch, analyte, integrals, conditions):
     return np.column_stack([ages, latest, condition_columns]), batch.assays[known, analyte], ages
 
 
-def fit_peers(batches, analyte, integrals=False, conditions=ConditionColumns()):
+def fit_peers(batches, analyte, integrals=False, conditions=NO_CONDITIONS):
     """Return the four regressors by name, fitted on one set of inputs."""
     tables = [rows(batch, analyte, integrals, conditions) for batch in batches]
     X, y = np.vstack([table[0] for table in tables]), np.concatenate([table[1] for table in tables])
@@ -80,7 +81,7 @@ def left_out_estimates(batches, analyte):
     has_conditions = any(batch.conditions for batch in batches)
     for past, tests in split(batches):
         known = [batch.conditions for batch in past]
-        choices = {"": ConditionColumns()}
+        choices = {"": NO_CONDITIONS}
         if has_conditions:
             choices["+conditions"] = ConditionColumns.fit(describe_conditions(known, {}), known)
         for integrals, (suffix, conditions) in product((False, True), choices.items()):
