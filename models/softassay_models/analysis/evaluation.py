@@ -9,7 +9,7 @@ import numpy as np
 from softassay_models import parallel
 from softassay_models.data.arrays import Bools, Floats, rmse
 from softassay_models.data.batch import Batch
-from softassay_models.data.estimates import Estimates
+from softassay_models.data.estimates import Estimates, Quality
 from softassay_models.data.folds import BLOCKS, assign_folds, group_numbers
 from softassay_models.errors import DataError
 from softassay_models.uncertainty.residuals import COVERAGE
@@ -34,6 +34,12 @@ class Score:
     """The share of the assays that lie inside their 90 % interval."""
     interval_score: float
     """The interval's width plus 20 times the distance by which it misses (Gneiting and Raftery, 2007)."""
+    not_good: float
+    """The share of the assays whose estimate is uncertain or bad."""
+    rmse_good: float | None
+    rmse_not_good: float | None
+    coverage_good: float | None
+    """These three are over the assays whose estimate is good, or is not. They are None where there is no such assay."""
 
 
 def score(truth: Floats, estimates: Estimates) -> Score:
@@ -46,13 +52,18 @@ def score(truth: Floats, estimates: Estimates) -> Score:
         np.nan_to_num(estimated.upper),
     )
     miss = np.maximum(lower - y, 0) + np.maximum(y - upper, 0)
+    covered, good = (estimated.lower <= y) & (y <= estimated.upper), estimated.quality == Quality.GOOD
     return Score(
         assays=len(y),
         rmse=rmse(errors),
         mae=float(np.abs(errors).mean()),
         r2=float(1 - np.mean(errors**2) / y.var()) if y.var() else None,
-        coverage=float(np.mean((estimated.lower <= y) & (y <= estimated.upper))),
+        coverage=float(covered.mean()),
         interval_score=float(np.mean(upper - lower + 2 / (1 - COVERAGE) * miss)),
+        not_good=float(np.mean(~good)),
+        rmse_good=rmse(errors[good]) if good.any() else None,
+        rmse_not_good=None if good.all() else rmse(errors[~good]),
+        coverage_good=float(covered[good].mean()) if good.any() else None,
     )
 
 

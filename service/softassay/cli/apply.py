@@ -87,12 +87,15 @@ def forecast(
     lab_delay: LabDelay = None,
     additions: Additions = None,
 ) -> None:
-    """Print each batch's forecast from its last row to the usual end, as CSV."""
+    """Print each batch's forecast from its last row to the usual end, with its quality, as CSV."""
+    from softassay.offline.forecasts import arrival_rows, forecast_rows
+
     try:
         targets = {name: float(value) for name, value in pairs(reach).items()}
     except ValueError as error:
         raise UserError(f"--reach takes ANALYTE=NUMBER: {error}") from None
-    sys.stdout.write(csv_lines(files.load(assays, additions, lab_delay)[0].forecasts(targets)))
+    predictions, _ = files.load(assays, additions, lab_delay)
+    sys.stdout.write(csv_lines(arrival_rows(predictions, targets) if targets else forecast_rows(predictions)))
 
 
 @with_option_group

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from softassay_models.analysis.baselines import pls
-from softassay_models.analysis.evaluation import split
+from softassay_models.analysis.evaluation import score, split
 from softassay_models.data.batch import Batch
+from softassay_models.data.estimates import Estimates, Quality
 
 AGES = np.arange(10.0)
 
@@ -43,3 +44,13 @@ def test_very_many_groups_share_five_folds_and_stay_whole():
 def test_pls_uses_the_conditions():
     estimator = pls([batch(dose, dose=float(dose)) for dose in (0, 1, 2, 5, 6)])
     np.testing.assert_allclose(estimator(batch("new", dose=4.0), AGES, None).value[:, 0], AGES + 4)
+
+
+def test_scores_are_split_by_quality():
+    estimates = Estimates.good(np.array([1.0, 2.0, 5.0, 9.0, 9.0]))
+    assert score(np.ones(5), estimates).rmse_not_good is None
+    estimates.lower_quality(np.array([2]), Quality.UNCERTAIN, "frozen")
+    estimates.lower_quality(np.array([3]), Quality.BAD, "missing")
+    scored = score(np.array([1.0, 1.0, 2.0, 4.0, np.nan]), estimates)
+    assert (scored.not_good, scored.coverage_good) == (0.5, 0.5)
+    assert (scored.rmse_good, scored.rmse_not_good) == pytest.approx((np.sqrt(1 / 2), np.sqrt(25 / 2)))

@@ -8,11 +8,15 @@ from typing import Any
 from softassay_models import progress, training
 from softassay_models.analysis import baselines, evaluation
 from softassay_models.analysis.evaluation import Estimator, Score
+from softassay_models.analysis.forecast_scores import ForecastScore, LeftOutBatch, forecast_outcomes, scores_by_horizon
 from softassay_models.analysis.lab_baselines import BIAS_UPDATES, LAST_ASSAY, corrected_by_lab, with_additions
 from softassay_models.analysis.suspect_assays import without_assays
-from softassay_models.data.batch import Batch
+from softassay_models.data.batch import Batch, usual_length_h
 from softassay_models.data.card import SuspectAssay, Variable
 from softassay_models.data.estimates import Estimates
+
+# The scores that need a quality, which a baseline does not have.
+QUALITY_SCORES = ("not_good", "rmse_good", "rmse_not_good", "coverage_good")
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,20 @@ def _baselines(lab_delay_h: float | None) -> dict[str, evaluation.Trainer]:
     return {name: with_additions(trainer) for name, trainer in trainers.items()}
 
 
+def _forecast_scores(
+    method: ScoredMethod, age_curves: Sequence[Estimator], lab_delay_h: float | None
+) -> list[list[ForecastScore]]:
+    """Return a method's forecast scores by analyte and horizon. `age_curves` has one for each left-out batch."""
+    left_out = []
+    for (batch, sensor), age_curve in zip(method.fitted, age_curves, strict=True):
+        assert isinstance(sensor, training.SensorEstimator)
+        as_inputs = training.with_model_inputs(batch, sensor.inputs, sensor.model)
+        left_out.append(LeftOutBatch(as_inputs, sensor.model, age_curve))
+    outcomes = forecast_outcomes(left_out, lab_delay_h)
+    length_h = usual_length_h([batch for batch, _ in method.fitted if len(batch.time_h)])
+    return [scores_by_horizon(outcomes, analyte, length_h) for analyte in range(len(method.scores))]
+
+
 @dataclass(frozen=True)
 class Comparison:
     """The outcome of `softassay evaluate`: the methods and the baselines with their scores."""
@@ -45,6 +63,8 @@ class Comparison:
     methods: list[ScoredMethod]
     suspect_assays: list[SuspectAssay]
     """They neither correct nor judge any method or baseline."""
+    forecasts: dict[str, list[list[ForecastScore]]]
+    """By method, analyte and horizon. One long run has none, since its model knows the run's later assays."""
 
     @classmethod
     def run(
@@ -73,9 +93,13 @@ class Comparison:
             return lambda some: trainer(training.screen_assays(some, analytes, options)[0])
 
         scored = progress.each(lambda name: score(name, training.trainer(inputs, analytes, name, options)), methods)
+        forecasts = {}
         with progress.watching(None):
+            if len(batches) > 1:
+                age_curves = [curve for _, curve in evaluation.fit_folds(batches, screened(baselines.age_curve))]
+                forecasts = {method.name: _forecast_scores(method, age_curves, lab_delay_h) for method in scored}
             scored += [score(name, screened(trainer)) for name, trainer in _baselines(lab_delay_h).items()]
-        return cls(inputs, analytes, lab_delay_h, scored, suspects)
+        return cls(inputs, analytes, lab_delay_h, scored, suspects, forecasts)
 
     def best(self, analyte: int, baseline: bool) -> ScoredMethod:
         """The baseline, or else the method, with the lowest RMSE."""
@@ -97,8 +121,18 @@ class Comparison:
         rows = []
         for method in self.methods:
             row = {"analyte": self.analytes[analyte].name, "method": method.name} | asdict(method.scores[analyte])
+            if method.baseline:
+                row |= dict.fromkeys(QUALITY_SCORES)
             has_no_interval = all(
                 isnan(edge) for _, estimates in method.results for edge in estimates.upper[:, analyte]
             )
             rows.append(row | dict.fromkeys(("coverage", "interval_score")) if has_no_interval else row)
         return rows
+
+    def forecast_rows(self, analyte: int) -> list[dict[str, Any]]:
+        """The scores of one analyte's forecasts, with a row for each method and range of horizons."""
+        return [
+            {"analyte": self.analytes[analyte].name, "method": method} | asdict(score)
+            for method, scores in self.forecasts.items()
+            for score in scores[analyte]
+        ]

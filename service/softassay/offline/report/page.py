@@ -154,6 +154,7 @@ def render(comparison: Comparison) -> str:
             "analyte": analyte,
             "verdict": comparison.verdict(index),
             "rows": comparison.rows(index),
+            "forecasts": comparison.forecast_rows(index),
             "best": best.name,
         }
         sections.append(section | {"plots": plots, "trajectories": _trajectories(comparison, best, index, axis)})

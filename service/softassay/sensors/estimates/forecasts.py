@@ -9,6 +9,7 @@ from softassay.batches.frames import batch_frames
 from softassay.batches.queries import StoredBatch
 from softassay.common import times
 from softassay.common.errors import NotFound
+from softassay.config.analytes import Conversion
 from softassay.config.plant import Plant
 from softassay.lab.units import AnalyteUnits
 from softassay.preparation.totalisers import BatchTotals
@@ -18,10 +19,28 @@ from softassay.sensors.estimates.inputs import as_model_inputs
 from softassay.sensors.estimates.queries import StoredEstimate
 from softassay.sensors.models.cache import ModelCache
 from softassay.store.frames import Frames
+from softassay_models.analysis.forecasts import RecentEstimates, forecast_from, recent_ages
 from softassay_models.analysis.influence import contributions
 from softassay_models.data.batch import Batch
+from softassay_models.data.conditions import Conditions
+from softassay_models.data.estimates import Estimates
 from softassay_models.model import Model
-from softassay_models.uncertainty.forecast import Band, ForecastBand
+from softassay_models.uncertainty.bands import Band, ForecastBand
+
+
+def _recent_estimates(
+    db: Connection, batch: StoredBatch, model: Model, last: StoredEstimate, to_model: Conversion
+) -> RecentEstimates:
+    """Return the stored estimates that lead up to `last`, in the model's unit."""
+    start = batch.started_at or 0
+    moments = [start + round(age_h * times.HOUR) for age_h in recent_ages(model, batch.age_h(last.time)).tolist()]
+    found = (queries.last_between(db, last.sensor_id, last.analyte, start, moment) for moment in moments[:-1])
+    rows = [each.converted(to_model) for each in (*found, last) if each]
+    numbers = np.array([[each.value, each.lower, each.upper, each.uncorrected] for each in rows], dtype=float)
+    value, lower, upper, uncorrected = numbers.T
+    quality, reason = np.array([each.quality for each in rows]), np.array([each.reason for each in rows], dtype=object)
+    ages = np.array([batch.age_h(each.time) for each in rows])
+    return RecentEstimates(ages, Estimates(value, lower, upper, uncorrected, quality, reason))
 
 
 @dataclass(frozen=True)
@@ -38,6 +57,10 @@ class EstimateWithModel:
     scale: float
     offset: float
     """With `scale`, it converts from the model's unit to the plant's."""
+    conditions: Conditions
+    """Those that the estimate was made with, as the model takes them."""
+    recent: RecentEstimates
+    """They end with the last estimate by the age asked for, which is later than `estimate` if it is bad."""
 
     @classmethod
     def find(
@@ -70,7 +93,20 @@ class EstimateWithModel:
         from_stored = units.for_display(plant, analyte, binding.unit)
         from_model = units.require(analyte, binding.model_unit, from_stored.unit)
         shown = estimate.converted(from_stored)
-        return cls(batch, shown, from_stored.unit, sensor, model, index, from_model.scale, from_model.offset)
+        last = queries.last_between(db, sensor.id, analyte, estimate.time, until) or estimate
+        to_model = units.require(analyte, binding.unit, binding.model_unit)
+        return cls(
+            batch=batch,
+            estimate=shown,
+            unit=from_stored.unit,
+            sensor=sensor,
+            model=model,
+            analyte_index=index,
+            scale=from_model.scale,
+            offset=from_model.offset,
+            conditions={},
+            recent=_recent_estimates(db, batch, model, last, to_model),
+        )
 
     @property
     def lab_correction(self) -> float:
@@ -80,10 +116,7 @@ class EstimateWithModel:
         return self.model.analyte_models[self.analyte_index].forecaster.reference().converted(self.scale, self.offset)
 
     def forecast(self) -> ForecastBand:
-        value, upper = self.estimate.value or 0.0, self.estimate.upper or 0.0
-        in_model_unit, half_width = (value - self.offset) / self.scale, (upper - value) / self.scale
-        forecaster = self.model.analyte_models[self.analyte_index].forecaster
-        band = forecaster.forecast(self.batch.age_h(self.estimate.time), in_model_unit, half_width)
+        band = forecast_from(self.model, self.analyte_index, self.recent, self.conditions)
         return band.converted(self.scale, self.offset)
 
     def contributions(self, db: Connection) -> dict[str, float]:
@@ -94,7 +127,7 @@ class EstimateWithModel:
             raise NotFound(f"batch {self.batch.name} has no frames by then")
         ages = (frames.time - (self.batch.started_at or 0)) / times.HOUR
         values = BatchTotals.of(self.model.card.inputs).count(frames.values)
-        so_far = Batch("", ages, values, np.empty(0), np.empty(0))
+        so_far = Batch("", ages, values, np.empty(0), np.empty(0), conditions=self.conditions)
         moved = contributions(self.model, so_far)[:, 0, self.analyte_index] * self.scale
         names = [self.sensor.inputs[name].name for name in self.model.card.input_names]
         return dict(sorted(zip(names, moved.tolist(), strict=True), key=lambda item: -abs(item[1])))

@@ -5,24 +5,27 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query
 from pydantic import BaseModel, Field
 
-from softassay.api.dependencies import PlantDep, StoreDep, provided
+from softassay.api.dependencies import PlantDep, RuntimeDep, StoreDep, provided
 from softassay.api.fields import Label, OptionalId, QualityName
 from softassay.batches import queries as batches
+from softassay.live.status import PlantStatus
 from softassay.sensors.estimates.forecasts import EstimateWithModel
 from softassay.sensors.models.cache import ModelCache
-from softassay_models.data.estimates import QUALITY_NAMES
-from softassay_models.uncertainty import forecast
+from softassay_models.data.estimates import QUALITY_NAMES, Quality
+from softassay_models.uncertainty import bands
 
 router = APIRouter(tags=["batches"])
 Age = Annotated[float | None, Query(ge=0, le=1e6, description="Use the estimate at this age. Default: the latest.")]
 
 
 class Basis(BaseModel):
-    """The estimate that the answer rests on."""
+    """The estimate that the answer rests on: the latest that has a value."""
 
     analyte: str
     unit: str | None
     sensor: int
+    model: str
+    version: int
     time_h: float
     value: float
     quality: QualityName
@@ -36,12 +39,24 @@ class Band(BaseModel):
     upper: list[float]
 
     @classmethod
-    def of(cls, band: forecast.Band) -> "Band":
+    def of(cls, band: bands.Band) -> "Band":
         return cls(**{name: array.tolist() for name, array in band.columns().items()})
 
 
+class ForecastBand(Band):
+    quality: QualityName = Field(description="The worst of any of its points. A bad forecast has no points.")
+    reason: str
+    uncertain_from_h: float | None = Field(description="The age from which it is uncertain, if it is.")
+
+    @classmethod
+    def of_forecast(cls, band: bands.ForecastBand) -> "ForecastBand":
+        quality, reason = band.quality()
+        from_h = min(doubt.from_h for doubt in band.doubts) if quality is Quality.UNCERTAIN else None
+        return cls(**vars(Band.of(band)), quality=QUALITY_NAMES[quality], reason=reason, uncertain_from_h=from_h)
+
+
 class Arrival(BaseModel):
-    """Ages at which the target is reached: the present one if it has been, null if not by a batch's usual end."""
+    """Ages at which the target is reached: the present one if it has been, null if not by the forecast's end."""
 
     earliest_h: float | None
     expected_h: float | None
@@ -49,7 +64,9 @@ class Arrival(BaseModel):
 
 
 class Forecast(Basis):
-    forecast: Band = Field(description="To a batch's usual end, with a 90 % band.")
+    forecast: ForecastBand = Field(
+        description="With a 90 % band, to a batch's usual end, or a little further if that is near or past."
+    )
     reference: Band = Field(description="The training batches' mean, with a 90 % band for a new batch.")
     target: Arrival | None
 
@@ -84,20 +101,38 @@ def _basis(found: EstimateWithModel) -> dict[str, object]:
     return estimate._asdict() | {
         "unit": found.unit,
         "sensor": estimate.sensor_id,
+        "model": found.sensor.model,
+        "version": found.sensor.version,
         "time_h": estimate.age_h,
         "quality": QUALITY_NAMES[estimate.quality],
     }
 
 
+def _present_problem(status: PlantStatus, found: EstimateWithModel) -> str | None:
+    """Return why a running batch has no estimate now, if it has none. A silent source leaves no trace in the store."""
+    vessel = status.vessels.get(found.batch.vessel or "")
+    if vessel is None or found.batch.ended_at is not None:
+        return None
+    for estimate in vessel.estimates():
+        is_ours = (estimate.sensor.id, estimate.analyte) == (found.sensor.id, found.estimate.analyte)
+        if is_ours and estimate.quality == Quality.BAD:
+            return estimate.reason
+    return vessel.link_problem
+
+
 @router.get("/batches/{batch:path}/forecast")
 async def get_forecast(
-    found: RequestedEstimate, target: Annotated[float | None, Query(allow_inf_nan=False)] = None
+    found: RequestedEstimate,
+    runtime: RuntimeDep,
+    time_h: Age = None,
+    target: Annotated[float | None, Query(allow_inf_nan=False)] = None,
 ) -> Forecast:
     """Say where the batch is heading, and when it reaches `target`."""
-    ahead = found.forecast()
+    problem = _present_problem(runtime.status, found) if time_h is None else None
+    ahead = bands.ForecastBand.bad(problem) if problem else found.forecast()
     arrival = None if target is None else dict(zip(Arrival.model_fields, ahead.reaches(target), strict=True))
-    bands = {"forecast": Band.of(ahead), "reference": Band.of(found.reference())}
-    return Forecast.model_validate(_basis(found) | bands | {"target": arrival})
+    curves = {"forecast": ForecastBand.of_forecast(ahead), "reference": Band.of(found.reference())}
+    return Forecast.model_validate(_basis(found) | curves | {"target": arrival})
 
 
 @router.get("/batches/{batch:path}/explanation")

@@ -43,6 +43,16 @@ function assaysOf(compared, analyte) {
   return [...byId.values()];
 }
 
+/** The forecast as a dashed line. From the age at which it is uncertain, it is dotted and has the warning colour. */
+function forecastLines({ time_h, value, uncertain_from_h }) {
+  const part = (start, end, name, style) => line(time_h.slice(start, end), value.slice(start, end), name, style);
+  const good = { dash: "dash", width: 1.5 };
+  if (uncertain_from_h == null) return [line(time_h, value, "Forecast", good)];
+  const first = time_h.findIndex((age) => age >= uncertain_from_h);
+  const uncertain = part(first, undefined, "Forecast, uncertain", { dash: "dot", width: 1.5, color: COLOURS.warn });
+  return first > 0 ? [part(0, first + 1, "Forecast", good), uncertain] : [uncertain];
+}
+
 function analyteTraces({ trend, compared, outlook, running }, analyte) {
   const ages = trend.time_h;
   const estimates = trend.estimates[analyte];
@@ -53,7 +63,7 @@ function analyteTraces({ trend, compared, outlook, running }, analyte) {
   if (outlook && running) {
     const { forecast } = outlook;
     traces.push({ ...band(forecast.time_h, forecast, "rgba(39,73,109,0.10)", "Forecast, 90 %"), showlegend: false });
-    traces.push(line(forecast.time_h, forecast.value, "Forecast", { dash: "dash", width: 1.5 }));
+    traces.push(...forecastLines(forecast));
   }
   if (estimates)
     traces.push(
