@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from softassay.cli.cards import say_conditions, say_warnings
 from softassay.cli.common import (
     Additions,
     Assays,
@@ -34,7 +35,6 @@ from softassay.cli.suspects import KeepSuspects, say_suspects
 from softassay.common.errors import UserError
 from softassay.common.files import write_atomically
 from softassay_models.data.card import DEFAULT_METHOD, METHOD_NAMES, ROLES, Variable
-from softassay_models.data.conditions import Condition
 
 if TYPE_CHECKING:
     from softassay_models.data.batch import Batch
@@ -110,14 +110,6 @@ class TrainingOptions:
         return TrainingData(batches, tags, analytes, options)
 
 
-def _described(condition: Condition) -> str:
-    """Return a condition with the values that training saw, such as "initial_glucose (2 to 10 g/L)"."""
-    if condition.words:
-        return f"{condition.name} ({', '.join(condition.words)})"
-    numbers = " to ".join(dict.fromkeys(f"{limit:.4g}" for limit in (condition.low, condition.high)))
-    return f"{condition.name} ({numbers} {condition.unit})" if condition.unit else f"{condition.name} ({numbers})"
-
-
 @with_option_group
 def train(
     options: TrainingOptions,
@@ -134,14 +126,29 @@ def train(
     card = model.card
     say_suspects(card.suspect_assays)
     say(f"Wrote {out}: {method} on {len(card.batches)} batches and {len(card.inputs)} tags.")
-    if card.conditions:
-        say(f"  Conditions: {'; '.join(map(_described, card.conditions))}")
+    say_conditions(card)
     if dropped := [tag.name for tag in data.tags if tag.name not in (*card.input_names, *card.grades)]:
         say(f"  Left out, because they have no value or never change: {', '.join(dropped)}")
     for name, grade in sorted(card.grades.items(), key=lambda item: -item[1]):
         say(f"  {name}: grey relational grade {grade:.3f}, {'kept' if name in card.input_names else 'left out'}")
     for name, found in card.validation.items():
         say(f"  {name}: RMSE {found.rmse:.4g} on {found.assays} assays in tuning; evaluate gives a fair test")
+    say_warnings(card, out.name)
+
+
+def _print_scores(rows: list[dict[str, object]], forecasts: list[dict[str, object]]) -> None:
+    """Print the errors, and below them the scores by quality and those of the forecasts."""
+    from softassay.offline.report.comparison import QUALITY_SCORES
+
+    def print_columns(columns: list[str], table: list[dict[str, object]]) -> None:
+        print_table(columns, [[row[column] for column in columns] for row in table])
+
+    print_columns([column for column in rows[0] if column not in QUALITY_SCORES], rows)
+    print("\nBy quality")
+    print_columns(["analyte", "method", *QUALITY_SCORES], [row for row in rows if row["not_good"] is not None])
+    if forecasts:
+        print("\nForecasts, by hours ahead")
+        print_columns(list(forecasts[0]), forecasts)
 
 
 @with_option_group
@@ -166,12 +173,13 @@ def evaluate(
         comparison = Comparison.run(judged, tags, analytes, names, data.options, delay_h)
     say_suspects(comparison.suspect_assays)
     rows = [row for index in range(len(analytes)) for row in comparison.rows(index)]
+    forecasts = [row for index in range(len(analytes)) for row in comparison.forecast_rows(index)]
     if as_json:
         suspects = [asdict(assay) for assay in comparison.suspect_assays]
-        summary = {"batches": len(batches), "lab_delay_h": delay_h, "scores": rows, "suspect_assays": suspects}
-        print(json.dumps(summary, indent=2))
+        summary = {"batches": len(batches), "lab_delay_h": delay_h, "scores": rows, "forecasts": forecasts}
+        print(json.dumps(summary | {"suspect_assays": suspects}, indent=2))
     else:
-        print_table(list(rows[0]), [list(row.values()) for row in rows])
+        _print_scores(rows, forecasts)
     for index in range(len(analytes)):
         say(comparison.verdict(index))
     if report:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from softassay.cli.cards import say_warnings
 from softassay.cli.common import (
     HERE,
     Dask,
@@ -47,6 +48,7 @@ def _sensors_of(
 ) -> "Iterator[tuple[Connection, list[DeployedSensor]]]":
     """Yield the model's sensors in that mode, or of that version, or of the newest. Then say which are live."""
     from softassay.sensors import queries as sensors
+    from softassay.sensors.models import queries as models
 
     with opened(folder) as (db, plant):
         wanted = [vessel for vessel in listed(vessels) if plant.vessel(vessel)] or list(plant.vessels)
@@ -56,9 +58,12 @@ def _sensors_of(
             raise NotFound(f"no such sensor of {name!r} is running; see: softassay model list")
         yield db, found
         live = sensors.list_sensors(db, vessel_ids={each.vessel_id for each in found}, modes=["live"])
+        live_models = models.with_ids(db, {sensor.model_id for sensor in live})
     for sensor in live:
         uncorrected = "" if sensor.correction else ", uncorrected"
         say(f"Live on {sensor.vessel}: {sensor.model} version {sensor.version}{uncorrected}")
+    for stored in live_models:
+        say_warnings(stored.card, stored.name, stored.version)
 
 
 @model.command(cls=ListCommand)
@@ -108,11 +113,14 @@ def status(folder: HomeOption = HERE) -> None:
     """Show each sensor's error against its latest assays, drift notices, and how shadows compare."""
     from softassay.sensors import performance
     from softassay.sensors import queries as sensors
+    from softassay.sensors.models import queries as models
     from softassay.store.home import Home
 
     home, rows, notices = Home(folder), [], []
     with home.database.reading() as db:
-        for sensor in sensors.list_sensors(db, modes=sensors.RUNNING):
+        running = sensors.list_sensors(db, modes=sensors.RUNNING)
+        running_models = models.with_ids(db, {sensor.model_id for sensor in running})
+        for sensor in running:
             analytes, comparisons = performance.assess(db, home.plant, sensor)
             versus = {c.shadow.analyte: f"{c.verdict} ({c.shadow.rmse:.3g} to {c.live.rmse:.3g})" for c in comparisons}
             figures = {each.agreement.analyte: each.agreement for each in analytes}
@@ -130,6 +138,8 @@ def status(folder: HomeOption = HERE) -> None:
     )
     for notice in notices:
         say(notice)
+    for stored in running_models:
+        say_warnings(stored.card, stored.name, stored.version)
 
 
 @model.command(cls=ListCommand)
@@ -150,6 +160,7 @@ def retrain(
     from softassay.retraining import jobs, queries
     from softassay.retraining.order import Order
     from softassay.retraining.planning import make_plan
+    from softassay.sensors.models import queries as models
     from softassay.store.home import Home
 
     reasons = {batch: reason.strip() for batch, _, reason in (each.partition("=") for each in leave_out or ())}
@@ -166,6 +177,8 @@ def retrain(
         jobs.train_here(home, job)
     with home.database.reading() as db:
         job = queries.find(db, job.id)
+        stored = models.find(db, name, job.version)
     for batch, reason in job.left_out.items():
         say(f"Left out {batch}: {reason}")
     say(f"Stored {name} version {job.version}; {job.message or jobs.NOT_DEPLOYED}.")
+    say_warnings(stored.card, stored.name, stored.version)

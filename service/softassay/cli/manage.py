@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from softassay.cli.cards import say_conditions, say_warnings
 from softassay.cli.common import HERE, HomeOption, ListCommand, listed, pairs, print_table, say, who
 
 if TYPE_CHECKING:
@@ -40,6 +41,8 @@ def add_model(
     with opened(folder) as (db, _):
         stored = models.add(db, name or file.stem, content, who())
     say(f"Stored {stored.name} version {stored.version}.")
+    say_conditions(stored.card)
+    say_warnings(stored.card, stored.name, stored.version)
 
 
 @model.command("list")
@@ -50,14 +53,18 @@ def list_models(folder: HomeOption = HERE) -> None:
 
     with opened(folder) as (db, _):
         running = sensors.list_sensors(db, modes=sensors.RUNNING)
+        versions = models.list_models(db)
         rows = [
             [
                 *(stored.name, stored.version, stored.card.method, ", ".join(stored.card.analyte_names)),
                 ", ".join(f"{each.vessel} ({each.mode})" for each in running if each.model_id == stored.id),
+                ", ".join(condition.name for condition in stored.card.conditions),
             ]
-            for stored in models.list_models(db)
+            for stored in versions
         ]
-    print_table(["model", "version", "method", "analytes", "vessels"], rows)
+    print_table(["model", "version", "method", "analytes", "vessels", "conditions"], rows)
+    for stored in versions:
+        say_warnings(stored.card, stored.name, stored.version)
 
 
 @model.command(cls=ListCommand)
@@ -85,3 +92,4 @@ def deploy(
         ]
     for sensor in deployed:
         say(f"Sensor {sensor.id}: {sensor.model} version {sensor.version} on {sensor.vessel}, {sensor.mode}.")
+    say_warnings(stored.card, stored.name, stored.version)

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -48,6 +49,11 @@ def _select(db: Connection, *where: ColumnElement[bool], rows: slice = ALL_ROWS)
 def list_models(db: Connection, rows: slice = ALL_ROWS) -> list[ModelVersion]:
     """Return models ordered by name, newest version first."""
     return _select(db, rows=rows)
+
+
+def with_ids(db: Connection, ids: Collection[int]) -> list[ModelVersion]:
+    """Return the models that have one of these ids, each once."""
+    return _select(db, models.c.id.in_(ids))
 
 
 def list_keys(db: Connection) -> list[ModelKey]:

@@ -12,6 +12,8 @@ from softassay.api.paging import Page, Paging
 from softassay.auth.permissions import Engineer
 from softassay.config.plant import Plant
 from softassay.sensors.models import queries
+from softassay.sensors.routes.schemas import ModelWarnings
+from softassay_models.analysis.card_warnings import card_warnings
 from softassay_models.data.card import Card
 
 router = APIRouter(tags=["models"])
@@ -24,10 +26,12 @@ class StoredModel(BaseModel):
     created: datetime | None
     created_by: str
     card: Card
+    warnings: ModelWarnings
 
     @classmethod
     def of(cls, model: queries.ModelVersion, plant: Plant) -> "StoredModel":
-        return cls.model_validate(vars(model) | {"created": plant.local_time(model.created_at)})
+        derived = {"created": plant.local_time(model.created_at), "warnings": card_warnings(model.card)}
+        return cls.model_validate(vars(model) | derived)
 
 
 @router.get("/models")

@@ -1,6 +1,7 @@
-"""A batch's frames, estimates and comparison as the routes give them."""
+"""A batch's frames, estimates and comparison, and a model's warnings, as the routes give them."""
 
 from datetime import datetime
+from typing import Annotated
 
 from pydantic import BaseModel, Field
 
@@ -8,6 +9,10 @@ from softassay.api.fields import Estimate, QualityName
 from softassay.api.paging import Page
 
 FILLED = "Made after an outage, from the source's history; it was never written back."
+ModelWarnings = Annotated[
+    list[str],
+    Field(description="Reasons to doubt the model: it has one or two batches, or is no better than batch age alone."),
+]
 
 
 class Frame(BaseModel):

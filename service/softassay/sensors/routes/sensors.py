@@ -1,5 +1,6 @@
 """Routes that deploy models on vessels, and manage the sensors."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from fastapi import APIRouter
@@ -14,6 +15,8 @@ from softassay.live.wiring import Binding
 from softassay.sensors import deployment, modes, performance, queries
 from softassay.sensors.models import queries as models
 from softassay.sensors.queries import DeployedSensor, Mode
+from softassay.sensors.routes.schemas import ModelWarnings
+from softassay_models.analysis.card_warnings import card_warnings
 
 router = APIRouter(tags=["sensors"])
 
@@ -54,50 +57,56 @@ class Sensor(BaseModel):
     correction: bool
     inputs: dict[str, Binding]
     outputs: dict[str, Binding]
+    warnings: ModelWarnings
 
-    @classmethod
-    def of(cls, deployed: DeployedSensor) -> "Sensor":
-        return cls.model_validate(vars(deployed))
+
+def _described(db: Connection, deployed: Sequence[DeployedSensor]) -> list[Sensor]:
+    """Return sensors as the routes give them, each with the warnings of its model."""
+    their_models = models.with_ids(db, {sensor.model_id for sensor in deployed})
+    warnings = {model.id: card_warnings(model.card) for model in their_models}
+    return [Sensor.model_validate(vars(sensor) | {"warnings": warnings[sensor.model_id]}) for sensor in deployed]
 
 
 @router.get("/sensors")
 async def list_sensors(store: StoreDep, paging: Paging, vessel: Label | None = None) -> Page[Sensor]:
-    found = await store.read(lambda db: queries.list_sensors(db, vessel=vessel, rows=paging.rows))
-    return paging.page([Sensor.of(each) for each in found])
+    found = await store.read(lambda db: _described(db, queries.list_sensors(db, vessel=vessel, rows=paging.rows)))
+    return paging.page(found)
 
 
 @router.post("/sensors", status_code=201)
 async def deploy(new: NewSensor, plant: PlantDep, store: StoreDep, caller: Engineer) -> Sensor:
-    def work(db: Connection) -> DeployedSensor:
+    def work(db: Connection) -> Sensor:
         model = models.find(db, new.model, new.version)
-        return deployment.deploy(
+        deployed = deployment.deploy(
             db, plant, new.vessel, model, caller.name, new.mode, new.bindings, new.confirm_units, new.correction
         )
+        return _described(db, [deployed])[0]
 
-    return Sensor.of(await store.change(work))
+    return await store.change(work)
 
 
 @router.patch("/sensors/{sensor}")
 async def change_sensor(sensor: Id, change: SensorChange, plant: PlantDep, store: StoreDep, caller: Engineer) -> Sensor:
     """Change a sensor. Going live moves any live sensor of the same analyte into shadow, between two frames."""
 
-    def work(db: Connection) -> DeployedSensor:
+    def work(db: Connection) -> Sensor:
         found = queries.find(db, sensor)
         if change.mode in queries.RUNNING:
             deployment.check_analytes(plant, found)
         if change.correction is not None:
             found = modes.set_correction(db, found, change.correction, caller.name, change.reason)
-        return modes.set_mode(db, found, change.mode or found.mode, caller.name, change.reason)
+        return _described(db, [modes.set_mode(db, found, change.mode or found.mode, caller.name, change.reason)])[0]
 
-    return Sensor.of(await store.change(work))
+    return await store.change(work)
 
 
 @router.post("/sensors/{sensor}/rollback")
 async def roll_back(sensor: Id, store: StoreDep, caller: Engineer, why: Why | None = None) -> list[Sensor]:
     """Make the sensors that this one displaced live again."""
     reason = why.reason if why else None
-    restored = await store.change(lambda db: modes.roll_back(db, queries.find(db, sensor), caller.name, reason))
-    return [Sensor.of(each) for each in restored]
+    return await store.change(
+        lambda db: _described(db, modes.roll_back(db, queries.find(db, sensor), caller.name, reason))
+    )
 
 
 @router.get("/sensors/{sensor}/performance")

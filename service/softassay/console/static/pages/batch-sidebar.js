@@ -1,9 +1,29 @@
 // The panel beside a batch's chart: the current estimate, the reason for its quality, and the forecast.
 
+import { get, path } from "../api.js";
 import { emptyNote, h, qualityBadge } from "../dom.js";
 import { formatAge, formatAmount, formatInterval, formatNumber, formatSigned, scaleOf } from "../format.js";
+import { warningNotices } from "./model-report.js";
 
 const TAGS_SHOWN = 5;
+// A version never changes, so it is requested once. The keys are the versions' routes.
+const versionRequests = new Map();
+
+/** A box that shows the warnings of a model version as soon as they have been loaded. */
+function modelWarnings({ model, version }) {
+  const box = h(".stack", { hidden: true });
+  const route = path`models/${model}/versions/${version}`;
+  if (!versionRequests.has(route)) versionRequests.set(route, get(route));
+  versionRequests.get(route).then(
+    ({ warnings }) => {
+      box.append(...warningNotices(warnings));
+      box.hidden = !warnings.length;
+    },
+    // The next estimate tries again.
+    () => versionRequests.delete(route),
+  );
+  return box;
+}
 
 /** Show an estimate and the reason for its quality. It is the live estimate, or the last one of a past batch. */
 export function estimateSummary(estimate, live) {
@@ -27,30 +47,31 @@ export function estimateSummary(estimate, live) {
       estimate.model && h("p.small.faint", `From ${estimate.model} version ${estimate.version}`),
     ),
     h("div", h("h3", `Why it is ${estimate.quality}`), h("p.small", reasons)),
+    estimate.model && modelWarnings(estimate),
   ];
 }
 
-/** Say when the forecast reaches a target value. `nowH` is the batch age at which the forecast starts. */
-function describeTarget({ earliest_h, expected_h, latest_h }, target, nowH) {
-  if (earliest_h == null) return `It is unlikely to reach ${target}.`;
+/** Say when the forecast reaches a target value. The forecast runs from the age `nowH` to `endAge`. */
+function describeTarget({ earliest_h, expected_h, latest_h }, target, nowH, endAge) {
+  if (earliest_h == null) return `It is unlikely to reach ${target} by ${endAge}.`;
   if (latest_h === nowH) return `It has already reached ${target}.`;
   const earliest = `The earliest is ${formatAge(earliest_h)}`;
-  if (expected_h == null) return `It is not expected to reach ${target} by the usual end of a batch. ${earliest}.`;
-  const latest = latest_h == null ? "after the usual end of a batch" : formatAge(latest_h);
+  if (expected_h == null) return `It is not expected to reach ${target} by ${endAge}. ${earliest}.`;
+  const latest = latest_h == null ? `after ${endAge}` : formatAge(latest_h);
   return `It is expected to reach ${target} at ${formatAge(expected_h)}. ${earliest}, and the latest is ${latest}.`;
 }
 
-/** The forecast for the end of the batch, and when it reaches `target`, if one is given. */
+/** The forecast for the end of the batch, its quality, and when it reaches `target`, if one is given. */
 export function forecastSummary(outlook, target) {
-  const { time_h, value, lower, upper } = outlook.forecast;
-  if (!time_h.length)
-    return emptyNote("The batch is older than the model's training batches, so there is no forecast.");
+  const { time_h, value, lower, upper, quality, reason } = outlook.forecast;
+  if (quality === "bad") return h("p.small", qualityBadge(quality), ` There is no forecast: ${reason}.`);
   const endAge = formatAge(time_h.at(-1));
   const end = { lower: lower.at(-1), upper: upper.at(-1) };
 
   return [
     h("p.small", `${formatAmount(value.at(-1), outlook.unit, scaleOf(end))} (${formatInterval(end)}) at ${endAge}.`),
-    outlook.target && h("p.small", describeTarget(outlook.target, `${target} ${outlook.unit}`, time_h[0])),
+    outlook.target && h("p.small", describeTarget(outlook.target, `${target} ${outlook.unit}`, time_h[0], endAge)),
+    h("p.small", qualityBadge(quality), reason && ` ${reason}`),
   ];
 }
 

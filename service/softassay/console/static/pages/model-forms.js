@@ -5,6 +5,7 @@ import { h, showMessage } from "../dom.js";
 import { pluralise } from "../format.js";
 import { checkbox, checkboxGroup, formDialog, input, optionalInput, select } from "../forms.js";
 import { state } from "../state.js";
+import { warningNotices } from "./model-report.js";
 
 function chooseBatches(name, plan, analytes) {
   const unusable = Object.entries(plan.left_out);
@@ -83,11 +84,12 @@ export const uploadModel = () =>
   );
 
 /** Ask on which vessels to deploy a version. A vessel is unticked once it is done, so a retry skips it. */
-export function deployModel({ name, version, card }) {
+export function deployModel({ name, version, card, warnings }) {
   const variables = [...card.inputs, ...card.analytes];
   const dialog = formDialog(
     `Deploy ${name} version ${version}`,
     [
+      warningNotices(warnings),
       h(
         "p",
         "It becomes the live sensor. If another sensor already estimates its analytes, it runs in shadow instead.",

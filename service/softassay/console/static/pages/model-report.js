@@ -1,9 +1,19 @@
 // A version's validation report.
 
 import { h, table } from "../dom.js";
-import { formatAmount, NO_VALUE } from "../format.js";
+import { formatAmount, formatNumber, NO_VALUE } from "../format.js";
 import { infoDialog } from "../forms.js";
 import { axis, COLOURS, escapeForPlotly, plot, rem } from "../plot.js";
+
+/** A notice for each reason to doubt a model. */
+export const warningNotices = (warnings) => warnings.map((text) => h("p.notice.small", text));
+
+/** A condition with the values that the training batches had, as in "initial_glucose (2 to 10 g/L)". */
+function describeCondition({ name, unit, words, low, high }) {
+  if (words.length) return `${name} (${words.join(", ")})`;
+  const highest = formatAmount(high, unit);
+  return `${name} (${low === high ? highest : `${formatNumber(low)} to ${highest}`})`;
+}
 
 function verdict({ rmse, age_rmse }) {
   if (!age_rmse) return NO_VALUE;
@@ -33,13 +43,14 @@ function parityPlot(node, { name, unit, points }) {
 }
 
 /** Open a dialog with the validation report of a model version. */
-export async function showReport({ name, version, card, created_by, sha256 }) {
+export async function showReport({ name, version, card, warnings, created_by, sha256 }) {
   const rows = card.analytes.map((each) => ({ ...each, ...card.validation[each.name] }));
   const charts = rows.map((row) => h("div", { role: "img", "aria-label": `Estimates against assays of ${row.name}` }));
   const fact = (label, text) => h("p.small", h("strong", `${label}: `), text);
   const dialog = infoDialog(
     `${name} version ${version}`,
     [
+      warningNotices(warnings),
       h(
         "p",
         "Each training batch was left out in turn and estimated without lab correction. " +
@@ -60,6 +71,7 @@ export async function showReport({ name, version, card, created_by, sha256 }) {
         "div",
         fact("Method", card.method),
         fact("Inputs", [...card.inputs.map((each) => each.name), ...(card.uses_age ? ["batch age"] : [])].join(", ")),
+        fact("Conditions", card.conditions.map(describeCondition).join(", ") || "none"),
         fact("Batches", card.batches.toSorted().join(", ")),
         card.recipes.length > 0 && fact("Recipes", card.recipes.join(", ")),
         fact("Stored by", created_by),

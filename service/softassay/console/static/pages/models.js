@@ -7,7 +7,7 @@ import { formDialog, reasonInput } from "../forms.js";
 import { oneAtATime } from "../page.js";
 import { hasRole, state } from "../state.js";
 import { deployModel, trainModel, uploadModel } from "./model-forms.js";
-import { showReport } from "./model-report.js";
+import { showReport, warningNotices } from "./model-report.js";
 
 const DRIFT_CHECK_S = 15;
 const versionName = (each) => `${each.model ?? each.name} version ${each.version}`;
@@ -29,11 +29,13 @@ function versionsTable({ models, sensors }) {
       "#Version": (model) => model.version,
       Method: (model) => h("span.whole", model.card.method),
       Stored: (model) => timeElement(model.created),
-      "Error on batches left out (RMSE)": ({ card }) =>
+      "Error on batches left out (RMSE)": ({ card, warnings }) => [
         h(
           "span.small",
           card.analytes.map(({ name, unit }) => `${name} ${formatAmount(card.validation[name].rmse, unit)}`).join(", "),
         ),
+        warningNotices(warnings),
+      ],
       Live: (model) => vesselsRunning(model, "live"),
       Shadow: (model) => vesselsRunning(model, "shadow"),
       "": (model) =>
@@ -51,11 +53,11 @@ function versionsTable({ models, sensors }) {
 
 function sensorActions(sensor) {
   const what = `${versionName(sensor)} on ${sensor.vessel}`;
-  const confirm = (action, effect, act) =>
+  const confirm = (action, effect, act, warnings = []) =>
     button(
       action,
       () =>
-        formDialog(`${action}: ${what}`, [h("p", effect), reasonInput()], action, (values) =>
+        formDialog(`${action}: ${what}`, [h("p", effect), warningNotices(warnings), reasonInput()], action, (values) =>
           act(values).then(() => showMessage("Done.")),
         ),
       { name: `${action} ${what}` },
@@ -70,6 +72,7 @@ function sensorActions(sensor) {
           "Promote",
           "Operators see its estimates from the next frame. The sensor that it replaces keeps running in shadow.",
           change({ mode: "live" }),
+          sensor.warnings,
         ),
       sensor.mode === "live" &&
         confirm("Roll back", "The sensor that it replaced becomes live again.", (values) =>

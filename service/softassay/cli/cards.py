@@ -1,0 +1,27 @@
+"""What the commands say about a model's card."""
+
+from softassay.cli.common import say
+from softassay_models.analysis.card_warnings import card_warnings
+from softassay_models.data.card import Card
+from softassay_models.data.conditions import Condition
+
+
+def _described(condition: Condition) -> str:
+    """Return a condition's name with the values seen in training, as in "initial_glucose (2 to 10 g/L)"."""
+    if condition.words:
+        return f"{condition.name} ({', '.join(condition.words)})"
+    numbers = " to ".join(dict.fromkeys(f"{limit:.4g}" for limit in (condition.low, condition.high)))
+    return f"{condition.name} ({numbers} {condition.unit})" if condition.unit else f"{condition.name} ({numbers})"
+
+
+def say_conditions(card: Card) -> None:
+    """Print the conditions that a model was trained with, if there are any."""
+    if card.conditions:
+        say(f"  Conditions: {'; '.join(map(_described, card.conditions))}")
+
+
+def say_warnings(card: Card, name: str, version: int | None = None) -> None:
+    """Print each reason to doubt the model of that name and version."""
+    model = name if version is None else f"{name} version {version}"
+    for warning in card_warnings(card):
+        say(f"warning: {model}: {warning}")
