@@ -25,14 +25,16 @@ class ShownTag(NamedTuple):
         range is rounded inwards and the value outwards, so that the value is still seen to be outside.
         """
         value, low, high = (each * self.scale + self.offset for each in (value, low, high))
-        step = 10.0 ** math.floor(math.log10((high - low or abs(value - low)) / 10))
+        if low == high:
+            return self._with_unit(_number(value)), _number(low)
+        step = 10.0 ** math.floor(math.log10((high - low) / 10))
         outwards = math.ceil if value > high else math.floor
         # The small term keeps an end that is a whole number of steps from being moved by a rounding error.
         ends = math.ceil(low / step - 1e-6) * step, math.floor(high / step + 1e-6) * step
         return self._with_unit(_number(outwards(value / step) * step)), " to ".join(map(_number, ends))
 
     def _with_unit(self, number: str) -> str:
-        return f"{number} {self.unit}" if self.unit else number
+        return number if self.unit in (None, "", "1") else f"{number} {self.unit}"
 
 
 def _number(value: float) -> str:

@@ -15,7 +15,7 @@ from softassay_models.data.curves import POINTS, AgeCurves
 OUTAGE_FACTOR = 5.0
 # A new batch may wait this many times as long as the training batches did.
 WAIT_FACTOR = 1.5
-# A tag is usually missing at an age if half of the batches lack it within this many points of the age grid.
+# A tag is usually missing at an age if over a quarter of the batches lack it within this many points of the age grid.
 MISSING_SLACK = 7
 
 
@@ -97,7 +97,7 @@ class Absences:
 
 
 def _usually_missing(batches: Sequence[Batch], curves: AgeCurves, hold_h: Floats) -> Bools:
-    """Return (POINTS, tags): where at least two, and half, of the batches that reached an age lacked a tag near it."""
+    """Return (POINTS, tags): where a tag was missing near an age in two or more, and over a quarter, of the batches."""
     lacking, reached = np.zeros((POINTS, len(hold_h))), np.zeros((POINTS, 1))
     for batch in batches:
         points, missing = curves.nearest(batch.time_h), np.zeros(lacking.shape, bool)
@@ -105,5 +105,5 @@ def _usually_missing(batches: Sequence[Batch], curves: AgeCurves, hold_h: Floats
         missing[points[frames], tags] = True
         lacking += maximum_filter1d(missing, 2 * MISSING_SLACK + 1, axis=0)
         reached[: points[-1] + 1] += 1
-    usual: Bools = lacking >= np.maximum(reached / 2, 2)
+    usual: Bools = lacking > np.maximum(reached / 4, 1)
     return usual

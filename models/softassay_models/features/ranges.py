@@ -28,8 +28,12 @@ def fit_envelope(
     """Return (POINTS, 2 tags): the lowest, then the highest, usual values, from each batch's ages and values."""
     low, high = curves.mean.copy(), curves.mean.copy()
     for age, values in series:
-        np.minimum.at(low, curves.nearest(age), values)
-        np.maximum.at(high, curves.nearest(age), values)
+        # Sparse rows leave points of the grid empty, so a batch also counts on the lines between its rows.
+        between = curves.grid[(curves.grid > age[0]) & (curves.grid < age[-1])]
+        lines = np.column_stack([np.interp(between, age, column) for column in values.T])
+        points, values = curves.nearest(np.r_[age, between]), np.vstack([values, lines])
+        np.minimum.at(low, points, values)
+        np.maximum.at(high, points, values)
     window = 2 * (POINTS if continuous else AGE_SLACK) + 1
     low, high = minimum_filter1d(low, window, axis=0), maximum_filter1d(high, window, axis=0)
     margin = np.maximum(_margin(len(series)) * (high - low), min_margin)

@@ -1,5 +1,6 @@
 """Running sensors on frames, many vessels in one call of a model. A failure stays with the sensor that had it."""
 
+from datetime import tzinfo
 from typing import NamedTuple
 
 import numpy as np
@@ -20,13 +21,15 @@ class Job(NamedTuple):
     run: SensorRun
     batch: LiveBatch
     frames: Frames
+    zone: tzinfo | None = None
+    """The plant's time zone. Without it, reasons give ages."""
 
 
 def estimate(jobs: list[Job]) -> list[SensorEstimates]:
     """Run jobs that have the same model and the same number of frames in a single call of the model."""
     results = _run_model(jobs)
     made = []
-    for run, batch, frames in jobs:
+    for run, batch, frames, _ in jobs:
         if wired := run.wired:
             estimates = results[run]
             try:
@@ -49,7 +52,9 @@ def estimate(jobs: list[Job]) -> list[SensorEstimates]:
 def _run_model(jobs: list[Job]) -> dict[SensorRun, Estimates]:
     """Return the estimates of the runs that have not stopped, in the model's units."""
     runs, taken = [], []
-    for run, batch, frames in jobs:
+    for run, batch, frames, zone in jobs:
+        if zone:
+            run.use_clock(batch, zone)
         if wired := run.wired:
             try:
                 taken.append(run.take(frames, batch, wired.wiring))

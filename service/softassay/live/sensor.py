@@ -1,13 +1,15 @@
 """A sensor as the engine runs it, and its state in one batch."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import tzinfo
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from softassay.common.times import HOUR
+from softassay.live.clock_times import BatchClock
 from softassay.live.faults import describe
 from softassay.live.lifecycle import LiveBatch
 from softassay.live.wiring import Binding, Wiring
@@ -17,6 +19,7 @@ from softassay.store.frames import Frames, Layout
 from softassay_models.data.arrays import Bools, Floats
 from softassay_models.data.estimates import Quality
 from softassay_models.data.ledger import Ledger
+from softassay_models.data.wording import ShownTag, Wording
 from softassay_models.model import Model
 from softassay_models.uncertainty.batch_state import BatchState
 
@@ -72,11 +75,13 @@ class SensorRun:
         self.time: int | None = None
         """The time of the last frame that it has taken in."""
         self.frames_since_checkpoint = 0
+        self._clock: BatchClock | None = None
         if isinstance(ledger, Exception):
             self.stop("the batch's assays and additions cannot be used", ledger)
         elif wired := sensor.wired:
             try:
                 self.state = wired.model.start_batch(ledger)
+                self.state.wording = Wording(_shown_tags(wired.wiring, layout))
                 self.raw_totals = totals_to_count(wired.model.card.inputs, wired.wiring.columns, layout)
             except Exception as error:
                 self.stop("the model failed", error)
@@ -85,6 +90,11 @@ class SensorRun:
         """Give up this run, whose state is now unknown. The vessel's other sensors go on."""
         if self.wired:
             self.wired, self.state, self.fault = None, None, f"{what_failed}: {describe(error)}"
+
+    def use_clock(self, batch: LiveBatch, zone: tzinfo) -> None:
+        """Have the run's reasons name moments by the plant's clock."""
+        if self.state and (clock := BatchClock(batch.started_at or 0, zone)) != self._clock:
+            self._clock, self.state.wording = clock, replace(self.state.wording, moment=clock.moment)
 
     def take(self, frames: Frames, batch: LiveBatch, wiring: Wiring) -> tuple[Floats, Floats, Bools]:
         """Count `frames` as taken in. Return their ages, the model's inputs, and which of those are uncertain."""
@@ -122,6 +132,13 @@ class SensorRun:
                 self.state.load(saved)
                 self.raw_totals.load(totals)
                 self.totaliser_origins, self.time = origins, time
+
+
+def _shown_tags(wiring: Wiring, layout: Layout) -> list[ShownTag]:
+    """Return a model's inputs with the names and units that the plant gives them."""
+    tags = (layout.tags[column] for column in wiring.columns.tolist())
+    conversions = zip(tags, wiring.into_model.scale.tolist(), wiring.into_model.offset.tolist(), strict=True)
+    return [ShownTag(tag.name, tag.unit, 1 / scale, -offset / scale) for tag, scale, offset in conversions]
 
 
 def ages(frames: Frames, batch: LiveBatch) -> Floats:
