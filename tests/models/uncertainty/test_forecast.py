@@ -111,3 +111,25 @@ def test_one_past_batch_gives_an_uncertain_forecast_with_a_band():
     band = fitted(line()).forecast(10, 11, 0.1, rate=1)
     assert band.lower[-1] < 19 < band.value[-1] == pytest.approx(21, abs=0.01)
     assert band.quality(10)[0] is Quality.UNCERTAIN
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("floor", [0.0, None])
+def test_any_sparse_or_constant_assays_give_an_ordered_band_that_starts_at_the_estimate(floor):
+    random = np.random.default_rng(0)
+
+    def any_batch(size):
+        frames = np.linspace(0, random.choice([0.5, 20, 20, 100]), 5)
+        ages = np.sort(random.choice([-1, 0, 0, 3, 10, 20, 400.0], random.integers(1, 5)))
+        return Batch("", frames, frames[:, None], ages, size * random.random((len(ages), 1)))
+
+    for _ in range(150):
+        size, count = random.choice([0, 1e-6, 1, 1e9]), random.integers(1, 5)
+        forecaster = Forecaster.fit([any_batch(size) for _ in range(count)], 0, "titer", floor)
+        value, half_width = size * random.choice([0, 0.5, 50], 2)
+        offsets = random.integers(0, 2, (count, random.integers(0, 6))).astype(float)
+        band = forecaster.forecast(random.choice([0, 5, 1e4]), value, half_width, size * random.normal(), offsets)
+        assert band.value[0] == pytest.approx(value, abs=1e-6 * size)
+        for each in (band, forecaster.reference()):
+            assert ((each.lower <= each.value) & (each.value <= each.upper) & np.isfinite(each.upper)).all()
+            assert floor is None or each.lower.min() >= 0

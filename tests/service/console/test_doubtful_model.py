@@ -30,7 +30,9 @@ def service(tmp_path_factory, model_file):
     running = Running(trusted_plant(tmp_path_factory.mktemp("doubtful") / "home"))
     running.deployed = running.deploy(modelfile.loads(model_file.read_bytes()), "R1", "young")
     running.rows = pushed_rows(pensim_batches(1, seed=9)[0], name="B")
-    running.post("/vessels/R1/readings", {"rows": running.rows[:150]})
+    running.post("/vessels/R1/readings", {"rows": running.rows[:50]})
+    running.post("/batches/B/conditions", {"conditions": {"strain": "K2"}})
+    running.post("/vessels/R1/readings", {"rows": running.rows[50:150]})
     yield running
     running.kill()
 
@@ -50,15 +52,19 @@ def test_the_routes_warn(service):
         assert WARNING in answer["warnings"][0]
 
 
-def test_the_route_and_the_command_give_the_same_forecast(service, model_file, tmp_path):
+def test_the_route_and_the_command_give_the_same_forecast_and_explanation(service, model_file, tmp_path):
     ahead = service.get("/batches/B/forecast", analyte="penicillin")["forecast"]
-    (tmp_path / "frames.csv").write_bytes(service.csv("/batches/B/frames"))
-    printed = cli("forecast", model_file, "--online", tmp_path / "frames.csv").table
+    for part in ("frames", "conditions"):
+        (tmp_path / f"{part}.csv").write_bytes(service.csv(f"/batches/B/{part}"))
+    given = model_file, "--online", tmp_path / "frames.csv", "--conditions", tmp_path / "conditions.csv"
+    printed = cli("forecast", *given).table
     for column in ("time_h", "value", "lower", "upper"):
         assert printed[column].to_list() == pytest.approx(ahead[column])
     assert (printed["quality"][-1], printed["reason"][-1]) == (ahead["quality"], ahead["reason"])
     assert (ahead["quality"], ahead["uncertain_from_h"]) == ("uncertain", ahead["time_h"][0])
     assert "only two training batches" in ahead["reason"]
+    explained = dict(cli("explain", *given).table.select("tag", "contribution").rows())
+    assert service.get("/batches/B/explanation", analyte="penicillin")["contributions"] == pytest.approx(explained)
 
 
 def test_the_console_warns_on_the_card_at_deployment_and_on_the_batch_page(browser, service):

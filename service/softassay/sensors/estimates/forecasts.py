@@ -14,6 +14,7 @@ from softassay.config.plant import Plant
 from softassay.lab.units import AnalyteUnits
 from softassay.preparation.totalisers import BatchTotals
 from softassay.sensors import queries as sensors
+from softassay.sensors.conditions import conditions_used
 from softassay.sensors.estimates import queries
 from softassay.sensors.estimates.inputs import as_model_inputs
 from softassay.sensors.estimates.queries import StoredEstimate
@@ -104,7 +105,7 @@ class EstimateWithModel:
             analyte_index=index,
             scale=from_model.scale,
             offset=from_model.offset,
-            conditions={},
+            conditions=conditions_used(db, sensor, batch.id, estimate.time),
             recent=_recent_estimates(db, batch, model, last, to_model),
         )
 
