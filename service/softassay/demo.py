@@ -16,6 +16,7 @@ from softassay.api.server import Listener
 from softassay.auth.queries import links, tokens, users
 from softassay.auth.roles import Role
 from softassay.batches import queries as batches
+from softassay.batches.conditions import entry as condition_entry
 from softassay.common import times
 from softassay.common.errors import Conflict, NotFound, UserError
 from softassay.common.files import write_atomically
@@ -29,20 +30,24 @@ from softassay.live.lifecycle import AGE, ID, INOCULATED
 from softassay.live.queries.saving import save_advances
 from softassay.live.rebuild import resume
 from softassay.offline.importing import staging
+from softassay.preparation.conditions import ConditionRecord
 from softassay.preparation.replicates import Replicate
 from softassay.sensors.catalog import StoredSensors
 from softassay.sensors.deployment import deploy
 from softassay.sensors.models import queries as models
 from softassay.service import Service
 from softassay.simulator import lab, pensim
+from softassay.simulator.server import NAMESPACE
 from softassay.simulator.site import AGES_H, BATCH_H, STEP, Site, plant_toml, trust_simulator
 from softassay.simulator.tidy import batch_name
+from softassay.sources.push import condition_signals
 from softassay.store.frames import Layout, LayoutTag
 from softassay.store.home import Home
 from softassay.store.vessels import list_vessels
 from softassay_models import modelfile, progress
 from softassay_models.data.batch import Batch
 from softassay_models.data.card import Variable
+from softassay_models.data.conditions import Conditions
 
 PAST_BATCHES = 12
 WHO = "demo"
@@ -68,12 +73,15 @@ class Demo:
         folder.mkdir(parents=True, exist_ok=True)
         with home.owned():
             if not marker.exists():
-                write_atomically(marker, json.dumps({"epoch": times.now()}).encode())
+                write_atomically(marker, json.dumps({"epoch": times.now(), "varied_materials": True}).encode())
             with socket.create_server(("127.0.0.1", 0)) as free:
                 url = f"opc.tcp://127.0.0.1:{free.getsockname()[1]}"
-            write_atomically(home.plant_file, f"# Written anew each time the demo starts.\n{plant_toml(url)}".encode())
+            settings = f"# Written anew each time the demo starts.\n{plant_toml(url)}{_conditions_toml()}"
+            write_atomically(home.plant_file, settings.encode())
             trust_simulator(home.pki)
-            yield cls(home, Site(json.loads(marker.read_bytes())["epoch"]), url)
+            # A home from before conditions has models that were trained on batches of the same materials.
+            saved = json.loads(marker.read_bytes())
+            yield cls(home, Site(saved["epoch"], varied_materials=saved.get("varied_materials", False)), url)
 
     @property
     def _last_frame(self) -> int | None:
@@ -101,16 +109,17 @@ class Demo:
     def prepare(self) -> None:
         """Store past batches, models trained on them, and the running batches up to now: all of that, or none."""
         from softassay_models.methods.registry import METHODS
-        from softassay_models.training import train
+        from softassay_models.training import Options, train
 
-        runs = pensim.simulate(PAST_BATCHES, step_h=STEP / times.HOUR)
+        runs = pensim.simulate(PAST_BATCHES, step_h=STEP / times.HOUR, varied_materials=True)
         drawn = [lab.sample(run, seed=index) for index, run in enumerate(runs)]
         past = [
-            Batch(batch_name(index), run.time_h, run.tags, samples.time_h, samples.values)
+            Batch(batch_name(index), run.time_h, run.tags, samples.time_h, samples.values, conditions=run.conditions)
             for index, (run, samples) in enumerate(zip(runs, drawn, strict=True))
         ]
         inputs, analytes = ([Variable(*item) for item in units.items()] for units in (pensim.TAGS, pensim.ANALYTES))
-        trained = progress.each(lambda method: train(past, inputs, analytes, method), list(METHODS))
+        options = Options(condition_units={name: unit for name, unit in pensim.CONDITIONS.items() if unit})
+        trained = progress.each(lambda method: train(past, inputs, analytes, method, options), list(METHODS))
         plant, layout = (
             self.home.plant,
             Layout(tuple(LayoutTag(name, unit, "level") for name, unit in pensim.TAGS.items())),
@@ -118,7 +127,7 @@ class Demo:
         with staging(self.home.database, past, layout, {}) as staged, self.home.database.writing() as db:
             with assays.AssayEntry(db, plant, WHO) as entry:
                 for each, samples in zip(staged, drawn, strict=True):
-                    each.publish(db, WHO)
+                    condition_entry.enter_from_file(db, each.publish(db, WHO), _records(each.batch.conditions), WHO)
                     for result in _results(each.batch.name, samples, -1, float("inf")):
                         entry.enter(result)
             stored = [models.add(db, model.card.method, modelfile.dumps(model), WHO) for model in trained]
@@ -137,6 +146,8 @@ class Demo:
             (batch.start, signal, value, GOOD, batch.start)
             for signal, value in ((ID, batch.name), (INOCULATED, 1.0), (AGE, 0.0))
         ]
+        conditions = condition_signals(_records(batch.run.conditions))
+        readings += [(batch.start, signal, value, GOOD, batch.start) for signal, value in conditions.items()]
         for row, values in enumerate(batch.run.tags[: AGES_H[name] * times.HOUR // STEP + 1].tolist()):
             time = batch.start + row * STEP
             readings += [(time, tag, value, GOOD, time) for tag, value in enumerate(values)]
@@ -180,6 +191,21 @@ class Demo:
                     reported = until
 
             await service.run(listener, beside=[run_plant, partial(restart_on_failure, "the simulated lab", run_lab)])
+
+
+def _conditions_toml() -> str:
+    """Return the sections of plant.toml that read each vessel's conditions from its nodes."""
+    lines = []
+    for vessel in AGES_H:
+        lines.append(f"\n[vessels.{vessel}.conditions]\n")
+        for name, unit in pensim.CONDITIONS.items():
+            unit_key = f', unit = "{unit}"' if unit else ""
+            lines.append(f'{name} = {{ node = "nsu={NAMESPACE};s={vessel}.{name}"{unit_key} }}\n')
+    return "".join(lines)
+
+
+def _records(conditions: Conditions) -> list[ConditionRecord]:
+    return [ConditionRecord(name, value, pensim.CONDITIONS[name]) for name, value in conditions.items()]
 
 
 def _results(batch: str, samples: lab.Samples, since_h: float, until_h: float) -> list[assays.Result]:

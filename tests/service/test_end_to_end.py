@@ -110,6 +110,10 @@ def test_the_demo_goes_live_ends_cleanly_and_resumes(tmp_path, serve):
         assert [each["quality"] for vessel in vessels for each in vessel["estimates"]] == ["good"] * 12
         assert tuple(vessel["estimates"][0]["model"] for vessel in vessels) == METHOD_NAMES
         assert demo.get("/batches/F1-001/comparison")["summary"]
+        conditions = demo.get("/batches/F4-001/conditions")["history"]
+        assert [(each["name"], each["origin"]) for each in conditions] == [
+            (name, "source") for name in pensim.CONDITIONS
+        ]
         ages.append([frame["time_h"] for frame in demo.get("/batches/F4-001/frames")["items"]])
         assert demo.stop(signal.SIGINT) == 0
         assert "Traceback" not in demo.log.read_text()

@@ -29,7 +29,7 @@ def audited(service, search):
     ]
 
 
-def test_live_equals_predict_with_conditions_entered_late_corrected_and_removed(backend, tmp_path, serve):
+def test_live_equals_predict_with_conditions_entered_late_corrected_and_removed(tmp_path, serve):
     service, model, batch = serve(conditioned_plant(tmp_path / "home")), conditioned_model(), past_batches()[1]
     service.deploy(model, "R1", correction=False)
     new = {"name": "A", "vessel": "R1", "start": at(0), "conditions": {"Initial Glucose": "15000 mg/L", "strain": "A"}}
@@ -160,7 +160,7 @@ def test_imported_conditions_and_roles_reach_a_retrained_model(tmp_path, serve):
 
     order = {"name": "m", "analytes": ["glucose"], "method": "kta-lssvr"}
     assert service.post("/trainings/preview", order)["conditions"] == {"inducer": 6, "initial_glucose": 6, "strain": 6}
-    assert service.trained(service.post("/trainings", order))["status"] == "done"
+    assert cli("model", "retrain", "m", "--target", "glucose", "--method", "kta-lssvr", "--home", home).code == 0
     card = modelfile.loads(service.http.get("/models/m/versions/1/file").content).card
     assert [(each.name, each.unit, each.words, each.low, each.high) for each in card.conditions] == [
         ("inducer", "mmol/L", (), 0.5, 0.5),

@@ -4,27 +4,46 @@ import { path, post, send } from "../api.js";
 import { h, setContent, showMessage } from "../dom.js";
 import { formatForInput, withTimeZone } from "../format.js";
 import { checkbox, formDialog, input, optionalInput, parseNumber, reasonInput, select } from "../forms.js";
+import { oneAtATime } from "../page.js";
 import { state } from "../state.js";
+import { conditionFields, getNeeded, typedConditions } from "./batch-conditions.js";
 
 const time = (label, name, attributes) =>
   optionalInput(withTimeZone(label), name, { type: "datetime-local", ...attributes });
 const decimal = { inputmode: "decimal" };
 const LARGER_THAN_BROTH = /addition of (\S+) L is larger than the broth of (\S+) L/;
 
-export const startBatch = (vessel) =>
-  formDialog(
+export function startBatch(vessel) {
+  const conditions = conditionFields();
+  const problem = h("p.error");
+  const vesselChoice = select("Vessel", "vessel", state.plant.vessels, vessel);
+  const offerConditions = oneAtATime(async () => {
+    const { vessel, recipe } = dialog.querySelector("form").elements;
+    try {
+      conditions.offer(await getNeeded(vessel.value, recipe.value));
+      setContent(problem);
+    } catch (error) {
+      setContent(problem, `The conditions that the sensors need cannot be shown. ${error.message}`);
+    }
+  });
+  vesselChoice.addEventListener("change", offerConditions);
+  const dialog = formDialog(
     "Start a batch",
     [
       input("Batch name", "name"),
-      select("Vessel", "vessel", state.plant.vessels, vessel),
-      optionalInput("Recipe", "recipe"),
+      h(".fields", vesselChoice, optionalInput("Recipe", "recipe", { oninput: offerConditions })),
       time("Inoculation", "start", { hint: "If empty, the current time is used." }),
+      h("div", h("h3", "Conditions"), h("p.small.faint", "You can also enter or correct them later."), problem),
+      conditions.node,
     ],
     "Start",
-    async (values) => {
-      location.hash = path`#/batch/${(await post("batches", values)).name}`;
+    async ({ name, vessel, recipe, start }, data) => {
+      const started = await post("batches", { name, vessel, recipe, start, conditions: typedConditions(data) });
+      location.hash = path`#/batch/${started.name}`;
     },
   );
+  return offerConditions();
+}
 
 export const endBatch = ({ name }) =>
   formDialog(

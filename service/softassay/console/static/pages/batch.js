@@ -8,6 +8,7 @@ import { oneAtATime } from "../page.js";
 import { loadPlotly } from "../plot.js";
 import { hasRole, state } from "../state.js";
 import { drawBatch, MAX_OVERLAYS } from "./batch-chart.js";
+import { conditionsPanel, getNeeded } from "./batch-conditions.js";
 import { addAddition, correctBatch, endBatch } from "./batch-forms.js";
 import { describeOutages, mergeBatch, outageButtons, splitBatch } from "./batch-questions.js";
 import { contributionBars, estimateSummary, forecastSummary } from "./batch-sidebar.js";
@@ -29,10 +30,10 @@ function exportBatch(name) {
     ["comparison", "Assays beside estimates"],
     ["frames", "Tags"],
   ];
-  infoDialog(
-    `Export ${name}`,
+  infoDialog(`Export ${name}`, [
     parts.map(([part, title]) => h(".row", h("span.grow", title), file(part, "csv"), file(part, "xlsx"))),
-  );
+    h(".row", h("span.grow", "Conditions"), file("conditions", "csv")),
+  ]);
 }
 
 function title(batch) {
@@ -236,6 +237,14 @@ export async function show(page, name) {
     button("Enter an addition", () => addAddition(batch)),
   );
 
+  async function loadConditions() {
+    const now = await get(path`batches/${name}`);
+    // An imported batch, or one whose vessel has left plant.toml, is compared with the sensors of all vessels.
+    const ownVessel = state.plant.vessels.includes(now.vessel) ? now.vessel : null;
+    return [now, ...(await Promise.all([getOfBatch("conditions"), getNeeded(ownVessel)]))];
+  }
+  const conditions = page.part(loadConditions, (loaded) => conditionsPanel(...loaded));
+
   setContent(header, headerContent(batch));
   page.on("change", refresh);
   page.onLive(showEstimate);
@@ -260,6 +269,7 @@ export async function show(page, name) {
   return [
     header,
     h(".split", chartPanel, sidebar),
+    h("section.panel", { "aria-label": "Conditions" }, conditions),
     h(
       ".split",
       panel("Assays beside estimates", assays),
