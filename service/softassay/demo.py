@@ -37,8 +37,7 @@ from softassay.sensors.deployment import deploy
 from softassay.sensors.models import queries as models
 from softassay.service import Service
 from softassay.simulator import lab, pensim
-from softassay.simulator.server import NAMESPACE
-from softassay.simulator.site import AGES_H, BATCH_H, STEP, Site, plant_toml, trust_simulator
+from softassay.simulator.site import AGES_H, BATCH_H, STEP, Site, conditions_toml, plant_toml, trust_simulator
 from softassay.simulator.tidy import batch_name
 from softassay.sources.push import condition_signals
 from softassay.store.frames import Layout, LayoutTag
@@ -76,7 +75,7 @@ class Demo:
                 write_atomically(marker, json.dumps({"epoch": times.now(), "varied_materials": True}).encode())
             with socket.create_server(("127.0.0.1", 0)) as free:
                 url = f"opc.tcp://127.0.0.1:{free.getsockname()[1]}"
-            settings = f"# Written anew each time the demo starts.\n{plant_toml(url)}{_conditions_toml()}"
+            settings = f"# Written anew each time the demo starts.\n{plant_toml(url)}{conditions_toml()}"
             write_atomically(home.plant_file, settings.encode())
             trust_simulator(home.pki)
             # A home from before conditions has models that were trained on batches of the same materials.
@@ -191,17 +190,6 @@ class Demo:
                     reported = until
 
             await service.run(listener, beside=[run_plant, partial(restart_on_failure, "the simulated lab", run_lab)])
-
-
-def _conditions_toml() -> str:
-    """Return the sections of plant.toml that read each vessel's conditions from its nodes."""
-    lines = []
-    for vessel in AGES_H:
-        lines.append(f"\n[vessels.{vessel}.conditions]\n")
-        for name, unit in pensim.CONDITIONS.items():
-            unit_key = f', unit = "{unit}"' if unit else ""
-            lines.append(f'{name} = {{ node = "nsu={NAMESPACE};s={vessel}.{name}"{unit_key} }}\n')
-    return "".join(lines)
 
 
 def _records(conditions: Conditions) -> list[ConditionRecord]:

@@ -8,7 +8,7 @@ from softassay.config.mapping import key_of
 from softassay.config.plant import Plant
 from softassay.live.condition_signals import PREFIX, name_and_unit_of
 from softassay.live.framing import Frame, Signal
-from softassay.live.lifecycle import LiveBatch
+from softassay.live.lifecycle import ID, LiveBatch
 from softassay.preparation.conditions import ConditionRecord
 from softassay.preparation.stored_conditions import default_rows, has_value, new_row, recipe_defaults
 from softassay.store.conditions import StoredCondition
@@ -68,6 +68,9 @@ class ConditionWatch:
         }
         seen = batch.id, [(channel, signal.value) for channel, signal in shown.items()]
         if not shown or seen == self._last_seen:
+            return []
+        # The next batch's id has to stand for a while before it ends this one, and its conditions may come with it.
+        if batch.label and (label := frame.signals.get(ID)) and label.value != batch.label:
             return []
         self._last_seen = seen
         # After plant.toml has changed a unit, the old channel is still held beside the new one.

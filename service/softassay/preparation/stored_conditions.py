@@ -21,7 +21,9 @@ NOT_YET_H = 1e9
 def _cleaned(plant: Plant, heading: str, value: object, unit: str | None, as_a_word: bool) -> ConditionRecord:
     """Clean one condition. The concentration of one of the plant's analytes needs a unit that fits the analyte's."""
     units = {name: analyte.unit for name, analyte in plant.analytes.items()}
-    record = clean_condition(heading, value, unit, units, as_a_word)
+    # JSON does not tell 185 from 185.0, and only the first is the name of a strain or a group.
+    whole_or_given = int(value) if isinstance(value, float) and value.is_integer() else value
+    record = clean_condition(heading, whole_or_given, unit, units, as_a_word)
     if found := analyte_of(record.name, units):
         analyte = plant.analytes[found[1]]
         if isinstance(record.value, str):

@@ -4,6 +4,7 @@ import asyncio
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 from msgspec import msgpack
 from sqlalchemy import Connection
@@ -60,23 +61,32 @@ def condition_signals(records: Iterable[ConditionRecord]) -> dict[str, float | s
     return {condition_channel(record.name, record.unit): record.value for record in records}
 
 
-def split_values(
-    plant: Plant, vessel: str, given: Mapping[str, float | str | None]
-) -> tuple[dict[str, float | None], dict[str, float | str]]:
-    """Sort the values of a pushed row into those of tags, and the signals of the vessel's conditions."""
-    conditions, values, records = plant.vessel(vessel).conditions, {}, []
-    for name, value in given.items():
-        if name in conditions:
-            if value is not None and value != "":
-                records.append(tag_condition(plant, name, conditions[name], value))
-        elif isinstance(value, str):
-            raise UserError(
-                f"{name} of {vessel} is given as text. A tag needs a valid number, and a condition must be listed "
-                f"under vessels.{vessel}.conditions in plant.toml"
-            )
-        else:
-            values[name] = value
-    return values, condition_signals(records)
+class RowValues:
+    """Sorts the values of one push's rows into those of tags, and the signals of the vessel's conditions."""
+
+    def __init__(self, plant: Plant, vessel: str) -> None:
+        self._plant, self._vessel, self._conditions = plant, vessel, plant.vessel(vessel).conditions
+        # A program may repeat its conditions in every row.
+        self._signal = cache(self._checked_signal)
+
+    def _checked_signal(self, name: str, value: float | str) -> dict[str, float | str]:
+        return condition_signals([tag_condition(self._plant, name, self._conditions[name], value)])
+
+    def split(self, given: Mapping[str, float | str | None]) -> tuple[dict[str, float | None], dict[str, float | str]]:
+        values: dict[str, float | None] = {}
+        signals: dict[str, float | str] = {}
+        for name, value in given.items():
+            if name in self._conditions:
+                if value is not None and value != "":
+                    signals |= self._signal(name, value)
+            elif isinstance(value, str):
+                raise UserError(
+                    f"{name} of {self._vessel} is given as text. A tag needs a valid number, and a condition must be "
+                    f"listed under vessels.{self._vessel}.conditions in plant.toml"
+                )
+            else:
+                values[name] = value
+        return values, signals
 
 
 def push_source(plant: Plant, vessel: str) -> PushSource:

@@ -68,9 +68,9 @@ async def push_readings(vessel: str, body: Pushed, plant: PlantDep, store: Store
     now = times.now()
 
     def pack() -> push.PackedRows:
-        rows = []
+        rows, row_values = [], push.RowValues(plant, vessel)
         for row in body.rows:
-            values, conditions = push.split_values(plant, vessel, row.model_extra or {})
+            values, conditions = row_values.split(row.model_extra or {})
             signals = push.batch_signals(row.batch, row.time_h, row.recipe) | conditions
             rows.append(push.Row(plant.timestamp(row.time) or now, values, row.uncertain, signals))
         return push.pack(plant, vessel, rows)

@@ -48,5 +48,6 @@ def test_an_operator_enters_corrects_and_removes_a_condition(browser, tmp_path, 
     dialog.get_by_label("Reason").fill("none was added")
     dialog.get_by_role("button", name="Remove").click()
     expect(row("inducer")).to_contain_text("missing")
+    expect(row("inducer")).to_contain_text("Removed by op: none was added")
     assert service.get("/batches/X")["conditions"] == {"initial_glucose": 15, "medium_lot": "<b>L7</b>", "strain": "B"}
     assert page.faults == []

@@ -1,5 +1,6 @@
 """Conditions that a source gives, with the engine in this process. Estimates are held to `Model.predict`."""
 
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,10 @@ from softassay.batches import editing
 from softassay.batches import queries as batches
 from softassay.batches.conditions import entry
 from softassay.common.times import HOUR
+from softassay.live.condition_signals import condition_channel
+from softassay.live.condition_watch import ConditionWatch
+from softassay.live.framing import Frame, Signal
+from softassay.live.lifecycle import ID, LiveBatch
 from softassay.preparation.stored_conditions import record_history
 from softassay.sensors import conditions as sensor_conditions
 from softassay.sensors import queries as sensors
@@ -34,7 +39,7 @@ def rows(engine, hours, name="A", start_h=0, recipe=None, **given):
     """The conditions are in the first row alone."""
     made = rows_of(past_batches()[1], hours, name, START + start_h * HOUR)
     made[0].signals.update(
-        push.split_values(engine.home.plant, "R1", given)[1] | push.batch_signals(None, None, recipe)
+        push.RowValues(engine.home.plant, "R1").split(given)[1] | push.batch_signals(None, None, recipe)
     )
     return made
 
@@ -135,3 +140,20 @@ def test_a_renamed_analyte_keeps_its_conditions(engine, tmp_path):
     assert history(engine) == [("initial_sugar", 16_000, 0)]
     expected = conditioned_model().predict(replace(past_batches()[1], conditions={"initial_glucose": 16}))
     assert engine.estimates()[28].value == pytest.approx(expected.value[28, 0], abs=1e-9)
+
+
+def test_a_value_that_comes_with_the_next_id_is_not_taken_for_the_batch_that_it_will_end():
+    watch, batch = ConditionWatch(), LiveBatch("1", "A", "A", None, START, START)
+    signals = {condition_channel("strain", None): Signal("B", START + HOUR), ID: Signal("next", START + HOUR)}
+    assert watch.take_signals(batch, Frame(START + HOUR, [], b"", signals), 0) == []
+    # The id has only flapped.
+    (row,) = watch.take_signals(batch, Frame(START + 2 * HOUR, [], b"", signals | {ID: Signal("A", START)}), 0)
+    assert (row.name, row.value) == ("strain", "B")
+
+
+def test_a_backup_keeps_the_conditions_and_when_they_took_effect(engine, tmp_path):
+    engine.push(rows(engine, range(3), strain="A") + rows(engine, range(3, 6), strain="B"))
+    assert cli("backup", tmp_path / "backup.zip", "--home", engine.home.folder).code == 0
+    assert cli("restore", tmp_path / "backup.zip", "--home", tmp_path / "restored").code == 0
+    with closing(EngineRig(tmp_path / "restored")) as restored:
+        assert history(restored) == [("strain", "A", 0), ("strain", "B", 3)]

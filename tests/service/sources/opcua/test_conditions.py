@@ -1,5 +1,7 @@
 """Conditions from the nodes of a node-opcua server."""
 
+import time
+
 from plantrig import NODE
 from support import wait_for
 
@@ -10,7 +12,8 @@ conditions.start_volume = {{ node = "{NODE}F1.litres", unit = "mL" }}
 
 
 def test_nodes_give_each_batch_its_conditions_and_a_person_outranks_them(rig):
-    plant = rig(vessel=CONDITIONS)
+    now = round(time.time()) * 1000
+    plant = rig(peer={"history": [[now - 36_000, now + 500]], "hours": 0.01, "since": now}, vessel=CONDITIONS)
     for name, kind, value in (("strain", "String", "K12  "), ("line", "Int16", 7), ("litres", "Double", 0)):
         plant.peer("add", f"F1.{name}", kind, value)
     assert "start_volume must be more than zero" in " ".join(plant.check().out.split())
@@ -21,7 +24,10 @@ def test_nodes_give_each_batch_its_conditions_and_a_person_outranks_them(rig):
         return service.get(f"/batches/{batch}")["conditions"]
 
     wait_for(lambda: conditions() == {"strain": "K12", "line": "7"})
-    service.post("/batches/B1/conditions", {"conditions": {"line": "8"}, "reason": "by the label"})
+    first_frame = service.get("/batches/B1/frames")["items"][0]
+    assert first_frame["filled"]
+    assert {each["known_h"] for each in service.get("/batches/B1/conditions")["items"]} == {first_frame["time_h"]}
+    service.post("/batches/B1/conditions", {"conditions": {"line": 8}, "reason": "by the label"})
     for name, value in (("line", 9), ("strain", "BL21"), ("litres", 500)):
         plant.peer("set", f"F1.{name}", value)
     wait_for(lambda: conditions() == {"strain": "BL21", "line": "8", "start_volume": 500})

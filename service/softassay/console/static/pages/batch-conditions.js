@@ -160,6 +160,11 @@ export function conditionsPanel(batch, { items, history }, allNeeded) {
     ...missing.map((needed) => ({ name: needed.name, needed })),
     ...items.map((stored) => ({ name: stored.name, stored, needed: named(allNeeded, stored.name) })),
   ].sort((a, b) => a.name.localeCompare(b.name));
+  function whoRemoved(name) {
+    const byPeople = history.filter((each) => each.origin === "person");
+    const removal = named(byPeople.toReversed(), name);
+    return removal ? ["Removed by ", origin(removal)] : NO_VALUE;
+  }
   const actions = (row) =>
     row.stored &&
     hasRole("operator") &&
@@ -172,13 +177,13 @@ export function conditionsPanel(batch, { items, history }, allNeeded) {
     Condition: (row) => row.name,
     Value: ({ stored }) => (stored ? formatValue(stored.value, stored.unit) : badge("missing", "warn")),
     "Trained on": ({ needed }) => (needed ? seenInTraining(needed) : NO_VALUE),
-    From: ({ stored }) => (stored ? origin(stored) : NO_VALUE),
+    From: ({ stored, name }) => (stored ? origin(stored) : whoRemoved(name)),
     "": actions,
   };
   const enter = hasRole("operator") && button("Enter conditions", () => enterConditions(batch, missing));
   return [
     heading("h2", "Conditions", enter),
-    table(columns, rows, "There are none yet. A condition is known at inoculation, such as the strain."),
+    h(".standing", table(columns, rows, "There are none yet. Enter what no tag shows, such as the strain.")),
     history.length > items.length && h("details.small", h("summary", "All values given"), historyTable(history)),
   ];
 }
