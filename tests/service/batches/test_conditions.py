@@ -32,11 +32,14 @@ def audited(service, search):
 def test_live_equals_predict_with_conditions_entered_late_corrected_and_removed(tmp_path, serve):
     service, model, batch = serve(conditioned_plant(tmp_path / "home")), conditioned_model(), past_batches()[1]
     service.deploy(model, "R1", correction=False)
+    service.deploy(model, "R1", name="corrected")
     new = {"name": "A", "vessel": "R1", "start": at(0), "conditions": {"Initial Glucose": "15000 mg/L", "strain": "A"}}
     assert service.post("/batches", new)["conditions"] == {"initial_glucose": 15000, "strain": "A"}
     push(service, range(20))
     enter(service, inducer="200 umol/L")
     push(service, range(20, 125))
+    result = {"time_h": float(batch.assay_time_h[6]), "value": float(batch.assays[6, 0])}
+    service.post("/assays", {"batch": "A", "analyte": "penicillin", **result})
     before = service.csv("/batches/A/estimates")
     enter(service, strain="B", reason="wrong vial")
     # The checkpoint of frame 123 was made with strain A, and no frame has yet seen the correction.
@@ -56,6 +59,10 @@ def test_live_equals_predict_with_conditions_entered_late_corrected_and_removed(
     for query in ({}, {"sensor": 1}):
         (tmp_path / "conditions.csv").write_bytes(service.csv("/batches/A/conditions", **query))
         stored = assert_live_equals_predict(service, "A", model, tmp_path, "--conditions", tmp_path / "conditions.csv")
+    (tmp_path / "assays.csv").write_bytes(service.csv("/batches/A/assays"))
+    files = "--conditions", tmp_path / "conditions.csv", "--assays", tmp_path / "assays.csv"
+    corrected = assert_live_equals_predict(service, "A", model, tmp_path, *files, sensor=2)
+    assert not corrected["value"].equals(stored["value"])
     values = stored.filter(analyte="penicillin")["value"].to_numpy()
     glucose = {"initial_glucose": 15}
     for ages, known in (

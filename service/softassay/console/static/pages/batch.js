@@ -188,11 +188,16 @@ export async function show(page, name) {
     const hadTags = Object.keys(data.trend?.tags ?? {}).length > 0;
     if (!view.tags?.length && !hadTags) view.tags = Object.keys(trend.tags).slice(0, DEFAULT_TAG_COUNT);
     const estimated = trend.estimates[view.analyte]?.value.some((value) => value != null);
-    const outlook = estimated ? await getOfBatch("forecast", { analyte: view.analyte, target: view.target }) : null;
+    // The chart is drawn even if the model cannot give a forecast.
+    const [forecast] = await Promise.allSettled([
+      estimated ? getOfBatch("forecast", { analyte: view.analyte, target: view.target }) : null,
+    ]);
+    const outlook = forecast.value ?? null;
     Object.assign(data, { trend, compared, notes, additions, outlook, running: Boolean(vessel()) });
     forecastBox.hidden = !(outlook && data.running);
     if (outlook) setContent(forecastText, forecastSummary(outlook, view.target));
     await draw();
+    if (forecast.reason) throw forecast.reason;
     if (explained?.analyte !== view.analyte || Date.now() - explained.at > EXPLAIN_AGAIN_MS) explain();
   });
 
