@@ -2,12 +2,10 @@
 
 import re
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
-
-from softassay.common.errors import UserError
 
 SAMPLE_GROUPS = {"batch", "vessel", "time_h", "day"}
 
@@ -27,14 +25,26 @@ Limits = Annotated[tuple[Limit, Limit], AfterValidator(_in_order)]
 """The lowest and the highest possible reading of a tag. Either may be infinite."""
 
 
+class Skip(BaseModel):
+    """A row or, with a column, a cell that is left out. Without a file or sheet, it is left out of each."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    line: int
+    column: str | None = None
+    sheet: str | None = None
+    file: str | None = None
+
+
 class Mapping(BaseModel):
     """The settings for reading files. docs/importing.md describes each key."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, ser_json_inf_nan="strings")
 
     columns: dict[str, str] = {}
-    """Our name for each of the file's; "" leaves a column out."""
+    """Our name for each of the file's; "" leaves a column out. A unit in square brackets replaces the file's."""
     units: dict[str, str] = {}
+    skip: list[Skip] = []
     kinds: dict[str, TagKind] = {}
     """As in plant.toml. A tag that is not listed is judged by its behaviour."""
     rollovers: dict[str, Positive | tuple[Positive, str | None]] = {}
@@ -55,7 +65,7 @@ class Mapping(BaseModel):
     timezone: ZoneInfo = ZoneInfo("UTC")
     dates: Literal["day-first", "month-first"] | None = None
     clock_change: Literal["earliest", "latest"] | None = None
-    decimal: Literal[".", ","] | None = None
+    decimal: Literal[".", ",", "both"] | None = None
     encoding: str | None = None
     sample_pattern: str | None = None
     trust_analyser: bool = False
@@ -74,11 +84,16 @@ class Mapping(BaseModel):
             raise ValueError("expected named groups such as (?P<batch>...), from: batch, vessel, time_h, day")
         return pattern
 
+    def with_answer(self, answer: dict[str, Any]) -> "Mapping":
+        """These settings, with the keys of an answer to one of the importer's questions added."""
+        return Mapping.model_validate(answer).over(self)
+
     def over(self, other: "Mapping") -> "Mapping":
         """These settings, with those of `other` wherever these say nothing."""
         given = {key: getattr(self, key) for key in self.model_fields_set}
         for key in ("columns", "units", "starts", "conditions"):
             given[key] = getattr(other, key) | getattr(self, key)
+        given["skip"] = [*other.skip, *self.skip]
         for key in ("kinds", "rollovers", "ranges", "molar_masses", "roles"):
             own = getattr(self, key)
             replaced = set(map(key_of, own))
@@ -91,10 +106,3 @@ class Mapping(BaseModel):
 def key_of(name: str) -> str:
     """A name without its letter case and punctuation. Two names with the same key mean the same thing."""
     return re.sub(r"[\s_.\-/&:]+", "", name).casefold()
-
-
-def needs_mapping(problem: str, *lines: str) -> UserError:
-    """An error for a problem that a mapping settles, with the `lines` to write in it."""
-    return UserError(
-        "\n  ".join([f"{problem}. Say so in a mapping (--mapping FILE, or [files] in plant.toml):", *lines])
-    )

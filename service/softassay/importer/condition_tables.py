@@ -9,10 +9,11 @@ import polars as pl
 
 from softassay.common.errors import UserError
 from softassay.config.fields import RESERVED
-from softassay.config.mapping import Mapping, key_of, needs_mapping
+from softassay.config.mapping import Mapping, key_of
 from softassay.importer.grids import LINE, Grid
 from softassay.importer.headers import NUMBER_OR_TIME, Column, column_of, find_header, with_subheader
 from softassay.importer.numbers import MISSING, decimal_mark, read_numbers
+from softassay.importer.questions import Choice, ask
 from softassay.importer.sheets import not_a_number
 from softassay.importer.tables import SUMMARY, tidy_labels
 from softassay.preparation.conditions import (
@@ -167,17 +168,20 @@ class ConditionTable:
         if mark == "." and UNGROUPED_COMMA.match(cell):
             raise UserError(f"{cell} has a decimal comma, but the table's decimal mark is a point; use one of them")
         if mark == "," and not self.mapping.decimal and GROUPING_POINT.fullmatch(cell):
-            raise needs_mapping(
+            raise ask(
+                "decimal",
+                None,
                 f"other cells have a decimal comma, so the point in {cell} may be a slip or may group thousands; "
                 "correct it if it is a slip",
-                'decimal = ","',
+                Choice("It groups thousands", {"decimal": ","}),
             )
 
     def _of_one_kind(self, column: Column, records: list[ConditionRecord]) -> list[ConditionRecord]:
         try:
             return of_one_kind(records)
         except UserError as error:
-            raise needs_mapping(f"{error}, unless they are all words", f'word_conditions = ["{column.name}"]') from None
+            words = Choice("They are all words", {"word_conditions": [column.name]})
+            raise ask("words", None, f"{error}, unless they are all words", words) from None
 
 
 def _with_point(cell: str, mark: str) -> str:

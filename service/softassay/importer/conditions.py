@@ -10,6 +10,7 @@ from softassay.config.mapping import Mapping, key_of
 from softassay.importer.condition_tables import ConditionTable, chosen_columns
 from softassay.importer.folders import metadata_files, read_bytes
 from softassay.importer.grids import LINE, read_grids
+from softassay.importer.questions import without_advice
 from softassay.importer.tables import tidy_labels
 from softassay.preparation.conditions import (
     ConditionRecord,
@@ -57,7 +58,7 @@ class _Reader:
             return
         if len(headerless) == len(grids):
             raise headerless[0] if headerless else UserError(f"{path} is not a table: it is empty")
-        self.notes += [f"passed over: {str(error).partition('. Say so')[0]}" for error in headerless]
+        self.notes += [f"passed over: {without_advice(error)}" for error in headerless]
 
     def check_chosen_columns(self) -> None:
         """Refuse a choice of columns that the tables do not have.

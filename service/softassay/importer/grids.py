@@ -7,8 +7,9 @@ import charset_normalizer
 import polars as pl
 
 from softassay.common.errors import UserError
-from softassay.config.mapping import Mapping, needs_mapping
+from softassay.config.mapping import Mapping
 from softassay.importer.delimited import HEAD_BYTES, read_delimited
+from softassay.importer.questions import Choice, Place, ask
 from softassay.importer.workbooks import XLS_START, ZIP_START, read_workbook
 
 LINE = "\0line"
@@ -59,7 +60,8 @@ def read_grids(name: str, content: bytes, mapping: Mapping) -> list[Grid]:
 def _as_utf8(name: str, content: bytes, mapping: Mapping) -> bytes:
     encodings = [mapping.encoding] if mapping.encoding else ENCODINGS
     if not (readings := charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=1)):
-        raise needs_mapping(f"{name} is neither a workbook nor text in a usual encoding", 'encoding = "shift_jis"')
+        cause = "this is neither a workbook nor text in a usual encoding"
+        raise ask("encoding", Place(name), cause, Choice("Japanese", {"encoding": "shift_jis"}))
     return str(min(readings, key=_rank)).encode()
 
 

@@ -9,7 +9,8 @@ import polars as pl
 from softassay.common.errors import UserError
 from softassay.common.units.parsing import normalised
 from softassay.config.fields import LOG_COLUMNS
-from softassay.config.mapping import Mapping, key_of, needs_mapping
+from softassay.config.mapping import Mapping, key_of
+from softassay.importer.questions import Choice, ask
 from softassay.preparation.names import WITH_UNIT, look_up
 
 HEAD_ROWS = 60
@@ -126,8 +127,11 @@ def find_header(
             return columns, head[index + 1 :], index + 1
     first = [cell for cell in head[candidates[0]] if cell]
     wanted = "time_h or time" if need == "time" else need
-    raise needs_mapping(
-        f"{name} has no {wanted} column among {', '.join(first[:12])}", f'columns = {{ "{first[0]}" = "{need}" }}'
+    raise ask(
+        "column",
+        None,
+        f"{name} has no {wanted} column among {', '.join(first[:12])}",
+        *(Choice(f"{each} is the {need}", {"columns": {each: need}}) for each in first),
     )
 
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from softassay.config.mapping import Mapping, needs_mapping
+from softassay.config.mapping import Mapping
+from softassay.importer.questions import Choice, Place, ask
 
 MISSING = [
     "",
@@ -51,8 +52,12 @@ def decimal_mark(name: str, columns: Sequence[pl.Series], mapping: Mapping) -> s
         for cells in columns
     ):
         return "."
-    raise needs_mapping(
-        f"{name}: the comma in {commas[0]} may be a decimal mark or may group thousands", 'decimal = ","  # or "."'
+    raise ask(
+        "decimal",
+        Place(name),
+        f"the comma in {commas[0]} may be a decimal mark or may group thousands",
+        Choice("It is a decimal mark", {"decimal": ","}),
+        Choice("It groups thousands", {"decimal": "."}),
     )
 
 

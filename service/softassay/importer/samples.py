@@ -6,7 +6,8 @@ from dataclasses import replace
 import polars as pl
 
 from softassay.common.errors import UserError
-from softassay.config.mapping import Mapping, needs_mapping
+from softassay.config.mapping import Mapping
+from softassay.importer.questions import Choice, ask
 from softassay.importer.tables import Table
 
 Logged = Lookup[str, tuple[str, float]]
@@ -47,8 +48,10 @@ def with_sample_origins(table: Table, mapping: Mapping, logged: Logged | None = 
 
 def unknown_sample(sample: str | None) -> UserError:
     """The error for an analyser's result whose sample cannot be placed."""
-    return needs_mapping(
-        f"the analyser tells when it measured {sample}, not when and where it was drawn, and no such sample is logged",
-        r"sample_pattern = '(?P<batch>\w+)-(?P<time_h>\d+)h'  # if its id tells",
-        "trust_analyser = true  # if samples are measured as they are drawn",
+    return ask(
+        "sample",
+        None,
+        f"the file does not tell when and where {sample} was drawn, and no such sample is logged",
+        Choice("Its id tells the batch and the age", {"sample_pattern": r"(?P<batch>\w+)-(?P<time_h>\d+)h"}),
+        Choice("Samples are measured as they are drawn", {"trust_analyser": True}),
     )

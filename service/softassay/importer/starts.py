@@ -1,13 +1,15 @@
 """When each batch of some files was inoculated, and from that the age of each row."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 
 import polars as pl
 
 from softassay.common import times
-from softassay.config.mapping import Mapping, needs_mapping
+from softassay.config.mapping import Mapping
 from softassay.importer.grids import LINE
+from softassay.importer.questions import Choice, Place, ask
 from softassay.importer.tables import Table
 
 # Files may disagree on a batch's start by this much before the start must be given.
@@ -32,10 +34,9 @@ def batch_starts(
     given = {name: times.from_typed(start, mapping.timezone) for name, start in mapping.starts.items()}
     for batch, starts in sorted(implied.items()):
         if batch not in {*given, *listed} and max(starts) - min(starts) > SAME_START:
-            line = f'starts = {{ "{batch}" = {times.to_datetime(starts[0], mapping.timezone):%Y-%m-%dT%H:%M:%S} }}'
-            raise needs_mapping(
-                f"the files of batch {batch} count their ages from different times, so its start is not known", line
-            )
+            cause = f"the files of batch {batch} count their ages from different times, so its start is not known"
+            moments = dict.fromkeys(times.to_datetime(start, mapping.timezone) for start in starts)
+            raise ask("start", None, cause, *(_starting(batch, moment) for moment in moments))
     lists_used = {file for name, (_, file) in listed.items() if name not in given}
     from_ages = {batch: starts[0] for batch, starts in implied.items()}
     from_lists = {name: start for name, (start, _) in listed.items()}
@@ -49,6 +50,12 @@ def with_ages(file: str, rows: pl.DataFrame, starts: dict[str, int]) -> pl.DataF
     age = rows.select(pl.col("time") - start).to_series().to_numpy() / times.HOUR
     rows = rows.with_columns(time_h=pl.lit(pl.Series(age, nan_to_null=True)).fill_null(pl.col("time_h")))
     if len(ageless := rows.filter(pl.col("time_h").is_null())):
-        problem = f"{file}, line {ageless[LINE][0]}: the start of batch {ageless['batch'][0]} is not known"
-        raise needs_mapping(problem, f'starts = {{ "{ageless["batch"][0]}" = 2026-03-14T09:30:00 }}')
+        batch, example = ageless["batch"][0], datetime(2026, 3, 14, 9, 30, tzinfo=UTC)
+        cause = f"the start of batch {batch} is not known"
+        raise ask("start", Place(file, line=ageless[LINE][0]), cause, _starting(batch, example))
     return rows
+
+
+def _starting(batch: str, moment: datetime) -> Choice:
+    local = moment.replace(tzinfo=None, microsecond=0)
+    return Choice(f"It started at {local:%Y-%m-%d %H:%M}", {"starts": {batch: local}})

@@ -1,6 +1,7 @@
 """What the importer understands of a file: its rows with their batch and time, and their values."""
 
 import re
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
@@ -11,10 +12,12 @@ from softassay.common.exports import FORMULA_START_PATTERN
 from softassay.config.fields import LOG_COLUMNS
 from softassay.config.mapping import Mapping, key_of
 from softassay.importer.clocks import read_clock
+from softassay.importer.findings import MAX_LINES, Findings, LeftOut, describe_left_out
 from softassay.importer.grids import LINE, Grid, read_grids
 from softassay.importer.headers import NUMBER, Column, renamed, split_header
 from softassay.importer.limits import MAX_COLUMNS, TEXT_CELLS
 from softassay.importer.numbers import decimal_mark, read_numbers
+from softassay.importer.questions import without_advice
 from softassay.preparation.additions import after_feed
 
 LABELS = ("batch", "vessel", "sample", "recipe", "uncertain")
@@ -49,9 +52,35 @@ class Table:
     units: dict[str, str | None] | None
     analyser: bool = False
     """Whether an analyser wrote it. Its times are then those of measuring, and its batches may be its own runs."""
-    notes: list[str] = field(default_factory=list)
+    findings: Findings = field(default_factory=Findings)
     on_change: bool = False
     """Whether an empty cell means that the value has not changed."""
+    headings: dict[str, str] = field(default_factory=dict)
+    """The file's own heading for each name of a tag or analyte. A mapping's `columns` and `units` take it."""
+    controls: pl.DataFrame | None = None
+    """The rows that look like controls, standards or blanks. They are not among `rows`."""
+
+    @property
+    def left_out(self) -> list[LeftOut]:
+        """Every row and filled cell that gives no value, counted by reason."""
+        if self.controls is None or not len(self.controls):
+            return self.findings.left_out
+        lines = self.controls[LINE]
+        return [*self.findings.left_out, LeftOut("control", len(lines), None, tuple(lines.head(MAX_LINES)))]
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on what was assumed or left out. Cells that the file itself marks as missing need none."""
+        left_out = describe_left_out(each for each in self.left_out if each.reason not in ("missing", "unused"))
+        return [f"{self.name}: {sentence}" for sentence in (*self.findings.assumptions, *left_out)]
+
+    def with_samples(self, ids: Collection[str]) -> "Table":
+        """The table with those of its `controls` put back that have one of these sample ids."""
+        if self.controls is None:
+            return self
+        wanted = pl.col("sample").is_in(list(ids)).fill_null(False)
+        rows = pl.concat([self.rows, self.controls.filter(wanted)]).sort(LINE, maintain_order=True)
+        return replace(self, rows=rows, controls=self.controls.filter(~wanted))
 
     def long(self) -> pl.DataFrame:
         """The table with a row for each value."""
@@ -95,7 +124,7 @@ def read_tables(name: str, content: bytes, mapping: Mapping) -> list[Table]:
             )
     if not tables:
         raise errors[0] if errors else UserError(f"{name} is not a table: it is empty")
-    tables[0].notes.extend(f"passed over: {str(error).partition('. Say so')[0]}" for error in errors)
+    tables[0].findings.assumptions.extend(f"passed over: {without_advice(error)}" for error in errors)
     return tables
 
 
@@ -126,7 +155,7 @@ def _read_table(
 ) -> Table:
     roles = {column.role: column for column in reversed(columns) if column.role}
     timed = [column for column in columns if column.role == "time"]
-    body, notes = _data_rows(name, body, columns, roles), []
+    body, findings = _data_rows(name, body, columns, roles), Findings()
     measures = [roles["value"]] if "value" in roles else [column for column in columns if column.role is None]
     numeric = [body[column.source] for column in (*measures, *timed)] if grid.commas else []
     mark = decimal_mark(name, numeric, mapping)
@@ -148,8 +177,12 @@ def _read_table(
         rows = rows.hstack(values.result())
     else:
         rows, units, words = _wide_values(rows, body, measures, mark)
-        if words:
-            notes.append(f"{name}: left out as text: {', '.join(words)}")
+        for column in measures:
+            if column.name in words:
+                findings.leave_out("text", body[column.source].count(), column=column.name)
+    findings.decide("decimal", mark)
+    findings.decide("time", clock.source)
+    findings.assumptions += [clock.note.removeprefix(f"{name}: ")] if clock.note else []
     analyser = "sample" in roles and ("sample_type" in roles or bool(re.search(ANALYSER_TIME, key_of(clock.source))))
     analyser &= clock.time_h is None
     table = Table(
@@ -158,7 +191,7 @@ def _read_table(
         _with_mapped_labels(name, rows, vessel, mapping),
         units,
         analyser,
-        notes + ([clock.note] if clock.note else []),
+        findings,
     )
     return _without_controls(replace(table, on_change=grid.on_change), body, roles)
 
@@ -266,5 +299,5 @@ def _without_controls(table: Table, body: pl.DataFrame, roles: dict[str, Column]
     return replace(
         table,
         rows=table.rows.filter(~control),
-        notes=[*table.notes, f"{table.name}: {control.sum()} rows of controls left out"],
+        controls=table.rows.filter(control),
     )

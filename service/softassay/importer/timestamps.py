@@ -4,7 +4,8 @@ import re
 
 import polars as pl
 
-from softassay.config.mapping import Mapping, needs_mapping
+from softassay.config.mapping import Mapping
+from softassay.importer.questions import Choice, Place, ask
 
 MAX_FORMATS = 6
 _CLOCK = re.compile(
@@ -50,8 +51,12 @@ def _day_first(where: str, cells: pl.Series, mapping: Mapping) -> bool:
     if (mark == ".").all() or (first == second).all():
         return True
     example = cells.filter(first != second)[0]
-    raise needs_mapping(
-        f"{where}: {example} may have the day or the month first", 'dates = "day-first"  # or "month-first"'
+    raise ask(
+        "dates",
+        Place(where),
+        f"{example} may have the day or the month first",
+        Choice("The day comes first", {"dates": "day-first"}),
+        Choice("The month comes first", {"dates": "month-first"}),
     )
 
 
@@ -64,10 +69,12 @@ def _in_plant_zone(where: str, local: pl.Series, mapping: Mapping) -> pl.Series:
     )
     if placed.null_count() > local.null_count():
         unclear = local.filter(placed.is_null() & local.is_not_null())[0]
-        raise needs_mapping(
-            f"{where}: {unclear:%Y-%m-%d %H:%M} is repeated or skipped by a clock change in {mapping.timezone.key}",
-            'clock_change = "earliest"  # or "latest", for a repeated hour',
-            'timezone = "Etc/GMT-1"  # or the like, for a clock that never changes',
+        raise ask(
+            "clock_change",
+            Place(where),
+            f"{unclear:%Y-%m-%d %H:%M} is repeated or skipped by a clock change in {mapping.timezone.key}",
+            Choice("It is the first of the two", {"clock_change": "earliest"}),
+            Choice("It is the second of the two", {"clock_change": "latest"}),
         )
     return placed
 
