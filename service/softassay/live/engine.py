@@ -132,7 +132,7 @@ def _follow_batches(vessel: VesselState, previous_frame: int | None, closed: lis
         else:
             if not _is_running(vessel, batch) or restarts > restarted:
                 _start_runs(vessel, batch, stretch[0].conditions, frames[:first])
-            jobs += [Job(run, batch, frames[first : first + len(stretch)]) for run in vessel.runs]
+            jobs += [Job(run, batch, frames[first : first + len(stretch)], lifecycle.zone) for run in vessel.runs]
         first, restarted = first + len(stretch), restarts
 
     vessel.recent.append(frames)

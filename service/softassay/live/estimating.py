@@ -21,8 +21,8 @@ class Job(NamedTuple):
     run: SensorRun
     batch: LiveBatch
     frames: Frames
-    zone: tzinfo | None = None
-    """The plant's time zone. Without it, reasons give ages."""
+    zone: tzinfo
+    """The plant's time zone."""
 
 
 def estimate(jobs: list[Job]) -> list[SensorEstimates]:
@@ -53,8 +53,7 @@ def _run_model(jobs: list[Job]) -> dict[SensorRun, Estimates]:
     """Return the estimates of the runs that have not stopped, in the model's units."""
     runs, taken = [], []
     for run, batch, frames, zone in jobs:
-        if zone:
-            run.use_clock(batch, zone)
+        run.use_clock(batch, zone)
         if wired := run.wired:
             try:
                 taken.append(run.take(frames, batch, wired.wiring))

@@ -1,6 +1,6 @@
 """What a model says about the batches of some files, as tables."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +9,6 @@ import polars as pl
 from softassay.common.exports import as_text
 from softassay.importer.datasets import Dataset
 from softassay.importer.sheets import Sheet
-from softassay.preparation.names import require_name
 from softassay_models.analysis.influence import contributions
 from softassay_models.data.batch import Batch
 from softassay_models.data.estimates import QUALITY_NAMES
@@ -53,29 +52,6 @@ class Predictions:
             }
             parts.append(pl.DataFrame(columns, schema_overrides={"reason": pl.String}, nan_to_null=True))
         return pl.concat(parts).sort("index", maintain_order=True).drop("index")
-
-    def forecasts(self, targets: Mapping[str, float]) -> Iterator[list[object]]:
-        """CSV rows with the forecast from each batch's last row or, given targets, the ages that reach them."""
-        names = self.model.card.analyte_names
-        wanted = {require_name(name, names, "the model's analytes"): value for name, value in targets.items()}
-        yield [
-            "batch",
-            "analyte",
-            *(["target", "earliest_h", "expected_h", "latest_h"] if wanted else ["time_h", "value", "lower", "upper"]),
-        ]
-        for batch in filter(lambda each: len(each.time_h), self.batches.values()):
-            estimates = self.model.predict(batch, batch.time_h[-1:], batch.ledger(self.lab_delay_h))[0]
-            for name, head, value, upper in zip(
-                names, self.model.analyte_models, estimates.value, estimates.upper, strict=True
-            ):
-                if np.isnan(value):
-                    yield [batch.name, name, *[None] * 4]
-                    continue
-                band = head.forecaster.forecast(float(batch.time_h[-1]), value, upper - value)
-                if not wanted:
-                    yield from ([batch.name, name, *row] for row in np.array(list(band.columns().values())).T.tolist())
-                elif name in wanted:
-                    yield [batch.name, name, wanted[name], *band.reaches(wanted[name])]
 
     def explanations(self, time_h: float) -> Iterator[list[object]]:
         """CSV rows with each tag's contribution at each batch's last row by that age, largest first."""

@@ -21,7 +21,7 @@ def test_a_moment_is_in_the_plants_zone_and_has_a_date_on_another_day(then_h, no
     assert BatchClock(START, ZoneInfo("Europe/Berlin")).moment(then_h, now_h) == shown
 
 
-def test_a_reason_is_in_the_plants_unit_and_survives_a_restart(tmp_path, model):
+def test_a_reason_is_in_the_plants_unit_and_time_and_survives_a_restart(tmp_path, model):
     (batch,) = pensim_batches(1, seed=3, varied=False)
     values = batch.values.copy()
     values[:, 0] *= 1000
@@ -34,6 +34,6 @@ def test_a_reason_is_in_the_plants_unit_and_survives_a_restart(tmp_path, model):
         plant.restart()
         plant.push(rows_of(batch, range(64, 66)))
         for reason in (before, plant.shown()[1]):
-            said = re.fullmatch(r"aeration (\d+) mL/h, usually (\d+) to (\d+), since 60.0 h", reason)
+            said = re.fullmatch(r"aeration (\d+) mL/h, usually (\d+) to (\d+), since 13:00", reason)
             value, low, high = map(int, said.groups())
             assert value == pytest.approx(4000, abs=100) and 6000 < low < 8600 < high < 11000

@@ -148,7 +148,7 @@ def _estimates(
             for run in runs:
                 run.catch_up(own[own.time < part.time[0]], batch)
                 for first in range(0, len(part), PAGE_FRAMES):
-                    yield from estimate([Job(run, batch, part[first : first + PAGE_FRAMES])])
+                    yield from estimate([Job(run, batch, part[first : first + PAGE_FRAMES], vessel.lifecycle.zone)])
         if not len(frames):
             return
 

@@ -9,6 +9,9 @@ import { warningNotices } from "./model-report.js";
 
 function chooseBatches(name, plan, analytes) {
   const unusable = Object.entries(plan.left_out);
+  const conditions = Object.entries(plan.conditions).map(
+    ([condition, count]) => `${condition} (${count} of ${plan.batches.length} batches)`,
+  );
   formDialog(
     `Train ${name}`,
     [
@@ -27,6 +30,7 @@ function chooseBatches(name, plan, analytes) {
           unusable.map(([batch, why]) => h("p", `${batch}: ${why}`)),
         ),
       checkboxGroup("Inputs", "input", plan.inputs),
+      conditions.length > 0 && h("p.small", `Conditions: ${conditions.join(", ")}.`),
     ],
     "Start training",
     async ({ method, reason }, data) => {

@@ -68,7 +68,7 @@ function withoutEstimates({ name, batch }) {
 
 /** The foot of a tile: why there is no data or why an estimate is not good, and the vessel's alarms. */
 function tileFooter(vessel, alarms) {
-  const reasons = new Set(vessel.estimates.map((each) => each.reason).filter(Boolean));
+  const reasons = new Set(vessel.estimates.flatMap((each) => each.reason?.split("; ") ?? []).filter(Boolean));
   const since = vessel.time ? [" since ", timeElement(vessel.time)] : "";
   return [
     vessel.problem
