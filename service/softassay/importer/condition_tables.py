@@ -10,12 +10,14 @@ import polars as pl
 from softassay.common.errors import UserError
 from softassay.config.fields import RESERVED
 from softassay.config.mapping import Mapping, key_of
+from softassay.importer.decimal_marks import grouping_marks
+from softassay.importer.findings import Findings
 from softassay.importer.grids import LINE, Grid
 from softassay.importer.headers import NUMBER_OR_TIME, Column, column_of, find_header, with_subheader
-from softassay.importer.numbers import MISSING, decimal_mark, read_numbers
-from softassay.importer.questions import Choice, ask
+from softassay.importer.numbers import MISSING, read_numbers
+from softassay.importer.questions import Choice, Place, ask
+from softassay.importer.rows import SUMMARY, tidy_labels
 from softassay.importer.sheets import not_a_number
-from softassay.importer.tables import SUMMARY, tidy_labels
 from softassay.preparation.conditions import (
     ConditionRecord,
     check_count,
@@ -30,8 +32,8 @@ LOG_ROLES = ("known_h", "withdrawn_h")
 # These headings describe a row, and differ from batch to batch without saying anything about the process.
 REMARKS = re.compile(r"comments?|notes?|remarks?|description|date|备注")
 TIMESTAMP = r"^(\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4})\b"
-UNGROUPED_COMMA = re.compile(r"[-+]?\d+,(\d{1,2}|\d{4,})$")
-GROUPING_POINT = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
+# A number with a sign before or after it that is no unit, such as $150 or ~5.
+DECORATED_NUMBER = re.compile(r"[$€£¥~≈<>≤≥] ?[\d.,]+|[\d.,]+ ?[$€£¥]")
 NUMBER_BEFORE_TEXT = re.compile(r"([-+]?[\d.]*\d,\d+)(\s*[^\d\s,].*)")
 
 
@@ -44,16 +46,17 @@ def chosen_columns(mapping: Mapping) -> dict[str, str]:
 class ConditionTable:
     """One sheet of conditions, with its header understood."""
 
-    name: str
+    place: Place
     batch: Column
     columns: list[Column]
     """All named columns but that of the batch."""
     body: pl.DataFrame
     mapping: Mapping
+    workbook: bool
 
     @classmethod
-    def of(cls, name: str, grid: Grid, mapping: Mapping) -> "ConditionTable":
-        columns, rows_below, first_row = find_header(name, grid.cells, mapping, need="batch")
+    def of(cls, place: Place, grid: Grid, mapping: Mapping) -> "ConditionTable":
+        columns, rows_below, first_row = find_header(place, grid.cells, mapping, ["batch"])
         # Beside a column named batch, one named lot or run is a condition.
         anchor = min(
             (index for index, column in enumerate(columns) if column.role == "batch"),
@@ -67,7 +70,7 @@ class ConditionTable:
         label = pl.col(batch.source).str.strip_chars()
         not_data = (label.str.contains(SUMMARY) | (label == batch.name)).fill_null(False)
         others = [column for column in columns if column.name and column is not batch]
-        return cls(name, batch, others, grid.cells[first_row:].filter(~not_data), mapping)
+        return cls(place, batch, others, grid.cells[first_row:].filter(~not_data), mapping, grid.encoding is None)
 
     def records(self, notes: list[str]) -> Iterator[tuple[int, ConditionRecord]]:
         """Yield each value with its line. What is left out goes into `notes`."""
@@ -79,13 +82,15 @@ class ConditionTable:
         try:
             check_count(len({key_of(column.name) for column, _, _ in conditions}))
         except UserError as error:
-            raise UserError(f"{self.name}: {error}") from None
+            raise UserError(f"{self.place}: {error}") from None
         logs = [roles[role] for role in LOG_ROLES if role in roles]
-        numeric = [rows[column.source] for column, rows, _ in conditions if not self._holds_words(column)]
-        mark = decimal_mark(self.name, [*numeric, *(self.body[column.source] for column in logs)], self.mapping)
-        ages = {str(column.role): self._ages(column, mark) for column in logs}
+        numeric = {column.source: column for column, _, _ in conditions if not self._holds_words(column)}
+        findings = Findings()
+        groupings = grouping_marks(self.place, self.body, [*numeric.values()], self.workbook, self.mapping, findings)
+        notes += [f"{self.place}: {each}" for each in findings.assumptions]
+        ages = {str(column.role): self._ages(column) for column in logs}
         for column, rows, units in conditions:
-            found = dict(self._values(column, rows, units, mark))
+            found = dict(self._values(column, rows, units, groupings.get(column.source)))
             if not logs:  # An export holds what was stored, typos and their corrections included.
                 found = dict(zip(found, self._of_one_kind(column, list(found.values())), strict=True))
             for line, record in found.items():
@@ -102,7 +107,7 @@ class ConditionTable:
         left_out = [column for column in candidates if not self._can_hold_conditions(column)]
         if left_out:
             names = ", ".join(column.name for column in left_out)
-            notes.append(f"{self.name}: left out, because they are not conditions: {names}")
+            notes.append(f"{self.place}: left out, because they are not conditions: {names}")
         return [column for column in candidates if column not in left_out]
 
     def as_chosen(self, column: Column) -> Column | None:
@@ -129,19 +134,19 @@ class ConditionTable:
             column = replace(roles["value"], name=name or "")
             yield self.as_chosen(column) or column, rows, units
 
-    def _ages(self, column: Column, mark: str) -> dict[int, float]:
+    def _ages(self, column: Column) -> dict[int, float]:
         """Return the filled cells of a column of ages, by their line."""
-        ages, flags, _ = read_numbers(self.body[column.source], mark)
+        ages, flags, _ = read_numbers(self.body[column.source])
         if flags is not None:
-            raise UserError(not_a_number(self.name, column.name, self.body[LINE].filter(flags.is_not_null())[0]))
+            raise UserError(not_a_number(str(self.place), column.name, self.body[LINE].filter(flags.is_not_null())[0]))
         return {line: age for line, age in zip(self.body[LINE], ages, strict=True) if age is not None}
 
     def _values(
-        self, column: Column, rows: pl.DataFrame, units: str | None, mark: str
+        self, column: Column, rows: pl.DataFrame, units: str | None, grouping: str | None
     ) -> Iterator[tuple[int, ConditionRecord]]:
         """Yield the filled cells of one condition, each with its line."""
         cells = tidy_labels(rows[column.source])
-        numbers, flags, unit_in_cells = read_numbers(cells, mark)
+        numbers, flags, unit_in_cells = read_numbers(cells, grouping)
         as_words = self._holds_words(column)
         # "None" is a value where an inducer or a supplement is a word, and no value among numbers.
         missing = set(MISSING) if numbers.count() and not as_words else set(MISSING) - {"none"}
@@ -150,42 +155,36 @@ class ConditionTable:
         for row, (line, cell) in enumerate(zip(rows[LINE], cells, strict=True)):
             if cell is None or cell.casefold() in missing:
                 continue
-            origin = f"{self.name}, line {line}, column {column.name}"
+            origin = f"{self.place}, line {line}, column {column.name}"
             is_number = numbers[row] is not None and not unit_in_cells and (flags is None or flags[row] is None)
             unit = (units and rows[units][row]) or column.unit
             try:
                 if as_words:
                     record = clean_condition(column.name, cell, as_a_word=True)
                 else:
-                    self._check_marks(cell, mark)
-                    record = clean_condition(column.name, numbers[row] if is_number else _with_point(cell, mark), unit)
+                    record = clean_condition(
+                        column.name, numbers[row] if is_number else _with_point(cell, grouping), unit
+                    )
             except UserError as error:
                 raise UserError(f"{origin}: {error}") from None
             yield line, replace(record, origin=origin)
 
-    def _check_marks(self, cell: str, mark: str) -> None:
-        """Refuse a number whose mark is not the table's. Such tables are typed by hand, so they may mix the two."""
-        if mark == "." and UNGROUPED_COMMA.match(cell):
-            raise UserError(f"{cell} has a decimal comma, but the table's decimal mark is a point; use one of them")
-        if mark == "," and not self.mapping.decimal and GROUPING_POINT.fullmatch(cell):
-            raise ask(
-                "decimal",
-                None,
-                f"other cells have a decimal comma, so the point in {cell} may be a slip or may group thousands; "
-                "correct it if it is a slip",
-                Choice("It groups thousands", {"decimal": ","}),
-            )
-
     def _of_one_kind(self, column: Column, records: list[ConditionRecord]) -> list[ConditionRecord]:
         try:
+            if not self._holds_words(column) and records and all(map(_is_decorated_number, records)):
+                raise records[0].error(f"{records[0].value!r} is not a plain number; write the numbers alone")
             return of_one_kind(records)
         except UserError as error:
             words = Choice("They are all words", {"word_conditions": [column.name]})
             raise ask("words", None, f"{error}, unless they are all words", words) from None
 
 
-def _with_point(cell: str, mark: str) -> str:
+def _is_decorated_number(record: ConditionRecord) -> bool:
+    return isinstance(record.value, str) and bool(DECORATED_NUMBER.fullmatch(record.value))
+
+
+def _with_point(cell: str, grouping: str | None) -> str:
     """Return a cell such as "2,5 g/L" with a decimal point."""
-    if mark == "," and (match := NUMBER_BEFORE_TEXT.fullmatch(cell)):
+    if grouping != "," and (match := NUMBER_BEFORE_TEXT.fullmatch(cell)):
         return match[1].replace(".", "").replace(",", ".") + match[2]
     return cell

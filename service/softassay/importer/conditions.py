@@ -10,8 +10,8 @@ from softassay.config.mapping import Mapping, key_of
 from softassay.importer.condition_tables import ConditionTable, chosen_columns
 from softassay.importer.folders import metadata_files, read_bytes
 from softassay.importer.grids import LINE, read_grids
-from softassay.importer.questions import without_advice
-from softassay.importer.tables import tidy_labels
+from softassay.importer.questions import Place, without_advice
+from softassay.importer.rows import tidy_labels
 from softassay.preparation.conditions import (
     ConditionRecord,
     name_and_unit,
@@ -42,16 +42,16 @@ class _Reader:
         grids = read_grids(str(path), read_bytes(path), self.mapping)
         headerless: list[UserError] = []
         for grid in grids:
-            name = f"{path}, sheet {grid.sheet}" if len(grids) > 1 else str(path)
+            place = Place(str(path), grid.sheet if len(grids) > 1 else None)
             try:
-                table = ConditionTable.of(name, grid, self.mapping)
+                table = ConditionTable.of(place, grid, self.mapping)
             except UserError as error:
                 headerless.append(error)
                 continue
             self.headings |= {column.name for column in table.columns}
             chosen = any(table.as_chosen(column) for column in table.columns)
             if chosen:
-                self.notes.append(f"{name}: only the chosen columns are taken as conditions")
+                self.notes.append(f"{place}: only the chosen columns are taken as conditions")
             if chosen or not only_if_chosen:
                 self._add(table)
         if only_if_chosen:
@@ -78,23 +78,23 @@ class _Reader:
 
     def _add(self, table: ConditionTable) -> None:
         if len(table.body) * len(table.columns) > MAX_CELLS:
-            raise UserError(f"{table.name} has more than {MAX_CELLS:,} cells; keep only the batches and conditions")
+            raise UserError(f"{table.place} has more than {MAX_CELLS:,} cells; keep only the batches and conditions")
         named = tidy_labels(table.body[table.batch.source])
         spellings = {name.casefold(): name for name in self.batches} | {name: name for name in self.batches}
         matched = {name: spellings.get(name, spellings.get(name.casefold())) for name in named.drop_nulls()}
         unmatched = [name for name, batch in matched.items() if batch is None]
         if unmatched and len(unmatched) == len(matched):
             raise UserError(
-                f"{table.name} names none of the batches that have online data. It has {first_few(unmatched, 5)}, "
+                f"{table.place} names none of the batches that have online data. It has {first_few(unmatched, 5)}, "
                 f"and the online files have {first_few(list(self.batches), 5)}; use the same names in both"
             )
         if unmatched:
-            self.notes.append(f"{table.name}: left out, because they have no online data: {first_few(unmatched)}")
+            self.notes.append(f"{table.place}: left out, because they have no online data: {first_few(unmatched)}")
         batch_of_line = {line: matched.get(name) for line, name in zip(table.body[LINE], named, strict=True)}
         unwanted = named.is_in(unmatched).fill_null(False)
         for line, record in replace(table, body=table.body.filter(~unwanted)).records(self.notes):
             if (batch := batch_of_line[line]) is None:
-                raise UserError(f"{table.name}, line {line}: the row has no batch; fill the column in for every row")
+                raise UserError(f"{table.place}, line {line}: the row has no batch; fill the column in for every row")
             self._keep(batch, record)
 
     def _keep(self, batch: str, record: ConditionRecord) -> None:

@@ -9,7 +9,8 @@ import polars as pl
 from softassay.common.exports import FORMULA_START_PATTERN
 from softassay.common.times import HOUR, from_typed
 from softassay.config.mapping import Mapping
-from softassay.importer.folders import list_files, listed_starts, read_paths
+from softassay.importer.findings import describe_left_out
+from softassay.importer.folders import list_files, listed_starts, read_paths, with_a_batch_for_each_vessel
 from softassay.importer.samples import with_sample_origins
 from softassay.importer.tables import Table
 
@@ -18,24 +19,26 @@ TEXTS = ("batch", "vessel", "sample", "name", "unit")
 
 
 def convert(paths: Sequence[Path], mapping: Mapping) -> tuple[pl.DataFrame, list[str]]:
-    """A row for each value, with times on the plant's clock; and notes on what was assumed or left out."""
+    """A row for each value, with times on the plant's clock; and notes on what was decided and left out."""
     files = list_files(paths, lab=None)
     starts = {name: start for name, (start, _) in listed_starts(files, mapping).items()}
     starts |= {name: from_typed(start, mapping.timezone) for name, start in mapping.starts.items()}
+    found = read_paths(files, mapping, are_logs=True)
+    partly_named = _partly_named_folders([(path, table) for path, table in found if path not in paths])
     parts, notes = [], []
-    for path, table in read_paths(files, mapping):
+    for path, table in found:
         folder = path.resolve().parent.name
-        table = (
-            with_sample_origins(table, mapping.model_copy(update={"trust_analyser": True}))
-            if mapping.sample_pattern
-            else table
-        )
-        rows = _with_batch_names(table, folder if folder in starts else None, folder if path not in paths else None)
+        if mapping.sample_pattern:
+            table = with_sample_origins(table, mapping.model_copy(update={"trust_analyser": True}))
+        table = with_a_batch_for_each_vessel(table)
+        names_batch = folder in starts or path.parent in partly_named
+        rows = _with_batch_names(table, folder if names_batch else None, folder if path not in paths else None)
         if starts:
             age = (pl.col("time") - pl.col("batch").replace_strict(starts, default=None)) / HOUR
             rows = rows.with_columns(time_h=age.round(9).fill_null(pl.col("time_h")))
         parts.append(rows.select(COLUMNS))
-        notes += table.notes
+        sentences = ["; ".join(map(str, table.findings.decisions)), *table.findings.assumptions]
+        notes += [f"{table.name}: {each}" for each in (*sentences, *describe_left_out(table.left_out))]
         if table.analyser:
             notes.append(f"{table.name}: the times are the analyser's own, not those of sampling")
     rows = pl.concat(parts)
@@ -49,9 +52,17 @@ def convert(paths: Sequence[Path], mapping: Mapping) -> tuple[pl.DataFrame, list
     return rows.with_columns(local, *escaped), list(dict.fromkeys(notes))
 
 
-def _with_batch_names(table: Table, listed: str | None, folder: str | None) -> pl.DataFrame:
-    """The table in long form. A folder with a listed start names the batch; otherwise it only fills gaps."""
-    batch = pl.lit(listed) if listed else pl.col("batch").fill_null(pl.lit(table.sheet or folder, pl.String))
+def _partly_named_folders(found: Sequence[tuple[Path, Table]]) -> set[Path]:
+    """The folders in which some files name one batch and the others name none."""
+    names: dict[Path, set[str | None]] = {}
+    for path, table in found:
+        names.setdefault(path.parent, set()).update(table.rows["batch"].unique())
+    return {folder for folder, own in names.items() if len(own) == 2 and None in own}
+
+
+def _with_batch_names(table: Table, whole: str | None, folder: str | None) -> pl.DataFrame:
+    """The table in long form. `whole` is the batch of every row; `folder` only fills gaps."""
+    batch = pl.lit(whole) if whole else pl.col("batch").fill_null(pl.lit(table.sheet or folder, pl.String))
     return table.long().with_columns(batch=batch)
 
 

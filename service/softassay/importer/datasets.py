@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,11 +16,19 @@ from softassay.config.mapping import Mapping as FileMapping
 from softassay.config.mapping import key_of
 from softassay.importer.additions import VOLUMES, additions_by_batch
 from softassay.importer.conditions import read_conditions
-from softassay.importer.folders import assign_batches, assign_online_batches, list_files, listed_starts, read_paths
+from softassay.importer.folders import (
+    assign_batches,
+    assign_online_batches,
+    list_files,
+    listed_starts,
+    other_batch_names,
+    read_paths,
+)
 from softassay.importer.grids import LINE
+from softassay.importer.repeats import note_on_repeated_times
 from softassay.importer.results import assay_records
 from softassay.importer.samples import unknown_sample, with_sample_origins
-from softassay.importer.sheets import Sheet, as_sheet, merged
+from softassay.importer.sheets import Sheet, as_sheet, merged, with_common_names
 from softassay.importer.starts import batch_starts, with_ages
 from softassay.importer.tables import Table
 from softassay.preparation.assembly import Analytes, make_batch
@@ -57,6 +66,8 @@ class Dataset:
     """The assay files as they were read, with every replicate and flag."""
     conditions: Mapping[str, Sequence[ConditionRecord]] = field(default_factory=dict)
     """By batch, as the files give them. An export has withdrawn ones too."""
+    other_batch_names: dict[str, str] = field(default_factory=dict)
+    """The batch for each name that only some of its files call it."""
 
     @classmethod
     def read(
@@ -71,14 +82,25 @@ class Dataset:
         mapping, lab_files = mapping or FileMapping(), list_files(assays, lab=True)
         others = {file.resolve() for file in (*lab_files, *additions, *conditions)}
         files = [file for file in list_files(online, lab=False) if file in online or file.resolve() not in others]
-        tables = assign_online_batches(read_paths(files, mapping))
+        found, lab_found = read_paths(files, mapping, are_logs=True), _read_lab(lab_files, mapping)
+        tables = assign_online_batches(found)
         if not any(len(table.rows) for table in tables):
             raise UserError(f"{', '.join(map(str, online))} has no rows of data")
+        for table in tables:
+            if (untimed := _first_untimed(table)) is not None:
+                raise UserError(f"{table.name}, line {untimed[LINE]}: the row has no time; readings need a time column")
         periods = _periods(pl.concat(table.rows.select("batch", "vessel", "time") for table in tables))
-        lab = _read_beside(lab_files, mapping, periods)
+        other_names = other_batch_names(found, tables, lab_found)
+        lab = with_common_names([assign_batches(path, table, periods, other_names) for path, table in lab_found])
+        tables = with_common_names(tables)
         starts, start_notes = batch_starts(tables, lab, listed_starts(files, mapping), mapping)
         notes = [note for table in (*tables, *lab) for note in table.notes] + start_notes
-        dataset = cls(_one_sheet(tables, starts, mapping, holding=True), starts, mapping, notes, lab_tables=lab)
+        notes += [
+            f"{name} is taken for batch {batch}, whose files are in one folder" for name, batch in other_names.items()
+        ]
+        notes += [note for table in tables if (note := note_on_repeated_times(table.name, table.rows, table.units))]
+        sheet = _one_sheet(tables, starts, mapping, holding=True)
+        dataset = cls(sheet, starts, mapping, notes, lab_tables=lab, other_batch_names=other_names)
         records, condition_notes = read_conditions(conditions, files, dataset.names, mapping)
         notes += condition_notes
         return replace(
@@ -90,7 +112,10 @@ class Dataset:
 
     def read_beside(self, paths: Sequence[Path]) -> Sheet:
         """Read further files, whose rows belong to the batches of the online files."""
-        tables = _read_beside(paths, self.mapping, _periods(self.online.rows))
+        periods, found = _periods(self.online.rows), _read_lab(paths, self.mapping)
+        tables = [assign_batches(path, table, periods, self.other_batch_names) for path, table in found]
+        for note in (note for table in tables for note in table.notes):
+            self._note(note)
         return _one_sheet(tables, self.starts, self.mapping, holding=False)
 
     @property
@@ -296,14 +321,18 @@ def _periods(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.group_by("batch", maintain_order=True).agg(pl.col("vessel").first(), first=time.min(), last=time.max())
 
 
-def _read_beside(paths: Sequence[Path], mapping: FileMapping, periods: pl.DataFrame) -> list[Table]:
-    tables = []
-    for path, table in read_paths(paths, mapping):
-        table = with_sample_origins(table, mapping)
-        if len(untimed := table.rows.filter(pl.col("time").is_null() & pl.col("time_h").is_null())):
-            raise UserError(f"{table.name}, line {untimed[LINE][0]}: {unknown_sample(untimed['sample'][0])}")
-        tables.append(assign_batches(path, table, periods))
-    return tables
+def _first_untimed(table: Table) -> dict[str, Any] | None:
+    untimed = table.rows.filter(pl.col("time").is_null() & pl.col("time_h").is_null())
+    return untimed.row(0, named=True) if len(untimed) else None
+
+
+def _read_lab(paths: Sequence[Path], mapping: FileMapping) -> list[tuple[Path, Table]]:
+    """The tables of assays, additions or times, each row with the time or age of its sample."""
+    found = [(path, with_sample_origins(table, mapping)) for path, table in read_paths(paths, mapping)]
+    for _, table in found:
+        if (untimed := _first_untimed(table)) is not None:
+            raise UserError(f"{table.name}, line {untimed[LINE]}: {unknown_sample(untimed['sample'])}")
+    return found
 
 
 def _one_sheet(tables: Sequence[Table], starts: dict[str, int], mapping: FileMapping, holding: bool) -> Sheet:

@@ -1,9 +1,10 @@
-"""Measuring how far a workbook's sheets reach, without loading them.
+"""Measuring how far a workbook's sheets reach, and which of their cells show a percentage, without loading them.
 
 fastexcel allocates every cell up to a sheet's last row and column, and aborts the process if that fails.
 """
 
 import io
+import re
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,10 +14,13 @@ from xml.etree import ElementTree
 from xml.parsers import expat
 
 import xlrd  # type: ignore[import-untyped]
-from xlsxwriter.utility import xl_cell_to_rowcol, xl_rowcol_to_cell  # type: ignore[import-untyped]
+from xlsxwriter.utility import xl_cell_to_rowcol, xl_col_to_name, xl_rowcol_to_cell  # type: ignore[import-untyped]
 
 from softassay.common.errors import UserError
 from softassay.importer.limits import MAX_COLUMNS, TEXT_CELLS
+
+# The built-in formats 0% and 0.00% of XLSX.
+PERCENT_FORMATS = {"9", "10"}
 
 
 @dataclass
@@ -26,9 +30,13 @@ class Extent:
     filled: int = 0
     last_rows: dict[int, int] = field(default_factory=dict)
     """The last filled row of each column that has one."""
+    percentages: dict[int, list[int]] = field(default_factory=dict)
+    """For each column, the rows whose format shows the number times 100."""
 
-    def add(self, row: int, column: int) -> None:
+    def add(self, row: int, column: int, percentage: bool = False) -> None:
         self.filled += 1
+        if percentage:
+            self.percentages.setdefault(column, []).append(row)
         if row > self.last_rows.get(column, -1):
             self.last_rows[column] = row
 
@@ -63,6 +71,11 @@ def check_extents(name: str, extents: dict[str, Extent]) -> None:
     )
 
 
+def _is_percentage(number_format: str) -> bool:
+    """A percent sign that is quoted or escaped is mere text, and does not scale the number."""
+    return "%" in re.sub(r'"[^"]*"|[\\_*].', "", number_format)
+
+
 def xls_extents(content: bytes) -> dict[str, Extent | None]:
     """The extent of each sheet of an XLS file by its title. fastexcel loads the hidden sheets of such a file too."""
     extents: dict[str, Extent | None] = {}
@@ -71,16 +84,23 @@ def xls_extents(content: bytes) -> dict[str, Extent | None]:
             file_contents=content,
             logfile=io.StringIO(),
             on_demand=True,
+            formatting_info=True,
             ragged_rows=True,
             ignore_workbook_corruption=True,
         )
+        percent_styles = {
+            style.xf_index
+            for style in book.xf_list
+            if style.format_key in book.format_map
+            and _is_percentage(book.format_map[style.format_key].format_str or "")
+        }
         for index, title in enumerate(book.sheet_names()):
             sheet = book.sheet_by_index(index)
             extents[title] = extent = Extent()
             for row in range(sheet.nrows):
                 for column, kind in enumerate(sheet.row_types(row)):
-                    if kind != xlrd.XL_CELL_EMPTY:
-                        extent.add(row, column)
+                    if kind not in (xlrd.XL_CELL_EMPTY, xlrd.XL_CELL_BLANK):
+                        extent.add(row, column, sheet.cell_xf_index(row, column) in percent_styles)
             book.unload_sheet(index)
     except Exception as error:  # For a damaged file, xlrd raises anything from AssertionError to struct.error.
         raise ValueError("the XLS file cannot be read") from error
@@ -102,21 +122,62 @@ def xlsx_extents(archive: zipfile.ZipFile) -> dict[str, Extent | None]:
     if not any(part.endswith("workbook.xml") for part in parts):
         return {}
     targets = {each["Id"]: each["Target"] for each in elements("workbook.xml.rels", "Relationship")}
-    return {
-        sheet["name"]: _measure(open_part(targets[sheet["id"]])) if sheet.get("state", "visible") == "visible" else None
-        for sheet in elements("workbook.xml", "sheet")
-    }
+    has_styles = any(part.endswith("styles.xml") for part in parts)
+    percent_styles = _percent_styles(open_part("styles.xml")) if has_styles else set()
+    extents: dict[str, Extent | None] = {}
+    for sheet in elements("workbook.xml", "sheet"):
+        extents[sheet["name"]] = None
+        if sheet.get("state", "visible") == "visible":
+            xml = open_part(targets[sheet["id"]]).read()
+            has_percentages = any(f's="{style}"'.encode() in xml for style in percent_styles) or "0" in percent_styles
+            extents[sheet["name"]] = (None if has_percentages else _as_declared(xml)) or _measure(xml, percent_styles)
+    return extents
 
 
-def _measure(xml: IO[bytes]) -> Extent:
-    """Read a sheet's XML as a stream. A row or cell that does not give its position follows the one before."""
-    extent, row, column = Extent(), -1, -1
+def _percent_styles(xml: IO[bytes]) -> set[str]:
+    """The indices of the cell styles that show a percentage."""
+    styles = ElementTree.parse(xml)
+    own = styles.iterfind("{*}numFmts/{*}numFmt")
+    formats = PERCENT_FORMATS | {each.get("numFmtId") for each in own if _is_percentage(each.get("formatCode", ""))}
+    cell_styles = styles.iterfind("{*}cellXfs/{*}xf")
+    return {str(index) for index, style in enumerate(cell_styles) if style.get("numFmtId") in formats}
+
+
+def _as_declared(xml: bytes) -> Extent | None:
+    """The extent that a sheet declares, if it is well filled and no cell lies far outside. Otherwise None.
+
+    One search through the bytes shows that, and is many times faster than parsing them.
+    """
+    declared = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})([1-9]\d{0,6})"', xml[:4096])
+    if not declared or b":c " in xml or b":c>" in xml:
+        return None
+    last_row, last_column = xl_cell_to_rowcol((declared[1] + declared[2]).decode())
+    filled = xml.count(b"</v>") + xml.count(b"</is>")
+    if last_column >= MAX_COLUMNS or (last_row + 1) * (last_column + 1) > 4 * filled:
+        return None
+    letters, digits = xl_col_to_name(last_column), declared[2].decode()
+    inside = f"{_up_to(letters, 'A', 'Z')}{_up_to(digits, '0', '9')}"
+    if re.search(rf'<c(?! r="{inside}")[\s/>]'.encode(), xml):
+        return None
+    return Extent(filled, {last_column: last_row})
+
+
+def _up_to(last: str, lowest: str, highest: str) -> str:
+    """A pattern for the numerals that are shorter than `last`, or as long and begin with no higher sign."""
+    sign, others = f"[{lowest}-{highest}]", len(last) - 1
+    return f"(?:[{lowest}-{last[0]}]{sign}{{{others}}}|{sign}{{0,{others}}})"
+
+
+def _measure(xml: bytes, percent_styles: set[str]) -> Extent:
+    """Parse a sheet's XML as a stream. A row or cell that does not give its position follows the one before."""
+    extent, row, column, style = Extent(), -1, -1, "0"
     columns: dict[str, int] = {}
 
     def start(tag: str, attributes: dict[str, str]) -> None:
-        nonlocal row, column
+        nonlocal row, column, style
         tag = tag.rpartition(":")[2]
         if tag == "c":
+            style = attributes.get("s", "0")
             if reference := attributes.get("r"):
                 letters = reference.rstrip("0123456789")
                 if letters not in columns:
@@ -125,11 +186,11 @@ def _measure(xml: IO[bytes]) -> Extent:
             else:
                 column += 1
         elif tag in ("v", "is"):  # A cell that is merely formatted has neither a value nor an inline string.
-            extent.add(row, column)
+            extent.add(row, column, style in percent_styles)
         elif tag == "row":
             row, column = int(attributes.get("r", row + 2)) - 1, -1
 
     parser = expat.ParserCreate()
     parser.StartElementHandler = start
-    parser.ParseFile(xml)
+    parser.Parse(xml, True)
     return extent

@@ -8,7 +8,7 @@ from typing import Literal
 from softassay.common.wording import counted
 
 Subject = Literal["encoding", "layout", "decimal", "dates", "timezone", "time", "age", "batch", "vessel", "sample"]
-Reason = Literal["text", "missing", "unreadable", "bad", "control", "skipped", "not_data", "unused", "copy"]
+Reason = Literal["text", "missing", "unreadable", "bad", "control", "skipped", "not_data", "unused", "unnamed", "copy"]
 SUBJECTS: dict[Subject, str] = {
     "encoding": "encoding",
     "layout": "layout",
@@ -29,7 +29,8 @@ REASONS: dict[Reason, str] = {
     "control": "as controls, standards or blanks",
     "skipped": "as asked",
     "not_data": "as titles, totals or remarks",
-    "unused": "as another column is used instead",
+    "unused": "as columns that are not needed",
+    "unnamed": "for want of a name",
     "copy": "as a copy of another file",
 }
 MAX_LINES, MAX_COLUMNS_NAMED = 5, 12
@@ -75,6 +76,10 @@ class Findings:
     def decide(self, subject: Subject, value: str) -> None:
         if (decision := Decision(subject, value)) not in self.decisions:
             self.decisions.append(decision)
+
+    def withdraw(self, *subjects: Subject) -> None:
+        """Forget the decisions that a later one has overruled."""
+        self.decisions = [each for each in self.decisions if each.subject not in subjects]
 
     def leave_out(self, reason: Reason, count: int, lines: Iterable[int] = (), column: str | None = None) -> None:
         if count:

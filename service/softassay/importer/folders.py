@@ -11,14 +11,18 @@ import polars as pl
 
 from softassay.common.errors import UserError
 from softassay.config.mapping import Mapping, key_of
+from softassay.importer.copies import without_copies
+from softassay.importer.findings import Findings
 from softassay.importer.grids import LINE, MAX_BYTES, read_grids
 from softassay.importer.headers import split_header
+from softassay.importer.questions import Place
 from softassay.importer.tables import Table, read_tables
 from softassay.importer.timestamps import read_times
 
 SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xls"}
 LAB_FILE = re.compile(r"offline|assay|(^|[^a-z])lab|sample|hplc|analy[sz]|离线|化验", re.IGNORECASE)
 METADATA_FILE = re.compile(r"meta|batches|starts|overview", re.IGNORECASE)
+_BATCH_AND_VESSEL = pl.col("batch") + " " + pl.col("vessel")
 START_COLUMN = r"(batch)?start(time|date)?|inoculat(ion|ed)(time)?|接种时间"
 
 
@@ -61,6 +65,12 @@ def _names_in(table: Table) -> set[str]:
     return set(map(key_of, table.rows["name"].unique().drop_nulls() if table.units is None else table.units))
 
 
+def _differ_in_tags(one: Table, other: Table) -> bool:
+    """Whether two tables are from different instruments: most tags of the smaller one are not in the other."""
+    own, theirs = _names_in(one), _names_in(other)
+    return 2 * len(own & theirs) < min(len(own), len(theirs))
+
+
 def _with_batch(table: Table, batch: pl.Expr) -> Table:
     if 0 < table.rows["batch"].null_count() < len(table.rows):
         line = table.rows.filter(pl.col("batch").is_null())[LINE][0]
@@ -68,9 +78,25 @@ def _with_batch(table: Table, batch: pl.Expr) -> Table:
     return replace(table, rows=table.rows.with_columns(batch=batch))
 
 
-def read_paths(paths: Sequence[Path], mapping: Mapping) -> list[tuple[Path, Table]]:
-    """Each table in the files, with its path."""
-    return [(path, table) for path in paths for table in read_tables(str(path), read_bytes(path), mapping)]
+def read_paths(paths: Sequence[Path], mapping: Mapping, are_logs: bool = False) -> list[tuple[Path, Table]]:
+    """Each table in the files, with its path. A table that is saved in two formats comes once."""
+    distinct = {path.resolve(): path for path in paths}.values()
+    return without_copies(
+        [(path, table) for path in distinct for table in read_tables(str(path), read_bytes(path), mapping, are_logs)]
+    )
+
+
+def with_a_batch_for_each_vessel(table: Table) -> Table:
+    """The table with a batch such as "E4 R1" for each vessel, where one name covers vessels that ran side by side."""
+    rows = table.rows
+    if not rows["batch"].count() or not rows["vessel"].count():
+        return table
+    clock = pl.col("time" if rows["time"].count() else "time_h")
+    periods = rows.drop_nulls("vessel").group_by("batch", "vessel").agg(first=clock.min(), last=clock.max())
+    first, last = pl.col("first"), pl.col("last")
+    overlapping = periods.sort(first).filter(((first < last.shift()) | (first == first.shift())).over("batch"))
+    is_shared = pl.col("batch").is_in(overlapping["batch"].to_list()) & pl.col("vessel").is_not_null()
+    return replace(table, rows=rows.with_columns(batch=pl.when(is_shared).then(_BATCH_AND_VESSEL).otherwise("batch")))
 
 
 def assign_online_batches(found: Sequence[tuple[Path, Table]]) -> list[Table]:
@@ -79,7 +105,7 @@ def assign_online_batches(found: Sequence[tuple[Path, Table]]) -> list[Table]:
     tables = []
     for path, table in found:
         beside = [other for place, other in found if place.parent == path.parent and place != path]
-        together = [other for other in beside if 2 * len(_names_in(other) & _names_in(table)) < len(_names_in(table))]
+        together = [other for other in beside if _differ_in_tags(table, other)]
         folder = path.resolve().parent.name
         if table.rows["batch"].n_unique() == 1 and any(other.rows["batch"].is_null().all() for other in together):
             batch = pl.coalesce("vessel", pl.lit(folder)) if table.rows["vessel"].n_unique() > 1 else pl.lit(folder)
@@ -90,11 +116,33 @@ def assign_online_batches(found: Sequence[tuple[Path, Table]]) -> list[Table]:
             )
             vessel = (pl.col("vessel") if len(stems) == 1 else f"{own} " + pl.col("vessel")) if several else None
             batch = pl.coalesce("batch", pl.lit(table.sheet, pl.String), vessel, pl.lit(own))
-        tables.append(_with_batch(table, batch))
+        tables.append(with_a_batch_for_each_vessel(_with_batch(table, batch)))
     return tables
 
 
-def assign_batches(path: Path, table: Table, online: pl.DataFrame) -> Table:
+def other_batch_names(
+    online: Sequence[tuple[Path, Table]], assigned: Sequence[Table], lab: Sequence[tuple[Path, Table]]
+) -> dict[str, str]:
+    """Where a folder's files are one batch but only some have a batch column: the batch, by the name in that column.
+
+    `assigned` are the `online` tables with their batches.
+    """
+    batches: dict[Path, set[str]] = {}
+    in_columns: dict[Path, set[str]] = {}
+    for (path, _), table in zip(online, assigned, strict=True):
+        batches.setdefault(path.resolve().parent, set()).update(table.rows["batch"].unique())
+    for path, table in (*online, *lab):
+        in_columns.setdefault(path.resolve().parent, set()).update(table.rows["batch"].unique().drop_nulls())
+    pairs = [
+        (min(in_columns[folder]), min(own))
+        for folder, own in batches.items()
+        if len(own) == len(in_columns[folder]) == 1
+    ]
+    taken = Counter([*(name for name, _ in pairs), *(batch for own in batches.values() for batch in own)])
+    return {name: batch for name, batch in pairs if taken[name] == 1}
+
+
+def assign_batches(path: Path, table: Table, online: pl.DataFrame, other_names: dict[str, str]) -> Table:
     """Give each row of assays, additions or times its batch.
 
     `online` has a row for each batch of the online files: batch, vessel, and its first and last time.
@@ -118,10 +166,12 @@ def assign_batches(path: Path, table: Table, online: pl.DataFrame) -> Table:
             line = table.rows[LINE].filter(unplaced)[0]
             raise UserError(f"{table.name}, line {line}: no one batch ran at this time; add a batch or vessel column")
         return _with_batch(table, pl.lit(fits.list.first()))
+    by_vessel = pl.when(_BATCH_AND_VESSEL.is_in(list(names.values()))).then(_BATCH_AND_VESSEL)
     spelling = {
-        name: names.get(name.casefold(), name) for name in set(table.rows["batch"].drop_nulls()) - set(names.values())
+        name: names.get(name.casefold(), other_names.get(name, name))
+        for name in set(table.rows["batch"].drop_nulls()) - set(names.values())
     }
-    return _with_batch(table, pl.col("batch").replace(spelling).fill_null(pl.lit(named, pl.String)))
+    return _with_batch(table, pl.coalesce(by_vessel, pl.col("batch").replace(spelling), pl.lit(named, pl.String)))
 
 
 def metadata_files(paths: Sequence[Path]) -> list[Path]:
@@ -137,11 +187,11 @@ def listed_starts(paths: Sequence[Path], mapping: Mapping) -> dict[str, tuple[in
     for file in metadata_files(paths):
         with suppress(UserError, StopIteration):  # It is some other file.
             columns, body = split_header(
-                str(file), read_grids(str(file), read_bytes(file), mapping)[0].cells, mapping, need="batch"
+                Place(str(file)), read_grids(str(file), read_bytes(file), mapping)[0].cells, mapping, ["batch"]
             )
             batch = next(each for each in columns if each.role == "batch")
             start = next(each for each in columns if re.fullmatch(START_COLUMN, key_of(each.name)))
             body = body.filter(pl.col(batch.source).is_in([folder.name for folder in folders]))
-            stamps = read_times(str(file), body[start.source], mapping)
+            stamps = read_times(Place(str(file)), body[start.source], mapping, Findings())
             starts |= {name: (stamp, file) for name, stamp in zip(body[batch.source], stamps, strict=True) if stamp}
     return starts

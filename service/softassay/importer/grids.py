@@ -1,7 +1,7 @@
 """A file's bytes as grids of text cells: one for each sheet of a workbook or section of a log."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import charset_normalizer
 import polars as pl
@@ -16,8 +16,16 @@ LINE = "\0line"
 MAX_BYTES, MAX_SECTIONS = 2**30, 1000
 # In order of preference. Windows-1252 comes after the common Chinese characters (GB2312) but before the rare ones
 # (GB18030, which includes GBK), because its "°C" and "µL" are also rare Chinese characters.
-ENCODINGS = ["utf_8", "utf_16", "gb2312", "cp1252", "gb18030"]
-CEDEX_HEADER = "record\tanalysis time\tsample id\t\tsample type\t\ttest\tdilution\tunit\trange\tvalue"
+ENCODINGS = ["utf_8", "utf_16", "gb2312", "cp1252", "cp1251", "gb18030"]
+OTHER_ENCODINGS = {
+    "shift_jis": "Japanese",
+    "cp949": "Korean",
+    "big5": "Traditional Chinese",
+    "cp1250": "Central European",
+}
+CEDEX_HEADER = (
+    "record\tanalysis time\tsample id\t\tsample type\t\ttest\tdilution\tunit\trange\tvalue\tsignal level\tresult type"
+)
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,14 @@ class Grid:
     """An empty cell means no change, as in a DASware log."""
     commas: bool = True
     """False where no cell can hold a comma, which saves looking at each."""
+    encoding: str | None = None
+    """That of a text file. A workbook has none."""
+    utc: bool = False
+    """Whether the format has its timestamps in UTC, as a DASware log does."""
+    layout: str | None = None
+    """How the cells stood, if they have been rearranged as a table."""
+    remarks: tuple[int, ...] = ()
+    """The lines of text that were dropped then."""
 
 
 def read_grids(name: str, content: bytes, mapping: Mapping) -> list[Grid]:
@@ -39,30 +55,42 @@ def read_grids(name: str, content: bytes, mapping: Mapping) -> list[Grid]:
         raise UserError(f"{name} is larger than {MAX_BYTES >> 20} MiB; split it")
     if content.startswith((ZIP_START, XLS_START)):
         return [Grid(title, _numbered(*sheet)) for title, sheet in read_workbook(name, content).items()]
-    content = _as_utf8(name, content, mapping)
+    content, encoding = _as_utf8(name, content, mapping)
     if b"\n" not in content[:HEAD_BYTES]:
         content = content.replace(b"\r", b"\n")
     if b"#ARC-FILE#" in content[:100]:  # A Cedex Bio archive has a record about itself in place of a header.
         content = CEDEX_HEADER.encode() + content[content.find(b"\n") :]
     if not re.match(rb'\s*"?\[\w+\]"?\s*\n', content):
-        return [_text_grid(name, content, 1)]
+        return [_text_grid(name, content, 1, encoding)]
     marks = list(re.finditer(rb'(?m)^"?\[([^\]\n]+)\]"?\r?$', content))
     if len(marks) > MAX_SECTIONS:
         raise UserError(f"{name} has more than {MAX_SECTIONS:,} sections; split it")
     ends = [*(mark.start() for mark in marks[1:]), len(content)]
     return [
-        _text_grid(name, body, 1 + content.count(b"\n", 0, mark.end()), on_change=True)
+        replace(
+            _text_grid(name, body, 1 + content.count(b"\n", 0, mark.end()), encoding),
+            on_change=True,
+            utc=mark[1].startswith(b"TrackData"),
+        )
         for mark, end in zip(marks, ends, strict=True)
         if b"data" in mark[1].lower() and (body := content[mark.end() : end]).strip()
     ]
 
 
-def _as_utf8(name: str, content: bytes, mapping: Mapping) -> bytes:
+def _as_utf8(name: str, content: bytes, mapping: Mapping) -> tuple[bytes, str]:
+    """The text in UTF-8, and the encoding that it had."""
     encodings = [mapping.encoding] if mapping.encoding else ENCODINGS
     if not (readings := charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=1)):
         cause = "this is neither a workbook nor text in a usual encoding"
-        raise ask("encoding", Place(name), cause, Choice("Japanese", {"encoding": "shift_jis"}))
-    return str(min(readings, key=_rank)).encode()
+        raise ask(
+            "encoding",
+            Place(name),
+            cause,
+            *(Choice(label, {"encoding": each}) for each, label in OTHER_ENCODINGS.items()),
+        )
+    reading = min(readings, key=_rank)
+    names = (each for each in encodings if each in reading.could_be_from_charset)
+    return str(reading).encode(), next(names, reading.encoding)
 
 
 def _rank(reading: charset_normalizer.CharsetMatch) -> tuple[bool, float, int]:
@@ -71,9 +99,9 @@ def _rank(reading: charset_normalizer.CharsetMatch) -> tuple[bool, float, int]:
     return not reading.encoding.startswith("utf"), reading.chaos, min(places, default=0)
 
 
-def _text_grid(name: str, content: bytes, first_line: int, on_change: bool = False) -> Grid:
+def _text_grid(name: str, content: bytes, first_line: int, encoding: str) -> Grid:
     lines, cells, commas = read_delimited(name, content, first_line)
-    return Grid(None, _numbered(lines, cells), on_change, commas)
+    return Grid(None, _numbered(lines, cells), commas=commas, encoding=encoding)
 
 
 def _numbered(lines: pl.Series, cells: pl.DataFrame) -> pl.DataFrame:

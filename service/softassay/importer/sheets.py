@@ -1,7 +1,8 @@
 """Tables in wide form, and merging several of them into one."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -10,7 +11,8 @@ from softassay.common.units import linear
 from softassay.importer.grids import LINE
 from softassay.importer.limits import NUMBER_CELLS, check_numbers
 from softassay.importer.numbers import UNREADABLE
-from softassay.importer.tables import STANDARD_COLUMNS, Table, flag_of
+from softassay.importer.tables import STANDARD_COLUMNS, Table
+from softassay.importer.values import flag_of
 from softassay.preparation.names import find_name, look_up
 
 # A file's last value holds for this many of its usual steps, where other files go on.
@@ -94,6 +96,30 @@ def _pivoted(table: Table, holding: bool) -> Sheet:
     if holding:
         wide = wide.with_columns(values.forward_fill().over("batch", "vessel"))
     return Sheet(table.name, wide.select(*STANDARD_COLUMNS, values.fill_nan(None)), units, problems)
+
+
+def with_common_names(tables: Sequence[Table]) -> list[Table]:
+    """The tables with one name for what they share.
+
+    A table that has RF in two units calls them "RF (mg/L)" and "RF (g/L)". If another table has a plain RF, the first
+    of the two whose unit fits takes that name.
+    """
+    plain = {name: unit for table in tables for name, unit in (table.units or {}).items()}
+    return [_with_plain_names(table, plain) for table in tables]
+
+
+def _with_plain_names(table: Table, plain: Mapping[str, str | None]) -> Table:
+    units, names = table.units or {}, dict[str, str]()
+    for name, unit in units.items():
+        stem = name.removesuffix(f" ({unit})")
+        if stem != name and (common := find_name(stem, plain)) and not find_name(stem, [*units, *names.values()]):
+            with suppress(UserError):
+                linear(unit, plain[common])
+                names[name] = common
+    if not names:
+        return table
+    rows = table.rows.rename(names | {flag_of(old): flag_of(new) for old, new in names.items()}, strict=False)
+    return replace(table, rows=rows, units={names.get(name, name): unit for name, unit in units.items()})
 
 
 def merged(sheets: Sequence[Sheet], holding: bool, molar_masses: Mapping[str, float] | None = None) -> Sheet:

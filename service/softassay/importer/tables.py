@@ -8,16 +8,21 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from softassay.common.errors import UserError
-from softassay.common.exports import FORMULA_START_PATTERN
 from softassay.config.fields import LOG_COLUMNS
 from softassay.config.mapping import Mapping, key_of
-from softassay.importer.clocks import read_clock
-from softassay.importer.findings import MAX_LINES, Findings, LeftOut, describe_left_out
+from softassay.importer.clocks import Clock, ClockReader
+from softassay.importer.decimal_marks import grouping_marks
+from softassay.importer.findings import MAX_LINES, Findings, LeftOut, Reason, describe_left_out
 from softassay.importer.grids import LINE, Grid, read_grids
-from softassay.importer.headers import NUMBER, Column, renamed, split_header
+from softassay.importer.headers import Column, Header, split_header
+from softassay.importer.layouts import as_table
 from softassay.importer.limits import MAX_COLUMNS, TEXT_CELLS
-from softassay.importer.numbers import decimal_mark, read_numbers
-from softassay.importer.questions import without_advice
+from softassay.importer.numbers import read_numbers
+from softassay.importer.questions import Place, ask, without_advice
+from softassay.importer.repeats import check_interleaving, without_shared_dates
+from softassay.importer.roles import MEASURING
+from softassay.importer.rows import other_lines, tidy_labels, without_skipped
+from softassay.importer.values import ValueReader, Values, flag_of
 from softassay.preparation.additions import after_feed
 
 LABELS = ("batch", "vessel", "sample", "recipe", "uncertain")
@@ -29,13 +34,6 @@ STANDARD_COLUMNS = (
 )
 YES_OR_NO = {"1": 1, "yes": 1, "true": 1, "x": 1, "after": 1, "0": 0, "no": 0, "false": 0, "before": 0}
 CONTROL = r"(?i)^(qc|ctl|ctrl|cal|std|blank|standard|control|calibrat\w*|quality control)(\b|_|\d)"
-SUMMARY = r"(?i)^\s*(total|sum|mean|average|合计|平均)\s*:?\s*$"
-ANALYSER_TIME = r"analysis|completion"
-
-
-def flag_of(name: str) -> str:
-    """The column that holds the flags of the value column `name`, if it has any."""
-    return f"\0flag {name}"
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ class Table:
     """The data of one sheet, section or vessel of a file.
 
     `rows` has the STANDARD_COLUMNS. A wide table then has a column for each of `units`. A long table, whose `units` is
-    None, has name, value, unit and flag.
+    None, has name, value, unit and flag. A row that has a sample id may lack both time and age.
     """
 
     name: str
@@ -105,23 +103,24 @@ class Table:
         )
 
 
-def read_tables(name: str, content: bytes, mapping: Mapping) -> list[Table]:
-    """A table for each sheet, section or vessel. A workbook's sheets that are no tables of times are passed over."""
+def read_tables(name: str, content: bytes, mapping: Mapping, is_log: bool = False) -> list[Table]:
+    """A table for each sheet, section or vessel. A workbook's sheets that are no such tables are passed over.
+
+    With `is_log`, a last row whose time cannot be read is left out rather than asked about.
+    """
     grids, tables, errors = read_grids(name, content, mapping), [], []
-    for grid in grids:
-        where = f"{name}, sheet {grid.sheet}" if grid.sheet and len(grids) > 1 else name
+    for grid in map(as_table, grids):
+        place = Place(name, grid.sheet if len(grids) > 1 else None)
         try:
-            columns, body = split_header(where, grid.cells, mapping)
+            columns, body = split_header(place, grid.cells, mapping)
         except UserError as error:
             errors.append(error)
             continue
         vessels = dict.fromkeys(column.vessel for column in columns if column.vessel)
-        _check_shared_columns(where, columns, len(vessels), len(body))
+        _check_shared_columns(str(place), [column for column in columns if column.name], len(vessels), len(body))
         for vessel in vessels or [None]:
             own = [column for column in columns if column.vessel in (None, vessel)]
-            tables.append(
-                _read_table(where, grid if len(grids) > 1 else replace(grid, sheet=None), own, body, vessel, mapping)
-            )
+            tables.append(_read_table(place, grid, own, body, mapping, is_log))
     if not tables:
         raise errors[0] if errors else UserError(f"{name} is not a table: it is empty")
     tables[0].findings.assumptions.extend(f"passed over: {without_advice(error)}" for error in errors)
@@ -138,166 +137,114 @@ def _check_shared_columns(name: str, columns: list[Column], vessels: int, rows: 
         )
 
 
-def tidy_labels(cells: pl.Series) -> pl.Series:
-    """The cells without surrounding spaces, and without an apostrophe that kept a formula as text.
+def _read_table(
+    place: Place, grid: Grid, columns: list[Column], body: pl.DataFrame, mapping: Mapping, is_log: bool
+) -> Table:
+    header, findings = Header([column for column in columns if column.name]), _first_findings(grid)
+    body = without_skipped(place, header, body, mapping, findings)
+    numeric = [*header.measures, *header.times] if grid.commas or mapping.decimal == "," else []
+    groupings = grouping_marks(place, body, numeric, grid.encoding is None, mapping, findings)
 
-    Labels repeat, so each distinct one is tidied once.
-    """
-    distinct = cells.unique().drop_nulls()
-    tidy = distinct.str.strip_chars().str.replace(f"^'({FORMULA_START_PATTERN})", "$1").replace("", None)
-    return (
-        cells if tidy.equals(distinct) else cells.replace_strict(distinct, tidy, default=None, return_dtype=pl.String)
+    def read_values(rows: pl.DataFrame) -> tuple[Values, Findings]:
+        own = Findings()
+        return ValueReader(place, header, rows, groupings, mapping, own).read(), own
+
+    # polars reads one column on one core, so a long table's times and values are read at once.
+    with ThreadPoolExecutor(1) as pool:
+        early = pool.submit(read_values, body) if header.is_long else None
+        clock_reader = ClockReader(place, body, groupings, mapping, findings, grid.utc)
+        clock = clock_reader.read(header.times, header.roles.get("inoculation"))
+    rows = _standard_columns(header, body, clock, mapping)
+    if dropped := other_lines(place, header, body, clock, findings, is_log):
+        is_data = ~body[LINE].is_in(dropped)
+        body, rows, early = body.filter(is_data), rows.filter(is_data), None
+    values, of_values = early.result() if early else read_values(body)
+    findings.left_out += of_values.left_out
+    if "after_feed" in header.roles:
+        rows = _moved_after_feed(place, rows, body, header.roles["after_feed"])
+    rows = rows.hstack(values.columns)
+    check_interleaving(place, header, body, rows)
+    if clock.dates_only:
+        rows = without_shared_dates(place, header, rows)
+    _record_columns(columns, header, clock, body, findings)
+    is_control = _is_control(header, body)
+    return Table(
+        str(place),
+        place.sheet,
+        rows if is_control is None else rows.filter(~is_control),
+        values.units,
+        _is_from_analyser(header, clock),
+        findings,
+        grid.on_change,
+        values.headings,
+        None if is_control is None else rows.filter(is_control),
     )
 
 
-def _read_table(
-    name: str, grid: Grid, columns: list[Column], body: pl.DataFrame, vessel: str | None, mapping: Mapping
-) -> Table:
-    roles = {column.role: column for column in reversed(columns) if column.role}
-    timed = [column for column in columns if column.role == "time"]
-    body, findings = _data_rows(name, body, columns, roles), Findings()
-    measures = [roles["value"]] if "value" in roles else [column for column in columns if column.role is None]
-    numeric = [body[column.source] for column in (*measures, *timed)] if grid.commas else []
-    mark = decimal_mark(name, numeric, mapping)
-    with ThreadPoolExecutor(1) as pool:  # polars reads one column on one core, so two can be read at once.
-        values = pool.submit(_long_values, body, roles, mark, mapping) if "value" in roles else None
-        clock = read_clock(name, timed, body, mark, mapping)
-    place: dict[str, pl.Series | None] = {LINE: body[LINE], "time": clock.time, "time_h": clock.time_h}
-    place |= {role: tidy_labels(body[roles[role].source]) for role in LABELS if role in roles}
-    place |= {role: read_numbers(body[roles[role].source], mark)[0] for role in LOG_COLUMNS if role in roles}
-    rows = pl.DataFrame({key: cells for key, cells in place.items() if cells is not None})
+def _first_findings(grid: Grid) -> Findings:
+    findings = Findings()
+    if grid.encoding:
+        findings.decide("encoding", grid.encoding.replace("_", "-"))
+    if grid.layout:
+        findings.decide("layout", grid.layout)
+    findings.leave_out("not_data", len(grid.remarks), grid.remarks)
+    return findings
+
+
+def _standard_columns(header: Header, body: pl.DataFrame, clock: Clock, mapping: Mapping) -> pl.DataFrame:
+    """Where and when each row is from. The mapping's batch and vessel outrank those of the file."""
+    roles = header.roles
+    found: dict[str, pl.Series | None] = {LINE: body[LINE], "time": clock.time, "time_h": clock.time_h}
+    found |= {role: tidy_labels(body[roles[role].source]) for role in LABELS if role in roles}
+    found |= {role: read_numbers(body[roles[role].source])[0] for role in LOG_COLUMNS if role in roles}
+    rows = pl.DataFrame({key: cells for key, cells in found.items() if cells is not None})
     rows = rows.select(
         pl.nth(rows.get_column_index(key)) if key in rows.columns else pl.lit(None, kind).alias(key)
         for key, kind in STANDARD_COLUMNS.items()
     )
-    if "after_feed" in roles:
-        rows = _moved_after_feed(name, rows, body[roles["after_feed"].source])
-    units: dict[str, str | None] | None = None
-    if values:
-        rows = rows.hstack(values.result())
-    else:
-        rows, units, words = _wide_values(rows, body, measures, mark)
-        for column in measures:
-            if column.name in words:
-                findings.leave_out("text", body[column.source].count(), column=column.name)
-    findings.decide("decimal", mark)
-    findings.decide("time", clock.source)
-    findings.assumptions += [clock.note.removeprefix(f"{name}: ")] if clock.note else []
-    analyser = "sample" in roles and ("sample_type" in roles or bool(re.search(ANALYSER_TIME, key_of(clock.source))))
-    analyser &= clock.time_h is None
-    table = Table(
-        name,
-        grid.sheet,
-        _with_mapped_labels(name, rows, vessel, mapping),
-        units,
-        analyser,
-        findings,
-    )
-    return _without_controls(replace(table, on_change=grid.on_change), body, roles)
-
-
-def _data_rows(name: str, body: pl.DataFrame, columns: list[Column], roles: dict[str, Column]) -> pl.DataFrame:
-    """The body without empty rows, repeats of the header, and a last row that sums up or closes the table."""
-    clock = roles["time"]
-    # Cells that are all as long as the first are times like it.
-    lengths = body[clock.source].str.len_bytes()
-    if lengths.has_nulls() or lengths.min() != lengths.max():
-        filled = pl.sum_horizontal((pl.col(each.source).str.strip_chars() != "").fill_null(False) for each in columns)
-        untimed = pl.col(clock.source).str.contains(r"^\D*$").fill_null(True)
-        heading = pl.col(clock.source).str.strip_chars().str.starts_with(clock.name).fill_null(False)
-        number = pl.any_horizontal(pl.col(each.source).str.contains(rf"^\s*{NUMBER}$") for each in columns)
-        body = body.filter(~untimed | (((filled > 1) | number.fill_null(False)) & ~heading))
-    while len(body) and any(re.match(SUMMARY, cell or "") for cell in body.row(-1)[1:3]):
-        body = body[:-1]
-    return body
-
-
-def _moved_after_feed(name: str, rows: pl.DataFrame, cells: pl.Series) -> pl.DataFrame:
-    """The rows, with those that the column after_feed marks moved to just after their time."""
-    flags = (
-        tidy_labels(cells)
-        .str.to_lowercase()
-        .fill_null("0")
-        .replace_strict(YES_OR_NO, default=None, return_dtype=pl.Int64)
-    )
-    if flags.has_nulls():
-        row = flags.is_null().arg_true()[0]
-        raise UserError(f"{name}, line {rows[LINE][row]}, column after_feed: {cells[row]!r} is neither yes nor no")
-    return rows.with_columns(after_feed(pl.col("time"), pl.col("time_h"), flags))
-
-
-def _wide_values(
-    rows: pl.DataFrame, body: pl.DataFrame, measures: list[Column], mark: str
-) -> tuple[pl.DataFrame, dict[str, str | None], list[str]]:
-    """The rows with a column for each measure, their units, and the names of the columns that hold only words."""
-    added, units, words = [], {}, []
-    for column in measures:
-        values, flags, unit = read_numbers(body[column.source], mark)
-        if flags is not None and not values.count():
-            words.append(column.name)
-            continue
-        units[column.name] = column.unit or unit
-        added += [values.alias(column.name), *([] if flags is None else [flags.alias(flag_of(column.name))])]
-    return rows.hstack(added), units, words
-
-
-def _long_values(body: pl.DataFrame, roles: dict[str, Column], mark: str, mapping: Mapping) -> pl.DataFrame:
-    """The name, value, unit and flag of each row of a long table."""
-
-    def cells(role: str) -> pl.Expr:
-        return pl.lit(tidy_labels(body[roles[role].source])) if role in roles else pl.lit(None, pl.String)
-
-    names = body[roles["name"].source]
-    known = {name: renamed(Column("", name.strip()), mapping) for name in names.unique().drop_nulls()}
-    values, flags, unit_in_cells = read_numbers(body[roles["value"].source], mark)
-    value, flag = pl.lit(values), pl.lit(flags, pl.String)
-    unit = pl.coalesce(cells("unit"), pl.lit(roles["value"].unit or unit_in_cells, pl.String))
-    if given := {name: column.unit for name, column in known.items() if column.unit}:
-        unit = unit.fill_null(names.replace_strict(given, default=None))
-    if "status" in roles:
-        statuses = body[roles["status"].source]
-        if not_good := {each: verdict for each in statuses.unique().drop_nulls() if (verdict := _severity(each))}:
-            doubt = pl.lit(statuses.replace_strict(not_good, default=None, return_dtype=pl.String))
-            value, flag = pl.when(doubt.ne_missing("bad")).then(value), pl.coalesce(doubt, flag)
-    if "range" in roles:
-        flag = pl.coalesce(flag, cells("range").str.extract("^([<>])"))
-    if "dilution" in roles:
-        flag = pl.coalesce(flag, "diluted " + cells("dilution"))
-    if changed := {name: column.name or None for name, column in known.items() if column.name != name}:
-        names = names.replace(changed)
-    return pl.select(name=names, value=value, unit=unit, flag=flag)
-
-
-def _severity(status: str) -> str | None:
-    """Gives "bad", "uncertain", or None for a good status. It reads words, OPC qualities and OPC UA codes."""
-    word = status.strip().casefold()
-    if word.isdigit():
-        code = int(word)
-        return None if code == 0 or 192 <= code < 256 else "uncertain" if 64 <= code < 128 or code >> 30 == 1 else "bad"
-    if re.match(r"good|ok|valid|normal|complete|true|好|正常|$", word):
-        return None
-    return "bad" if re.match(r"bad|err|fail|invalid|false|comm|i/o|坏|故障", word) else "uncertain"
-
-
-def _with_mapped_labels(name: str, rows: pl.DataFrame, vessel: str | None, mapping: Mapping) -> pl.DataFrame:
-    """The rows with the batch and vessel that the mapping or the headings give. Each row must have a time."""
-    if len(untimed := rows.filter(pl.col("time").is_null() & pl.col("time_h").is_null())):
-        raise UserError(f"{name}, line {untimed[LINE][0]}: the row has no time")
-    given = {"batch": mapping.batch, "vessel": mapping.vessel or vessel}
+    in_headings = next((column.vessel for column in header.columns if column.vessel), None)
+    given = {"batch": mapping.batch, "vessel": mapping.vessel or in_headings}
     return rows.with_columns(pl.lit(value).alias(key) for key, value in given.items() if value)
 
 
-def _without_controls(table: Table, body: pl.DataFrame, roles: dict[str, Column]) -> Table:
-    """The table without an analyser's controls, standards and blanks."""
-    marks = [
-        body[roles[role].source].str.strip_chars().str.contains(CONTROL)
-        for role in ("sample", "sample_type")
-        if role in roles
-    ]
-    if not marks or not (control := pl.select(pl.any_horizontal(marks).fill_null(False)).to_series()).any():
-        return table
-    return replace(
-        table,
-        rows=table.rows.filter(~control),
-        controls=table.rows.filter(control),
-    )
+def _moved_after_feed(place: Place, rows: pl.DataFrame, body: pl.DataFrame, column: Column) -> pl.DataFrame:
+    """The rows, with those that the column after_feed marks moved to just after their time."""
+    words = tidy_labels(body[column.source]).str.to_lowercase().fill_null("0")
+    flags = words.replace_strict(YES_OR_NO, default=None, return_dtype=pl.Int64)
+    if flags.has_nulls():
+        row = flags.is_null().arg_true()[0]
+        cell = place.at(rows[LINE][row], column.name)
+        raise ask("cell", cell, f"{body[column.source][row]!r} is neither yes nor no", cell.skipping())
+    return rows.with_columns(after_feed(pl.col("time"), pl.col("time_h"), flags))
+
+
+def _record_columns(
+    columns: list[Column], header: Header, clock: Clock, body: pl.DataFrame, findings: Findings
+) -> None:
+    """Record which columns label the rows, and count the cells of the columns that are not read."""
+    for role in ("batch", "vessel", "sample"):
+        if role in header.roles:
+            findings.decide(role, header.roles[role].heading)
+    labelling = (column for role, column in header.roles.items() if role not in ("time", "inoculation"))
+    damaged = {each.column for each in findings.left_out}
+    used = {*header.measures, *clock.columns, *labelling}
+    for number, column in enumerate(columns, 1):
+        if column in used or column.name in damaged - {""} or not body[column.source].count():
+            continue
+        count = int((body[column.source].str.strip_chars() != "").sum())
+        reason: Reason = "unused" if column.name else "skipped" if column.heading else "unnamed"
+        findings.leave_out(reason, count, column=column.heading or f"column {number}")
+
+
+def _is_from_analyser(header: Header, clock: Clock) -> bool:
+    measured = any(re.search(MEASURING, key_of(column.name)) for column in clock.columns[:1])
+    return "sample" in header.roles and clock.time_h is None and ("sample_type" in header.roles or measured)
+
+
+def _is_control(header: Header, body: pl.DataFrame) -> pl.Series | None:
+    """True for the rows of an analyser's controls, standards and blanks, or None if there is no such row."""
+    labels = (body[header.roles[role].source] for role in ("sample", "sample_type") if role in header.roles)
+    if not (marks := [cells.str.strip_chars().str.contains(CONTROL) for cells in labels]):
+        return None
+    is_control = pl.select(pl.any_horizontal(marks).fill_null(False)).to_series()
+    return is_control if is_control.any() else None

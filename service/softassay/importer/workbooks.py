@@ -27,7 +27,8 @@ def read_workbook(name: str, content: bytes) -> dict[str, tuple[pl.Series, pl.Da
             if title in extents and extents[title] is None:
                 continue
             sheet = book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
-            if sheet.height and sheet.visible == "visible" and len((found := _filled(book, sheet))[0]):
+            percentages = (extents.get(title) or Extent()).percentages
+            if sheet.height and sheet.visible == "visible" and len((found := _filled(book, sheet, percentages))[0]):
                 sheets[title] = found
     except UserError:
         raise
@@ -45,16 +46,16 @@ def _extents(name: str, content: bytes) -> dict[str, Extent | None]:
         return xlsx_extents(archive)
 
 
-def _filled(book: fastexcel.ExcelReader, sheet: fastexcel.ExcelSheet) -> tuple[pl.Series, pl.DataFrame]:
+def _filled(
+    book: fastexcel.ExcelReader, sheet: fastexcel.ExcelSheet, percentages: dict[int, list[int]]
+) -> tuple[pl.Series, pl.DataFrame]:
     """The numbers of the sheet's filled rows, and their cells."""
     texts = sheet.to_polars()
     numbers = book.load_sheet(sheet.name, header_row=None, skip_rows=0, dtypes="float").to_polars()
-    # As text, a number comes rounded to nine decimals.
+    # fastexcel begins at the first filled column.
+    first_column = sheet.available_columns()[0].absolute_index if percentages else 0
     cells = pl.select(
-        pl.when(text.cast(pl.Float64, strict=False) != number)
-        .then(number.cast(pl.String))
-        .otherwise(text)
-        .alias(str(index))
+        _as_shown(text, number, percentages.get(first_column + index)).alias(str(index))
         for index, (text, number) in enumerate(zip(texts, numbers, strict=True))
         if text.count()
     )
@@ -62,3 +63,13 @@ def _filled(book: fastexcel.ExcelReader, sheet: fastexcel.ExcelSheet) -> tuple[p
         return pl.Series(dtype=pl.UInt32), cells
     filled = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
     return filled.arg_true() + 1, cells.filter(filled)
+
+
+def _as_shown(text: pl.Series, number: pl.Series, percent_rows: list[int] | None) -> pl.Expr:
+    """A column's cells as text. fastexcel's own text has numbers rounded to nine decimals, and 96.5 % as 0.965."""
+    as_number = text.cast(pl.Float64, strict=False)
+    cells = pl.when(as_number != number).then(number.cast(pl.String)).otherwise(text)
+    if not percent_rows:
+        return cells
+    is_percentage = pl.int_range(len(text), eager=True).is_in(percent_rows) & as_number.is_not_null()
+    return pl.when(is_percentage).then((number * 100).round_sig_figs(14).cast(pl.String) + "%").otherwise(cells)

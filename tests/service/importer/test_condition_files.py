@@ -75,7 +75,7 @@ def test_tables_as_people_save_them_give_the_same_conditions(read, content):
         ("batch,iptg\nA,1\n,2\n", "line 3: the row has no batch"),
         ("batch,iptg\nX,1\n", "names none of the batches"),
         ("batch;iptg\nA;2,5\nB;1.344\n", "line 3, column iptg: .* may group thousands"),
-        ("batch;iptg\nA;2,5\nB;1,500.5\n", "line 2, column iptg: 2,5 has a decimal comma"),
+        ("batch,price\nA,$150\nB,$90\n", r"line 2, column price: '\$150' is not a plain number"),
         ("culture,iptg\nA,1\n", "no batch column"),
         (f"batch,{','.join(f'c{n}' for n in range(101))}\nA{',1' * 101}\n", "101 conditions"),
     ],
@@ -83,6 +83,10 @@ def test_tables_as_people_save_them_give_the_same_conditions(read, content):
 def test_a_mistake_is_refused_with_its_place(read, content, message):
     with pytest.raises(UserError, match=message):
         conditions_of(read(content))
+
+
+def test_a_number_that_has_only_one_reading_is_read_whatever_the_other_cells_have(read):
+    assert conditions_of(read("batch;iptg\nA;2,5\nB;1,500.5\n")) == {"A": {"iptg": 2.5}, "B": {"iptg": 1500.5}}
 
 
 def test_numbers_among_words_and_groups_are_words(read):

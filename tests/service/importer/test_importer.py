@@ -100,8 +100,8 @@ def test_a_windows_1252_unit_is_not_taken_for_chinese(unit):
         ("gbk", ["效价", "葡萄醣", "菌體濃度"]),
         ("gbk", ["效价", "温度", "操作员 王堃"]),
         ("gbk", ["效价"]),
-        ("cp1252", ["Temp °C", "Rührer", "Größe", "Gefäß"]),
-        ("cp1252", ["Agitação", "Concentração", "T °C"]),
+        ("cp1252", ["°C innen", "Rührer", "Größe", "Gefäß"]),
+        ("cp1252", ["Agitação", "Concentração", "°C interna"]),
     ],
 )
 def test_rare_chinese_characters_and_accented_letters_are_told_apart(encoding, names, rows):

@@ -7,7 +7,17 @@ from softassay.common.errors import UserError
 from softassay.common.units.parsing import UnknownUnit, normalised, parse
 from softassay.common.units.vocabulary import PASCAL
 
-__all__ = ["UnknownUnit", "conversion", "converted", "linear"]
+__all__ = ["UnknownUnit", "conversion", "converted", "is_known", "linear"]
+
+
+@lru_cache(maxsize=4096)
+def is_known(spelling: str) -> bool:
+    """Whether the text is a unit with one meaning."""
+    try:
+        parse(spelling)
+    except UnknownUnit:
+        return False
+    return True
 
 
 @lru_cache(maxsize=4096)
