@@ -1,4 +1,4 @@
-"""Add batch questions, alarm deliveries and conditions."""
+"""Add batch questions, alarm deliveries, conditions and profiles."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -45,6 +45,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_conditions")),
     )
     op.create_index(op.f("ix_conditions_batch_id"), "conditions", ["batch_id"], unique=False)
+    op.create_table(
+        "profiles",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("headings", sa.JSON(), nullable=False, comment="the headings by which a file of this kind is known"),
+        sa.Column("answers", sa.JSON(), nullable=False, comment="the keys of a mapping"),
+        sa.Column("saved_at", sa.BigInteger(), nullable=False),
+        sa.Column("saved_by", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_profiles")),
+        sa.UniqueConstraint("name", name=op.f("uq_profiles_name")),
+    )
     with alter_table("alarms") as batch_op:
         batch_op.add_column(
             sa.Column("batch", sa.Text(), nullable=True, comment="the name of the batch that it asks about")

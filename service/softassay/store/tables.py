@@ -205,6 +205,18 @@ uploads = Table(
     _required("content", LargeBinary),
 )
 
+# What an analyst answered about one kind of lab file. Two analysers may write files with the same headings.
+profiles = Table(
+    "profiles",
+    metadata,
+    _id(),
+    _required("name", Text, unique=True),
+    _required("headings", JSON, comment="the headings by which a file of this kind is known"),
+    _required("answers", JSON, comment="the keys of a mapping"),
+    _required("saved_at", BigInteger),
+    _required("saved_by", Text),
+)
+
 assays = Table(
     "assays",
     metadata,
