@@ -100,7 +100,9 @@ class ClockReader:
         return time.set(lost, None)
 
     def _mapping_for(self, column: Column) -> Mapping:
-        return self.mapping.model_copy(update={"timezone": UTC}) if self.utc or _in_utc(column) else self.mapping
+        """The mapping, with the time zone that the format or the column's heading gives."""
+        zone = UTC if self.utc else _zone_in(column)
+        return self.mapping.model_copy(update={"timezone": zone}) if zone else self.mapping
 
     def _read_ages(self, clock: Clock, column: Column) -> None:
         values, flags, unit = read_numbers(self.body[column.source], self.groupings.get(column.source), column.unit)
@@ -153,14 +155,19 @@ class ClockReader:
 
 
 def _preference(column: Column) -> tuple[bool, ...]:
-    """A mapped column comes first, then a sampling time, one in UTC, and one with our own name."""
+    """A mapped column comes first, then a sampling time, one that names its zone, and one with our own name."""
     key = key_of(column.name)
     own_name = key in ("time", "timeh", "timestamp")
-    return not column.mapped, not re.search(SAMPLING, key), not _in_utc(column), not own_name
+    return not column.mapped, not re.search(SAMPLING, key), not _zone_in(column), not own_name
 
 
-def _in_utc(column: Column) -> bool:
-    return bool(re.search(r"(?i)(utc|gmt)(?!\s*[-+]\s*\d)", column.heading))
+def _zone_in(column: Column) -> ZoneInfo | None:
+    """The zone in a heading such as "Time UTC" or "Time (GMT+1)"."""
+    match = re.search(r"(?i)(?:utc|gmt)(?: ?([-+]) ?(0?\d|1[0-2])(?::?00)?)?(?! ?[-+:\d])", column.heading)
+    if not match or not match[1]:
+        return UTC if match else None
+    # These zones have the opposite sign in their names.
+    return ZoneInfo(f"Etc/GMT{'-' if match[1] == '+' else '+'}{int(match[2])}")
 
 
 def _lack_times_of_day(cells: pl.Series) -> bool:

@@ -38,7 +38,10 @@ def convert(paths: Sequence[Path], mapping: Mapping) -> tuple[pl.DataFrame, list
             rows = rows.with_columns(time_h=age.round(9).fill_null(pl.col("time_h")))
         parts.append(rows.select(COLUMNS))
         sentences = ["; ".join(map(str, table.findings.decisions)), *table.findings.assumptions]
-        notes += [f"{table.name}: {each}" for each in (*sentences, *describe_left_out(table.left_out))]
+        # A file may hold a table for each vessel.
+        vessel = table.rows["vessel"].first() if sum(other.name == table.name for _, other in found) > 1 else None
+        source = f"{table.name}, {vessel!s}" if vessel else table.name
+        notes += [f"{source}: {each}" for each in (*sentences, *describe_left_out(table.left_out))]
         if table.analyser:
             notes.append(f"{table.name}: the times are the analyser's own, not those of sampling")
     rows = pl.concat(parts)

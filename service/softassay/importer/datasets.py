@@ -1,17 +1,16 @@
 """Files of readings, assays, additions and conditions, joined into batches on one clock."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from softassay.common.errors import UserError
-from softassay.common.units import converted, linear
+from softassay.common.units import converted
 from softassay.config.mapping import Mapping as FileMapping
 from softassay.config.mapping import key_of
 from softassay.importer.additions import VOLUMES, additions_by_batch
@@ -25,6 +24,7 @@ from softassay.importer.folders import (
     read_paths,
 )
 from softassay.importer.grids import LINE
+from softassay.importer.readings import MAX_LISTED, Readings, doubtful_cells
 from softassay.importer.repeats import note_on_repeated_times
 from softassay.importer.results import assay_records
 from softassay.importer.samples import unknown_sample, with_sample_origins
@@ -34,20 +34,15 @@ from softassay.importer.tables import Table
 from softassay.preparation.assembly import Analytes, make_batch
 from softassay.preparation.condition_binding import ConditionBinding
 from softassay.preparation.conditions import ConditionRecord, with_unit
-from softassay.preparation.detection import Behaviour, behaviour_of
 from softassay.preparation.inputs import InputColumns
 from softassay.preparation.names import find_name, look_up, require_name
-from softassay.preparation.ranges import ANY_READING, Range
 from softassay.preparation.totalisers import BatchTotals
-from softassay_models.data.arrays import Bools, Floats
 from softassay_models.data.batch import Batch
 from softassay_models.data.card import Variable
 from softassay_models.data.conditions import Condition
 from softassay_models.data.ledger import Addition, Assay, Ledger, condition_entries
 
 ONLINE_FILES, ASSAY_FILES = "the online files", "the assay files"
-# A note or a warning lists no more batches or samples than this.
-MAX_LISTED = 10
 
 
 @dataclass(frozen=True)
@@ -150,7 +145,7 @@ class Dataset:
             unwanted = {find_name(name, self.online.units) for name in without}
             names = [name for name in self.online.units if name not in unwanted and self.online.rows[name].count()]
         variables = _variables(self.online, names, units, ONLINE_FILES)
-        totalisers = self._totalisers([variable.name for variable in variables])
+        totalisers = self._readings.totalisers([variable.name for variable in variables])
         roles = self.mapping.roles
         return [replace(each, totaliser=each.name in totalisers, role=look_up(each.name, roles)) for each in variables]
 
@@ -193,8 +188,8 @@ class Dataset:
         binding = self.condition_binding(analytes, conditions)
         for note in binding.notes({name: self.conditions.get(name, ()) for name in self.names}):
             self._note(note)
-        batches = []
-        for (name, rows), readings in zip(self._rows_by_batch.items(), self._readings(list(used)), strict=True):
+        batches, by_batch = [], self._readings.by_batch
+        for (name, rows), readings in zip(by_batch.items(), self._readings.values(list(used)), strict=True):
             totals = BatchTotals(rollovers)
             values = totals.count(columns.take(readings))
             entries = binding.entries(self.conditions.get(name, ()))
@@ -202,7 +197,7 @@ class Dataset:
             if not with_history:
                 ledger = replace(ledger, conditions=condition_entries(ledger.standing_conditions))
             recipe = next(iter(rows["recipe"].drop_nulls()), None)
-            ages, doubtful = rows["time_h"].to_numpy(), totals.with_uncertain(_doubtful(rows["uncertain"], tags))
+            ages, doubtful = rows["time_h"].to_numpy(), totals.with_uncertain(doubtful_cells(rows["uncertain"], tags))
             batches.append(make_batch(name, ages, values, ledger, len(analytes), recipe, doubtful))
         return batches
 
@@ -217,70 +212,12 @@ class Dataset:
         return rollovers
 
     @cached_property
-    def _rows_by_batch(self) -> dict[str, pl.DataFrame]:
-        """Each batch's online rows from inoculation on, in order and with one row for each age."""
-        rows = self.online.rows.filter(pl.col("time_h") >= 0)
-        if rows.select("batch", "time_h").is_duplicated().any():
-            rows = rows.group_by("batch", "time_h").agg(pl.all().drop_nulls().last())
-        parts = rows.sort("time_h").partition_by("batch", as_dict=True)
-        return {name: parts.get((name,), rows.clear()) for name in self.names}
-
-    def _range(self, tag: str) -> Range:
-        """The range that the mapping gives a tag, in the unit of the files."""
-        match look_up(tag, self.mapping.ranges):
-            case ((low, high), str() | None as unit):
-                try:
-                    return Range(low, high).converted(*linear(unit, self.online.units[tag]))
-                except UserError as error:
-                    raise UserError(f"{self.online.name}, the range of {tag}: {error}") from None
-            case (float(low), float(high)):
-                return Range(low, high)
-        return ANY_READING
-
-    def _readings(self, tags: Sequence[str], noted: bool = True) -> Iterator[Floats]:
-        """Each batch's readings (rows, tags), with NaN for the impossible ones. A note counts those, if `noted`."""
-        ranges, counts = [self._range(tag) for tag in tags], np.zeros(len(tags), int)
-        stated = [column for column, each in enumerate(ranges) if each != ANY_READING]
-        for rows in self._rows_by_batch.values():
-            values = _values(rows, tags)
-            excluded = ANY_READING.excludes(values)
-            for column in stated:
-                excluded[:, column] = ranges[column].excludes(values[:, column])
-            counts += excluded.sum(axis=0)
-            yield np.where(excluded, np.nan, values)
-        if noted and counts.any():
-            found = [
-                f"{count} of {tag}" if limits == ANY_READING else f"{count} of {tag} (its range is {limits})"
-                for tag, limits, count in zip(tags, ranges, counts, strict=True)
-                if count
-            ]
-            more = f" and some of {len(found) - MAX_LISTED} more tags" if len(found) > MAX_LISTED else ""
-            self._note(f"readings taken as missing, because they are impossible: {', '.join(found[:MAX_LISTED])}{more}")
+    def _readings(self) -> Readings:
+        return Readings(self.online, self.names, self.mapping, self._note)
 
     def _note(self, note: str) -> None:
         if note not in self.notes:
             self.notes.append(note)
-
-    def _totalisers(self, tags: Sequence[str]) -> list[str]:
-        """Those of the tags that are totalisers: by the mapping or, where it does not say, by their behaviour."""
-        kinds = {tag: look_up(tag, self.mapping.kinds) for tag in tags}
-        kinds |= {tag: "total" for tag in tags if kinds[tag] is None and find_name(tag, self.mapping.rollovers)}
-        unknown = [tag for tag in tags if kinds[tag] is None]
-        values = list(self._readings(unknown, noted=False))
-        behaviours = {tag: behaviour_of(tag, [each[:, i] for each in values]) for i, tag in enumerate(unknown)}
-        detected = [tag for tag, behaviour in behaviours.items() if behaviour is Behaviour.TOTALISER]
-        rising = [tag for tag, behaviour in behaviours.items() if behaviour is Behaviour.RISING_LEVEL]
-        if detected:
-            self._note(
-                f"taken for totalisers and counted from inoculation, because they only rise: {', '.join(detected)}. "
-                f'If one is not a totaliser, say so in a mapping: kinds = {{ "{detected[0]}" = "level" }}'
-            )
-        if rising:
-            self._note(
-                f"taken as they are, because they only rise but start alike in every batch: {', '.join(rising)}. "
-                f'If one is a totaliser, say so in a mapping: kinds = {{ "{rising[0]}" = "total" }}'
-            )
-        return detected + [tag for tag, kind in kinds.items() if kind == "total"]
 
     def _assays(self, wanted: Analytes, with_withdrawn: bool) -> dict[str, list[Assay]]:
         """Each batch's usable results. The files need to have only one of the analytes."""
@@ -348,19 +285,3 @@ def _natural_order(name: str) -> list[tuple[int, str]]:
 def _variables(sheet: Sheet, names: Sequence[str], units: Mapping[str, str], where: str) -> list[Variable]:
     columns = dict.fromkeys(require_name(name, sheet.units, where) for name in names)
     return [Variable(name, sheet.units[name] or look_up(name, units)) for name in columns]
-
-
-def _values(rows: pl.DataFrame, tags: Sequence[str]) -> Floats:
-    """The tags' columns as (rows, tags), with NaN where a cell is empty."""
-    if not tags:
-        return np.empty((len(rows), 0))
-    return pl.DataFrame([rows.get_column(tag) for tag in tags]).to_numpy()
-
-
-def _doubtful(cells: pl.Series, tags: Sequence[str]) -> Bools:
-    """From the column `uncertain` to (rows, tags), true where the row names the tag."""
-    doubtful = np.zeros((len(cells), len(tags)), bool)
-    for cell in set(cells.drop_nulls()):
-        named = {key_of(name) for name in cell.split(";")}
-        doubtful[cells.eq_missing(cell).to_numpy()] = [key_of(tag) in named for tag in tags]
-    return doubtful

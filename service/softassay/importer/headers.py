@@ -9,11 +9,12 @@ from functools import cache, cached_property
 import polars as pl
 
 from softassay.common.errors import UserError
+from softassay.common.units import is_known
 from softassay.common.units.parsing import normalised
 from softassay.config.mapping import Mapping
 from softassay.importer.numbers import read_numbers
 from softassay.importer.questions import Choice, Place, ask
-from softassay.importer.roles import LONG_ROLES, gives_way, role_of
+from softassay.importer.roles import LABEL_ROLES, LONG_ROLES, gives_way, role_of
 from softassay.importer.timestamps import hours_in, kind_of
 from softassay.preparation.names import look_up, split_unit
 
@@ -106,10 +107,13 @@ def renamed(column: Column, mapping: Mapping) -> Column:
         name, fixed = split_unit(ours)
     given = (look_up(each, mapping.units) for each in (name, column.name, column.heading))
     unit = fixed or column.unit or next(filter(None, given), None)
+    role = role_of(name)
+    # "Reactor °C" and "t [°C]" are tags. One that is spelled like a standard column keeps its unit in its name.
+    is_quantity = unit and is_known(unit) and not unit.isdigit() and not ours
+    if is_quantity and (role in LABEL_ROLES or (name.casefold() in ("t", "ts") and not hours_in(unit or ""))):
+        name, role = f"{name} ({unit})" if name in LABEL_ROLES else name, None
     # polars would take "*" and "^...$" for patterns of columns.
-    return replace(
-        column, name=name.lstrip("^*"), unit=unit, role=role_of(name), mapped=bool(ours), unit_is_fixed=bool(fixed)
-    )
+    return replace(column, name=name.lstrip("^*"), unit=unit, role=role, mapped=bool(ours), unit_is_fixed=bool(fixed))
 
 
 def head_of(cells: pl.DataFrame) -> list[list[str]]:
@@ -166,15 +170,16 @@ def find_header(
             if any(column.role == need for column in columns_at(index)):
                 return columns_at(index), head[index + 1 :], index + 1
     columns, rows = columns_at(candidates[0]), head[candidates[0] + 1 :]
-    choices = list(_time_choices(columns, rows, ages=True).values()) if "time" in needs else []
-    choices += _label_choices(columns, rows, needs[-1])
+    choices = _label_choices(columns, rows, needs[-1])
+    if "time" in needs:
+        choices = [*_time_choices(columns, rows, ages=True).values(), *choices, *_rising_choices(columns, rows)]
     headings = ", ".join([column.heading for column in columns if column.heading][:12])
     cause = f"there is no {'time_h or time' if 'time' in needs else needs[0]} column among {headings}"
     raise ask("column", place, cause if choices else f"{cause}; add one", *choices)
 
 
 def _time_choices(columns: list[Column], rows: list[list[str]], ages: bool) -> dict[Column, Choice]:
-    """The columns whose cells are times and, with `ages`, those that have a unit of time or mostly rise."""
+    """The columns whose cells are times and, with `ages`, those that have a unit of time."""
     ranks = {}
     for index, column in enumerate(columns):
         cells = [row[index] for row in rows if re.search(r"\d", row[index])]
@@ -185,25 +190,30 @@ def _time_choices(columns: list[Column], rows: list[list[str]], ages: bool) -> d
             ranks[column] = 0
         elif ages and column.unit and hours_in(column.unit):
             ranks[column] = 1
-        elif ages and not column.unit and _mostly_rise(cells):
-            ranks[column] = 2
     return {
         column: Choice(f"{column.heading} is the {'age' if ranks[column] else 'time'}", column.taking("time"))
         for column in sorted(ranks, key=ranks.__getitem__)
     }
 
 
-def _mostly_rise(cells: list[str]) -> bool:
-    steps = read_numbers(pl.Series(cells))[0].diff()
-    return (steps > 0).sum() > 2 * (steps < 0).sum()
+def _rising_choices(columns: list[Column], rows: list[list[str]]) -> list[Choice]:
+    """The columns of numbers without a unit that mostly rise, as ages do."""
+    choices = []
+    for index, column in enumerate(columns):
+        steps = read_numbers(pl.Series([row[index] for row in rows], dtype=pl.String))[0].diff()
+        if column.name and not column.role and not column.unit and (steps > 0).sum() > 2 * (steps < 0).sum():
+            choices.append(Choice(f"{column.heading} is the age", column.taking("time")))
+    return choices
 
 
 def _label_choices(columns: list[Column], rows: list[list[str]], role: str) -> list[Choice]:
-    """The columns of words that could have the role."""
+    """The columns of varying words, which could have the role."""
     return [
         Choice(f"{column.heading} names the {role}", column.taking(role))
         for index, column in enumerate(columns)
-        if column.name and column.role in (None, *LONG_ROLES) and any(row[index][:1].isalpha() for row in rows[-3:])
+        if column.name
+        and column.role in (None, *LONG_ROLES)
+        and len({row[index] for row in rows if row[index][:1].isalpha()}) >= min(2, len(rows))
     ]
 
 

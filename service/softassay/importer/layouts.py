@@ -17,6 +17,8 @@ from softassay.preparation.names import split_unit
 
 AMOUNT = re.compile(r"(calc(ulated)?)?(amount|conc|concentration)|menge|konzentration|浓度|含量")
 PLACING_ROLES = ("sample", "sample_type", "batch", "vessel", "time")
+AGE = re.compile(r"age|timeh|timepoint|^day|cult|ferment|process|batch|sampl|eft")
+KEYS_AND_VALUES = "keys and values of one sample"
 MAX_REPORT_ROWS = 300
 
 
@@ -41,11 +43,14 @@ def _from_hplc(grid: Grid) -> Grid | None:
     if len(columns) == 1 and {"name", "time"} & set(map(_role, head[at])):
         return None
     end = next((below for below in range(at + 1, len(head)) if _is_data(head[below], columns)), len(head))
-    above = [_spread(head[at - 1])] if at else []
-    names = next((row for row in (*above, *head[at + 1 : end]) if _names_each(row, columns)), None)
-    if names is None:
+    beside = [other for other in (at - 1, *range(at + 1, end)) if other >= 0]
+    if len(columns) == 1:  # Its name may be in a row of the header, but not in a title or a row of data.
+        beside = [other for other in beside if not (head[other][0] and head[at][0])]
+    rows = {other: _spread(head[other]) if other < at else head[other] for other in beside}
+    names_at = next((other for other, row in rows.items() if _names_each(row, columns)), None)
+    if names_at is None:
         return None
-    block = head[at - 1 if above and names is above[0] else at : end]
+    names, block = rows[names_at], head[min(at, names_at) : end]
     headings = [_hplc_heading([row[i] for row in block], head[at][i], names[i]) for i in range(len(names))]
     if not {"sample", "time"} & set(map(_role, headings)):
         words = (i for i in range(columns[0]) if end < len(head) and not NUMBER_OR_TIME.fullmatch(head[end][i] or "0"))
@@ -67,8 +72,8 @@ def _is_data(row: list[str], columns: list[int]) -> bool:
 
 
 def _spread(row: list[str]) -> list[str]:
-    """The row with each name repeated to its right, as a merged cell shows it. The first column names no analyte."""
-    spread = ["", *row[1:]]
+    """The row with each name repeated to its right, as a merged cell shows it."""
+    spread = list(row)
     for i in range(1, len(row)):
         spread[i] = spread[i] or (spread[i - 1] if not _role(spread[i - 1]) else "")
     return spread
@@ -92,7 +97,7 @@ def _hplc_heading(cells: list[str], quantity: str, name: str) -> str:
     if _is_amount(quantity):
         unit = split_unit(quantity)[1] or next(filter(None, map(_unit_in, cells)), None)
         return f"{name} [{unit}]" if unit and not split_unit(name)[1] else name
-    if name and quantity and not _role(name):
+    if name and quantity and not _role(name) and _role(quantity) not in (*PLACING_ROLES, "name"):
         return f"{name} {quantity}"
     heading = next((cell for cell in cells if _role(cell)), None) or " ".join(dict.fromkeys(filter(None, cells)))
     return {"name": "Sample Name", "type": "Sample Type"}.get(key_of(heading), heading)
@@ -103,7 +108,7 @@ def _from_key_values(grid: Grid) -> Grid | None:
     if len(grid.cells) > MAX_REPORT_ROWS:
         return None
     rows = {row[0]: cells for row in grid.cells.rows() if len(cells := _key_and_values(row[1:])) > 1}
-    facts = {line: row for line, row in rows.items() if _role(row[0]) in PLACING_ROLES}
+    facts = {line: row for line, row in rows.items() if _places_sample(row[0], row[1])}
     if not _is_report(rows, facts):
         return None
     results, value_at, unit_at = [], 1, 2
@@ -120,7 +125,14 @@ def _from_key_values(grid: Grid) -> Grid | None:
     schema = {LINE: pl.UInt32()} | {str(i): pl.String() for i in range(len(keys) + 3)}
     remarks = tuple(each[0] for each in results if each not in kept)
     cells_of_table = pl.DataFrame(table, schema, orient="row")
-    return replace(grid, cells=cells_of_table, layout="keys and values of one sample", remarks=remarks, commas=True)
+    return replace(grid, cells=cells_of_table, layout=KEYS_AND_VALUES, remarks=remarks, commas=True)
+
+
+def _places_sample(key: str, value: str) -> bool:
+    """Whether a line says which sample this is. A duration, such as the run time of the analysis, is no age."""
+    if _role(key) == "time" and kind_of(value) == "number":
+        return bool(AGE.search(key_of(key)))
+    return _role(key) in PLACING_ROLES
 
 
 def _key_and_values(row: tuple[str | None, ...]) -> list[str]:

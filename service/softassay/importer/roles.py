@@ -41,14 +41,15 @@ ROLES = {
         r"|(sampled|drawn|collected)(at|on)|t|ts|eft|罐龄"
     ),
 }
+LABEL_ROLES = ("batch", "vessel", "sample", "replicate", "recipe")
 LONG_ROLES = ("name", "value", "unit", "status", "range", "dilution")
 # Where several columns have one role, these give way to the others.
 _WEAKER = re.compile(r"experiment|(run|lot|well).*|sample(no|nr|number|#)")
 
 
 def role_of(name: str) -> str | None:
-    """The role of a column with this name. A remark in brackets, as in "Time (since inoculation)", is passed over."""
-    key = key_of(re.sub(r"\(.*\)", "", name))
+    """The role of a column with this name. The remark in "Time (since inoculation)" is passed over."""
+    key = key_of(re.sub(r"(?i)\((since|after|post)\b.*\)", "", name))
     return next((role for role, pattern in ROLES.items() if re.fullmatch(pattern, key)), None)
 
 

@@ -15,12 +15,12 @@ from softassay.importer.decimal_marks import grouping_marks
 from softassay.importer.findings import MAX_LINES, Findings, LeftOut, Reason, describe_left_out
 from softassay.importer.grids import LINE, Grid, read_grids
 from softassay.importer.headers import Column, Header, split_header
-from softassay.importer.layouts import as_table
+from softassay.importer.layouts import KEYS_AND_VALUES, as_table
 from softassay.importer.limits import MAX_COLUMNS, TEXT_CELLS
 from softassay.importer.numbers import read_numbers
 from softassay.importer.questions import Place, ask, without_advice
 from softassay.importer.repeats import check_interleaving, without_shared_dates
-from softassay.importer.roles import MEASURING
+from softassay.importer.roles import MEASURING, SAMPLING
 from softassay.importer.rows import other_lines, tidy_labels, without_skipped
 from softassay.importer.values import ValueReader, Values, flag_of
 from softassay.preparation.additions import after_feed
@@ -108,7 +108,26 @@ def read_tables(name: str, content: bytes, mapping: Mapping, is_log: bool = Fals
 
     With `is_log`, a last row whose time cannot be read is left out rather than asked about.
     """
-    grids, tables, errors = read_grids(name, content, mapping), [], []
+    tables = []
+    found, passed_over = _sheets_with_tables(name, read_grids(name, content, mapping), mapping)
+    for place, grid, columns, body in found:
+        vessels = dict.fromkeys(column.vessel for column in columns if column.vessel)
+        _check_shared_columns(str(place), [column for column in columns if column.name], len(vessels), len(body))
+        for vessel in vessels or [None]:
+            own = [column for column in columns if column.vessel in (None, vessel)]
+            tables.append(_read_table(place, grid, own, body, mapping, is_log))
+    tables[0].findings.assumptions.extend(f"passed over: {cause}" for cause in passed_over)
+    return tables
+
+
+def _sheets_with_tables(
+    name: str, grids: list[Grid], mapping: Mapping
+) -> tuple[list[tuple[Place, Grid, list[Column], pl.DataFrame]], list[str]]:
+    """The grids that hold a table, each with its columns and body; and why each of the others is passed over.
+
+    Beside a table of times, a sheet without times or a list of keys and values is a legend or a cover.
+    """
+    timed, others, errors = [], [], []
     for grid in map(as_table, grids):
         place = Place(name, grid.sheet if len(grids) > 1 else None)
         try:
@@ -116,15 +135,14 @@ def read_tables(name: str, content: bytes, mapping: Mapping, is_log: bool = Fals
         except UserError as error:
             errors.append(error)
             continue
-        vessels = dict.fromkeys(column.vessel for column in columns if column.vessel)
-        _check_shared_columns(str(place), [column for column in columns if column.name], len(vessels), len(body))
-        for vessel in vessels or [None]:
-            own = [column for column in columns if column.vessel in (None, vessel)]
-            tables.append(_read_table(place, grid, own, body, mapping, is_log))
-    if not tables:
+        if Header(columns).times and grid.layout != KEYS_AND_VALUES:
+            timed.append((place, grid, columns, body))
+        else:
+            others.append((place, grid, columns, body))
+    if not timed and not others:
         raise errors[0] if errors else UserError(f"{name} is not a table: it is empty")
-    tables[0].findings.assumptions.extend(f"passed over: {without_advice(error)}" for error in errors)
-    return tables
+    legends = [f"{place} is no table of times, as other sheets are" for place, *_ in others if timed]
+    return timed or others, [*map(without_advice, errors), *legends]
 
 
 def _check_shared_columns(name: str, columns: list[Column], vessels: int, rows: int) -> None:
@@ -173,7 +191,7 @@ def _read_table(
         place.sheet,
         rows if is_control is None else rows.filter(~is_control),
         values.units,
-        _is_from_analyser(header, clock),
+        _is_from_analyser(grid, header, clock),
         findings,
         grid.on_change,
         values.headings,
@@ -236,9 +254,13 @@ def _record_columns(
         findings.leave_out(reason, count, column=column.heading or f"column {number}")
 
 
-def _is_from_analyser(header: Header, clock: Clock) -> bool:
-    measured = any(re.search(MEASURING, key_of(column.name)) for column in clock.columns[:1])
-    return "sample" in header.roles and clock.time_h is None and ("sample_type" in header.roles or measured)
+def _is_from_analyser(grid: Grid, header: Header, clock: Clock) -> bool:
+    if "sample" not in header.roles or clock.time_h is not None or not clock.columns:
+        return False
+    timed = clock.columns[0]
+    # The date on an instrument's report is its own, unless it is called that of sampling.
+    on_report = grid.layout and not timed.mapped and not re.search(SAMPLING, key_of(timed.name))
+    return bool("sample_type" in header.roles or on_report or re.search(MEASURING, key_of(timed.name)))
 
 
 def _is_control(header: Header, body: pl.DataFrame) -> pl.Series | None:

@@ -12,6 +12,7 @@ from xlsxwriter import Workbook
 
 from softassay.common.errors import UserError
 from softassay.config.mapping import Mapping
+from softassay.importer import extents
 from softassay.importer.datasets import Dataset
 from softassay.importer.tables import read_tables
 from softassay.importer.uploads import read_upload
@@ -42,6 +43,20 @@ def xlsx(cell, value="x", hidden=False):
 def test_a_stray_cell_far_away_is_named(cell):
     with pytest.raises(UserError, match=f"f, sheet Lab: cell {cell} stretches the sheet"):
         read(xlsx(cell))
+
+
+@pytest.mark.parametrize("cell", ["XFD1048576", "Z1048576"])
+def test_a_sheet_s_declared_extent_is_checked(cell):
+    with zipfile.ZipFile(io.BytesIO(xlsx(cell))) as old, zipfile.ZipFile(buffer := io.BytesIO(), "w") as new:
+        for part in old.namelist():
+            new.writestr(part, old.read(part).replace(f'ref="A1:{cell}"'.encode(), b'ref="A1:C3"'))
+    with pytest.raises(UserError, match=f"cell {cell} stretches the sheet"):
+        read(buffer.getvalue())
+
+
+def test_an_ordinary_sheet_is_parsed_only_by_the_library(monkeypatch):
+    monkeypatch.delattr(extents, "_measure")
+    assert read(xlsx("C3", 0.7)) == CLEAN
 
 
 def xls(row, column, value):

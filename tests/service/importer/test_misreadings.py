@@ -307,6 +307,7 @@ TWO_SAMPLES = [("S1", "Glucose", 5.5, "g/L"), ("S1", "Lactate", 0.2, "g/L"), ("S
         "Sample,Analyte,Result,Unit\nS1,Glucose,5.5,g/L\nS1,Lactate,0.2,g/L\nS2,Glucose,4,g/L\n",
         ",Glucose,Lactate\nSample Name,Amount [g/L],Amount [g/L]\nS1,5.5,0.2\nS2,4,n.a.\n",
         "Sequence 12\n\nSample;Glucose;Lactate\n;Concentration;Concentration\n;g/L;g/L\nS1;5,5;0,2\nS2;4;\n",
+        "Glucose,Lactate,\nAmount g/L,Amount g/L,Sample\n5.5,0.2,S1\n4,,S2\n",
         ",Glucose,Lactate\n,Amount,Amount\n,g/L,g/L\nS1,5.5,0.2\nS2,4,\n",
         "No.,Injection Name,Type,Amount,Amount\n,,,g/L,g/L\n,,,Glucose,Lactate\n,,,RI,RI\n"
         "1,Mix,Calibration Standard,10,10\n2,S1,Unknown,5.5,0.2\n3,S2,Unknown,4,n.a.\n,Maximum,,10,10\n",
@@ -317,6 +318,15 @@ def test_results_with_only_sample_ids_are_handed_on(text):
     rows = table_of(text).long().filter(pl.col("name").is_in(["Glucose", "Lactate"]))
     assert rows.select("sample", "name", "value", "unit").rows() == TWO_SAMPLES
     assert rows["time"].count() == rows["time_h"].count() == 0
+
+
+@pytest.mark.parametrize("text", ["Sample,Concentration\nS1,high\nS2,5\n", "Title,Run 5\nSample,Concentration\nS2,5\n"])
+def test_one_column_of_concentrations_takes_no_name_from_a_title_or_a_value(text):
+    assert read(text, "sample", "name", "value")[-1] == ("S2", "Concentration", 5)
+
+
+def test_a_column_of_names_is_proposed_for_the_sample_ids():
+    assert question_on("Name,Glucose\nR1-D1,5\nR1-D2,6\n").choices[0].answer == {"columns": {"Name": "sample"}}
 
 
 def test_readings_need_a_time_even_with_sample_ids(tmp_path):
@@ -350,6 +360,43 @@ def test_a_report_gives_its_batch_and_time_and_the_line_of_a_typing_error():
 def test_a_table_of_two_columns_is_no_report(text):
     assert [value for (value,) in read(text, "value")] == [5, 6]
     assert len(table_of(text).units) == 1
+
+
+def test_a_report_s_date_and_run_time_are_the_analyser_s_own():
+    table = table_of("Sample ID,S1\nDate,2026-03-14 09:30\nRun time,20 min\nT,37\nGlucose,5.5\n")
+    assert table.analyser
+    assert table.rows.select("time_h", "name").rows() == [(None, "Run time"), (None, "T"), (None, "Glucose")]
+
+
+def test_a_cover_and_a_legend_beside_a_table_of_times_are_passed_over():
+    sheets = {
+        "Cover": [["Date", "2026-03-14"], ["Volume", 5]],
+        "Legend": [["Sample", "Volume"], ["S1", 2]],
+        "B7": [["time_h", "x"], [1, 5]],
+    }
+    with Workbook(buffer := io.BytesIO()) as made:
+        for title, rows in sheets.items():
+            sheet = made.add_worksheet(title)
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row)
+    table = table_of(buffer.getvalue())
+    assert (table.sheet, [note.rpartition(", sheet ")[2].split()[0] for note in table.notes]) == (
+        "B7",
+        ["Cover", "Legend"],
+    )
+
+
+def test_a_quantity_is_no_label_and_no_time():
+    text = "time_h,Reactor °C,t [°C],T (jacket) [°C]\n1,37,36,35\n"
+    assert read(text, "vessel", "value") == [(None, 37), (None, 36), (None, 35)]
+    assert read("time_h,vessel [kg]\n1,5\n", "name", "unit") == [("vessel (kg)", "kg")]
+    assert read("Sample,T,x\nS1,37,5\n", "time_h", "value") == [(None, 37), (None, 5)]
+
+
+@pytest.mark.parametrize(("zone", "hour"), [("(UTC)", 10), ("(GMT+1)", 9), ("[UTC-05:00]", 15), ("", 2)])
+def test_a_heading_gives_its_zone(zone, hour):
+    text = f"Time {zone},x\n2026-03-14 10:00,1\n"
+    assert read(text, "time", timezone="Asia/Shanghai") == [(f"2026-03-14 {hour:02}:00:00",)]
 
 
 def test_files_of_one_kind_have_one_shape_whatever_they_leave_open():
