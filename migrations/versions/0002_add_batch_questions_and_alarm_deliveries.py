@@ -8,6 +8,10 @@ from softassay.store.upgrades.operations import alter_table
 revision = "0002"
 down_revision = "0001"
 
+ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+BY_AGE = "it keeps its age when the inoculation is corrected"
+SAME_SAMPLE_MS = 2000
+
 
 def upgrade() -> None:
     op.create_table(
@@ -70,3 +74,72 @@ def upgrade() -> None:
                 comment="long outages across which it is not confirmed to be one batch",
             )
         )
+
+    _number_samples()
+    _add_columns_for_corrections()
+    _tie_assays_to_samples()
+    _copy_reasons_of_voids()
+
+
+def _number_samples() -> None:
+    """Give samples a number as their primary key, so that a name can be used again."""
+    db = op.get_bind()
+    query = sa.text("SELECT name, batch_id, sampled_at, entered_at, entered_by FROM samples ORDER BY entered_at, name")
+    rows = [dict(row) for row in db.execute(query).mappings()]
+    op.drop_table("samples")
+    samples = op.create_table(
+        "samples",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False, comment="the id on the tube, which a lab may use again"),
+        sa.Column("key", sa.Text(), nullable=False, comment="the name without regard to case and spaces"),
+        sa.Column("batch_id", sa.Text(), nullable=False),
+        sa.Column("sampled_at", sa.BigInteger(), nullable=False),
+        sa.Column("by_age", sa.Boolean(), nullable=False, comment=BY_AGE),
+        sa.Column("after_feed", sa.Boolean(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False, comment="valid or void"),
+        sa.Column("void_reason", sa.Text(), nullable=True),
+        sa.Column("entered_at", sa.BigInteger(), nullable=False),
+        sa.Column("entered_by", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["batch_id"], ["batches.id"], name=op.f("fk_samples_batch_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_samples")),
+    )
+    op.create_index(op.f("ix_samples_batch_id"), "samples", ["batch_id"], unique=False)
+    op.create_index(op.f("ix_samples_key"), "samples", ["key"], unique=False)
+    added = {"by_age": False, "after_feed": False, "status": "valid"}
+    if rows:
+        db.execute(samples.insert(), [row | added | {"key": "".join(row["name"].split()).casefold()} for row in rows])
+
+
+def _add_columns_for_corrections() -> None:
+    """Format 0001 did not record whether an age or a time was given, so its rows keep their clock time."""
+    with alter_table("assays") as batch_op:
+        batch_op.add_column(sa.Column("sample_id", ID, nullable=True))
+        stated = "the age or time that was given, by which a file's row is known again"
+        batch_op.add_column(sa.Column("stated", sa.Text(), nullable=True, comment=stated))
+        void_reason = "why it was voided, or where its sample was moved"
+        batch_op.add_column(sa.Column("void_reason", sa.Text(), nullable=True, comment=void_reason))
+        batch_op.create_foreign_key(op.f("fk_assays_sample_id"), "samples", ["sample_id"], ["id"])
+        batch_op.create_index(op.f("ix_assays_sample_id"), ["sample_id"], unique=False)
+    for table in ("assays", "additions"):
+        op.add_column(table, sa.Column("by_age", sa.Boolean(), nullable=True, comment=BY_AGE))
+        op.execute(sa.table(table, sa.column("by_age", sa.Boolean())).update().values(by_age=False))
+        with alter_table(table) as batch_op:
+            batch_op.alter_column("by_age", existing_type=sa.Boolean(), existing_comment=BY_AGE, nullable=False)
+
+
+def _tie_assays_to_samples() -> None:
+    """In format 0001, an assay belonged to the sample of its batch and time."""
+    op.execute(
+        "UPDATE assays SET sample_id = (SELECT min(samples.id) FROM samples WHERE samples.batch_id = assays.batch_id "
+        f"AND abs(samples.sampled_at - assays.sampled_at) < {SAME_SAMPLE_MS})"
+    )
+
+
+def _copy_reasons_of_voids() -> None:
+    """Each void wrote one event, which has the assay's id, and one audit entry, which has the reason."""
+    db = op.get_bind()
+    ids = db.scalars(sa.text("SELECT subject FROM events WHERE kind = 'void' ORDER BY id")).all()
+    reasons = db.scalars(sa.text("SELECT reason FROM audit WHERE action = 'assay voided' ORDER BY id")).all()
+    if ids and len(ids) == len(reasons):
+        rows = [{"id": int(key), "reason": reason} for key, reason in zip(ids, reasons, strict=True)]
+        db.execute(sa.text("UPDATE assays SET void_reason = :reason WHERE id = :id"), rows)

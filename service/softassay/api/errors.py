@@ -30,7 +30,14 @@ MAX_ERRORS_SHOWN = 5
 
 
 def describe_validation_errors(found: Sequence[Any]) -> str:
-    return "; ".join(f"{'.'.join(map(str, each['loc'])) or 'body'}: {each['msg']}" for each in found[:MAX_ERRORS_SHOWN])
+    return "; ".join(f"{_field_name(each['loc'])}: {each['msg']}" for each in found[:MAX_ERRORS_SHOWN])
+
+
+def _field_name(location: Sequence[str | int]) -> str:
+    """Name a field as the caller wrote it. FastAPI puts the part of the request first, which tells a person nothing."""
+    if len(location) > 1 and location[0] in ("body", "query", "path"):
+        location = location[1:]
+    return ".".join(map(str, location)) or "body"
 
 
 def _detail(error: Exception) -> str:

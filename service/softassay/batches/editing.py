@@ -82,7 +82,10 @@ def end_now(db: Connection, plant: Plant, batch: StoredBatch, who: str) -> Store
 
 
 def edit(db: Connection, plant: Plant, batch: StoredBatch, who: str, reason: str | None, **new: Any) -> StoredBatch:
-    """Set `started_at`, `ended_at` or `recipe`. Changing what was already known needs a reason."""
+    """Set `started_at`, `ended_at` or `recipe`. Changing what was already known needs a reason.
+
+    Samples, assays and additions that were given by age keep their age, and the others keep their clock time.
+    """
     old = {key: getattr(batch, key) for key in new}
     overwritten = {key for key in new if old[key] not in (None, new[key])}
     if not batch.start_known:
@@ -98,6 +101,9 @@ def edit(db: Connection, plant: Plant, batch: StoredBatch, who: str, reason: str
     if changed != batch:
         _check_period(db, plant, changed)
         queries.save(db, changed)
+        if batch.started_at is not None and (shift := new.get("started_at", batch.started_at) - batch.started_at):
+            moved = queries.shift_entries_by_age(db, batch, shift)
+            new |= {f"{kind} that keep their age": count for kind, count in moved.items() if count}
         events.record(db, batch.vessel_id, "batch", batch.id, who)
         action = "batch ended" if old == {"ended_at": None} else "batch corrected"
         audit.record(db, who, action, f"batch {batch.name}", for_audit(plant, old), for_audit(plant, new), reason)

@@ -10,7 +10,7 @@ from softassay.common.errors import NotFound
 from softassay.common.times import FOREVER
 from softassay.store.outages import Outage, inside
 from softassay.store.paging import ALL_ROWS, FIRST_ROW, sliced
-from softassay.store.tables import batches, samples, vessels
+from softassay.store.tables import additions, assays, batches, samples, vessels
 
 _LAST = func.coalesce(batches.c.ended_at, FOREVER)
 
@@ -90,10 +90,8 @@ def running_namesakes(db: Connection, batch: StoredBatch) -> list[StoredBatch]:
 
 
 def has_logged_sample(db: Connection, batch: StoredBatch, time: int) -> bool:
-    return (
-        db.scalar(select(samples.c.name).where(samples.c.batch_id == batch.id, samples.c.sampled_at == time))
-        is not None
-    )
+    there = samples.c.batch_id == batch.id, samples.c.sampled_at == time, samples.c.status == "valid"
+    return db.scalar(select(samples.c.id).where(*there)) is not None
 
 
 def last_started_by(db: Connection, vessel: str, time: int) -> StoredBatch | None:
@@ -135,6 +133,15 @@ def add(db: Connection, batch: StoredBatch) -> None:
 
 def save(db: Connection, batch: StoredBatch) -> None:
     db.execute(update(batches).where(batches.c.id == batch.id).values(_columns(batch)))
+
+
+def shift_entries_by_age(db: Connection, batch: StoredBatch, shift: int) -> dict[str, int]:
+    """Move what was placed by its age along with the inoculation. Return how many there were of each kind."""
+    moved = {}
+    for time in (assays.c.sampled_at, samples.c.sampled_at, additions.c.time):
+        own = update(time.table).where(time.table.c.batch_id == batch.id, time.table.c.by_age)
+        moved[time.table.name] = db.execute(own.values({time: time + shift})).rowcount
+    return moved
 
 
 def remove(db: Connection, batch: StoredBatch) -> None:

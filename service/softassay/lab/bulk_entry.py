@@ -14,7 +14,7 @@ from sqlalchemy import Connection
 from softassay.audit import queries as audit
 from softassay.batches.queries import StoredBatch
 from softassay.config.plant import Plant
-from softassay.lab.batch_lookup import SAME_SAMPLE, BatchLookup
+from softassay.lab.batch_lookup import SAME_SAMPLE, BatchLookup, Origin
 from softassay.lab.units import AnalyteUnits
 from softassay.store import events
 
@@ -22,34 +22,46 @@ Outcome = Literal["added", "unchanged", "corrected"]
 _time_of = attrgetter("time")
 
 
-class Record(Protocol):
-    """An assay or an addition."""
+def is_by_age(origin: Origin, batch: StoredBatch) -> bool:
+    """Say whether the origin's age places it, and not its timestamp."""
+    return origin.time is None or not batch.dated
 
-    id: int
-    """Zero until it is stored."""
+
+class Timed(Protocol):
+    """A sample, an assay or an addition."""
 
     @property
     def time(self) -> int: ...
 
 
+class Record(Timed, Protocol):
+    """An assay or an addition."""
+
+    id: int
+    """Zero until it is stored."""
+
+
+T = TypeVar("T", bound=Timed)
 R = TypeVar("R", bound=Record)
 
 
-class Timeline(Generic[R]):
+class Timeline(Generic[T]):
     """One batch's records, ordered by their time and then by the order in which they were entered."""
 
-    def __init__(self, records: list[R]) -> None:
+    def __init__(self, records: list[T]) -> None:
         self.records = records
 
     def count_until(self, time: int) -> int:
         return bisect_right(self.records, time, key=_time_of)
 
-    def at(self, time: int) -> list[R]:
-        """Return the records that are so close to `time` that they mean the same moment."""
-        end = bisect_left(self.records, time + SAME_SAMPLE, key=_time_of)
-        return self.records[self.count_until(time - SAME_SAMPLE) : end]
+    def between(self, first: int, last: int) -> list[T]:
+        return self.records[bisect_left(self.records, first, key=_time_of) : self.count_until(last)]
 
-    def insert(self, record: R) -> None:
+    def at(self, time: int) -> list[T]:
+        """Return the records that are so close to `time` that they mean the same moment."""
+        return self.between(time - SAME_SAMPLE + 1, time + SAME_SAMPLE - 1)
+
+    def insert(self, record: T) -> None:
         insort(self.records, record, key=_time_of)
 
 

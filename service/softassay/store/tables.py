@@ -42,6 +42,10 @@ def _required(name: str, kind: Any, **options: Any) -> Column[Any]:
     return Column(name, kind, nullable=False, **options)
 
 
+def _by_age() -> Column[bool]:
+    return _required("by_age", Boolean, default=False, comment="it keeps its age when the inoculation is corrected")
+
+
 def _link(name: str, table: str, *, nullable: bool = False, **options: Any) -> Column[Any]:
     return Column(name, ForeignKey(f"{table}.id"), nullable=nullable, **options)
 
@@ -236,16 +240,26 @@ assays = Table(
     _link("replaces_id", "assays", nullable=True),
     Column("reason", Text),
     _link("upload_id", "uploads", nullable=True),
+    _link("sample_id", "samples", nullable=True, index=True),
+    _by_age(),
+    Column("stated", Text, comment="the age or time that was given, by which a file's row is known again"),
+    Column("void_reason", Text, comment="why it was voided, or where its sample was moved"),
     Index(None, "batch_id", "analyte", "sampled_at"),
 )
 
 samples = Table(
     "samples",
     metadata,
-    Column("name", Text, primary_key=True),
-    _link("batch_id", "batches"),
+    _id(),
+    _required("name", Text, comment="the id on the tube, which a lab may use again"),
+    _required("key", Text, index=True, comment="the name without regard to case and spaces"),
+    _link("batch_id", "batches", index=True),
     _required("sampled_at", BigInteger),
-    _required("entered_at", BigInteger, index=True),
+    _by_age(),
+    _required("after_feed", Boolean),
+    _required("status", Text, comment="valid or void"),
+    Column("void_reason", Text),
+    _required("entered_at", BigInteger),
     _required("entered_by", Text),
 )
 
@@ -262,6 +276,7 @@ additions = Table(
     _required("status", Text, comment="valid or void"),
     _required("entered_at", BigInteger),
     _required("entered_by", Text),
+    _by_age(),
 )
 
 # What people did, in the form in which it reaches the engine.

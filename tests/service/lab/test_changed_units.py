@@ -9,7 +9,7 @@ from changed_plants import IN_GRAMS, IN_MOLES, MMOL_PER_GRAM, ChangedPlant
 from softassay.batches import queries as batches
 from softassay.common.errors import Conflict, UserError
 from softassay.common.times import HOUR
-from softassay.lab.assays.entry import void
+from softassay.lab.assays.decisions import void
 from softassay.lab.exports import additions_csv, assays_csv
 from softassay.retraining.order import Order
 from softassay.retraining.planning import make_plan

@@ -3,7 +3,7 @@ import json
 import polars as pl
 import pytest
 
-from softassay.lab.assays import entry, queries
+from softassay.lab.assays import decisions, queries
 from support import cli, connected, push_plant
 
 QUICK = "--target", "penicillin", "--method", "kta-lssvr"
@@ -54,5 +54,5 @@ def test_retraining_names_it_until_a_person_accepts_it(files, tmp_path):
     assert "Left out 1 suspect assay: penicillin 12.5 at" in retrain()
     assert "suspect" not in retrain("--keep-suspect-assays")
     with connected(home, writing=True) as db:
-        entry.accept(db, next(each.id for each in queries.list_assays(db) if each.value == 12.5), "test")
+        decisions.accept(db, next(each.id for each in queries.list_assays(db) if each.value == 12.5), "test")
     assert "suspect" not in retrain()

@@ -14,7 +14,7 @@ from softassay.common.errors import Conflict, NotFound, UserError
 from softassay.lab.additions import queries
 from softassay.lab.additions.queries import StoredAddition
 from softassay.lab.batch_lookup import Origin
-from softassay.lab.bulk_entry import BulkEntry, Outcome, Timeline
+from softassay.lab.bulk_entry import BulkEntry, Outcome, Timeline, is_by_age
 from softassay.preparation.additions import added_concentration
 from softassay.preparation.possible_values import check_added_concentration, refuse_missing_value_code
 from softassay.preparation.volumes import broth_before
@@ -72,6 +72,7 @@ class AdditionEntry(BulkEntry[StoredAddition]):
         new = StoredAddition(
             batch_id=batch.id,
             time=time,
+            by_age=is_by_age(reported.origin, batch),
             volume=reported.volume,
             broth_volume=broth_before(reported.volume, reported.broth_volume, _broth_left(timeline, time)),
             concentrations=concentrations,

@@ -16,6 +16,8 @@ class StoredAddition:
     id: int = 0
     batch_id: str
     time: int
+    by_age: bool
+    """It was placed by its age, which it keeps when the inoculation is corrected."""
     volume: float
     """In litres, and negative for a withdrawal."""
     broth_volume: float

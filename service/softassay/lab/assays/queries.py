@@ -4,13 +4,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, Text, bindparam, cast, select, update
+from sqlalchemy import ColumnElement, Connection, Text, bindparam, cast, func, select, update
 
 from softassay.common.errors import NotFound
+from softassay.lab.samples.queries import StoredSample
 from softassay.store import events
 from softassay.store.inserting import insert_records
 from softassay.store.paging import ALL_ROWS, FIRST_ROW, sliced
-from softassay.store.tables import assays, batches
+from softassay.store.tables import assays, batches, samples
 
 Status = Literal["valid", "undecided", "replaced", "void"]
 # An assay with one of these statuses is the present result of its sample.
@@ -25,6 +26,11 @@ class StoredAssay:
     batch_id: str
     analyte: str
     sampled_at: int
+    by_age: bool
+    """It, or its sample, was placed by its age, which it keeps when the inoculation is corrected."""
+    sample_id: int | None = None
+    stated: str | None = None
+    """The age or time that was given for it, by which a file's row is known again."""
     value: float
     unit: str
     bound: str | None
@@ -40,6 +46,8 @@ class StoredAssay:
     entered_by: str
     replaces_id: int | None = None
     reason: str | None = None
+    void_reason: str | None = None
+    """Why it was voided, or where its sample was moved."""
     upload_id: int | None = None
 
     @property
@@ -75,6 +83,15 @@ def find(db: Connection, assay_id: int) -> StoredAssay:
     raise NotFound(f"there is no assay {assay_id}")
 
 
+def current_of_samples(db: Connection, sample_ids: Collection[int]) -> list[StoredAssay]:
+    return _select(db, assays.c.sample_id.in_(sample_ids), assays.c.status.in_(CURRENT))
+
+
+def of_samples_in(db: Connection, batch_id: str) -> list[StoredAssay]:
+    """Return every result that the batch's logged samples have had, here or in a batch that they were moved from."""
+    return _select(db, assays.c.sample_id.in_(select(samples.c.id).where(samples.c.batch_id == batch_id)))
+
+
 def any_to_train_on(db: Connection, batch_id: str, analytes: Collection[str]) -> bool:
     """Say whether the batch has a valid result of one of the analytes that is neither a bound nor held."""
     usable = assays.c.status == "valid", assays.c.bound.is_(None), ~assays.c.held
@@ -103,9 +120,18 @@ def add_all(db: Connection, new: Sequence[StoredAssay]) -> list[int]:
     return insert_records(db, assays, new)
 
 
-def withdraw(db: Connection, assay_ids: Sequence[int], status: Literal["replaced", "void"]) -> None:
-    statement = update(assays).where(assays.c.id == bindparam("key")).values(status=status, held=False)
-    db.execute(statement, [{"key": key} for key in assay_ids])
+def withdraw(
+    db: Connection, assay_ids: Sequence[int], status: Literal["replaced", "void"], reason: str | None = None
+) -> None:
+    statement = update(assays).where(assays.c.id == bindparam("key"))
+    db.execute(statement.values(status=status, held=False, void_reason=reason), [{"key": key} for key in assay_ids])
+
+
+def tie_to_sample(db: Connection, sample: StoredSample, within: int) -> None:
+    """Give a sample the results at its time that have none. They then follow the inoculation as it does."""
+    there = assays.c.batch_id == sample.batch.id, func.abs(assays.c.sampled_at - sample.sampled_at) < within
+    no_other_sample = func.coalesce(assays.c.sample_id, sample.id) == sample.id
+    db.execute(update(assays).where(*there, no_other_sample).values(sample_id=sample.id, by_age=sample.by_age))
 
 
 def mark_accepted(db: Connection, assay_id: int) -> None:

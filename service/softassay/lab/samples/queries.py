@@ -1,55 +1,109 @@
-"""Logging and finding samples."""
+"""Finding and storing logged samples."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Literal
 
-from sqlalchemy import Connection, func, insert, select
+from sqlalchemy import ColumnElement, Connection, insert, select, update
 
-from softassay.audit import queries as audit
+from softassay.batches import queries as batches
 from softassay.batches.queries import StoredBatch
-from softassay.common import times
-from softassay.common.errors import Conflict
-from softassay.lab.assays.queries import CURRENT
-from softassay.lab.batch_lookup import SAME_SAMPLE
-from softassay.store.paging import sliced
-from softassay.store.tables import assays, batches, samples
+from softassay.common.errors import NotFound
+from softassay.lab.batch_lookup import Origin
+from softassay.store.paging import ALL_ROWS, sliced
+from softassay.store.tables import assays, samples
+
+Status = Literal["valid", "void"]
+_VALID = samples.c.status == "valid"
 
 
-@dataclass(frozen=True)
+def sample_key(name: str) -> str:
+    """Return a sample id without its letter case and spaces. Ids with the same key are the same id."""
+    return "".join(name.split()).casefold()
+
+
+@dataclass(frozen=True, kw_only=True)
 class StoredSample:
+    """A tube of broth, with where and when it was drawn."""
+
+    id: int = 0
     name: str
-    batch_id: str
+    """The id on the tube, which a lab may use again."""
+    batch: StoredBatch
     sampled_at: int
+    by_age: bool
+    """It was placed by its age, which it keeps when the inoculation is corrected."""
+    after_feed: bool
+    status: Status = "valid"
+    void_reason: str | None = None
     entered_at: int
     entered_by: str
-    results: int
-    """How many assays it has."""
+
+    @property
+    def time(self) -> int:
+        return self.sampled_at
+
+    @property
+    def time_h(self) -> float:
+        return self.batch.age_h(self.sampled_at)
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(self.batch.name, time=self.sampled_at, time_h=self.time_h)
 
 
-def log(db: Connection, name: str, batch: StoredBatch, time: int, who: str) -> None:
-    """Record where and when a sample was drawn. The same sample again changes nothing."""
-    known = db.execute(select(samples).where(samples.c.name == name)).first()
-    if known is None:
-        row = {"name": name, "batch_id": batch.id, "sampled_at": time, "entered_at": times.now(), "entered_by": who}
-        db.execute(insert(samples).values(row))
-        new = {"batch": batch.name, "time_h": round(batch.age_h(time), 4)}
-        audit.record(db, who, "sample logged", f"sample {name}", new=new)
-    elif (known.batch_id, known.sampled_at) != (batch.id, time):
-        raise Conflict(f"a sample {name!r} is already logged; give this one another id")
+def _select(db: Connection, *where: ColumnElement[bool], rows: slice = ALL_ROWS) -> list[StoredSample]:
+    """Return the matching samples, last entered first."""
+    columns = [column for column in samples.c if column.name != "key"]
+    query = select(*columns).where(*where).order_by(samples.c.id.desc())
+    found = [row._asdict() for row in db.execute(sliced(query, rows))]
+    their_batches = batches.by_id(db, {row["batch_id"] for row in found}) if found else {}
+    return [StoredSample(batch=their_batches[row.pop("batch_id")], **row) for row in found]
 
 
-def list_samples(db: Connection, rows: slice) -> list[StoredSample]:
-    """Return samples, last entered first."""
-    same_time = func.abs(assays.c.sampled_at - samples.c.sampled_at) < SAME_SAMPLE
-    results = select(func.count()).where(
-        assays.c.batch_id == samples.c.batch_id, same_time, assays.c.status.in_(CURRENT)
-    )
-    query = select(samples, results.scalar_subquery().label("results")).order_by(samples.c.entered_at.desc())
-    return [StoredSample(**row._asdict()) for row in db.execute(sliced(query, rows))]
+def list_samples(
+    db: Connection, batch_id: str | None = None, status: Status | None = None, rows: slice = ALL_ROWS
+) -> list[StoredSample]:
+    """Return the samples that match each filter given, last entered first."""
+    filters = {"batch_id": batch_id, "status": status}
+    return _select(db, *(samples.c[name] == value for name, value in filters.items() if value is not None), rows=rows)
+
+
+def by_id(db: Connection, ids: Collection[int]) -> dict[int, StoredSample]:
+    return {sample.id: sample for sample in _select(db, samples.c.id.in_(ids))}
+
+
+def find(db: Connection, sample_id: int) -> StoredSample:
+    if found := _select(db, samples.c.id == sample_id):
+        return found[0]
+    raise NotFound(f"there is no sample number {sample_id}")
+
+
+def named(db: Connection, names: Collection[str]) -> list[StoredSample]:
+    """Return the samples that have one of these ids and are not void, last entered first."""
+    return _select(db, _VALID, samples.c.key.in_({sample_key(name) for name in names}))
+
+
+def results_by_name(db: Connection, names: Collection[str]) -> list[tuple[int, str, int | None]]:
+    """Return the sample, analyte and upload of every result that the samples with these ids have ever had."""
+    query = select(assays.c.sample_id, assays.c.analyte, assays.c.upload_id).join(samples)
+    rows = db.execute(query.where(samples.c.key.in_({sample_key(name) for name in names})))
+    return [(sample_id, analyte, upload_id) for sample_id, analyte, upload_id in rows]
+
+
+def _columns(sample: StoredSample) -> dict[str, object]:
+    own = {name: value for name, value in vars(sample).items() if name not in ("id", "batch")}
+    return own | {"key": sample_key(sample.name), "batch_id": sample.batch.id}
+
+
+def add(db: Connection, sample: StoredSample) -> int:
+    return int(db.execute(insert(samples).values(_columns(sample)).returning(samples.c.id)).scalar_one())
+
+
+def save(db: Connection, sample: StoredSample) -> None:
+    db.execute(update(samples).where(samples.c.id == sample.id).values(_columns(sample)))
 
 
 def batches_and_ages(db: Connection, names: Collection[str]) -> dict[str, tuple[str, float]]:
     """Return the batch's name and the age in hours for each of the sample ids that is logged."""
-    query = select(samples.c.name, batches.c.name, samples.c.sampled_at - batches.c.started_at).join(batches)
-    rows = db.execute(query.where(samples.c.name.in_(names)))
-    return {sample: (batch, age / times.HOUR) for sample, batch, age in rows}
+    return {sample.name: (sample.batch.name, sample.time_h) for sample in reversed(named(db, names))}

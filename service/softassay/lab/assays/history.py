@@ -1,0 +1,50 @@
+"""What a batch's samples have had as results, so that a file that comes again brings only what is new in it."""
+
+from collections import defaultdict
+
+from sqlalchemy import Connection
+
+from softassay.batches.queries import StoredBatch
+from softassay.lab.assays import queries
+from softassay.lab.assays.queries import CURRENT, StoredAssay
+from softassay.lab.assays.sampling_points import SamplingPoint
+from softassay.lab.batch_lookup import Origin
+from softassay.lab.bulk_entry import is_by_age
+
+# What is stated of a result that was placed by naming its logged sample.
+BY_SAMPLE = "sample"
+
+
+def stated(origin: Origin, batch: StoredBatch) -> str:
+    """Return the age or time that was given for a result. Unlike its sampling time, this never changes."""
+    return f"{origin.time_h:.4f} h" if is_by_age(origin, batch) else f"{origin.time} ms"
+
+
+class History:
+    """Finds a batch's stored results by what a correction of the inoculation or of a sample leaves unchanged."""
+
+    def __init__(self, db: Connection, batch: StoredBatch, results: list[StoredAssay]) -> None:
+        self._by_stated: dict[str, list[StoredAssay]] = defaultdict(list)
+        self._by_sample: dict[int | None, list[StoredAssay]] = defaultdict(list)
+        self._by_upload: dict[tuple[int | None, float], list[StoredAssay]] = defaultdict(list)
+        for each in results:
+            if each.stated is None and each.upload_id:
+                # Database format 0001 did not keep what was stated, so only the very same file is recognised.
+                self._by_upload[each.upload_id, each.value].append(each)
+            elif each.stated and each.stated != BY_SAMPLE:
+                self._by_stated[each.stated].append(each)
+        for each in queries.of_samples_in(db, batch.id):
+            self._by_sample[each.sample_id].append(each)
+
+    def point_stated_as(self, text: str) -> SamplingPoint | None:
+        """Return where the results now are that a file gave with this age or time."""
+        from_files = (each for each in self._by_stated.get(text, ()) if each.upload_id and each.status in CURRENT)
+        return next(map(SamplingPoint.of, from_files), None)
+
+    def of_sample(self, new: StoredAssay) -> list[StoredAssay]:
+        """Return the results of the same logged sample, including those from before it was moved."""
+        return self._by_sample.get(new.sample_id, [])
+
+    def of_row(self, new: StoredAssay) -> list[StoredAssay]:
+        """Return the results that the same row of a file may have given before."""
+        return [*self._by_stated.get(new.stated or "", ()), *self._by_upload.get((new.upload_id, new.value), ())]
