@@ -16,7 +16,9 @@ LINE = "\0line"
 MAX_BYTES, MAX_SECTIONS = 2**30, 1000
 # In order of preference. Windows-1252 comes after the common Chinese characters (GB2312) but before the rare ones
 # (GB18030, which includes GBK), because its "°C" and "µL" are also rare Chinese characters.
-ENCODINGS = ["utf_8", "utf_16", "gb2312", "cp1252", "cp1251", "gb18030"]
+ENCODINGS = ["utf_8", "utf_16", "gb2312", "cp1252", "gb18030", "cp1251"]
+# If the library finds a less usual encoding only this much less garbled than a more usual one, the person is asked.
+CLOSE_CHAOS = 0.1
 OTHER_ENCODINGS = {
     "shift_jis": "Japanese",
     "cp949": "Korean",
@@ -88,15 +90,26 @@ def _as_utf8(name: str, content: bytes, mapping: Mapping) -> tuple[bytes, str]:
             cause,
             *(Choice(label, {"encoding": each}) for each, label in OTHER_ENCODINGS.items()),
         )
-    reading = min(readings, key=_rank)
-    names = (each for each in encodings if each in reading.could_be_from_charset)
-    return str(reading).encode(), next(names, reading.encoding)
+    best = min(readings, key=lambda each: (not each.encoding.startswith("utf"), each.chaos, _place(each)))
+    rivals = [each for each in readings if _place(each) < _place(best) and each.chaos <= best.chaos + CLOSE_CHAOS]
+    if rivals and not best.encoding.startswith("utf"):
+        choices = (Choice(_sample_of(each), {"encoding": _name(each)}) for each in (*sorted(rivals, key=_place), best))
+        raise ask("encoding", Place(name), "too few of its words tell the text's encoding", *choices)
+    return str(best).encode(), _name(best)
 
 
-def _rank(reading: charset_normalizer.CharsetMatch) -> tuple[bool, float, int]:
-    """Unicode comes first, then the reading that the library finds least garbled, then the order of ENCODINGS."""
-    places = [place for place, encoding in enumerate(ENCODINGS) if encoding in reading.could_be_from_charset]
-    return not reading.encoding.startswith("utf"), reading.chaos, min(places, default=0)
+def _name(reading: charset_normalizer.CharsetMatch) -> str:
+    """The first of ENCODINGS that gives this text."""
+    return next((each for each in ENCODINGS if each in reading.could_be_from_charset), reading.encoding)
+
+
+def _place(reading: charset_normalizer.CharsetMatch) -> int:
+    return ENCODINGS.index(_name(reading)) if _name(reading) in ENCODINGS else 0
+
+
+def _sample_of(reading: charset_normalizer.CharsetMatch) -> str:
+    words = re.findall(r'[^\s,;|"]+', str(reading)[:HEAD_BYTES])
+    return f"It has the word {next((word for word in words if not word.isascii()), '')} ({_name(reading)})"
 
 
 def _text_grid(name: str, content: bytes, first_line: int, encoding: str) -> Grid:

@@ -136,8 +136,21 @@ def test_a_cell_that_shows_a_percentage_gives_that():
         assert read(content, "value", "unit") == [(96.5, "%"), (30, "%"), (94, "%")]
 
 
-def test_a_cyrillic_header():
-    assert read("batch;time_h;Давление;pH\nB7;0;1,2;6,9\nB7;1;1,3;6,8\n".encode("cp1251"), "name")[0] == ("Давление",)
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [
+        *(("cp1251", word) for word in ("Давление", "Температура")),
+        *(("gbk", word) for word in ("压力", "氨氮", "通气量", "渗透压", "谷氨酰胺", "碱")),
+        *(("cp1252", word) for word in ("Rührer", "Débit", "Lösung", "Presión")),
+    ],
+)
+def test_a_single_foreign_word_is_read_or_offered_as_a_choice(encoding, word):
+    content, mapping = f"batch;time_h;{word};pH\nB7;0;1,2;6,9\nB7;1;1,3;6,8\n".encode(encoding), Mapping()
+    try:
+        table_of(content)
+    except OpenQuestion as error:
+        mapping = mapping.with_answer(next(each for each in error.question.choices if word in each.label).answer)
+    assert read(content, "name", mapping=mapping)[0] == (word,)
 
 
 def test_a_time_in_utc_is_not_taken_for_local_time():
