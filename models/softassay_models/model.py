@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from softassay_models.data.arrays import Bools, Floats, Ints
+from softassay_models.data.balanced import Balanced
 from softassay_models.data.batch import Batch, last_at
 from softassay_models.data.card import Card
 from softassay_models.data.conditions import Conditions
@@ -17,11 +18,14 @@ from softassay_models.features.conditions import ConditionColumns
 from softassay_models.features.losses import TagLosses
 from softassay_models.features.pipeline import Pipeline, ProcessedFrames, chunks
 from softassay_models.features.quality import Findings
+from softassay_models.features.signals import opens_step
 from softassay_models.methods.analyte_model import AnalyteModel
-from softassay_models.uncertainty.batch_state import BatchState
+from softassay_models.methods.balance.mass_balance import MassBalance
+from softassay_models.uncertainty.batch_state import BatchPriors, BatchState, Bounds
+from softassay_models.uncertainty.directions import Directions
 from softassay_models.uncertainty.residuals import VALUE, Z90
-
-NO_COLUMNS = np.empty(0)
+from softassay_models.uncertainty.support import Support
+from softassay_models.uncertainty.unknown_conditions import doubt_about
 
 
 def _apply_late_addition(addition: Addition, frame_h: Floats, at_h: Floats, estimates: Estimates) -> None:
@@ -42,8 +46,14 @@ class Model:
     card: Card
     pipeline: Pipeline
     analyte_models: tuple[AnalyteModel, ...]
-    conditions: ConditionColumns | None = None
-    """None for a model that was trained without conditions."""
+    conditions: ConditionColumns
+    condition_losses: Floats | None
+    """(conditions, analytes): the error that the loss of each condition adds, as a share of the model's error."""
+    balance: MassBalance | None
+    directions: Directions | None
+    support: Support | None
+    correlations: Floats | None
+    """(analytes, analytes): how the analytes' errors go together."""
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
@@ -69,18 +79,30 @@ class Model:
     def _wording(self) -> Wording:
         return Wording([ShownTag(variable.name, variable.unit) for variable in self.card.inputs])
 
+    @cached_property
+    def _start_state(self) -> Floats:
+        return np.concatenate([self.pipeline.start()[0], np.full(len(self.analyte_models), np.nan)])
+
+    @cached_property
+    def _priors(self) -> BatchPriors:
+        correlations = np.eye(len(self.analyte_models)) if self.correlations is None else self.correlations
+        return BatchPriors(self.analyte_models, self.pipeline.screen.gap_h, self.directions, correlations)
+
     def start_batch(self, ledger: Ledger | None = None) -> BatchState:
         """Return the state of a batch that has had no frame yet. It runs with the ledger's standing conditions.
 
         Conditions describe the whole batch. So when one changes, start anew and give the batch's frames again.
         """
-        columns = self.condition_columns(ledger.standing_conditions if ledger else {})
-        gap_h = self.pipeline.screen.gap_h
-        return BatchState(self.pipeline.start()[0], self.analyte_models, gap_h, ledger, columns, self._wording)
+        ledger = ledger or Ledger()
+        conditions = ledger.standing_conditions
+        columns = self.condition_columns(conditions)
+        losses = self.condition_losses
+        doubt = None if losses is None else doubt_about(self.card.conditions, conditions, losses)
+        return BatchState(self._start_state.copy(), self._priors, ledger, columns, doubt, self._wording)
 
     def condition_columns(self, conditions: Conditions) -> Floats:
         """Return a batch's conditions as the regressions take them: (columns,)."""
-        return self.conditions.encode(conditions) if self.conditions else NO_COLUMNS
+        return np.concatenate([self.conditions.encode(conditions), self.conditions.numbers(conditions)])
 
     def self_test(self) -> None:
         """Run the model once on typical inputs. Raises ValueError if its parts do not fit together."""
@@ -102,9 +124,10 @@ class Model:
         """
         state = np.array([batch_state.state for batch_state in batch_states])
         processed = self.pipeline.advance(state, age, values, self._totalisers)
+        estimates = self._estimate(batch_states, state, processed, doubtful)
         for batch_state, row in zip(batch_states, state, strict=True):
             batch_state.state = row
-        return self._estimate(batch_states, processed, doubtful)
+        return estimates
 
     def advance_selected(
         self, batch_state: BatchState, age: Floats, values: Floats, doubtful: Bools | None, wanted: Ints
@@ -117,15 +140,16 @@ class Model:
         # Lab correction also needs the estimate at each sampling time, and at the last frame of each chunk.
         needed = np.unique(np.concatenate([wanted, last_at(age, batch_state.ledger.sampled_h)]))
         for chunk in chunks(len(age)):
-            processed = self.pipeline.advance(
-                batch_state.state[None], age[None, chunk], values[None, chunk], self._totalisers
-            )
+            state = batch_state.state[None]
+            processed = self.pipeline.advance(state, age[None, chunk], values[None, chunk], self._totalisers)
             needed_here = needed[(needed >= chunk.start) & (needed < chunk.stop)] - chunk.start
-            frames = np.union1d(needed_here, [processed.age.size - 1]) if batch_state.ledger.corrects else needed_here
-            if len(frames):
+            estimated = self._opens_step(processed)[0]
+            estimated[needed_here] = True
+            estimated[-1] |= batch_state.ledger.corrects
+            if len(frames := np.flatnonzero(estimated)):
                 doubtful_here = None if doubtful is None else doubtful[None, chunk][:, frames]
-                estimates = self._estimate([batch_state], processed[:, frames], doubtful_here)
-                parts.append(estimates[0, : len(needed_here)])
+                estimates = self._estimate([batch_state], state, processed[:, frames], doubtful_here)
+                parts.append(estimates[0, np.searchsorted(frames, needed_here)])
         return Estimates.joined(parts)[np.searchsorted(needed[needed >= 0], wanted)]
 
     def predict(self, batch: Batch, at_h: Floats | None = None, ledger: Ledger | None = None) -> Estimates:
@@ -186,29 +210,42 @@ class Model:
         `condition_columns` is (vessels, columns).
         """
         rows, row_ages = features.reshape(age.size, -1), age.ravel()
-        if condition_columns.size:
-            rows = np.hstack([condition_columns.repeat(age.shape[1], axis=0), rows])
-        by_analyte = np.array([analyte_model.covariates(rows, row_ages) for analyte_model in self.analyte_models])
-        return by_analyte.swapaxes(0, 1).reshape(*age.shape, len(self.analyte_models), -1)
+        numbers = condition_columns.repeat(age.shape[1], axis=0)
+        if varying := len(self.conditions.typical):
+            rows, numbers = np.hstack([numbers[:, :varying], rows]), numbers[:, varying:]
+        if self.balance and self.pipeline.signals:
+            balanced = self.balance.apply(self.balance.terms.values(rows[:, -self.pipeline.signals.columns :], numbers))
+        else:
+            balanced = Balanced.absent(age.size, len(self.analyte_models))
+        by_analyte = [
+            analyte_model.covariates(rows, balanced, analyte, numbers, row_ages)
+            for analyte, analyte_model in enumerate(self.analyte_models)
+        ]
+        return np.array(by_analyte).swapaxes(0, 1).reshape(*age.shape, len(self.analyte_models), -1)
 
     def _estimate(
-        self, batch_states: Sequence[BatchState], processed: ProcessedFrames, doubtful: Bools | None
+        self, batch_states: Sequence[BatchState], state: Floats, processed: ProcessedFrames, doubtful: Bools | None
     ) -> Estimates:
-        """Turn features into estimates (vessels, frames, analytes), with lab correction, intervals and quality."""
+        """Turn features into estimates (vessels, frames, analytes), with lab correction, intervals and quality.
+
+        `state` (vessels, size) is that of the batches, whose last columns it updates.
+        """
         condition_columns = np.array([batch_state.condition_columns for batch_state in batch_states])
         covariates = self.covariates(processed.features, processed.age, condition_columns)
+        if self.directions:
+            self.directions.hold(state[:, self.pipeline.state_size :], covariates, self._opens_step(processed))
         half_width: Floats = np.empty(covariates.shape[:3])
         for analyte, analyte_model in enumerate(self.analyte_models):
             process = analyte_model.residuals
             half_width[..., analyte] = process.z_uncorrected * np.sqrt(process.variance(covariates[..., analyte, :]))
-        estimates = Estimates.good(covariates[..., VALUE])
+        estimates, bounds = Estimates.good(covariates[..., VALUE]), Bounds.of(half_width)
         findings = Findings.of(self.pipeline.screen, self._losses, processed, doubtful, half_width)
-        slack = np.zeros((2, *half_width.shape))
         for vessel, batch_state in enumerate(batch_states):
+            if doubt := batch_state.condition_doubt:
+                half_width[vessel] *= doubt.factors
+                estimates.lower_quality(vessel, Quality.UNCERTAIN, doubt.reason)
             if batch_state.ledger.corrects:
-                batch_state.correct(
-                    processed.age[vessel], covariates[vessel], estimates[vessel], half_width[vessel], slack[:, vessel]
-                )
+                batch_state.correct(processed.age[vessel], covariates[vessel], estimates[vessel], bounds.at(vessel))
 
         if findings:
             half_width = findings.widened(half_width, Z90)
@@ -216,8 +253,17 @@ class Model:
         floors = self._floors
         estimates.value = np.maximum(estimates.value, floors)
         estimates.uncorrected = np.maximum(estimates.uncorrected, floors)
-        estimates.lower = np.maximum(estimates.value - half_width + slack[0], floors)
-        estimates.upper = estimates.value + half_width + slack[1]
+        estimates.lower = np.maximum(estimates.value - half_width + bounds.below, floors)
+        estimates.upper = estimates.value + half_width + bounds.above
         if findings:
             findings.mark(estimates, [batch_state.wording for batch_state in batch_states])
+        if self.support:
+            self.support.mark_unassayed(estimates, processed.age, bounds.last_assay_h)
+            self.support.mark_wide(estimates)
         return estimates
+
+    def _opens_step(self, processed: ProcessedFrames) -> Bools:
+        """Return at which frames the directions record their progress."""
+        if self.directions is None:
+            return np.zeros(processed.age.shape, bool)
+        return opens_step(processed.age, processed.before, self.directions.step_h)

@@ -60,7 +60,7 @@ def recent_estimates(model: Model, batch: Batch, at_h: Floats, ledger: Ledger) -
 
 
 def _condition_offsets(model: Model, past: Sequence[Conditions], conditions: Conditions) -> Floats | None:
-    if not past or model.conditions is None:
+    if not past:
         return None
     return np.array([model.conditions.encode(each) for each in past]) - model.conditions.encode(conditions)
 

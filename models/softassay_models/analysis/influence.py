@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from softassay_models.data.arrays import Floats, Ints, evenly
+from softassay_models.data.arrays import Floats, Ints, evenly, previous_frame
 from softassay_models.data.batch import Batch
 from softassay_models.data.conditions import Conditions
 from softassay_models.features.pipeline import TYPICAL_PAST_FRAMES
+from softassay_models.features.signals import CumulativeSignals
 from softassay_models.model import Model
 from softassay_models.uncertainty.residuals import VALUE
 
@@ -54,8 +55,14 @@ def _changes(model: Model, conditions: Conditions, age: Floats, values: Floats, 
         mixed = rates.standardised(actual) @ rates.mixing
         moved = rates.standardised(other) - rates.standardised(actual)
 
-    def estimates(swapped: Ints) -> Floats:
-        """Return (variants, frames, analytes), where each variant takes its columns `swapped` from `other`."""
+    def signals_of(changed: Ints, stage: CumulativeSignals) -> Floats:
+        own_values = np.where((changed[:, None] == stage.tags)[:, None], *both[::-1, :, stage.tags])
+        ages = np.tile(age, (len(changed), 1))
+        before = previous_frame(ages, np.full(len(changed), np.nan))
+        return stage.advance(np.zeros((len(changed), stage.state_size)), ages, before, own_values)[:, frames]
+
+    def estimates(changed: Ints, swapped: Ints) -> Floats:
+        """Return (variants, frames, analytes), where each variant has one tag `changed`, with the columns `swapped`."""
         features = np.tile(actual[frames], (len(swapped), 1, 1))
         for variant, own in zip(features, swapped, strict=True):
             variant[:, own] = other[np.ix_(frames, own)]
@@ -64,13 +71,16 @@ def _changes(model: Model, conditions: Conditions, age: Floats, values: Floats, 
             elapsed_h = np.tile(np.diff(age, prepend=0), (len(swapped), 1))
             integrated = rates.integrate(np.zeros((len(swapped), rates.state_size)), elapsed_h, variants)
             features = np.concatenate([features, integrated[:, frames]], axis=2)
+        if pipeline.signals:
+            features = np.concatenate([features, signals_of(changed, pipeline.signals)], axis=2)
         ages, known = (np.tile(each, (len(swapped), 1)) for each in (age[frames], model.condition_columns(conditions)))
         return model.covariates(features, ages, known)[..., VALUE]
 
     cells = len(frames) * actual.shape[1] + (len(age) * rates.state_size if rates else 0)
     group = max(GROUP_CELLS // cells, 1)
-    changed = np.concatenate([estimates(columns[first : first + group]) for first in range(0, tags, group)])
-    changes: Floats = estimates(columns[:1, :0]) - changed
+    groups = np.split(np.arange(tags), range(group, tags, group))
+    changed = np.concatenate([estimates(each, columns[each]) for each in groups])
+    changes: Floats = estimates(np.array([-1]), columns[:1, :0]) - changed
     return changes
 
 
@@ -89,3 +99,15 @@ def tag_loss_effects(model: Model, batch: Batch) -> Floats:
     first = len(age) // 3
     failed = model.pipeline.screen.imputed_in_turn(age, values, first)
     return _changes(model, batch.conditions, age, values, failed, slice(first, None, 4))
+
+
+def condition_loss_effects(model: Model, batch: Batch) -> Floats:
+    """Return (conditions, frames, analytes): how the estimate changes if the condition is not known."""
+    age, values = _screened(model, batch, 60)
+    features = model.pipeline.features(replace(batch, time_h=age, values=values), np.arange(0, len(age), 4))
+
+    def estimates(without: str) -> Floats:
+        known = model.condition_columns({name: value for name, value in batch.conditions.items() if name != without})
+        return model.covariates(features[None], age[None, ::4], known[None])[0, ..., VALUE]
+
+    return np.array([estimates(condition.name) for condition in model.card.conditions]) - estimates("")

@@ -48,6 +48,11 @@ class AgeCurves:
         return np.linspace(0, self.end_h, POINTS)
 
     @cached_property
+    def highest(self) -> float:
+        """The largest size of the mean. It is above 0, so that it can divide."""
+        return float(np.abs(self.mean).max()) or 1.0
+
+    @cached_property
     def _steps(self) -> Floats:
         return np.diff(self.mean, axis=0, append=self.mean[-1:])
 

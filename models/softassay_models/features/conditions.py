@@ -1,7 +1,8 @@
 """Turns a batch's conditions into columns of numbers for a regression."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -49,13 +50,15 @@ class ConditionColumns:
     """One column for each number, and one for each word, of the conditions that varied in training."""
 
     conditions: tuple[Condition, ...] = ()
-    typical: Floats = field(default_factory=lambda: np.empty(0))
-    """(columns,): the training batches' mean, which stands in for an unknown value."""
+    typical: tuple[float, ...] = ()
+    """For each column, the training batches' mean, which stands in for an unknown value."""
 
     @classmethod
     def fit(cls, conditions: Sequence[Condition], batches: Sequence[Conditions]) -> "ConditionColumns":
         unfitted = cls(tuple(conditions))
-        return cls(tuple(conditions), np.nanmean([unfitted._with_gaps(each) for each in batches], axis=0))
+        return cls(
+            tuple(conditions), tuple(np.nanmean([unfitted._with_gaps(each) for each in batches], axis=0).tolist())
+        )
 
     def _with_gaps(self, conditions: Conditions) -> Floats:
         return np.array([cell for each in self.conditions for cell in _columns_of(each, conditions.get(each.name))])
@@ -64,3 +67,25 @@ class ConditionColumns:
         """Return the columns (columns,) of one batch."""
         columns = self._with_gaps(conditions)
         return np.where(np.isnan(columns), self.typical, columns)
+
+    @cached_property
+    def numeric(self) -> tuple[Condition, ...]:
+        """The conditions that are numbers, whether they varied or not."""
+        return tuple(each for each in self.conditions if not each.words)
+
+    @cached_property
+    def _typical_numbers(self) -> list[float]:
+        places = np.cumsum([0, *(len(_columns_of(each, None)) for each in self.conditions)])
+        return [
+            each.low or 0.0 if each.low == each.high else float(self.typical[place])
+            for each, place in zip(self.conditions, places, strict=False)
+            if not each.words
+        ]
+
+    def numbers(self, conditions: Conditions) -> Floats:
+        """Return one batch's values of the `numeric` conditions, and then the constants 0 and 1."""
+        given = (conditions.get(each.name) for each in self.numeric)
+        pairs = zip(given, self._typical_numbers, strict=True)
+        return np.array(
+            [*(typical if value is None or isinstance(value, str) else value for value, typical in pairs), 0, 1.0]
+        )

@@ -9,7 +9,7 @@ from softassay_models.features.screening import Screen, ScreenedFrames
 # One failed probe must not stop a sensor, and training has measured its cost, so it takes SINGLE_TAG_SHARE.
 BLIND_SHARE, SINGLE_TAG_SHARE = 0.75, 0.95
 # An estimate is uncertain once an unusual value, or the damage to its windows, may move it by this share of its
-# interval's half-width. Where an interval is narrower than the model's usual one, the usual one counts.
+# interval's half-width, or of the model's usual one.
 DAMAGE_SHARE = 0.25
 
 
@@ -45,14 +45,15 @@ class TagLosses:
         limit = np.maximum(half_width, self._usual_half_width)
         return np.abs(excess)[..., None] * self._damage_weights > limit[:, :, None]
 
-    def damaging(self, damage: Floats | None, half_width: Floats) -> Bools | None:
-        """Find the estimates that earlier failures may still move by much of their `half_width`.
+    def damaging(self, damage: Floats | None) -> Bools | None:
+        """Find the estimates that earlier failures may still move by much of the model's usual half-width.
 
+        An estimate's own interval does not count here, because the damage may be what has widened it.
         Returns (vessels, frames, tags, analytes), true for the tag that weighs most; or None if there are none.
         """
         if damage is None:
             return None
-        damaged = damage @ self._damage_weights > np.maximum(half_width, self._usual_half_width)
+        damaged = damage @ self._damage_weights > self._usual_half_width
         if not np.count_nonzero(damaged):
             return None
         worst = np.argmax(damage[..., None] * self._damage_weights, axis=2, keepdims=True)

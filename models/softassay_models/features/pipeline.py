@@ -12,6 +12,7 @@ from softassay_models.data.batch import Batch
 from softassay_models.features.damage import Damage
 from softassay_models.features.rates import RateFeatures
 from softassay_models.features.screening import Screen, ScreenedFrames
+from softassay_models.features.signals import CumulativeSignals
 from softassay_models.features.windows import History
 
 CHUNK_FRAMES = 1024
@@ -42,6 +43,8 @@ class ProcessedFrames:
     """True where the batch is older than any training batch, if age or integrals are features."""
     damage: Floats | None
     """For each tag, the error that missing and wrong readings have left in its windows. None if there is none."""
+    before: Floats
+    """The age of the frame before; NaN for a batch's first frame."""
 
     def __getitem__(self, index: Any) -> "ProcessedFrames":
         damage = None if self.damage is None else self.damage[index]
@@ -52,16 +55,18 @@ class ProcessedFrames:
             self.gap_end_h[index],
             self.overdue[index],
             damage,
+            self.before[index],
         )
 
 
 @dataclass(frozen=True)
 class Pipeline:
-    """The stages that turn frames into features: screening, sliding windows and, for `auto`, rate features."""
+    """The stages that turn frames into features: screening, sliding windows and, for `auto`, rates and signals."""
 
     screen: Screen
     history: History
     rates: RateFeatures | None = None
+    signals: CumulativeSignals | None = None
 
     @property
     def continuous(self) -> bool:
@@ -70,15 +75,21 @@ class Pipeline:
 
     @cached_property
     def _state_ends(self) -> list[int]:
-        """Where each part of the state ends: the last age and gap, the screen, the history, the rates, the damage."""
+        """Where each part of the state ends: the last age and gap, the screen, and then each stage in turn."""
         sizes = [
             SCREEN_START,
             self.screen.state_size,
             self.history.state_size,
             self.rates.state_size if self.rates else 0,
+            self.signals.state_size if self.signals else 0,
             self._damage.state_size,
         ]
         return list(map(int, np.cumsum(sizes)))
+
+    @property
+    def state_size(self) -> int:
+        """The number of columns of a state that the pipeline uses. It leaves any further ones alone."""
+        return self._state_ends[-1]
 
     @cached_property
     def _damage(self) -> Damage:
@@ -93,7 +104,7 @@ class Pipeline:
     @cached_property
     def _start(self) -> Floats:
         state = np.full((1, self._state_ends[-1]), np.nan)
-        state[0, self._state_ends[3] :] = 0
+        state[0, self._state_ends[-2] :] = 0
         return state
 
     def start(self, vessels: int = 1) -> Floats:
@@ -113,7 +124,7 @@ class Pipeline:
         gap_end_h = last_gap_end_h.repeat(age.shape[1], axis=1)
         damage = None
         if self.history.blocks > 1:  # Gaps and past failures matter only to features that look back.
-            damage = self._damage.advance(state[:, self._state_ends[3] :], elapsed_h, screened)
+            damage = self._damage.advance(state[:, self._state_ends[-2] : self.state_size], elapsed_h, screened)
             gap = elapsed_h > self.screen.gap_h
             if np.count_nonzero(gap):
                 joined_late = gap[:, 0] & np.isnan(before[:, 0])
@@ -129,7 +140,7 @@ class Pipeline:
             gap_end_h[counted_late] = age[counted_late, :1]
         state[:, LAST_AGE], state[:, GAP_END] = age[:, -1], gap_end_h[:, -1]
         features = self._window_features(state, age, before, screened.values)
-        return ProcessedFrames(age, features, screened, gap_end_h, overdue=age > self._oldest_h, damage=damage)
+        return ProcessedFrames(age, features, screened, gap_end_h, age > self._oldest_h, damage, before)
 
     def _lacks_earlier_count(self, first_h: Floats, values: Floats, totalisers: Sequence[int]) -> Bools:
         """Return for each vessel whether a totaliser starts from zero at an age by which past batches had counted."""
@@ -148,18 +159,22 @@ class Pipeline:
         return state, age[:, -1]
 
     def _window_features(self, state: Floats, age: Floats, before: Floats, values: Floats) -> Floats:
-        _, screen_end, history_end, rates_end, _ = self._state_ends
+        _, screen_end, history_end, rates_end, signals_end, _ = self._state_ends
         low, high = self.screen.limits.latest
         latest = np.minimum(np.maximum(values, low), high)
         features = self.history.advance(state[:, screen_end:history_end], age, before, values, latest)
         if self.rates is None:
             return features
         rates = self.rates.advance(state[:, history_end:rates_end], age - np.fmax(before, 0), features)
-        return np.concatenate([features, rates], axis=2)
+        if self.signals is None:
+            return np.concatenate([features, rates], axis=2)
+        own_values = values.take(self.signals.tags, axis=2)
+        signals = self.signals.advance(state[:, rates_end:signals_end], age, before, own_values)
+        return np.concatenate([features, rates, signals], axis=2)
 
     def history_features(self, age: Floats, values: Floats) -> Floats:
         """Return the history features (frames, columns) of a whole batch whose values are already screened."""
-        windows = replace(self, rates=None)
+        windows = replace(self, rates=None, signals=None)
         state = windows.start()
         before = previous_frame(age[None], state[:, LAST_AGE])
         features: Floats = windows._window_features(state, age[None], before, values[None])[0]

@@ -48,7 +48,7 @@ class Findings:
     ) -> "Findings | None":
         """Return the findings, or None if there are none. `half_width` is that of the uncorrected intervals."""
         screened = processed.screened
-        damaging = losses.damaging(processed.damage, half_width)
+        damaging = losses.damaging(processed.damage)
         if not (
             damaging is not None
             or np.count_nonzero(screened.flagged if doubtful is None else screened.flagged | doubtful)

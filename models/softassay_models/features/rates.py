@@ -46,6 +46,10 @@ class RateFeatures:
         return cls(features.mean(axis=0), 1 / column_sd(features), mixing, rng.normal(size=FUNCTIONS), length_h)
 
     @property
+    def columns(self) -> int:
+        return BLOCKS * (len(self.shift) + 1)
+
+    @property
     def state_size(self) -> int:
         return len(LOSS_RATES) * (len(self.shift) + 1)
 

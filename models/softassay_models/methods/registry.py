@@ -30,6 +30,8 @@ class Method:
     """Whether it chooses its inputs by grey relational analysis."""
     extend: Callable[[Pipeline, Sequence[Batch], int], Pipeline] | None = None
     """Adds a stage to the pipeline, given the training batches and a seed."""
+    balances: bool = False
+    """Whether it needs a mass balance."""
 
 
 def present(batches: Sequence[Batch]) -> History:
@@ -60,23 +62,23 @@ def fit_drvm(
     table: TrainingTable, seed: int, clusters: Sequence[int] = GRAKFCMDRVM().clusters, robust: bool = True
 ) -> MethodFit[Predictor]:
     """Fit GRA-KFCM-DRVM to a table whose inputs are already selected. Rows with missing tags weigh less."""
-    history = table.pipeline.history
+    samples, history = table.samples, table.samples.pipeline.history
     regressor = GRAKFCMDRVM(
         taps=history.blocks,
-        static=table.condition_columns + history.age,
+        static=len(samples.conditions.typical) + history.age,
         select=False,
         clusters=clusters,
         robust=robust,
         random_state=seed,
     )
-    regressor.fit(*table.data, trust=np.maximum(table.complete, 0.1) ** 4)
+    regressor.fit(*table.data, trust=np.maximum(samples.complete[table.rows], 0.1) ** 4)
     return _method_fit(regressor, table, lag_h=history.lag_h)
 
 
 METHODS = {
     method.name: method
     for method in (
-        Method("auto", fitting.history, fitting.fit, extend=fitting.with_rates),
+        Method("auto", fitting.history, fitting.fit, extend=fitting.with_rates, balances=True),
         on_present_values("kta-lssvr", KTALSSVR),
         on_present_values("mlssvr", MLSSVR),
         Method("gra-kfcm-drvm", lagged, fit_drvm, selects=True),

@@ -8,10 +8,12 @@ from copy import deepcopy
 
 from softassay_models.data.versioning import Document, StoredFormat
 from softassay_models.features.conditions import ConditionColumns
-from softassay_models.methods.analyte_model import AnalyteModel
-from softassay_models.methods.auto.blend import Blend
+from softassay_models.methods.analyte_model import AnalyteModel, Anchor
+from softassay_models.methods.auto.blend import BalanceLink, Blend
 from softassay_models.methods.auto.forest import Forest
 from softassay_models.methods.auto.smooth import SmoothRegression
+from softassay_models.methods.balance.mass_balance import MassBalance
+from softassay_models.methods.balance.terms import Terms
 from softassay_models.model import Model
 from softassay_models.modelfile.card_schema import CARD, CONDITION, upgrade_card_to_2
 from softassay_models.modelfile.codecs import ARRAY, BOOL, FLOAT, INT, Key, Nullable, OneOf, Record, Tensors, TupleOf
@@ -20,7 +22,9 @@ from softassay_models.modelfile.pipeline_schema import AGE_CURVES, PIPELINE, upg
 from softassay_models.solvers import kernels
 from softassay_models.solvers.clusters import Clusters
 from softassay_models.solvers.predictors import KernelExpansion, Mixture, Projection
-from softassay_models.uncertainty.residuals import ResidualProcess
+from softassay_models.uncertainty.directions import Directions
+from softassay_models.uncertainty.residuals import KnownStart, Leash, ResidualProcess
+from softassay_models.uncertainty.support import Support
 
 # Kernels.
 RBF = Record(kernels.RBF, Key("sigma", FLOAT), kind="rbf")
@@ -82,6 +86,13 @@ FOREST = Record(
     Key("threshold", ARRAY),
     Key("children", ARRAY),
     Key("value", ARRAY),
+    Key("groups", INT),
+)
+BALANCE_LINK = Record(
+    BalanceLink,
+    Key("column", INT),
+    Key("slope", FLOAT),
+    Key("extent", Nullable(ARRAY)),
 )
 BLEND = Record(
     Blend,
@@ -98,10 +109,62 @@ BLEND = Record(
     Key("floor", FLOAT),
     Key("ceiling", FLOAT),
     Key("weights", ARRAY),
+    Key("rank_weights", Nullable(ARRAY)),
+    Key("balance", Nullable(BALANCE_LINK)),
     kind="blend",
 )
 
+# The mass balance.
+TERMS = Record(
+    Terms,
+    Key("signals", ARRAY),
+    Key("factors", ARRAY),
+    Key("divisors", ARRAY),
+    Key("initial", ARRAY),
+    Key("feed_strength", ARRAY),
+    Key("volume_models", ARRAY),
+    Key("feed_gains", ARRAY),
+)
+MASS_BALANCE = Record(
+    MassBalance,
+    Key("terms", TERMS),
+    Key("coefficients", ARRAY),
+    Key("yields", ARRAY),
+    Key("substrate_yields", ARRAY),
+    Key("shares", ARRAY),
+    Key("floors", ARRAY),
+    Key("shown", ARRAY),
+)
+DIRECTIONS = Record(
+    Directions,
+    Key("signs", ARRAY),
+    Key("rise_per_feed", ARRAY),
+    Key("step_h", FLOAT),
+)
+
 # The model.
+KNOWN_START = Record(
+    KnownStart,
+    Key("share", FLOAT),
+    Key("fade_h", FLOAT),
+)
+LEASH = Record(
+    Leash,
+    Key("factor", FLOAT),
+    Key("lost", FLOAT),
+    Key("fade_h", FLOAT),
+)
+ANCHOR = Record(
+    Anchor,
+    Key("number", INT),
+    Key("fade_h", FLOAT),
+)
+SUPPORT = Record(
+    Support,
+    Key("ranges", ARRAY),
+    Key("assayed_h", TupleOf(ARRAY)),
+    Key("near_h", FLOAT),
+)
 RESIDUAL_PROCESS = Record(
     ResidualProcess,
     Key("sizes", ARRAY),
@@ -110,6 +173,10 @@ RESIDUAL_PROCESS = Record(
     Key("disagreement", FLOAT),
     Key("alone", FLOAT, attribute="z_uncorrected"),
     Key("corrected", FLOAT, attribute="z_corrected"),
+    Key("yield_weight", FLOAT),
+    Key("leash", Nullable(LEASH)),
+    Key("pull", TupleOf(FLOAT)),
+    Key("known_start", Nullable(KNOWN_START)),
 )
 ANALYTE_MODEL = Record(
     AnalyteModel,
@@ -120,18 +187,24 @@ ANALYTE_MODEL = Record(
     Key("unfed_signed", BOOL, attribute="signed_without_additions"),
     Key("signed", BOOL),
     Key("loss", ARRAY, attribute="tag_loss_sd"),
+    Key("anchor", Nullable(ANCHOR)),
 )
 CONDITION_COLUMNS = Record(
     ConditionColumns,
     Key("conditions", TupleOf(CONDITION)),
-    Key("typical", ARRAY),
+    Key("typical", TupleOf(FLOAT)),
 )
 MODEL = Record(
     Model,
     Key("card", CARD),
     Key("pipeline", PIPELINE),
     Key("heads", TupleOf(ANALYTE_MODEL), attribute="analyte_models"),
-    Key("conditions", Nullable(CONDITION_COLUMNS)),
+    Key("conditions", CONDITION_COLUMNS),
+    Key("condition_losses", Nullable(ARRAY)),
+    Key("balance", Nullable(MASS_BALANCE)),
+    Key("directions", Nullable(DIRECTIONS)),
+    Key("support", Nullable(SUPPORT)),
+    Key("correlations", Nullable(ARRAY)),
 )
 
 
@@ -140,9 +213,15 @@ def _upgrade_to_2(stored: Document) -> Document:
     model = deepcopy(stored["model"])
     model["card"] = upgrade_card_to_2(model["card"])
     model["pipeline"] = upgrade_pipeline_to_2(model["pipeline"])
-    model["conditions"] = None
+    model["conditions"] = {"conditions": [], "typical": []}
+    model |= dict.fromkeys(["condition_losses", "balance", "directions", "support", "correlations"])
     for head in model["heads"]:
         head["outlook"] = upgrade_forecaster_to_2(head["outlook"])
+        head["anchor"] = None
+        head["residuals"] |= {"yield_weight": 0.0, "leash": None, "pull": [], "known_start": None}
+        if head["predictor"]["kind"] == "blend":
+            head["predictor"] |= {"rank_weights": None, "balance": None}
+            head["predictor"]["forest"]["groups"] = 1
     return {"model": model}
 
 

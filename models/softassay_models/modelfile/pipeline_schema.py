@@ -6,6 +6,7 @@ from softassay_models.features.absences import Absences
 from softassay_models.features.pipeline import Pipeline
 from softassay_models.features.rates import RateFeatures
 from softassay_models.features.screening import Screen
+from softassay_models.features.signals import BrothVolume, CumulativeSignals
 from softassay_models.features.windows import History
 from softassay_models.modelfile.codecs import ARRAY, BOOL, FLOAT, INT, Key, Nullable, Record, TupleOf
 
@@ -54,11 +55,29 @@ RATES = Record(
     Key("shift", ARRAY),
     Key("length_h", FLOAT),
 )
+BROTH_VOLUME = Record(
+    BrothVolume,
+    Key("column", INT),
+    Key("step_h", FLOAT),
+    Key("least_fall", FLOAT),
+    Key("smallest", FLOAT),
+)
+SIGNALS = Record(
+    CumulativeSignals,
+    Key("tags", ARRAY),
+    Key("counts", ARRAY),
+    Key("slopes", ARRAY),
+    Key("powers", ARRAY),
+    Key("offsets", ARRAY),
+    Key("sizes", ARRAY),
+    Key("volume", Nullable(BROTH_VOLUME)),
+)
 PIPELINE = Record(
     Pipeline,
     Key("screen", SCREEN),
     Key("history", HISTORY),
     Key("rates", Nullable(RATES)),
+    Key("signals", Nullable(SIGNALS)),
 )
 
 
@@ -66,4 +85,4 @@ def upgrade_pipeline_to_2(stored: Document) -> Document:
     """Give a pipeline of format 1 the keys that format 2 added."""
     screen = stored["screen"]
     added = {"start_h": screen["gap_h"], "fault_margins": None, "absences": None, "continuous": False}
-    return stored | {"screen": screen | added}
+    return stored | {"screen": screen | added, "signals": None}

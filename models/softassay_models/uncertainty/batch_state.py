@@ -1,8 +1,8 @@
 """What a model remembers about one batch, and how the batch's assays and additions correct its estimates."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -13,9 +13,12 @@ from softassay_models.data.estimates import Estimates, Quality
 from softassay_models.data.ledger import INSTANT_H, Addition, Ledger, mass_balance
 from softassay_models.data.wording import Wording
 from softassay_models.uncertainty.correction import Observation, Posterior, PosteriorCache
+from softassay_models.uncertainty.cross_correction import CrossCorrection
+from softassay_models.uncertainty.directions import Directions
 from softassay_models.uncertainty.forecast import Forecaster
 from softassay_models.uncertainty.residuals import AGE, Z90, ResidualProcess
 from softassay_models.uncertainty.routine_additions import Overlaps, find_overlaps
+from softassay_models.uncertainty.unknown_conditions import ConditionDoubt
 
 # The relative standard deviation of the amount that an addition put in.
 ADDITION_SD = 0.05
@@ -34,12 +37,42 @@ class AnalytePrior(Protocol):
     def forecaster(self) -> Forecaster: ...
 
 
+class BatchPriors(NamedTuple):
+    """What a model has learnt that bears on the correction of every batch."""
+
+    analytes: Sequence[AnalytePrior]
+    gap_h: float
+    directions: Directions | None
+    correlations: Floats
+
+
+class Bounds(NamedTuple):
+    """What the intervals of some estimates are made from. Each array has the shape of the estimates."""
+
+    half_width: Floats
+    below: Floats
+    above: Floats
+    """What is added to the lower and to the upper end."""
+    last_assay_h: Floats
+    """The sampling time of the latest assay that was used; minus infinity if there is none."""
+
+    @classmethod
+    def of(cls, half_width: Floats) -> "Bounds":
+        return cls(
+            half_width, np.zeros(half_width.shape), np.zeros(half_width.shape), np.full(half_width.shape, -np.inf)
+        )
+
+    def at(self, index: Any) -> "Bounds":
+        return Bounds(self.half_width[index], self.below[index], self.above[index], self.last_assay_h[index])
+
+
 @dataclass(frozen=True)
 class LedgerEffect:
     """What follows from a ledger during one period, that is, between two of its change times."""
 
     posteriors: list[Posterior]
-    """One for each analyte."""
+    crosses: list[CrossCorrection]
+    """Both have one entry for each analyte."""
     additions: list[Addition]
     overlaps: list[Overlaps]
     """For each analyte, what its model may have learnt of the additions."""
@@ -54,35 +87,37 @@ class BatchState:
     def __init__(
         self,
         state: Floats,
-        priors: Sequence[AnalytePrior],
-        gap_h: float,
-        ledger: Ledger | None,
+        priors: BatchPriors,
+        ledger: Ledger,
         condition_columns: Floats,
+        condition_doubt: ConditionDoubt | None,
         wording: Wording,
     ) -> None:
         self.state = state
-        """The state of the model's pipeline."""
-        self.ledger = ledger or Ledger()
+        """The state of the model's pipeline, and then that of its directions."""
+        self.ledger = ledger
         self.condition_columns = condition_columns
         """The batch's conditions, as the model's regressions take them."""
+        self.condition_doubt = condition_doubt
         self.wording = wording
         """How its reasons name tags, values and moments. A live plant puts in its own names, units and clock."""
-        self._priors = priors
-        self._gap_h = gap_h
+        self._priors, self._gap_h, self._directions, self._correlations = priors
         # Covariates (analytes, columns) of the last frame, and by sampling time. Kept only where there is a ledger.
         self._last_covariates: Floats | None = None
         self._sample_covariates: dict[float, Floats] = {}
         self._effect: LedgerEffect | None = None
         self._effect_period = -1
-        self._caches = (
-            [PosteriorCache(each.residuals, each.forecaster) for each in priors] if self.ledger.corrects else []
-        )
+        self._caches = []
+        if ledger.corrects:
+            factors = condition_doubt.factors.tolist() if condition_doubt else [1.0] * len(self._priors)
+            for prior, factor in zip(self._priors, factors, strict=True):
+                process = replace(prior.residuals, error=factor * prior.residuals.error)
+                self._caches.append(PosteriorCache(process, prior.forecaster))
 
-    def correct(self, age: Floats, covariates: Floats, estimates: Estimates, half_width: Floats, slack: Floats) -> None:
-        """Correct the estimates of the next frames, and the half-widths of their intervals, in place.
+    def correct(self, age: Floats, covariates: Floats, estimates: Estimates, bounds: Bounds) -> None:
+        """Correct the estimates (frames, analytes) of the next frames, and the bounds of their intervals, in place.
 
-        `age` is (frames,), `covariates` is (frames, analytes, columns), and the next two are (frames, analytes).
-        `slack` (2, frames, analytes) receives what is to be added to the lower and the upper ends of the intervals.
+        `age` is (frames,), and `covariates` is (frames, analytes, columns).
         """
         self._record_sample_covariates(covariates)
         periods = np.searchsorted(self.ledger.change_times_h, age, side="right")
@@ -91,17 +126,29 @@ class BatchState:
         for frames in map(slice, edges, edges[1:]):
             effect = self._effect_at(int(periods[frames.start]), float(age[frames.start]))
             for analyte, posterior in enumerate(effect.posteriors):
-                if posterior.used:
-                    shift, variance = posterior.predict_residual(covariates[frames, analyte])
-                    estimates.value[frames, analyte] += shift + posterior.settlement
-                    narrowed = np.minimum(
-                        half_width[frames, analyte], posterior.process.z_corrected * np.sqrt(variance)
-                    )
-                    half_width[frames, analyte] = narrowed * posterior.sd_inflation
+                if posterior.used or effect.crosses[analyte]:
+                    value = estimates.value[frames, analyte]
+                    self._correct_analyte(effect, analyte, covariates[frames], value, bounds.at((frames, analyte)))
                 for reason in posterior.reasons:
                     estimates.lower_quality((frames, analyte), Quality.UNCERTAIN, reason)
             if effect.additions:
-                _apply_additions(effect, age[frames], estimates[frames], half_width[frames], slack[:, frames])
+                _apply_additions(effect, age[frames], estimates[frames], bounds.at(frames))
+
+    def _correct_analyte(
+        self, effect: LedgerEffect, analyte: int, covariates: Floats, value: Floats, bounds: Bounds
+    ) -> None:
+        """Correct one analyte's values (frames,) by its own assays, and by newer ones of the other analytes."""
+        posterior, own = effect.posteriors[analyte], covariates[:, analyte]
+        shift, variance = posterior.predict_residual(own)
+        value += shift + posterior.settlement
+        if cross := effect.crosses[analyte]:
+            value += cross.shift(covariates) * np.sqrt(variance)
+        if not posterior.used:
+            return
+        if self._directions and self._directions.signs[analyte]:
+            value[:] = self._directions.held_since(analyte, value, own, *posterior.at_last_assay)
+        narrowed = np.minimum(bounds.half_width, posterior.process.z_corrected * np.sqrt(variance))
+        bounds.half_width[:], bounds.last_assay_h[:] = narrowed * posterior.sd_inflation, posterior.last_used_h
 
     def _record_sample_covariates(self, covariates: Floats) -> None:
         """Keep the covariates of the last frame before each sample. That frame is known once a later one has come."""
@@ -123,7 +170,8 @@ class BatchState:
             overlaps = known.overlaps if known and known.additions == additions else self._overlaps(additions)
             observations = self._observations(additions, overlaps, age_h)
             posteriors = [cache.posterior(own) for cache, own in zip(self._caches, observations, strict=True)]
-            self._effect = LedgerEffect(posteriors, additions, overlaps)
+            crosses = [CrossCorrection(analyte, posteriors, self._correlations) for analyte in range(len(posteriors))]
+            self._effect = LedgerEffect(posteriors, crosses, additions, overlaps)
             self._effect_period = period
         return self._effect
 
@@ -163,7 +211,7 @@ class BatchState:
     def save(self) -> Floats:
         """Return a checkpoint, as one flat array. Databases hold checkpoints, so a new layout needs a new number.
 
-        CHECKPOINT_LAYOUT and the pipeline's state come first. If covariates are kept, rows of a time and the flattened
+        CHECKPOINT_LAYOUT and `state` come first. If covariates are kept, rows of a time and the flattened
         covariates follow: one for the last frame, with NaN as its time, and one for each sample.
         """
         kept = (
@@ -177,7 +225,7 @@ class BatchState:
         if saved[:1].tolist() != [CHECKPOINT_LAYOUT]:
             raise ValueError("the checkpoint was written by another release")
         saved = saved[1:]
-        analytes, columns = len(self._priors), len(self._priors[0].residuals.units)
+        analytes, columns = len(self._priors), self._priors[0].residuals.columns
         state = saved[: len(self.state)].reshape(self.state.shape)
         rows = saved[len(self.state) :].reshape(-1, 1 + analytes * columns)
         self.state = state.copy()
@@ -185,9 +233,7 @@ class BatchState:
         self._sample_covariates = {float(row[0]): row[1:].reshape(analytes, columns) for row in rows[1:]}
 
 
-def _apply_additions(
-    effect: LedgerEffect, age: Floats, estimates: Estimates, half_width: Floats, slack: Floats
-) -> None:
+def _apply_additions(effect: LedgerEffect, age: Floats, estimates: Estimates, bounds: Bounds) -> None:
     """Apply the mass balance in place, and widen the intervals by the uncertainty of the amounts added."""
     analytes = len(effect.posteriors)
     dilution, added = mass_balance(effect.additions, age, analytes)
@@ -196,11 +242,12 @@ def _apply_additions(
             learnt = overlaps.learnt(age)
             estimates.value[:, analyte] -= learnt
             estimates.uncorrected[:, analyte] -= learnt
-            slack[..., analyte] = overlaps.slack(age, effect.posteriors[analyte].last_used_h) * dilution[:, 0]
+            slack = overlaps.slack(age, effect.posteriors[analyte].last_used_h) * dilution[:, 0]
+            bounds.below[:, analyte], bounds.above[:, analyte] = slack
     estimates.value[:] = estimates.value * dilution + added
     estimates.uncorrected[:] = estimates.uncorrected * dilution + added
     # An analyte's last assay has measured what was added before it, so only later additions are uncertain.
     last_assay_h = np.array([each.last_used_h for each in effect.posteriors])
     dilution_then, added_then = mass_balance(effect.additions, last_assay_h, analytes)
     added_since = added - added_then.diagonal() * dilution / dilution_then[:, 0]
-    half_width[:] = np.hypot(half_width * dilution, Z90 * ADDITION_SD * added_since)
+    bounds.half_width[:] = np.hypot(bounds.half_width * dilution, Z90 * ADDITION_SD * added_since)

@@ -10,7 +10,7 @@ from softassay_models.data.arrays import Floats
 from softassay_models.data.ledger import Assay
 from softassay_models.uncertainty.forecast import Forecaster
 from softassay_models.uncertainty.plausibility import FAR_SD, SLIP_FACTOR, Comparison
-from softassay_models.uncertainty.residuals import VALUE, ResidualProcess
+from softassay_models.uncertainty.residuals import AGE, VALUE, Leash, ResidualProcess
 from softassay_models.uncertainty.routine_additions import Overlaps
 
 # Only the latest assays are used.
@@ -19,6 +19,10 @@ MAX_USED_ASSAYS = 16
 PRIOR_ASSAYS = 4
 # A batch is unlike the training batches while its assays differ from the uncorrected estimate by this factor.
 UNLIKE_FACTOR = 2.0
+# A batch whose standard deviations are inflated by up to this factor still errs as the training batches did.
+USUAL_INFLATION = 2.0
+# However far a batch is off, its assays keep this share of their noise variance.
+LEAST_NOISE_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -62,10 +66,10 @@ class Posterior:
     """The residual process of one analyte in one batch, conditioned on assays.
 
     Assays are taken in the order of sampling, so the order in which the results arrive does not matter. With r the used
-    assays' residuals, K their covariance including noise, and k their covariance with a new estimate, the new residual
-    has
+    assays' residuals less their prior mean, K their covariance including noise, and k their covariance with a new
+    estimate, the new residual has
 
-        mean = kᵀ K⁻¹ r        variance = prior variance - kᵀ K⁻¹ k
+        mean = prior mean + kᵀ K⁻¹ r        variance = prior variance - kᵀ K⁻¹ k
 
     This is Gaussian process regression (Rasmussen and Williams, 2006).
     """
@@ -99,21 +103,49 @@ class Posterior:
         return self.used[-1].settlement if self.used else 0.0
 
     @cached_property
-    def _solved(self) -> tuple[Floats, Floats, Floats]:
-        """The used assays' covariates (assays, columns), K⁻¹ (assays, assays) and K⁻¹ r (assays,)."""
-        covariates = np.array([each.covariates for each in self.used])
-        K = self.process.covariance(covariates, covariates) + np.diag(self.process.noise(covariates))
-        inverse = np.linalg.inv(K)
-        return covariates, inverse, inverse @ [each.residual for each in self.used]
+    def _assays(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """The used assays' covariates (assays, columns), their r, their covariance without noise, and their noise."""
+        process, covariates = self.process, np.array([each.covariates for each in self.used])
+        residuals = [each.residual for each in self.used] - process.mean(covariates)
+        return covariates, residuals, process.covariance(covariates, covariates), np.diag(process.noise(covariates))
+
+    @cached_property
+    def _restraint(self) -> float:
+        """1 for a batch that errs as those in training did, and towards 0 for one that errs much more.
+
+        Such a batch has really gone another way. So less of its residuals is put down to noise, and less of its
+        correction is lost. A process without a leash makes no such difference.
+        """
+        return min(USUAL_INFLATION / self.sd_inflation, 1) ** 2 if self.process.leash else 1.0
+
+    @cached_property
+    def _inverse(self) -> Floats:
+        _, _, covariance, noise = self._assays
+        return np.linalg.inv(covariance + max(self._restraint, LEAST_NOISE_SHARE) * noise)
+
+    @cached_property
+    def _leash(self) -> Leash | None:
+        leash = self.process.leash
+        return leash and replace(leash, lost=leash.lost * self._restraint)
 
     def predict_residual(self, covariates: Floats) -> tuple[Floats, Floats]:
         """Return the mean and variance (rows,) of an assay's residual at covariates (rows, columns)."""
         prior = self.process.variance(covariates)
         if not self.used:
             return np.zeros(len(covariates)), prior
-        used_covariates, inverse, weights = self._solved
+        used_covariates, residuals, _, _ = self._assays
         k = self.process.covariance(covariates, used_covariates)
-        return k @ weights, prior - np.vecdot(k @ inverse, k)
+        weights = k @ self._inverse
+        mean: Floats = weights @ residuals
+        if self._leash:
+            mean = self._leash.applied(mean, np.abs(residuals).max(), covariates[:, AGE] - self.last_used_h)
+        return self.process.mean(covariates) + mean, prior - np.vecdot(weights, k)
+
+    @cached_property
+    def at_last_assay(self) -> tuple[float, Floats]:
+        """The corrected estimate at the latest used assay, before the additions are applied, and its covariates."""
+        covariates = self._assays[0][-1]
+        return float(covariates[VALUE] + self.predict_residual(covariates[None])[0][0] + self.settlement), covariates
 
     @cached_property
     def sd_inflation(self) -> float:
@@ -123,7 +155,8 @@ class Posterior:
         """
         if not self.used:
             return 1.0
-        chi_squared = float(self._solved[2] @ [each.residual for each in self.used])
+        _, residuals, covariance, noise = self._assays
+        chi_squared = float(residuals @ np.linalg.solve(covariance + noise, residuals))
         return float(np.sqrt(max(1, (PRIOR_ASSAYS + chi_squared) / (PRIOR_ASSAYS + len(self.used)))))
 
     def _settled(self, new: Observation) -> Observation:

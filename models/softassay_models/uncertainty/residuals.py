@@ -6,33 +6,58 @@ The residual of an assay is the assay minus the estimate. For two estimates with
 
 The first term is a drift. Its size d has a constant part, a part proportional to the estimate, and a part that grows as
 the model's members disagree. Its correlation ρ mixes a smooth (Matérn 3/2) and a rough (exponential) kernel of the lag
-in age. The other terms last for the whole batch: an offset, an error proportional to the estimate, and a pull towards
-the age curve or towards one member. All sizes are learnt from batches that were left out of training.
+in age. The other terms last for the whole batch: an offset, an error proportional to the estimate, an error in the
+batch's yields, and a pull towards the age curve or towards one member. `residual_fitting` learns all sizes.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import minimize
 
-from softassay_models.data.arrays import Floats, Ints, evenly, rmse
+from softassay_models.data.arrays import Floats
 
 COVERAGE, Z90 = 0.9, 1.6448536269514722
 # The columns of the covariates, which are all that the process needs to know about one estimate: the batch's age, the
 # estimate, and its departure from the age curve. From MEMBERS on, each member's departure from the estimate follows.
 AGE, VALUE, CURVE_DEPARTURE, MEMBERS = 0, 1, 2, 3
+# The last columns come from the mass balance: what the yields have converted, the dilution, and the feed's signal.
+CONVERTED, DILUTION, FEED = -3, -2, -1
 
 # The positions in `ResidualProcess.sizes`. Model files hold that array, so the order must not change.
 DRIFT_CONSTANT, DRIFT_PROPORTIONAL, DRIFT_DISAGREEMENT = 0, 1, 2
 SMOOTH_TIME, ROUGH_TIME, ROUGH_RATIO = 3, 4, 5
 OFFSET, PROPORTIONAL, TOWARDS_CURVE, TOWARDS_MEMBER = 6, 7, 8, 9
 NOISE_CONSTANT, NOISE_PROPORTIONAL = 10, 11
-# The prior of each size is log-normal, with this median and a standard deviation of PRIOR_SD in log units.
-PRIOR_SIZES = np.array([0.3, 0.6, 0.3, 0.4, 0.5, 0.5, 0.1, 0.2, 0.2, 0.3, 0.08, 0.12])
-PRIOR_SD = 0.5
-# The fit uses at most this many batches, and this many assays of each.
-FIT_BATCHES, FIT_ASSAYS = 40, 30
+
+
+@dataclass(frozen=True)
+class Leash:
+    """Limits a correction, which could otherwise carry a small error, many times enlarged, far ahead of its assay."""
+
+    factor: float
+    """A correction is at most this many times the largest residual that an assay has shown."""
+    lost: float
+    """The share of a correction that is lost in the end, as left-out batches have shown it."""
+    fade_h: float
+
+    def applied(self, correction: Floats, largest: Floats | float, since_h: Floats) -> Floats:
+        """Return the corrections, given the largest residual and the time since the last assay."""
+        limited = np.minimum(np.maximum(correction, -self.factor * largest), self.factor * largest)
+        return limited * (1 + self.lost * np.expm1(-np.maximum(since_h, 0) / self.fade_h))
+
+
+@dataclass(frozen=True)
+class KnownStart:
+    """Makes the residuals small early in a batch whose initial value is known."""
+
+    share: float
+    """The share of the variance that is left at inoculation."""
+    fade_h: float
+
+    def variance_share(self, age_h: Floats) -> Floats:
+        share: Floats = 1 - (1 - self.share) * np.exp(-age_h / self.fade_h)
+        return share
 
 
 @dataclass(frozen=True)
@@ -42,7 +67,7 @@ class ResidualProcess:
     sizes: Floats
     """(12,): standard deviations in units of `error`, and times in units of a batch's length."""
     units: Floats
-    """(columns,): what each covariate is divided by."""
+    """What each covariate is divided by, apart from those of the mass balance."""
     error: float
     """The validation RMSE, which is the unit of residuals."""
     disagreement: float
@@ -51,20 +76,32 @@ class ResidualProcess:
     """The half-width of a 90 % interval in standard deviations, before the batch's first assay."""
     z_corrected: float = Z90
     """The same after the first assay."""
+    yield_weight: float = 0.0
+    """The standard deviation of a batch's yields, as a share of the usual ones, divided by `error`."""
+    leash: Leash | None = None
+    pull: tuple[float, ...] = ()
+    """For each member, the share of its departure that is expected in the residual. It counts after an assay."""
+    known_start: KnownStart | None = None
+
+    @property
+    def columns(self) -> int:
+        """The number of covariates."""
+        return len(self.units) - CONVERTED
 
     @cached_property
     def _lasting_weights(self) -> Floats:
         """(columns,): the weights w of the errors that last for the whole batch."""
         members = np.full(len(self.units) - MEMBERS, self.sizes[TOWARDS_MEMBER])
-        weights: Floats = np.r_[0, self.sizes[[PROPORTIONAL, TOWARDS_CURVE]], members] / self.units
-        return weights
+        weights: Floats = np.concatenate([[0], self.sizes[[PROPORTIONAL, TOWARDS_CURVE]], members]) / self.units
+        return np.concatenate([weights, [self.yield_weight, 0, 0]])
 
     @cached_property
     def _variance_weights(self) -> tuple[Floats, Floats]:
         """The variances of the drift and of the noise, each as weights (columns,) on the squared covariates."""
-        drift, noise = np.zeros((2, len(self.units)))
+        drift, noise = np.zeros((2, self.columns))
         drift[VALUE], noise[VALUE] = (self.sizes[[DRIFT_PROPORTIONAL, NOISE_PROPORTIONAL]] / self.units[VALUE]) ** 2
-        drift[MEMBERS:] = (self.sizes[DRIFT_DISAGREEMENT] / self.disagreement) ** 2 / max(len(self.units) - MEMBERS, 1)
+        members = max(len(self.units) - MEMBERS, 1)
+        drift[MEMBERS:CONVERTED] = (self.sizes[DRIFT_DISAGREEMENT] / self.disagreement) ** 2 / members
         return drift, noise
 
     @cached_property
@@ -74,9 +111,23 @@ class ResidualProcess:
         constant = np.sum(self.sizes[[DRIFT_CONSTANT, OFFSET, NOISE_CONSTANT]] ** 2)
         return self.error**2 * weights, float(self.error**2 * constant)
 
+    @cached_property
+    def _mean_weights(self) -> Floats:
+        weights = np.zeros(self.columns)
+        weights[MEMBERS : MEMBERS + len(self.pull)] = self.pull
+        return weights
+
+    def mean(self, covariates: Floats) -> Floats:
+        """Return the expected residual at covariates (..., columns)."""
+        return covariates @ self._mean_weights
+
     def variance(self, covariates: Floats) -> Floats:
         """Return the variance of an assay's residual at covariates (..., columns), when no other assay is known."""
-        return (covariates * covariates) @ self._total_variance[0] + self._total_variance[1]
+        variance = (covariates * covariates) @ self._total_variance[0] + self._total_variance[1]
+        if self.known_start is None:
+            return variance
+        noise = self.noise(covariates)
+        return noise + (variance - noise) * self.known_start.variance_share(covariates[..., AGE])
 
     def noise(self, covariates: Floats) -> Floats:
         """Return the variance of the assay's own noise at covariates (..., columns)."""
@@ -94,69 +145,7 @@ class ResidualProcess:
         drift = drift_sd_a[..., :, None] * drift_sd_b[..., None, :] * correlation
         lasting = (a * self._lasting_weights**2) @ b.swapaxes(-1, -2)
         K: Floats = self.error**2 * (drift + offset**2 + lasting)
+        if self.known_start:
+            share_a, share_b = (self.known_start.variance_share(each[..., AGE]) for each in (a, b))
+            K *= np.sqrt(share_a[..., :, None] * share_b[..., None, :])
         return K
-
-    @classmethod
-    def fit(cls, covariates: Floats, y: Floats, run: Ints, length_h: float) -> "ResidualProcess":
-        """Find the most probable sizes, and then the factors that make intervals cover 90 % of the assays.
-
-        `covariates` (rows, columns) are of estimates made without the row's batch, and `y` (rows,) are the assays.
-        `run` (rows,) numbers each row's batch; within a batch, rows are in order of age.
-        """
-        residual = y - covariates[:, VALUE]
-        error = max(rmse(residual), 1e-6 * rmse(y), 1e-12)
-        units = np.full(covariates.shape[1], error)
-        units[AGE], units[VALUE] = length_h, rmse(covariates[:, VALUE]) or 1.0
-        has_members = covariates.shape[1] > MEMBERS
-        disagreement = rmse(covariates[:, MEMBERS:]) + 1e-9 * error if has_members else 1.0
-        prior = cls(PRIOR_SIZES, units, error, disagreement)
-        rows = _padded_rows(run)
-        present = rows >= 0
-
-        def innovations(process: ResidualProcess) -> tuple[Floats, Floats]:
-            """Return each assay's standardised error given the earlier assays, and its standard deviation."""
-            padded = covariates[rows]  # (runs, assays, columns)
-            K = process.covariance(padded, padded) * (present[:, :, None] & present[:, None])
-            cholesky = np.linalg.cholesky(K + np.eye(rows.shape[1]) * process.noise(padded)[:, None])
-            standardised = np.linalg.solve(cholesky, (residual[rows] * present)[..., None])[..., 0]
-            return standardised, np.diagonal(cholesky, 0, 1, 2)
-
-        def with_sizes(u: Floats) -> ResidualProcess:
-            return replace(prior, sizes=PRIOR_SIZES * np.exp(PRIOR_SD * u))
-
-        def negative_log_posterior(u: Floats) -> float:
-            z, sd = innovations(with_sizes(u))
-            return float(np.sum(np.log(sd[present] / error) + z[present] ** 2 / 2) + u @ u / 2)
-
-        bounds = [(-3, 3)] * len(PRIOR_SIZES)
-        start = np.zeros(len(PRIOR_SIZES))
-        best = minimize(negative_log_posterior, start, method="L-BFGS-B", bounds=bounds, options={"maxiter": 12})
-        fitted = with_sizes(best.x)
-        z_uncorrected = _coverage_factor(residual / np.sqrt(fitted.variance(covariates)), run)
-        later = present & (np.arange(rows.shape[1]) > 0)
-        z_corrected = (
-            _coverage_factor(innovations(fitted)[0][later], later.nonzero()[0]) if later.any() else z_uncorrected
-        )
-        return replace(fitted, z_uncorrected=z_uncorrected, z_corrected=z_corrected)
-
-
-def _padded_rows(run: Ints) -> Ints:
-    """Return the rows (runs, assays) that the fit uses. A run with fewer assays is padded with -1."""
-    names = np.unique(run)
-    runs = [np.flatnonzero(run == name) for name in names[evenly(len(names), FIT_BATCHES)]]
-    rows = np.full((len(runs), min(FIT_ASSAYS, max(map(len, runs)))), -1)
-    for padded, own in zip(rows, runs, strict=True):
-        padded[: len(own)] = own[evenly(len(own), FIT_ASSAYS)]
-    return rows
-
-
-def _coverage_factor(z: Floats, run: Ints) -> float:
-    """Return the number of standard deviations that covers 90 % of the standardised errors `z`.
-
-    Batches have equal weight, and the factor is larger where they are few.
-    """
-    counts = np.bincount(run)
-    runs = np.count_nonzero(counts)
-    quantile = np.quantile(np.abs(z), COVERAGE, weights=1 / counts[run], method="inverted_cdf")
-    shrunk_to_normal = (runs * quantile + 5 * Z90) / (runs + 5)
-    return float(max(quantile, shrunk_to_normal) * (1 + 1 / runs))

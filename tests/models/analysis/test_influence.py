@@ -12,14 +12,16 @@ from softassay_models.training import train
 
 def test_only_tags_that_ran_unusually_have_a_contribution(auto, batch):
     values = auto.pipeline.screen.curves.at(batch.time_h[:200])
-    values[:, 2] *= 1.1
+    base = auto.card.input_names.index("base")
+    values[:, base] *= 1.1
     moved = contributions(auto, replace(batch, time_h=batch.time_h[:200], values=values))[:, 0, 1]
-    assert moved[2] > 0.01
-    np.testing.assert_allclose(np.delete(moved, 2), 0, atol=1e-9)
+    assert moved[base] > 0.01
+    np.testing.assert_allclose(np.delete(moved, base), 0, atol=1e-9)
 
 
 @pytest.mark.parametrize("first_frame", [0, 40])
 def test_a_contribution_is_what_a_run_with_the_tag_replaced_shows(auto, batch, first_frame):
+    auto = replace(auto, directions=None)  # Contributions are those to the regressions.
     short = replace(batch, time_h=batch.time_h[first_frame:150], values=batch.values[first_frame:150])
     moved, actual = contributions(auto, short)[:, 0], auto.predict(short).value[-1]
     for tag in (1, 5, 6):

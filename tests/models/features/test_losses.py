@@ -56,7 +56,9 @@ def test_a_long_loss_is_remembered_but_a_short_or_harmless_one_is_not(sensor):
 
 def test_a_tag_that_was_wrong_for_long_keeps_the_estimate_uncertain(auto, batch):
     values = batch.values.copy()
-    values[100:140, 6] *= 3
+    tag = auto.analyte_models[1].tag_loss_sd.argmax()
+    values[100:140, tag] *= 3
     made = auto.predict(replace(batch, values=values))[:, 1]
     assert (made.quality[101:] == Quality.UNCERTAIN).all()
-    assert made.reason[200] == "co2 was missing or out of range earlier, which still affects the estimate"
+    name = auto.card.input_names[tag]
+    assert made.reason[200] == f"{name} was missing or out of range earlier, which still affects the estimate"

@@ -68,14 +68,15 @@ def test_the_order_of_arrival_does_not_matter(auto, batch, alone, arrivals):
 def test_an_implausible_assay_is_held_until_accepted_or_confirmed(auto, batch, alone, factor):
     sound, odd = assay(alone, 150, 1), assay(alone, 200, factor)
     held = titer(auto, batch, sound, odd, assay(alone, 250, 1))
-    np.testing.assert_allclose(held.value, alone.value, atol=1e-9)
+    without = titer(auto, batch, sound, assay(alone, 250, 1))
+    np.testing.assert_allclose(held.value, without.value, atol=1e-9)
     assert (held.quality[201:] == Quality.UNCERTAIN).all()
     assert "assay at 200.0 h is implausible" in held.reason[201]
     for moved in (
         titer(auto, batch, sound, replace(odd, accepted_h=213)),
         titer(auto, batch, sound, odd, assay(alone, 212, factor)),
     ):
-        assert moved.value[210] == pytest.approx(alone.value[210])
+        assert moved.value[210] == pytest.approx(without.value[210])
         assert (moved.value[213] / alone.value[213] - 1) / (factor - 1) > 0.25
         assert "implausible" not in moved.reason[213]
 
@@ -84,7 +85,7 @@ def test_an_implausible_assay_is_held_until_accepted_or_confirmed(auto, batch, a
 def test_a_repeated_slip_is_released_only_by_a_person(auto, batch, alone, factor):
     sound, slips = assay(alone, 80, 1), [assay(alone, time_h, factor) for time_h in (100, 112, 124)]
     held = titer(auto, batch, sound, *slips)
-    np.testing.assert_allclose(held.value, alone.value, atol=1e-9)
+    np.testing.assert_allclose(held.value, titer(auto, batch, sound).value, atol=1e-9)
     assert (held.quality[101:] == Quality.UNCERTAIN).all()
     assert held.reason[125].count("is implausible") == 3
     accepted = titer(auto, batch, sound, replace(slips[0], accepted_h=105))
@@ -112,7 +113,7 @@ def test_noise_just_below_zero_is_a_sound_assay(auto, batch):
 
 def test_a_first_assay_that_is_five_times_too_high_is_held(auto, batch, alone):
     made = titer(auto, batch, assay(alone, 100, 5), assay(alone, 112, 1))
-    np.testing.assert_allclose(made.value, alone.value, atol=1e-9)
+    np.testing.assert_allclose(made.value, titer(auto, batch, assay(alone, 112, 1)).value, atol=1e-9)
     assert (made.quality[101:] == Quality.UNCERTAIN).all()
 
 
@@ -156,7 +157,8 @@ def test_a_batch_that_starts_differently_is_followed_at_once_unless_the_next_ass
     assert (real.value[[2, 7]] > 3 * usual[[2, 7]]).all()
     assert "held" not in real.reason[7]
     assert (slipped.quality[2:] == Quality.UNCERTAIN).all()
-    assert slipped.value[7] == pytest.approx(usual[7])
+    only_second = auto.predict(batch, ledger=Ledger([Assay(time_h=6, analyte=2, value=usual[6])]))
+    assert slipped.value[7] == pytest.approx(only_second.value[7, 2])
     assert "the assay at 1.0 h is implausible" in slipped.reason[7]
 
 

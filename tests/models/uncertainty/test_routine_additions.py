@@ -38,11 +38,14 @@ def coverage(made, truth):
 
 
 def test_a_bolus_that_the_training_curves_show_counts_once():
-    model, (batch, truth) = trained_untold(ONE_BOLUS, 14), culture(np.random.default_rng(1), ONE_BOLUS, 14)
+    model, rng = trained_untold(ONE_BOLUS, 14), np.random.default_rng(1)
+    cultures = [culture(rng, ONE_BOLUS, 14) for _ in range(10)]
+    batch, truth = cultures[0]
     for lab_delay_h in (None, 1):
         made = model.predict(batch, ledger=batch.ledger(lab_delay_h))[:, 0]
         assert np.abs([made.value - truth, made.uncorrected - truth])[:, 169:240].max() < 2
-        assert coverage(made[169:], truth[169:]) > 0.85
+        covered = [coverage(model.predict(b, ledger=b.ledger(lab_delay_h))[169:, 0], t[169:]) for b, t in cultures]
+        assert np.mean(covered) > 0.85
         assert (made.upper - made.lower)[200] < 7
         assert "assay" not in made.reason[-1]
 

@@ -1,6 +1,6 @@
-"""The three members as one predictor."""
+"""The members of `auto` as one predictor."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,20 +8,35 @@ from softassay_models.data.arrays import Floats
 from softassay_models.methods.auto.forest import Forest
 from softassay_models.methods.auto.smooth import SmoothRegression
 
-MEMBERS = ("smooth", "kinetic", "forest")
+# A blend without a mass balance has only the first three.
+MEMBERS = ("smooth", "kinetic", "forest", "departure", "balance")
+SMOOTH, KINETIC, FOREST, DEPARTURE, BALANCE = range(len(MEMBERS))
+
+
+@dataclass(frozen=True)
+class BalanceLink:
+    """How a blend uses the mass balance of its own analyte."""
+
+    column: int
+    """Its place among the balance's features."""
+    slope: float
+    """The kinetic member's weight on it."""
+    extent: Floats | None
+    """Its lowest and highest value in training. Trees cannot go beyond those, so the rest is added to the forest."""
 
 
 @dataclass(frozen=True)
 class Blend:
-    """The predictor of `auto`: a weighted mean of a smooth, a kinetic and a forest member.
+    """The predictor of `auto`: a trimmed, weighted mean of members that err in different ways.
 
-    Its input X holds the history features, and then the features that `RateFeatures` adds.
+    Its input X holds the conditions, the history features, and then the features that `RateFeatures` adds. The mass
+    balance's features come beside it.
     """
 
     centre: Floats
     scale: Floats
     limits: Floats
-    """(2, history features): how far the standardised features may go."""
+    """(2, features): how far the standardised conditions, history features and balance features may go."""
     target_mean: float
     target_sd: float
     """The smooth and kinetic members give (y - target_mean) / target_sd."""
@@ -29,23 +44,54 @@ class Blend:
     rate_weights: Floats
     rate_bias: float
     forest: Forest
+    """Its first group of trees gives y, and its second gives y's departure from the balance."""
     square_root: bool
-    """Whether the forest gives the square root of y."""
+    """Whether the first group gives the square root of y."""
     floor: float
     ceiling: float
     weights: Floats
-    """(members,), with a sum of 1."""
+    """(members,)"""
+    rank_weights: Floats | None = None
+    """(members,): further weights, for the members in order of size. Both kinds together have a sum of 1."""
+    balance: BalanceLink | None = None
 
-    def members(self, X: Floats) -> Floats:
-        """Return each member's estimate (rows, members), clipped to the range from `floor` to `ceiling`."""
-        history, rates = X[:, : len(self.centre)], X[:, len(self.centre) :]
+    def members(self, X: Floats, balance: Floats) -> Floats:
+        """Return each member's estimate (rows, members). None is far beyond both training and the balance."""
+        width = len(self.centre) - balance.shape[1]
+        history, rates = X[:, :width], X[:, width : width + len(self.rate_weights)]
+        if balance.shape[1]:
+            history = np.concatenate([history, balance], axis=1)
         Z = ((history - self.centre) * self.scale).clip(*self.limits)
-        estimates = np.empty((len(X), len(MEMBERS)))
-        estimates[:, 0] = self.target_mean + self.target_sd * self.smooth.predict(Z)
-        estimates[:, 1] = self.target_mean + self.target_sd * (rates @ self.rate_weights + self.rate_bias)
-        forest = self.forest.predict(Z)
-        estimates[:, 2] = forest**2 if self.square_root else forest
-        return estimates.clip(self.floor, self.ceiling)
+        estimates = np.empty((len(X), len(self.weights)))
+        estimates[:, SMOOTH] = self.target_mean + self.target_sd * self.smooth.predict(Z)
+        estimates[:, KINETIC] = self.target_mean + self.target_sd * (rates @ self.rate_weights + self.rate_bias)
+        forests = self.forest.predict(Z)
+        estimates[:, FOREST] = forests[:, 0] ** 2 if self.square_root else forests[:, 0]
+        if self.balance is None:
+            return estimates.clip(self.floor, self.ceiling)
+        own = estimates[:, BALANCE] = balance[:, self.balance.column]
+        estimates[:, KINETIC] += self.balance.slope * own
+        estimates[:, DEPARTURE] = own + forests[:, 1]
+        if (extent := self.balance.extent) is not None:
+            estimates[:, FOREST] += own - np.minimum(np.maximum(own, extent[0]), extent[1])
+        return np.minimum(
+            np.maximum(estimates, np.minimum(own, self.floor)[:, None]), np.maximum(own, self.ceiling)[:, None]
+        )
 
-    def predict(self, X: Floats) -> Floats:
-        return self.members(X) @ self.weights
+    def combine(self, members: Floats) -> Floats:
+        """Return the estimate (rows,) from the members' estimates."""
+        if self.rank_weights is None:
+            return members @ self.weights
+        return members @ self.weights + np.sort(members, axis=1) @ self.rank_weights
+
+    def moved_towards(self, shares: Floats) -> "Blend":
+        """Return the blend whose estimate is moved towards each member by a share (members,) of their difference."""
+        rest = 1 - shares.sum()
+        rank_weights = None if self.rank_weights is None else self.rank_weights * rest
+        return replace(self, weights=self.weights * rest + shares, rank_weights=rank_weights)
+
+    @property
+    def mean_weights(self) -> dict[str, float | str]:
+        """Each member's weight by name, if its rank is as often one as another."""
+        weights = self.weights + (1 - self.weights.sum()) / len(self.weights)
+        return dict(zip(MEMBERS, weights.tolist(), strict=False))

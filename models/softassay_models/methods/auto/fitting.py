@@ -1,34 +1,30 @@
-"""Training of `auto`, a weighted mean of three members that err in different ways."""
+"""Training of `auto`, a weighted mean of members that err in different ways."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import nnls
 
 from softassay_models import progress
 from softassay_models.data.arrays import Floats, Ints, column_sd, evenly
 from softassay_models.data.batch import Batch, assay_spacing_h, usual_length_h
-from softassay_models.data.folds import assign_folds, rows_by_fold
+from softassay_models.data.folds import assign_folds
 from softassay_models.features.pipeline import Pipeline
 from softassay_models.features.rates import RateFeatures
 from softassay_models.features.windows import History
-from softassay_models.methods.auto.blend import MEMBERS, Blend
+from softassay_models.methods.auto.blend import BalanceLink, Blend
 from softassay_models.methods.auto.forest import fit_forest
 from softassay_models.methods.auto.kinetic import fit_kinetic
 from softassay_models.methods.auto.smooth import fit_smooth
-from softassay_models.methods.table import MethodFit, TrainingTable
+from softassay_models.methods.table import MethodFit, TrainingTable, floor_of
 
 MAX_ROWS, FOLD_ROWS = 1600, 700
 # The sample of frames that scales the rate features holds about this many numbers at most.
 SAMPLE_CELLS = 10_000_000
-TREES, FOLD_TREES = 100, 30
-# Up to FEW_BATCHES batches, each is a fold of its own; more batches are divided into FOLDS folds.
-FOLDS, FEW_BATCHES = 5, 8
-AGE_KIND, LATEST_KIND = 0, 1
-PRIOR_WEIGHTS = np.array([0.3, 0.3, 0.4])
-# With this many batches, the left-out errors count as much as the prior weights.
-BATCHES_FOR_WEIGHTS = 16
+TREES, FOLD_TREES = 50, 20
+LATEST_KIND = 1
+# The weights of the members in order of size. One member that goes far astray moves nothing.
+RANK_WEIGHTS = np.array([0, 0.25, 0.5, 0.25, 0])
 # How far features and estimates may go beyond their training range, as a share of it.
 FEATURE_MARGIN, TARGET_MARGIN = 0.5, 0.25
 
@@ -39,11 +35,19 @@ def history(batches: Sequence[Batch]) -> History:
     return History(batches[0].values.shape[1], integrals=True, averages_h=(short_h, 5 * short_h, 25 * short_h))
 
 
-def _feature_labels(history: History) -> tuple[Ints, Ints]:
-    """Return each feature's tag and kind. The kind is the number of its block, counted from 1; age has 0 for both."""
-    tags = np.tile(np.arange(1, history.tags + 1), history.blocks)
-    kinds = np.repeat(np.arange(1, history.blocks + 1), history.tags)
-    return (np.r_[0, tags], np.r_[AGE_KIND, kinds]) if history.age else (tags, kinds)
+def _feature_labels(history: History, conditions: int = 0, balance: int = 0) -> tuple[Ints, Ints]:
+    """Return the tag and the kind of each condition, history feature and feature of the balance.
+
+    A history feature's kind is the number of its block, counted from 1; age has 0 for both. Each condition and each
+    feature of the balance counts as a tag of its own.
+    """
+    age = np.zeros(int(history.age), np.intp)
+    tags = np.r_[age, np.tile(np.arange(1, history.tags + 1), history.blocks)]
+    kinds = np.r_[age, np.repeat(np.arange(1, history.blocks + 1), history.tags)]
+    others = history.tags + 1 + np.arange(conditions + balance)
+    other_kinds = (history.blocks + 1, history.blocks + 2)
+    tags = np.r_[others[:conditions], tags, others[conditions:]]
+    return tags, np.pad(kinds, (conditions, balance), constant_values=other_kinds)
 
 
 def _used_columns(history: History) -> Ints:
@@ -63,31 +67,34 @@ def with_rates(pipeline: Pipeline, batches: Sequence[Batch], seed: int) -> Pipel
     return replace(pipeline, rates=rates)
 
 
-def _fit_members(table: TrainingTable, rows: Ints, trees: int, seed: int) -> Blend:
-    """Fit the three members to some rows of the table, and blend them with the prior weights."""
-    rates = table.pipeline.rates
+def _fit_members(table: TrainingTable, rows: Ints, balance: Floats, trees: int, seed: int) -> Blend:
+    """Fit the members to some of the samples. `balance` has a row for every sample."""
+    samples, balance = table.samples, balance[rows]
+    history, rates, conditions = samples.pipeline.history, samples.pipeline.rates, len(samples.conditions.typical)
     assert rates is not None
-    X, R = np.split(table.X[rows], [table.condition_columns + len(rates.centre)], axis=1)
-    y, batch, relative_age = table.y[rows], table.batch[rows], table.age_h[rows] / rates.length_h
-    tags, kinds = _feature_labels(table.pipeline.history)
-    conditions = table.condition_columns
-    tags, kinds = np.r_[np.full(conditions, tags.max() + 1), tags], np.r_[np.full(conditions, kinds.max() + 1), kinds]
+    X, R, _ = np.split(samples.X[rows], np.cumsum([conditions + len(rates.centre), rates.columns]), axis=1)
+    X = np.hstack([X, balance])
+    y, batch = samples.Y[rows, table.analyte], samples.batch[rows]
+    relative_age = samples.age_h[rows] / rates.length_h
+    tags, kinds = _feature_labels(history, conditions, balance.shape[1])
+    used = kinds != LATEST_KIND
     # A tag may be nearly constant at the sampling times, so it is never scaled up more than over all its frames.
-    centre, scale = (
-        X.mean(axis=0),
-        np.minimum(1 / column_sd(X), np.r_[np.full(conditions, np.inf), rates.scale]) * (kinds != LATEST_KIND),
-    )
+    largest_scale = np.pad(rates.scale, (conditions, balance.shape[1]), constant_values=np.inf)
+    centre, scale = X.mean(axis=0), np.minimum(1 / column_sd(X), largest_scale) * used
     Z = (X - centre) * scale
     feature_margin = FEATURE_MARGIN * np.ptp(Z, axis=0)
     limits = np.array([Z.min(axis=0) - feature_margin, Z.max(axis=0) + feature_margin])
     target_mean, target_sd = float(y.mean()), float(y.std()) or 1.0
-    standard, used = (y - target_mean) / target_sd, kinds != LATEST_KIND
+    standard = (y - target_mean) / target_sd
     smooth = fit_smooth(Z[:, used], standard, batch, relative_age, tags[used], kinds[used]).widened(used)
-    weights, bias = fit_kinetic(R, standard, batch, relative_age)
-    square_root = not table.signed
-    forest = fit_forest(Z, np.sqrt(np.maximum(y, 0)) if square_root else y, np.flatnonzero(used), trees, seed)
-    margin = TARGET_MARGIN * float(np.ptp(y))
-    floor = float(y.min()) - margin if table.signed else 0.0
+    has_balance = bool(balance.shape[1])
+    own = balance[:, table.analyte] if has_balance else np.zeros(len(y))
+    rate_weights, slope, bias = fit_kinetic(R, own / target_sd, standard, batch, relative_age, history.integrals)
+    margin, signed = TARGET_MARGIN * float(np.ptp(y)), np.isinf(floor_of(table.y))
+    targets = [y if signed else np.sqrt(np.maximum(y, 0)), *([y - own] if has_balance else [])]
+    # Only a balance that starts from a known value is trusted to lead the trees beyond their range.
+    own_range = None if table.initial is None else np.array([own.min(), own.max()])
+    rank_weights = RANK_WEIGHTS if has_balance else RANK_WEIGHTS[1:-1]
     return Blend(
         centre=centre,
         scale=scale,
@@ -95,43 +102,34 @@ def _fit_members(table: TrainingTable, rows: Ints, trees: int, seed: int) -> Ble
         target_mean=target_mean,
         target_sd=target_sd,
         smooth=smooth,
-        rate_weights=weights,
+        rate_weights=rate_weights,
         rate_bias=bias,
-        forest=forest,
-        square_root=square_root,
-        floor=floor,
+        forest=fit_forest(Z, targets, np.flatnonzero(used), trees, seed),
+        square_root=not signed,
+        floor=float(y.min()) - margin if signed else 0.0,
         ceiling=float(y.max()) + margin,
-        weights=PRIOR_WEIGHTS,
+        weights=np.zeros(len(rank_weights)),
+        rank_weights=rank_weights,
+        balance=BalanceLink(table.analyte, slope, own_range) if has_balance else None,
     )
 
 
-def _blend_weights(estimates: Floats, y: Floats, batches: int) -> Floats:
-    """Return the members' weights w ≥ 0, from their left-out estimates (rows, members).
-
-    With E the members' errors, it minimises ‖E w‖² + prior_weight² ‖w - PRIOR_WEIGHTS‖². A last equation with a large
-    factor holds the sum of w at 1.
-    """
-    errors = estimates - y[:, None]
-    errors /= np.linalg.norm(errors @ PRIOR_WEIGHTS) or 1.0
-    prior_weight = BATCHES_FOR_WEIGHTS / batches
-    system = np.vstack([errors, prior_weight * np.eye(len(MEMBERS)), np.full(len(MEMBERS), 100)])
-    weights = nnls(system, np.r_[np.zeros(len(y)), prior_weight * PRIOR_WEIGHTS, 100])[0]
-    return weights / float(weights.sum())
-
-
 def fit(table: TrainingTable, seed: int) -> MethodFit[Blend]:
-    """Fit the members, and weigh them by their errors on left-out batches.
+    """Fit the members, and estimate each assay without its batch.
 
-    For each fold the members are fitted anew, settings included, so that no member's left-out errors are too small.
+    For each fold the members are fitted anew, settings and balance included, so that no left-out errors are too small.
     """
-    count, everything = len(np.unique(table.batch)), np.arange(len(table.y))
-    folds = rows_by_fold(assign_folds(table.batch, len(table.y), FOLDS if count > FEW_BATCHES else FEW_BATCHES))
-    estimates = np.empty((len(table.y), len(MEMBERS)))
-    for index, rows in enumerate(folds):
-        with progress.part(index, len(folds) + 1):
-            others = np.delete(everything, rows)
-            without_fold = _fit_members(table, others[evenly(len(others), FOLD_ROWS)], FOLD_TREES, seed)
-            estimates[rows] = without_fold.members(table.X[rows])
-    weights = _blend_weights(estimates, table.y, count)
-    blend = replace(_fit_members(table, evenly(len(table.y), MAX_ROWS), TREES, seed), weights=weights)
-    return MethodFit(blend, estimates, {name: float(weight) for name, weight in zip(MEMBERS, weights, strict=True)})
+    samples, rows = table.samples, table.rows
+    folds = samples.folds[rows]
+    if len(np.unique(folds)) < 2:  # The analyte was measured in one fold only.
+        folds = assign_folds(None, len(rows))
+    parts = []
+    for index, fold in enumerate(held_out := np.unique(folds).tolist()):
+        with progress.part(index, len(held_out) + 1):
+            left_out, others = rows[folds == fold], rows[folds != fold]
+            balance = table.balances[samples.folds[left_out[0]]].features
+            without_fold = _fit_members(table, others[evenly(len(others), FOLD_ROWS)], balance, FOLD_TREES, seed)
+            parts.append(without_fold.members(samples.X[left_out], balance[left_out]))
+    estimates = np.vstack(parts)[np.argsort(np.argsort(folds, kind="stable"))]
+    blend = _fit_members(table, rows[evenly(len(rows), MAX_ROWS)], table.balances[-1].features, TREES, seed)
+    return MethodFit(blend, estimates, {})

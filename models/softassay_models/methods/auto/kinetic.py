@@ -13,18 +13,25 @@ from softassay_models.features.rates import BLOCKS
 from softassay_models.methods.auto.evidence import dual_weights, maximise_evidence
 
 EVALUATIONS = 10
-# The variances of each block's weights, of a batch's own random walk and offset, and of assay noise.
-PRIOR_VARIANCES = np.array([*[20.0] * BLOCKS, 0.1, 0.01, 0.005])
+# The variances of each block's weights, of the weight on the mass balance, of a batch's own random walk and offset, and
+# of assay noise.
+PRIOR_VARIANCES = np.array([*[20.0] * BLOCKS, 0.8, 0.1, 0.01, 0.005])
 
 
-def fit_kinetic(R: Floats, y: Floats, batch: Ints, relative_age: Floats) -> tuple[Floats, float]:
-    """Return the weights and the bias of a regression of y (rows,) on the rate features R (rows, columns).
+def fit_kinetic(
+    R: Floats, balance: Floats, y: Floats, batch: Ints, relative_age: Floats, accumulates: bool
+) -> tuple[Floats, float, float]:
+    """Regress y (rows,) on the rate features R and the mass balance. Returns their weights, and the bias.
 
-    `relative_age` is each row's age as a share of a batch's length. The variances v are fitted for the covariance
+    `relative_age` is each row's age as a share of a batch's length. Unless the process `accumulates`, the block without
+    loss is not used, because it grows without end. The variances v are fitted for the covariance
 
         K = Σ v[block] R[block] R[block]ᵀ + same batch (v[walk] min(age, age') + v[offset]) + v[noise] I + 1
+
+    in which the balance is one more block.
     """
-    blocks = np.split(R, BLOCKS, axis=1)
+    blocks = [*np.split(R, BLOCKS, axis=1), balance[:, None] - balance.mean()]
+    blocks[0] = blocks[0] * accumulates
     same_batch = batch[:, None] == batch
     random_walk = same_batch * np.minimum.outer(relative_age, relative_age)
     parts = np.array([*(block @ block.T for block in blocks), random_walk, same_batch, np.eye(len(y))])
@@ -35,5 +42,5 @@ def fit_kinetic(R: Floats, y: Floats, batch: Ints, relative_age: Floats) -> tupl
 
     u = maximise_evidence(covariance, y, len(PRIOR_VARIANCES), EVALUATIONS)
     alpha, variances = dual_weights(covariance(u)[0], y), PRIOR_VARIANCES * np.exp(2 * u)
-    weights = [variance * (alpha @ block) for variance, block in zip(variances[:BLOCKS], blocks, strict=True)]
-    return np.concatenate(weights), float(alpha.sum())
+    weights = np.concatenate([variance * (alpha @ block) for variance, block in zip(variances, blocks, strict=False)])
+    return weights[:-1], float(weights[-1]), float(alpha.sum() - weights[-1] * balance.mean())

@@ -1,0 +1,93 @@
+"""Fits one analyte: its regression, and then what its errors on left-out batches show."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from softassay_models.data.arrays import Floats, Ints, evenly, rmse
+from softassay_models.data.batch import Batch, assay_spacing_h
+from softassay_models.data.card import Validation
+from softassay_models.data.curves import AgeCurves
+from softassay_models.data.folds import assign_folds, rows_by_fold
+from softassay_models.methods.analyte_model import AnalyteModel, Anchor, covariates_of
+from softassay_models.methods.auto.blend import Blend
+from softassay_models.methods.registry import Method
+from softassay_models.methods.table import TrainingTable, floor_of
+from softassay_models.uncertainty.forecast import Forecaster
+from softassay_models.uncertainty.residual_fitting import fit_residuals
+from softassay_models.uncertainty.residuals import VALUE
+
+# In a run with very many assays, the error drifts over about this many of them, not over the whole run.
+ASSAYS_PER_DRIFT = 60
+# The number of assays that the card keeps for each analyte, each with its estimate.
+POINTS_KEPT = 100
+# An initial value holds the curve for one of these shares of a batch's length.
+ANCHOR_SHARES = (0.01, 0.03, 0.1)
+# With this many independent groups of batches, an estimate takes half of the pull that their errors suggest.
+GROUPS_FOR_PULL = 10
+
+
+class FittedAnalyte(NamedTuple):
+    model: AnalyteModel
+    validation: Validation
+    errors: Floats
+    """(samples,): the left-out errors in standard deviations; NaN where the analyte was not measured."""
+
+
+def _age_curve(table: TrainingTable, rows: Ints) -> AgeCurves:
+    age_h, y = table.age_h[rows], table.y[rows]
+    curve = AgeCurves.fit([(age_h[own], y[own, None]) for own in rows_by_fold(table.batch[rows])])
+    return curve.levelled() if table.samples.pipeline.continuous else curve
+
+
+def _age_curve_rmse(table: TrainingTable) -> float | None:
+    """Return the RMSE of the age curve on left-out batches, or None if there is only one group of them."""
+    if len(np.unique(table.group)) < 2:
+        return None
+    folds = assign_folds(table.group, len(table.group))
+    errors = [
+        _age_curve(table, np.flatnonzero(folds != fold)).at(table.age_h[rows])[:, 0] - table.y[rows]
+        for fold, rows in enumerate(rows_by_fold(folds))
+    ]
+    return rmse(np.concatenate(errors))
+
+
+def fit_analyte(table: TrainingTable, batches: Sequence[Batch], name: str, method: Method, seed: int) -> FittedAnalyte:
+    """Fit the analyte called `name`."""
+    samples, y, floor = table.samples, table.y, floor_of(table.y)
+    fit, curve = method.fit(table, seed), _age_curve(table, np.arange(len(y)))
+    predictor, balance_columns = fit.predictor, table.left_out_balance_columns
+
+    def covariates_with(anchor: Anchor | None) -> Floats:
+        members = (
+            anchor.applied(fit.left_out, samples.numbers[table.rows], balance_columns, table.age_h)
+            if anchor
+            else fit.left_out
+        )
+        return covariates_of(predictor, members, table.age_h, balance_columns, curve, floor)
+
+    anchor = None
+    if table.initial is not None:
+        anchors = [Anchor(table.initial, share * samples.length_h) for share in ANCHOR_SHARES]
+        anchor = min(anchors, key=lambda each: rmse(y - covariates_with(each)[:, VALUE]))
+    # One long run is validated in blocks, and each block then stands for a batch.
+    runs = table.batch if len(np.unique(table.batch)) > 1 else assign_folds(None, len(y))
+    groups = len(np.unique(table.group if np.ptp(table.group) else runs))
+    drift_h = min(samples.length_h, ASSAYS_PER_DRIFT * assay_spacing_h(batches)) or samples.length_h
+    settings, anchored = fit.settings, anchor is not None
+    if isinstance(predictor, Blend):
+        pull = np.array(fit_residuals(covariates_with(anchor), y, runs, groups, drift_h, anchored).pull)
+        predictor = predictor.moved_towards(pull * groups / (groups + GROUPS_FOR_PULL))
+        settings = predictor.mean_weights | settings
+    covariates = covariates_with(anchor)
+    residuals = fit_residuals(covariates, y, runs, groups, drift_h, anchored)
+    signed = floor_of(np.concatenate([batch.assays[:, table.analyte] for batch in batches])) < 0
+    forecaster = Forecaster.fit(batches, table.analyte, name, None if signed else 0.0)
+    no_loss = np.zeros(samples.pipeline.history.tags)
+    model = AnalyteModel(predictor, curve, residuals, forecaster, floor < 0, signed, no_loss, anchor)
+    points = np.column_stack([y, covariates[:, VALUE]])[evenly(len(y), POINTS_KEPT)].tolist()
+    validation = Validation(len(y), rmse(y - covariates[:, VALUE]), settings, _age_curve_rmse(table), points)
+    errors = np.full(len(samples.Y), np.nan)
+    errors[table.rows] = (y - covariates[:, VALUE]) / np.sqrt(residuals.variance(covariates))
+    return FittedAnalyte(model, validation, errors)
