@@ -16,6 +16,7 @@ from softassay.batches.notes import routes as notes
 from softassay.console.pages import add_console
 from softassay.health import routes as health
 from softassay.inference import routes as inference
+from softassay.lab.profiles import routes as profiles
 from softassay.lab.routes import additions, assays, samples, uploads
 from softassay.lab.splitting import routes as splitting
 from softassay.retraining import routes as trainings
@@ -28,7 +29,7 @@ PREFIX = "/api/v1"
 # A batch's name may hold slashes, so the routes below a batch come before the batch's own.
 FEATURES = (
     *(vessels, estimates, trends, forecasts, additions, conditions, notes, assays, splitting, batches, samples),
-    *(uploads, models, sensors, trainings, alarms, limits, sources, users, tokens, audit, health),
+    *(uploads, profiles, models, sensors, trainings, alarms, limits, sources, users, tokens, audit, health),
 )
 
 

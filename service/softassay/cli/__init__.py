@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from softassay.cli import apply, home, learn, lifecycle, opcua, people, plant, simulated, storage
+from softassay.cli import apply, home, learn, lifecycle, opcua, people, plant, simulated, storage, uploading
 from softassay.cli.common import ListCommand, say
 from softassay.common.errors import UserError, cause_of
 from softassay.store.closing import closing_databases
@@ -29,6 +29,7 @@ for command in (
     apply.explain,
     apply.convert,
     home.replay,
+    uploading.upload,
     storage.backup,
     storage.restore,
     storage.move,

@@ -41,6 +41,10 @@ LabDelay = Annotated[
 MappingFile = Annotated[
     Path | None, typer.Option("--mapping", help="TOML that says what the files cannot, or a plant.toml.")
 ]
+ProfileName = Annotated[
+    str | None, typer.Option(help="The saved profile for the lab files. Default: the one that fits their headings.")
+]
+NoProfile = Annotated[bool, typer.Option("--no-profile", help="Read the lab files without a saved profile.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
 Jobs = Annotated[
     int, typer.Option("--jobs", min=1, max=1024, help="Processes that train at once. The result is the same.")

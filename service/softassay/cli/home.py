@@ -18,9 +18,11 @@ from softassay.cli.common import (
     Conditions,
     HomeOption,
     MappingFile,
+    NoProfile,
     Online,
     OptionalAssays,
     Port,
+    ProfileName,
     read_dataset,
     say,
     saying_new_notes,
@@ -89,21 +91,29 @@ def import_batches(
     conditions: Conditions = None,
     condition_columns: ConditionColumns = None,
     recipe: Annotated[str | None, typer.Option(help="For batches whose files name none.")] = None,
+    profile: ProfileName = None,
+    no_profile: NoProfile = False,
     mapping: MappingFile = None,
     folder: HomeOption = HERE,
 ) -> None:
     """Load past batches into the database."""
     from softassay.config.loading import load_mapping
+    from softassay.lab.profiles.queries import list_profiles
     from softassay.offline.importing import import_dataset
+    from softassay.offline.uploading import profiled_tables
     from softassay.plant_changes.check import require_fit
     from softassay.store.home import Home
 
     home = Home(folder)
     require_fit(home)
-    file_mapping = with_condition_columns(home.plant.mapping(load_mapping(mapping)), condition_columns)
+    given = load_mapping(mapping)
+    with home.database.reading() as db:
+        profiles = [] if no_profile else list_profiles(db)
+    profiled = profiled_tables(assays or (), home.plant, given, profiles, profile)
+    file_mapping = with_condition_columns(home.plant.mapping(given), condition_columns)
     dataset = read_dataset(online, assays, additions, file_mapping, conditions)
     with saying_new_notes(dataset):
-        imported = import_dataset(home.database, home.plant, dataset, who(), recipe)
+        imported = import_dataset(home.database, home.plant, dataset, who(), recipe, profiled)
     for note in sorted(set(imported.notes) - set(dataset.notes)):
         say(f"note: {note}")
     added, known, outcomes = imported.batches, len(dataset.names) - imported.batches, imported.assays.outcomes

@@ -135,7 +135,7 @@ class Plant(Section):
 
     def vessel(self, name: str) -> Vessel:
         if name not in self.vessels:
-            raise NotFound(f"plant.toml has no vessel {name!r} (vessels: {', '.join(self.vessels) or 'none'})")
+            raise NotFound(f"the plant has no vessel {name!r} (vessels: {', '.join(self.vessels) or 'none'})")
         return self.vessels[name]
 
     def vessels_of(self, source: str) -> list[str]:
@@ -154,4 +154,4 @@ class Plant(Section):
         for known in self.analytes:
             if key_of(known) == key_of(name):
                 return known
-        raise UserError(f"plant.toml has no analyte {name!r} (analytes: {', '.join(self.analytes) or 'none'})")
+        raise UserError(f"the plant has no analyte {name!r} (analytes: {', '.join(self.analytes) or 'none'})")

@@ -1,6 +1,5 @@
 """Finding when and where the samples in an analyser's file were drawn."""
 
-from collections.abc import Mapping as Lookup
 from dataclasses import replace
 
 import polars as pl
@@ -10,12 +9,11 @@ from softassay.config.mapping import Mapping
 from softassay.importer.questions import Choice, ask
 from softassay.importer.tables import Table
 
-Logged = Lookup[str, tuple[str, float]]
-"""The batch and age of each sample id that was logged as it was drawn."""
+USUAL_PATTERN = r"(?P<batch>\w+)-(?P<time_h>\d+)h"
 
 
-def with_sample_origins(table: Table, mapping: Mapping, logged: Logged | None = None) -> Table:
-    """The table with each row's batch and age taken from its logged sample, or from the pattern of its id.
+def with_sample_origins(table: Table, mapping: Mapping) -> Table:
+    """The table with each row's batch and age taken from the pattern of its id.
 
     An analyser's other rows are left without a time, unless the mapping trusts the analyser.
     """
@@ -30,9 +28,6 @@ def with_sample_origins(table: Table, mapping: Mapping, logged: Logged | None = 
                 found["batch"] = pl.lit(cells)
             elif cells.name != "vessel":
                 found["time_h"] = pl.lit(cells.cast(pl.Float64, strict=False) * (24 if cells.name == "day" else 1))
-    for index, key in enumerate(found if logged else ()):
-        known = {sample: place[index] for sample, place in (logged or {}).items()}
-        found[key] = pl.coalesce(pl.col("sample").replace_strict(known, default=None), found[key])
     trusted = mapping.trust_analyser or not table.analyser
     own = {
         key: pl.col(key) if trusted or (key == "batch" and mapping.batch) else pl.lit(None)
@@ -52,6 +47,6 @@ def unknown_sample(sample: str | None) -> UserError:
         "sample",
         None,
         f"the file does not tell when and where {sample} was drawn, and no such sample is logged",
-        Choice("Its id tells the batch and the age", {"sample_pattern": r"(?P<batch>\w+)-(?P<time_h>\d+)h"}),
+        Choice("Its id tells the batch and the age", {"sample_pattern": USUAL_PATTERN}),
         Choice("Samples are measured as they are drawn", {"trust_analyser": True}),
     )

@@ -19,7 +19,11 @@ from softassay.common.times import HOUR
 from softassay.config.mapping import Mapping
 from softassay.config.plant import Plant
 from softassay.importer.datasets import Dataset
+from softassay.importer.tables import Table
 from softassay.lab.uploads import entry as uploads
+from softassay.lab.uploads.answers import Answers
+from softassay.lab.uploads.lab_files import LabFile
+from softassay.lab.uploads.receipt import Receipt
 from softassay.offline.staging import transfer
 from softassay.offline.staging.queries import claim
 from softassay.preparation.conditions import ConditionRecord
@@ -69,14 +73,24 @@ class Imported:
 
     batches: int
     conditions: int
-    assays: uploads.Receipt
+    assays: Receipt
     notes: list[str]
 
 
-def import_dataset(database: Database, plant: Plant, dataset: Dataset, who: str, recipe: str | None = None) -> Imported:
-    """Store the dataset. Importing the same files again changes nothing."""
+def import_dataset(
+    database: Database,
+    plant: Plant,
+    dataset: Dataset,
+    who: str,
+    recipe: str | None = None,
+    profiled: dict[str, LabFile] | None = None,
+) -> Imported:
+    """Store the dataset. Importing the same files again changes nothing.
+
+    `profiled` has the file of each lab table that has a profile, by the table's name.
+    """
     conditions = conditions_for_plant(plant, dataset)
-    inputs, receipt = dataset.inputs(None, {}), uploads.Receipt()
+    inputs, receipt = dataset.inputs(None, {}), Receipt()
     layout = Layout(tuple(LayoutTag(each.name, each.unit, "total" if each.totaliser else "level") for each in inputs))
     # The store holds totalisers as it does for a live source, unwrapped but not zeroed, so they are read raw here.
     raw = dataset.batches([replace(each, totaliser=None) for each in inputs], conditions=())
@@ -92,11 +106,27 @@ def import_dataset(database: Database, plant: Plant, dataset: Dataset, who: str,
         if dataset.additions:
             uploads.enter_additions(db, plant, dataset.additions, who)
         if dataset.assays:
-            # Each row has its batch and time by now, so the rule for analysers is not applied again.
-            placed = [replace(table, analyser=False) for table in dataset.lab_tables]
-            receipt = uploads.enter_assays(db, plant, placed, Mapping(), who).check()
+            receipt = _enter_assays(db, plant, dataset.lab_tables, profiled or {}, who)
     notes = [*receipt.notes, *(note for outcome in outcomes for note in outcome.notes)]
     return Imported(len(new), sum(outcome.stored for outcome in outcomes), receipt, notes)
+
+
+def _enter_assays(
+    db: Connection, plant: Plant, tables: Sequence[Table], profiled: dict[str, LabFile], who: str
+) -> Receipt:
+    """Enter the tables of each profile together, and those without one together."""
+    groups: dict[str | None, tuple[Answers, list[Table]]] = {}
+    for table in tables:
+        file = profiled.get(table.name)
+        profile, answers = (file.match.profile.name, file.answers) if file and file.match else (None, Answers())
+        # Each row has its batch and time by now, so the rule for analysers is not applied again.
+        groups.setdefault(profile, (answers, []))[1].append(replace(table, analyser=False))
+    whole = Receipt(notes=[f"read with the profile {profile}" for profile in groups if profile])
+    for answers, own in groups.values():
+        receipt = uploads.enter_assays(db, plant, own, Mapping(), who, answers=answers).check()
+        whole.lines += receipt.lines
+        whole.notes += receipt.notes
+    return whole
 
 
 def conditions_for_plant(plant: Plant, dataset: Dataset) -> dict[str, list[ConditionRecord]]:

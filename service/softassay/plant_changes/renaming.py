@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from softassay.audit import queries as audit
 from softassay.common.errors import Conflict, NotFound, UserError
 from softassay.config.fields import Column, Name
+from softassay.lab.profiles import editing as profiles
 from softassay.plant_changes.queries import renaming, usage
 from softassay.preparation.conditions import analyte_of, condition_name
 from softassay.preparation.names import find_name
@@ -69,14 +70,14 @@ def rename_vessel(db: Connection, old: str, new: str, who: str, reason: str | No
 
 
 def rename_analyte(db: Connection, old: str, new: str, who: str, reason: str | None = None) -> None:
-    """Rename an analyte in its assays, additions, conditions, sensors, estimates, limits and alarms."""
+    """Rename an analyte in its assays, additions, conditions, sensors, estimates, limits, alarms and profiles."""
     _check_new_name("analyte", old, new)
     in_use = usage.analyte_uses(db, with_withdrawn=True)
     stored_conditions = usage.condition_names(db)
     conditions = {
         name: condition_name(found[0] + new) for name in stored_conditions if (found := analyte_of(name, [old]))
     }
-    if not conditions:
+    if not conditions and not profiles.naming(db, old):
         require_stored("analyte", old, in_use)
     if other := find_name(new, in_use.keys() - {old}):
         raise _taken("analyte", other)
@@ -88,6 +89,7 @@ def rename_analyte(db: Connection, old: str, new: str, who: str, reason: str | N
         sensors.save_bindings(db, replace(sensor, outputs=_rebound(sensor.outputs, old, new)))
     renaming.rename_analyte(db, old, new, {sensor.vessel_id for sensor in estimating})
     renaming.rename_conditions(db, conditions)
+    profiles.rename_analyte(db, old, new, who, reason)
     if molar_mass := molar_masses.recorded(db).get(old):
         molar_masses.record(db, {new: molar_mass}, who)
     audit.record(db, who, audit.ANALYTE_RENAMED, new, {"name": old}, {"name": new}, reason)

@@ -59,9 +59,9 @@ def possible_result(name: str, analyte: Analyte, value: float, largest: float) -
     if low == 0 and -max(NOISE_FLOOR, NOISE_SHARE * largest) <= value < 0:
         return 0.0
     if analyte.range:
-        cause = f"its range in plant.toml is {low:g} to {high:g} {analyte.unit}. Check the value and its unit"
+        cause = f"the range that is set for it is {low:g} to {high:g} {analyte.unit}. Check the value and its unit"
     elif value < 0:
-        cause = "it cannot be negative. Check the value, or give the analyte a range in plant.toml"
+        cause = "it cannot be negative. Check the value, or ask an administrator to give the analyte a range"
     else:
         cause = f"no sample can have more than {high:g} {analyte.unit}. Check the value and its unit"
     raise UserError(f"{name} of {value:g} {analyte.unit} is impossible: {cause}")

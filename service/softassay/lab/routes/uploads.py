@@ -1,25 +1,35 @@
 """Routes for files of assays and of additions."""
 
 from collections.abc import Callable
-from typing import Annotated, TypeVar
+from dataclasses import replace
+from typing import Annotated, Any, TypeVar
 from urllib.parse import quote
 
 from fastapi import APIRouter, Form, Query, Response, UploadFile
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from sqlalchemy import Connection
 
 from softassay.api.dependencies import PlantDep, StoreDep
-from softassay.api.fields import Id, Reason
+from softassay.api.fields import Id, Label, Reason
+from softassay.api.transactions import Transactions
 from softassay.auth.permissions import Analyst, Operator
 from softassay.common.errors import Unavailable, UserError
 from softassay.common.processes import JobFailed, run_bounded
 from softassay.config.loading import from_toml
 from softassay.config.mapping import Mapping
-from softassay.importer.uploads import read_upload, read_upload_as_sheet
+from softassay.importer.findings import describe_left_out
+from softassay.importer.questions import OpenQuestion, without_advice
+from softassay.importer.uploads import Reading, read_lab_file, read_upload_as_sheet, shapes_of
+from softassay.lab.profiles import queries as profiles
+from softassay.lab.profiles.matching import Match, encodings_of, matches, only_match
 from softassay.lab.uploads import entry, queries
+from softassay.lab.uploads.answers import Answer
+from softassay.lab.uploads.lab_files import LabFile, decisions_of
+from softassay.lab.uploads.receipt import FileColumn, Line, Question, Receipt, UnplacedSample
 
 T = TypeVar("T")
 PARSE_SECONDS, PARSE_BYTES = 60, 2**31
+ANSWERS = TypeAdapter(list[Answer])
 router = APIRouter()
 
 
@@ -29,18 +39,39 @@ class Uploaded(BaseModel):
     unchanged: int = 0
     stored: bool
     notes: list[str] = Field(description="What was assumed or left out.")
-    results: list[entry.Line]
+    results: list[Line]
 
     @classmethod
-    def of(cls, receipt: entry.Receipt, stored: bool = True) -> "Uploaded":
+    def of(cls, receipt: Receipt, stored: bool = True) -> "Uploaded":
         return cls(stored=stored, notes=receipt.notes, results=receipt.lines, **receipt.outcomes)
 
 
-async def _parse(read: Callable[[str, bytes, Mapping], T], file: UploadFile, content: bytes, mapping: Mapping) -> T:
+class UploadedAssays(Uploaded):
+    profile: str | None = Field(default=None, description="The profile that the file was read with, or saved as.")
+    profiles: list[str] = Field(default=[], description="The profiles that fit. Of several, one must be named.")
+    unsaved: bool = Field(default=False, description="Some of the answers would hold for the next file too.")
+    decisions: list[str] = Field(default=[], description="What decided the reading, such as the decimal mark.")
+    passed_over: list[str] = Field(default=[], description="Cells marked as missing, and columns that are not needed.")
+    columns: list[FileColumn] = []
+    questions: list[Question] = Field(default=[], description="Nothing is stored while one is open.")
+    unplaced: list[UnplacedSample] = []
+    settled: list[Question] = Field(default=[], description="What earlier answers decided, and how to change it.")
+
+
+def _answer(receipt: Receipt, reading: Reading | None, **more: Any) -> UploadedAssays:
+    left_out = [each for table in reading.tables for each in table.left_out] if reading else []
+    return UploadedAssays(
+        **{"stored": False, "results": receipt.lines, **receipt.outcomes, **more},
+        **{key: getattr(receipt, key) for key in ("notes", "columns", "questions", "unplaced", "settled")},
+        decisions=list(map(str, decisions_of(reading))) if reading else [],
+        passed_over=describe_left_out(each for each in left_out if each.reason in ("missing", "unused")),
+    )
+
+
+async def _parse(read: Callable[..., T], name: str, *arguments: object) -> T:
     """Read the file in a worker process, where no crash or lack of memory can stop the service."""
-    name = file.filename or "the file"
     try:
-        return await run_bounded(read, name, content, mapping, seconds=PARSE_SECONDS, memory=PARSE_BYTES)
+        return await run_bounded(read, name, *arguments, seconds=PARSE_SECONDS, memory=PARSE_BYTES)
     except JobFailed as failure:
         raise UserError(
             f"reading {name} was stopped, because {failure}; nothing was stored. "
@@ -48,6 +79,21 @@ async def _parse(read: Callable[[str, bytes, Mapping], T], file: UploadFile, con
         ) from None
     except OSError as error:
         raise Unavailable(f"no process could be started to read {name} ({error}); nothing was stored") from None
+
+
+def _parse_answers(text: str | None) -> list[Answer] | None:
+    try:
+        return None if text is None else ANSWERS.validate_json(text)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise UserError(f"answers, {' '.join(map(str, first['loc'])) or 'as a whole'}: {first['msg']}") from None
+
+
+async def _fitting_profiles(store: Transactions, file: LabFile, name: str | None) -> list[Match]:
+    saved = await store.read(profiles.list_profiles)
+    if not saved and name is None:
+        return []
+    return matches(saved, await _parse(shapes_of, file.name, file.content, file.mapping, encodings_of(saved)), name)
 
 
 @router.post("/assays/uploads", tags=["assays"])
@@ -58,21 +104,39 @@ async def upload_assays(
     caller: Analyst,
     reason: Annotated[Reason | None, Form(description="Lets the file correct known samples.")] = None,
     mapping: Annotated[str | None, Form(description="TOML that says what the file cannot.")] = None,
+    answers: Annotated[str | None, Form(description="A JSON list of answers. With it, a preview asks.")] = None,
+    profile: Annotated[Label | None, Form(description="Default: the one that fits the file's headings.")] = None,
+    use_profile: Annotated[bool, Form(description="False for a file that only looks like a known kind.")] = True,
+    save_profile: Annotated[Label | None, Form(description="Keep the answers under this name.")] = None,
     preview: Annotated[bool, Query(description="Store nothing, and show what would become of each result.")] = False,
-) -> Uploaded:
+) -> UploadedAssays:
     """Store all of a file's results, with the file itself, or none of them."""
-    content, full_mapping = await file.read(), plant.mapping(from_toml(Mapping, "mapping", (mapping or "").encode()))
-    tables = await _parse(read_upload, file, content, full_mapping)
+    given = from_toml(Mapping, "mapping", (mapping or "").encode())
+    lab_file = LabFile(file.filename or "the file", await file.read(), plant, given, answered=_parse_answers(answers))
+    asks = preview and answers is not None
+    found = await _fitting_profiles(store, lab_file, profile) if use_profile else []
+    about: dict[str, Any] = {"profiles": [each.profile.name for each in found]}
+    if asks and len(found) > 1:
+        question = Question("profile", "Files like this one come from several instruments. Which is it from?")
+        return _answer(Receipt(questions=[question]), None, **about)
+    lab_file = replace(lab_file, match=only_match(lab_file.name, found, "name one in the field profile"))
+    about |= {"profile": lab_file.match and lab_file.match.profile.name, "unsaved": lab_file.has_lasting_answers}
+    try:
+        usual = lab_file.answers.settings.usual.given
+        reading = await _parse(read_lab_file, lab_file.name, lab_file.content, lab_file.mapping, usual)
+    except OpenQuestion as error:
+        if asks:
+            return _answer(Receipt(questions=[Question.of(error.question)]), None, **about)
+        raise error if answers is None else UserError(without_advice(error)) from None
 
-    def enter(db: Connection) -> entry.Receipt:
-        with db.begin_nested() as attempt:
-            upload_id = queries.keep_original(db, file.filename or "", content, caller.name)
-            receipt = entry.enter_assays(db, plant, tables, full_mapping, caller.name, reason, upload_id)
-            if preview:
-                attempt.rollback()
-        return receipt if preview else receipt.check()
+    def enter(db: Connection) -> Receipt:
+        receipt = lab_file.enter(db, reading, caller.name, reason, preview)
+        if save_profile and not preview:
+            about.update(profile=lab_file.save_profile(db, reading, save_profile, caller.name).name, unsaved=False)
+        return receipt
 
-    return Uploaded.of(await store.change(enter), stored=not preview)
+    receipt = await store.change(enter)
+    return _answer(receipt, reading, stored=not preview, **about)
 
 
 @router.get("/assays/uploads/{upload}", response_class=Response, tags=["assays"])
@@ -89,5 +153,5 @@ async def download_original(upload: Id, store: StoreDep) -> Response:
 @router.post("/additions/uploads", tags=["additions"])
 async def upload_additions(file: UploadFile, plant: PlantDep, store: StoreDep, caller: Operator) -> Uploaded:
     """Store all of a file's additions, or none of them."""
-    sheet = await _parse(read_upload_as_sheet, file, await file.read(), plant.mapping())
+    sheet = await _parse(read_upload_as_sheet, file.filename or "the file", await file.read(), plant.mapping())
     return Uploaded.of(await store.change(lambda db: entry.enter_additions(db, plant, sheet, caller.name)))

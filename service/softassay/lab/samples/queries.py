@@ -102,8 +102,3 @@ def add(db: Connection, sample: StoredSample) -> int:
 
 def save(db: Connection, sample: StoredSample) -> None:
     db.execute(update(samples).where(samples.c.id == sample.id).values(_columns(sample)))
-
-
-def batches_and_ages(db: Connection, names: Collection[str]) -> dict[str, tuple[str, float]]:
-    """Return the batch's name and the age in hours for each of the sample ids that is logged."""
-    return {sample.name: (sample.batch.name, sample.time_h) for sample in reversed(named(db, names))}

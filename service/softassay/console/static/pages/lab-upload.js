@@ -1,104 +1,116 @@
 // Uploading a file of lab results. It is previewed first, and then stored completely or not at all.
 
 import { post } from "../api.js";
-import { badge, button, emptyNote, h, panel, showMessage, table } from "../dom.js";
-import { formatAge, formatAssay, NO_VALUE, pluralise } from "../format.js";
-import { form, optionalInput } from "../forms.js";
+import { button, emptyNote, h, panel, setContent, showMessage } from "../dom.js";
+import { pluralise } from "../format.js";
+import { previewContent } from "./lab-preview.js";
+import { profilesDialog } from "./lab-profiles.js";
 
-const MAX_ROWS = 500;
-const OUTCOMES = { added: "new", unchanged: "already stored", corrected: "corrects a stored result" };
+/** One file with what the analyst has said about it. Each change previews it again. */
+class Upload {
+  /** Each step has a `label` for people, an `answer` for the service, and an optional `subject`. */
+  steps = [];
+  /** The other fields of the request: reason, profile and use_profile. */
+  fields = {};
+  /** What is typed but not sent yet, and which parts are unfolded, so that a new preview does not lose it. */
+  drafts = {};
+  isTyping = false;
+  isPreviewing = false;
+  #latestRequest = 0;
 
-function outcome(line) {
-  if (line.error) return [badge("error", "bad"), " ", line.error];
-  return [OUTCOMES[line.outcome], line.status === "undecided" && [" ", badge("replicates differ", "warn")]];
+  constructor(file, show) {
+    this.file = file;
+    this.show = show;
+  }
+
+  /** Add an answer. It replaces an earlier one with the same subject. */
+  answer(label, answer, subject) {
+    this.steps = [...this.steps.filter((step) => !subject || step.subject !== subject), { label, answer, subject }];
+    return this.preview();
+  }
+
+  undo(undone) {
+    this.steps = this.steps.filter((step) => step !== undone);
+    return this.preview();
+  }
+
+  set(fields) {
+    Object.assign(this.fields, fields);
+    return this.preview();
+  }
+
+  #send(moreFields, query) {
+    const body = new FormData();
+    body.set("file", this.file);
+    body.set("answers", JSON.stringify(this.steps.map((step) => step.answer)));
+    for (const [name, value] of Object.entries({ ...this.fields, ...moreFields })) {
+      if (value != null) body.set(name, value);
+    }
+    return post("assays/uploads", body, query);
+  }
+
+  async preview() {
+    this.#latestRequest += 1;
+    const request = this.#latestRequest;
+    this.isPreviewing = true;
+    const found = await this.#send({}, { preview: true }).catch((error) => ({ failure: error.message }));
+    if (request !== this.#latestRequest || this.isTyping) return;
+    this.isPreviewing = false;
+    this.show(previewContent(this, found));
+  }
+
+  async store(profileName) {
+    if (this.isPreviewing) throw new Error("The preview is being updated. Look at it, then confirm.");
+    const stored = await this.#send({ save_profile: profileName });
+    this.cancel();
+    const saved = profileName ? ` Saved the profile ${stored.profile}.` : "";
+    showMessage(`Stored ${pluralise(stored.added + stored.corrected, "result")} from ${this.file.name}.${saved}`);
+  }
+
+  cancel() {
+    this.#latestRequest += 1;
+    this.show();
+  }
 }
-
-const COLUMNS = {
-  "#Row": (line) => line.line,
-  Column: (line) => line.column,
-  Sample: (line) => line.sample,
-  Batch: (line) => line.batch,
-  "#Age": (line) => formatAge(line.time_h),
-  "#Result": (line) => (line.value == null ? NO_VALUE : formatAssay(line)),
-  Outcome: outcome,
-};
 
 /** The drop zone for a file. `show(content)` puts the preview on the page, and `show()` removes it. */
 export function uploadZone(show) {
-  let latestPreview = 0;
+  let latestFile;
 
-  async function preview(file, reason) {
-    latestPreview += 1;
-    const thisPreview = latestPreview;
-    // The answer for an earlier file must not replace the preview of a later one.
-    const showPanel = (...content) => thisPreview === latestPreview && show(panel(`Preview of ${file.name}`, content));
-    const cancel = button("Cancel", () => show());
-    showPanel(emptyNote("Reading the file…"));
+  async function open(file) {
+    latestFile = file;
+    const body = h(".stack.preview", emptyNote("Reading the file…"));
+    show(panel(`Preview of ${file.name}`, body));
     try {
       // Keep a copy, so that what is stored is what was previewed, even if the file is saved again meanwhile.
       const copy = new File([await file.arrayBuffer()], file.name);
-      const body = new FormData();
-      body.set("file", copy);
-      if (reason) body.set("reason", reason);
-      const found = await post("assays/uploads", body, { preview: true });
-      const errors = found.results.filter((line) => line.error);
-      const store = async () => {
-        const stored = await post("assays/uploads", body);
-        show();
-        showMessage(`Stored ${pluralise(stored.added + stored.corrected, "result")} from ${file.name}.`);
-      };
-      const needsReason = errors.some((line) => line.error.includes("give a reason"));
-      showPanel(
-        h(
-          "p",
-          { role: "status" },
-          errors.length
-            ? [
-                badge(pluralise(errors.length, "error"), "bad"),
-                " Nothing is stored. Fix the file, then choose it again.",
-              ]
-            : `${found.added} new, ${found.corrected} corrected, ${found.unchanged} already stored. ` +
-                "Nothing is stored until you confirm.",
-        ),
-        found.notes.map((note) => h("p.small.faint", `Note: ${note}`)),
-        table(COLUMNS, [...errors, ...found.results.filter((line) => !line.error)].slice(0, MAX_ROWS)),
-        found.results.length > MAX_ROWS &&
-          h("p.faint", `These are ${MAX_ROWS} of ${found.results.length} results, errors first.`),
-        needsReason &&
-          form(optionalInput("Reason for the corrections", "reason"), "Preview again", (values) =>
-            preview(copy, values.reason),
-          ),
-        h(".row", !errors.length && button("Confirm and store", store, { main: true }), cancel),
-      );
+      // The end of an earlier file's upload must not remove the preview of a later one.
+      const update = (content) => (content ? setContent(body, content) : latestFile === file && show());
+      await new Upload(copy, update).preview();
     } catch (error) {
-      showPanel(h("p.error", { role: "alert" }, error.message), h(".row", cancel));
+      setContent(body, h("p.error", { role: "alert" }, error.message));
     }
   }
 
   const picker = h("input", { type: "file", "aria-label": "File of results" });
   picker.addEventListener("change", () => {
     const [file] = picker.files;
+    if (file) open(file);
     // The field is emptied, so that choosing the same file again after fixing it counts as a change.
-    if (file)
-      preview(file).then(() => {
-        picker.value = "";
-      });
+    picker.value = "";
   });
   const zone = h(
     ".drop",
     h("p", "Drop a sheet or an analyser's export here, as it is: CSV, text or Excel."),
     picker,
-    h(
-      "p.small.faint",
-      "Each row needs a logged sample's id, or a batch with its age or time. You see a preview first.",
-    ),
+    h("p.small.faint", "You see a preview first. It asks whatever the file leaves open."),
   );
   for (const kind of ["dragover", "dragleave", "drop"]) {
     zone.addEventListener(kind, (event) => {
       event.preventDefault();
       zone.classList.toggle("over", kind === "dragover");
-      if (kind === "drop" && event.dataTransfer.files.length) preview(event.dataTransfer.files[0]);
+      if (kind === "drop" && event.dataTransfer.files.length) open(event.dataTransfer.files[0]);
     });
   }
-  return zone;
+  return [zone, h(".row", button("Profiles of files", profilesDialog))];
 }

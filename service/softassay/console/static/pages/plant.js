@@ -233,7 +233,7 @@ export function show(page) {
   page.onLive(({ vessels, alarms, first }) => {
     if (first && String([...tiles.keys()]) !== String([...state.vessels.keys()])) layOutTiles();
     if (first && !tiles.size)
-      setContent(grid, emptyNote("plant.toml has no vessels. Add them there, then restart the service."));
+      setContent(grid, emptyNote("The plant has no vessels. An administrator adds them on the server."));
     // A change of the alarms can concern any tile.
     const changed = alarms ? tiles.keys() : vessels.map((vessel) => vessel.name);
     for (const name of changed) {

@@ -30,7 +30,7 @@ function summary(source) {
     ...source.notices,
     source.overflows > 0 &&
       `The server dropped samples ${pluralise(source.overflows, "time")}. ` +
-        "Increase the source's queue setting in plant.toml.",
+        "Ask an administrator to lengthen the source's queue.",
     source.skew_s !== 0 && `The server's clock is ${skew} the service's. Its timestamps are corrected.`,
   ];
   return [
@@ -75,6 +75,6 @@ export async function show(page) {
     h(".row", h("h1.grow", "Sources"), search),
     parts.length
       ? parts.map((part) => panel(part.head, part.tags))
-      : emptyNote("plant.toml has no sources. Add one there, then restart the service."),
+      : emptyNote("The plant has no sources. An administrator adds them on the server."),
   ];
 }

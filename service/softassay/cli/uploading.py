@@ -1,0 +1,38 @@
+"""The command upload, which stores a lab file as the console does."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from softassay.cli.common import HERE, HomeOption, MappingFile, NoProfile, ProfileName, say, say_notes, who
+from softassay.common.wording import counted
+
+
+def upload(
+    file: Path,
+    profile: ProfileName = None,
+    no_profile: NoProfile = False,
+    reason: Annotated[str | None, typer.Option(help="Lets the file correct stored results.")] = None,
+    mapping: MappingFile = None,
+    folder: HomeOption = HERE,
+) -> None:
+    """Store the results in a lab file, all of them or none. A running service picks them up by itself."""
+    from softassay.config.loading import load_mapping
+    from softassay.lab.profiles.queries import list_profiles
+    from softassay.offline import uploading
+    from softassay.plant_changes.check import require_fit
+    from softassay.store.home import Home
+
+    home = Home(folder)
+    require_fit(home)
+    with home.database.reading() as db:
+        profiles = [] if no_profile else list_profiles(db)
+    lab_file = uploading.with_profile(file, home.plant, load_mapping(mapping), profiles, profile)
+    reading = uploading.read(file, lab_file)
+    with home.database.writing() as db:
+        receipt = lab_file.enter(db, reading, who(), reason, preview=False)
+    say_notes(receipt.notes)
+    outcomes = receipt.outcomes
+    added = counted(outcomes["added"], "new result")
+    say(f"Stored {added} ({outcomes['corrected']} corrected, {outcomes['unchanged']} known).")
