@@ -27,21 +27,26 @@ async function request(method, route, body, query) {
   });
   if (response.status === 401 && !route.startsWith("session")) events.dispatchEvent(new Event("signed-out"));
   const answer = await response.json().catch(() => null);
-  if (response.ok) return answer;
+  if (response.ok) return { created: response.status === 201, answer };
   const detail =
     answer?.detail ??
     `The service answered ${response.status}. Try again. If the error repeats, look at the service's log.`;
   throw new Error(detail);
 }
 
-export const get = (route, query) => request("GET", route, undefined, query);
+export const get = async (route, query) => (await request("GET", route, undefined, query)).answer;
 
 /** Send a request that changes something, then tell the page to load its data again. */
-export async function send(method, route, body, query) {
-  const answer = await request(method, route, body, query);
+async function change(method, route, body, query) {
+  const response = await request(method, route, body, query);
   events.dispatchEvent(new Event("change"));
-  return answer;
+  return response;
 }
+
+export const send = async (method, route, body, query) => (await change(method, route, body, query)).answer;
+
+/** Post something that may be stored already. Gives the `answer`, and whether it was `created`. */
+export const postNew = (route, body) => change("POST", route, body);
 
 export const post = (route, body, query) => send("POST", route, body, query);
 

@@ -1,6 +1,6 @@
 // Forms, and dialogs that hold one.
 
-import { h, setContent, whileBusy } from "./dom.js";
+import { h, setContent, updateContent, whileBusy } from "./dom.js";
 
 let fieldCount = 0;
 
@@ -29,6 +29,15 @@ export const options = (choices, chosen) =>
 export const select = (label, name, choices, chosen, hint) =>
   labelled(label, h("select", { name }, options(choices, chosen)), hint);
 
+/** Replace the choices of a list. If the selected one is gone, none is selected, so that no other is used unnoticed. */
+export function setChoices(list, choices) {
+  const chosen = list.options.length ? list.value : choices[0]?.[0];
+  updateContent(list, choices, () => {
+    const isOffered = choices.some(([value]) => value === chosen);
+    return options(isOffered || chosen === undefined ? choices : [["", "Choose…"], ...choices], chosen);
+  });
+}
+
 export const checkbox = (label, name, checked, value) =>
   h("label", h("input", { type: "checkbox", name, checked, value }), " ", label);
 
@@ -51,21 +60,40 @@ export function parseNumber(text) {
   return Number(plain);
 }
 
-/** Build a form. `submit` gets the values by name (null if empty) and the FormData. Its errors show in the form. */
+/**
+ * Build a form. `submit` gets the values by name (null if empty) and the FormData. Its errors show in the form.
+ * If the service asks for a reason and the form has no field for one, it gets one, which `submit` must pass on.
+ */
 export function form(content, action, submit, ...otherButtons) {
   const error = h("p.error", { role: "alert" });
   const submitButton = h("button.main", action);
   const node = h("form.stack", content, error, h(".row", submitButton, otherButtons));
+  let askedReason;
+  function showError(problem) {
+    setContent(error, problem.message);
+    if (!problem.message.includes("give a reason")) return;
+    if (!node.elements.reason) {
+      askedReason = reasonInput();
+      error.after(askedReason);
+    }
+    node.elements.reason.focus();
+  }
+  // A reason holds only for the values that it was asked about.
+  node.addEventListener("input", ({ target }) => {
+    if (!askedReason?.isConnected || target.name === "reason") return;
+    askedReason.remove();
+    setContent(error);
+  });
   node.addEventListener("submit", (event) => {
     event.preventDefault();
     const data = new FormData(node);
     const values = Object.fromEntries([...data].map(([name, value]) => [name, value || null]));
     setContent(error);
-    whileBusy(
-      submitButton,
-      () => submit(values, data),
-      (problem) => setContent(error, problem.message),
-    );
+    async function submitOnce() {
+      await submit(values, data);
+      askedReason?.remove();
+    }
+    whileBusy(submitButton, submitOnce, showError);
   });
   return node;
 }

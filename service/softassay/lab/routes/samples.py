@@ -40,7 +40,7 @@ class NewSample(Place):
 
 
 class SampleCorrection(Place):
-    """What is left out stays as it is. In another batch or vessel, the sample keeps its clock time or its age."""
+    """What is left out stays as it is. In another batch or vessel, the sample keeps its clock time."""
 
     id: Label | None = None
     after_feed: bool | None = None
@@ -102,8 +102,8 @@ def _corrected_origin(plant: Plant, sample: StoredSample, change: SampleCorrecti
             return None
         drawn = sample.sampled_at - (AFTER_FEED if sample.after_feed else 0)
         time_h = sample.batch.age_h(drawn)
-        # Only a clock time can find the batch of a vessel.
-        if not sample.by_age or (change.vessel and not change.batch):
+        # With both, the clock time counts, unless the batch has only ages.
+        if sample.batch.dated and not (same_batch and sample.by_age):
             time = drawn
     batch = change.batch or (None if change.vessel else sample.batch.name)
     return Origin(batch, change.vessel, time, time_h)

@@ -53,7 +53,8 @@ export const endBatch = ({ name }) =>
       time("Harvest", "end", { hint: "If empty, the current time is used." }),
     ],
     "End the batch",
-    ({ end }) => (end ? send("PATCH", path`batches/${name}`, { end }) : post(path`batches/${name}/end`)),
+    ({ end, reason }) =>
+      end ? send("PATCH", path`batches/${name}`, { end, reason }) : post(path`batches/${name}/end`),
   );
 
 export function correctBatch(batch) {
@@ -64,7 +65,10 @@ export function correctBatch(batch) {
   };
   const fields = [
     batch.vessel && [
-      time("Inoculation", "start", { value: before.start }),
+      time("Inoculation", "start", {
+        value: before.start,
+        hint: "Samples, results and additions that were given by age keep their age. The others keep their time.",
+      }),
       time("Harvest", "end", { value: before.end }),
     ],
     optionalInput("Recipe", "recipe", { value: before.recipe }),

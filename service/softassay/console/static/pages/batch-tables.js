@@ -1,36 +1,33 @@
-import { badge, button, h, qualityBadge, table } from "../dom.js";
-import {
-  formatAge,
-  formatAmount,
-  formatAssay,
-  formatInterval,
-  formatSigned,
-  NO_VALUE,
-  scaleOf,
-  timeElement,
-} from "../format.js";
+import { button, h, qualityBadge, table } from "../dom.js";
+import { formatAge, formatAmount, formatInterval, formatSigned, NO_VALUE, scaleOf, timeElement } from "../format.js";
 import { hasRole } from "../state.js";
 import { voidAddition } from "./batch-forms.js";
+import { resultActions, resultStatus, resultValue } from "./results.js";
 
-/** The table of assays, newest first, each beside the estimate of the live sensor if there was one. */
-export function comparisonTable(compared, analyte) {
-  const ofAnalyte = compared.filter((each) => each.analyte === analyte);
-  const assayIds = [...new Set(ofAnalyte.map((each) => each.assay_id))].reverse();
-  const rows = assayIds.map((id) => {
-    const candidates = ofAnalyte.filter((each) => each.assay_id === id);
-    return candidates.find((each) => each.live) ?? { ...candidates[0], live: false };
-  });
-  const live = (show) => (row) => (row.live ? show(row) : NO_VALUE);
+/** The table of results, newest first, each beside the estimate of the live sensor if there was one. */
+export function comparisonTable({ results, compared }, analyte) {
+  const pairs = new Map();
+  for (const pair of compared) if (pair.live || !pairs.has(pair.assay_id)) pairs.set(pair.assay_id, pair);
+  const rows = results.filter((each) => each.analyte === analyte).reverse();
+  const live = (show) => (assay) => (pairs.get(assay.id)?.live ? show(pairs.get(assay.id)) : NO_VALUE);
+  // A pair has the result in the estimate's unit.
+  function value(assay) {
+    const pair = pairs.get(assay.id);
+    return resultValue(pair ? { ...assay, value: pair.assay, unit: pair.unit } : assay);
+  }
   return table(
     {
-      "#Age": (row) => formatAge(row.time_h),
-      Sampled: (row) => timeElement(row.time),
-      "#Assay": (row) => [row.held && badge("held", "warn"), " ", formatAssay({ ...row, value: row.assay })],
+      "#Age": (assay) => formatAge(assay.time_h),
+      Sampled: (assay) => timeElement(assay.time),
+      Sample: (assay) => assay.sample ?? NO_VALUE,
+      "#Assay": value,
       "#Estimate": live((row) => formatAmount(row.estimate, row.unit, scaleOf(row))),
       "#90 % interval": live(formatInterval),
       "#Error": live((row) => formatSigned(row.error, scaleOf(row))),
       Quality: live((row) => qualityBadge(row.quality)),
       Model: live((row) => `${row.model} v${row.version}`),
+      Status: resultStatus,
+      "": resultActions,
     },
     rows,
     `There is no ${analyte} result yet. Analysts enter them on the Lab page.`,

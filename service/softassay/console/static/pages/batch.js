@@ -1,6 +1,6 @@
 // One batch, live or past.
 
-import { apiUrl, get, path, post } from "../api.js";
+import { apiUrl, get, getAll, path, post } from "../api.js";
 import { badge, button, emptyNote, h, heading, panel, setContent, toggleButton, updateContent } from "../dom.js";
 import { formatAge, NO_VALUE, timeElement } from "../format.js";
 import { form, infoDialog, input, optionalInput, options, parseNumber } from "../forms.js";
@@ -147,7 +147,7 @@ export async function show(page, name) {
       data.others.map((each) => each.name),
       (names) => names.map((other) => button(`${other} ✕`, () => removeOverlay(other), { name: `Remove ${other}` })),
     );
-    updateContent(assays, [data.compared, analyte], () => comparisonTable(data.compared, analyte));
+    updateContent(assays, [data.results, data.compared, analyte], () => comparisonTable(data, analyte));
     updateContent(notesBox, [data.notes, data.additions], () => notesTable(batch, data));
     showEstimate();
     if (page.signal.aborted) return;
@@ -174,9 +174,10 @@ export async function show(page, name) {
   const refresh = reportingErrors(async () => {
     const [from_h, to_h] = view.range?.map((edge) => Math.max(0, edge)) ?? [];
     drawnAt = vessel()?.time;
-    const [found, trend, { items: compared }, { items: notes }, { items: additions }] = await Promise.all([
+    const [found, trend, results, { items: compared }, { items: notes }, { items: additions }] = await Promise.all([
       get(path`batches/${name}`),
       getOfBatch("trend", { from_h, to_h }),
+      getAll("assays", { batch: name }),
       getOfBatch("comparison"),
       getOfBatch("notes"),
       getOfBatch("additions"),
@@ -193,7 +194,7 @@ export async function show(page, name) {
       estimated ? getOfBatch("forecast", { analyte: view.analyte, target: view.target }) : null,
     ]);
     const outlook = forecast.value ?? null;
-    Object.assign(data, { trend, compared, notes, additions, outlook, running: Boolean(vessel()) });
+    Object.assign(data, { trend, results, compared, notes, additions, outlook, running: Boolean(vessel()) });
     forecastBox.hidden = !(outlook && data.running);
     if (outlook) setContent(forecastText, forecastSummary(outlook, view.target));
     await draw();
@@ -275,10 +276,7 @@ export async function show(page, name) {
     header,
     h(".split", chartPanel, sidebar),
     h("section.panel", { "aria-label": "Conditions" }, conditions),
-    h(
-      ".split",
-      panel("Assays beside estimates", assays),
-      panel(heading("h2", "Notes and additions"), notesBox, hasRole("operator") && note),
-    ),
+    panel("Assays beside estimates", assays),
+    panel(heading("h2", "Notes and additions"), notesBox, hasRole("operator") && note),
   ];
 }

@@ -1,173 +1,64 @@
 // The lab: samples, results, and what waits for a decision.
 
-import { get, path, post } from "../api.js";
-import { badge, button, emptyNote, h, panel, setContent, showMessage, table, updateContent } from "../dom.js";
-import { batchLink, formatAge, formatAssay, timeElement, withTimeZone } from "../format.js";
-import {
-  checkbox,
-  form,
-  formDialog,
-  input,
-  optionalInput,
-  options,
-  parseNumber,
-  reasonInput,
-  select,
-} from "../forms.js";
+import { get } from "../api.js";
+import { emptyNote, h, panel, setContent, showMessage, table } from "../dom.js";
+import { batchLink, formatAge, NO_VALUE, timeElement } from "../format.js";
+import { oneAtATime } from "../page.js";
 import { hasRole, state } from "../state.js";
+import { resultForm } from "./lab-result-form.js";
+import { getBatches, sampleForm, samplesTable } from "./lab-samples.js";
 import { uploadZone } from "./lab-upload.js";
-
-/** Read a typed result such as "1.25", "1,25" or "<0.1". */
-function parseResult(text) {
-  const [, bound, digits] = text.match(/^\s*([<>])?(.*)$/);
-  return { bound, value: parseNumber(digits) };
-}
-
-/** Replace the choices of a list, keeping the selected one. */
-const setChoices = (list, choices) => updateContent(list, choices, () => options(choices, list.value));
-
-function sampleForm(page, logged) {
-  const node = form(
-    [
-      h(".fields", select("Vessel", "vessel", []), input("Sample id", "id", { hint: "As written on the tube." })),
-      optionalInput(withTimeZone("Sampling time"), "time", {
-        type: "datetime-local",
-        hint: "If empty, the current time is used.",
-      }),
-    ],
-    "Log the sample",
-    async (values) => {
-      if (!values.vessel) throw new Error("No batch is running, so there is nothing to sample.");
-      const sample = await post("samples", values);
-      node.elements.id.value = "";
-      node.elements.time.value = "";
-      showMessage(`Logged ${sample.id}: ${sample.batch} at ${formatAge(sample.time_h)}.`);
-      await logged(sample.id);
-    },
-  );
-  page.onLive(() => {
-    const running = [...state.vessels.values()].filter((each) => each.batch);
-    setChoices(
-      node.elements.vessel,
-      running.map((each) => [each.name, `${each.name} (${each.batch.name})`]),
-    );
-  });
-  return node;
-}
-
-function resultForm(page) {
-  const analytes = Object.entries(state.plant.analytes).map(([name, unit]) => [name, `${name} (${unit})`]);
-  const timeFields = h(
-    ".fields",
-    optionalInput("Batch age (h)", "time_h", { inputmode: "decimal" }),
-    optionalInput(withTimeZone("Or sampling time"), "time", { type: "datetime-local" }),
-  );
-  let samples = [];
-  const node = form(
-    [
-      select("From", "from", []),
-      timeFields,
-      h(".fields", select("Analyte", "analyte", analytes), input("Result", "value", { autofocus: true })),
-      checkbox("The sample was drawn after an addition at the same time", "after_feed"),
-    ],
-    "Enter",
-    async (values) => {
-      if (!values.from) throw new Error("There is no batch yet. Start one first.");
-      const sample = samples.find((each) => `sample ${each.id}` === values.from);
-      const place = sample
-        ? { batch: sample.batch, time_h: sample.time_h }
-        : { batch: values.from.slice("batch ".length), time_h: parseNumber(values.time_h), time: values.time };
-      if (place.time_h == null && !place.time)
-        throw new Error("Say when the sample was drawn: its batch age, or the time.");
-      const assay = await post("assays", {
-        ...place,
-        analyte: values.analyte,
-        after_feed: Boolean(values.after_feed),
-        ...parseResult(values.value),
-      });
-      showMessage(`Stored ${assay.analyte} ${formatAssay(assay)} for ${assay.batch} at ${formatAge(assay.time_h)}.`);
-      const { analyte, value } = node.elements;
-      analyte.selectedIndex = (analyte.selectedIndex + 1) % analyte.length;
-      value.value = "";
-      value.focus();
-    },
-  );
-  const { from } = node.elements;
-  function showOrHideTime() {
-    timeFields.hidden = from.value.startsWith("sample ");
-  }
-  from.addEventListener("change", showOrHideTime);
-  node.load = async (chosen) => {
-    const [logged, batches] = await Promise.all([get("samples", { limit: 50 }), get("batches", { limit: 100 })]);
-    samples = logged.items;
-    const running = [...state.vessels.values()].filter((each) => each.batch).map((each) => each.batch.name);
-    const names = new Set([...running, ...batches.items.map((each) => each.name)]);
-    setChoices(from, [
-      ...samples.map((each) => [
-        `sample ${each.id}`,
-        `Sample ${each.id}: ${each.batch} at ${formatAge(each.time_h)}${each.results ? "" : ", no result yet"}`,
-      ]),
-      ...[...names].map((name) => [`batch ${name}`, `Batch ${name}`]),
-    ]);
-    if (chosen) from.value = `sample ${chosen}`;
-    showOrHideTime();
-  };
-  const reload = () => node.load().catch((error) => showMessage(error.message));
-  page.on("change", reload);
-  reload();
-  return node;
-}
-
-function actions(assay) {
-  if (!hasRole("analyst") || !["valid", "undecided"].includes(assay.status)) return null;
-  const what = `${assay.analyte} of ${assay.batch} at ${formatAge(assay.time_h)}`;
-  const { batch, analyte, time_h } = assay;
-  const correct = () =>
-    formDialog(
-      `Correct ${what}`,
-      [
-        h("p", `The stored result is ${formatAssay(assay)}. It stays on record.`),
-        input(`Corrected result (${state.plant.analytes[analyte]})`, "value"),
-        reasonInput(),
-      ],
-      "Correct",
-      async (values) => post("assays", { batch, analyte, time_h, reason: values.reason, ...parseResult(values.value) }),
-    );
-  const voidAssay = () =>
-    formDialog(`Void ${what}`, reasonInput(), "Void", (values) => post(path`assays/${assay.id}/void`, values));
-  return h(
-    ".row",
-    assay.held && button("Accept", () => post(path`assays/${assay.id}/accept`), { name: `Accept ${what}` }),
-    // An analyte that plant.toml no longer has takes no new results.
-    Object.hasOwn(state.plant.analytes, analyte) && button("Correct", correct, { name: `Correct ${what}` }),
-    button("Void", voidAssay, { name: `Void ${what}` }),
-  );
-}
-
-function status(assay) {
-  if (assay.held) return [badge("held", "warn"), " far from the estimate"];
-  if (assay.status === "undecided")
-    return [badge("undecided", "warn"), ` replicates differ: ${assay.replicates.map(([value]) => value).join(", ")}`];
-  return [assay.accepted && assay.status === "valid" ? "accepted" : assay.status, assay.reason && ` (${assay.reason})`];
-}
+import { resultActions, resultStatus, resultValue, withEstimates } from "./results.js";
 
 const COLUMNS = {
   Batch: (assay) => batchLink(assay.batch),
+  Sample: (assay) => assay.sample ?? NO_VALUE,
   "#Age": (assay) => formatAge(assay.time_h),
+  Sampled: (assay) => timeElement(assay.time),
   Analyte: (assay) => assay.analyte,
-  "#Result": (assay) => (["replaced", "void"].includes(assay.status) ? h("s", formatAssay(assay)) : formatAssay(assay)),
-  Status: status,
+  "#Result": resultValue,
+  Status: resultStatus,
   Entered: (assay) => [timeElement(assay.entered), ` by ${assay.entered_by}`],
-  "": actions,
+  "": resultActions,
 };
 
+/** The panels that log a sample and enter a result. Their lists follow the samples and batches. */
+function entryPanels(page) {
+  const results = resultForm();
+  const samples = sampleForm(async (sample) => {
+    await load();
+    results.choose(sample);
+  });
+  async function load() {
+    const [logged, batches] = await Promise.all([get("samples", { status: "valid", limit: 50 }), getBatches()]);
+    samples.offer(batches);
+    results.offer(logged.items, batches);
+  }
+  const reload = oneAtATime(() => load().catch((error) => showMessage(error.message)));
+  page.on("change", reload);
+  // A batch that the control system starts or ends is no change by a person.
+  let running;
+  page.onLive(() => {
+    const before = running;
+    running = [...state.vessels.values()].map((each) => each.batch?.id).join();
+    if (running !== before) reload();
+  });
+  reload();
+  return [panel("Log a sample", samples), panel("Enter a result", results)];
+}
+
 export function show(page) {
+  let heldIds;
   async function loadWaiting() {
     const [held, undecided] = await Promise.all([
       get("assays", { held: true }),
       get("assays", { status: "undecided" }),
     ]);
-    return [...held.items, ...undecided.items];
+    // A sensor may hold or release a result with any frame, and the latest results must say the same.
+    const before = heldIds;
+    heldIds = held.items.map((each) => each.id).join();
+    if (heldIds !== before) recent.reload();
+    return withEstimates([...held.items, ...undecided.items]);
   }
   const waiting = page.part(loadWaiting, (assays) =>
     table(
@@ -182,11 +73,16 @@ export function show(page) {
     type: "search",
     placeholder: "Type a batch, then press Enter",
     "aria-label": "Only this batch",
-    onchange: () => recent.reload(),
+    onchange: () => Promise.all([recent.reload(), samples.reload()]),
   });
+  const latest = () => ({ batch: batch.value.trim(), limit: batch.value ? 1000 : 50 });
   const recent = page.part(
-    () => get("assays", { order: "last-entered", batch: batch.value.trim(), limit: batch.value ? 1000 : 50 }),
-    ({ items }) => table(COLUMNS, items, "There are no results yet. Type one or drop a file above."),
+    async () => withEstimates((await get("assays", { order: "last-entered", ...latest() })).items),
+    (assays) => table(COLUMNS, assays, "There are no results yet. Type one or drop a file above."),
+  );
+  const samples = page.part(
+    () => get("samples", latest()),
+    ({ items }) => samplesTable(items),
   );
   const preview = h("div", { hidden: true });
   const showPreview = (...content) => {
@@ -194,19 +90,14 @@ export function show(page) {
     preview.hidden = !content.length;
     preview.scrollIntoView({ block: "nearest" });
   };
-  const entry = hasRole("analyst") && resultForm(page);
   return [
     h("h1", "Lab"),
-    entry
-      ? h(
-          ".columns",
-          panel("Log a sample", sampleForm(page, entry.load)),
-          panel("Enter a result", entry),
-          panel("Upload a file", uploadZone(showPreview)),
-        )
+    hasRole("analyst")
+      ? h(".columns", entryPanels(page), panel("Upload a file", uploadZone(showPreview)))
       : emptyNote("You need the analyst role to enter results. Ask an administrator for it."),
     preview,
     panel("Waiting for a decision", waiting),
     panel(h(".row", h("h2.grow", "Latest results"), batch), recent),
+    panel("Latest samples", samples),
   ];
 }
