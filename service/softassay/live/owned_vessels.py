@@ -3,7 +3,10 @@
 import asyncio
 import time
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from typing import Protocol
+
+from sqlalchemy.exc import SQLAlchemyError
 
 from softassay.config.plant import Plant
 from softassay.live import engine
@@ -11,8 +14,10 @@ from softassay.live.backlog import filling
 from softassay.live.catalog import SensorCatalog
 from softassay.live.clock_watch import ClockWatch, ClockWentBack
 from softassay.live.current_faults import CurrentFaults
+from softassay.live.early_verdicts import held_with_next_frame
 from softassay.live.faults import is_outage
 from softassay.live.pushed_rows import Backlog
+from softassay.live.queries.saving import save_held
 from softassay.live.rebuild import Rebuilt, rebuild
 from softassay.live.state import VesselState
 from softassay.live.status import PlantStatus, SourceStatus, VesselStatus
@@ -92,7 +97,13 @@ class OwnedVessels:
             with self._database.reading() as db:
                 if events.pending_of_kind(db, vessel.id, "set aside") - applied:
                     return None
-                return rebuild(db, vessel, until, self._catalog, from_checkpoint)
+                rebuilt = rebuild(db, vessel, until, self._catalog, from_checkpoint)
+                verdict = held_with_next_frame(db, vessel, rebuilt) if rebuilt.events else None
+            if verdict:
+                # If this cannot be stored, the next frame brings the same verdict.
+                with suppress(SQLAlchemyError), self._database.writing() as db:
+                    save_held(db, *verdict)
+            return rebuilt
 
         vessel.rebuilding = vessel.needs_rebuild = True
         try:

@@ -53,8 +53,8 @@ class ReportedAddition:
 class AdditionEntry(BulkEntry[StoredAddition]):
     event_kind = "addition"
 
-    def enter(self, reported: ReportedAddition) -> Outcome:
-        """Enter one addition. The same addition again changes nothing, even after it was voided."""
+    def enter(self, reported: ReportedAddition, typed: bool = False) -> Outcome:
+        """Enter one addition. The same again changes nothing, and a voided one comes back only if it is `typed`."""
         batch, time = self.lookup.resolve(reported.origin)
         concentrations = {}
         for name, given in reported.concentrations.items():
@@ -66,6 +66,8 @@ class AdditionEntry(BulkEntry[StoredAddition]):
             concentrations[analyte] = [value, config.unit]
         timeline = self.timeline(batch)
         for known in timeline.at(time):
+            if typed and known.status == "void":
+                continue
             same = known.volume == reported.volume and self._has_concentrations(known, concentrations)
             if same and reported.broth_volume in (None, known.broth_volume):
                 return "unchanged"

@@ -166,7 +166,7 @@ class AssayEntry(BulkEntry[StoredAssay]):
         points, given = self._points_of(batch), stated(origin, batch)
         point = (
             points.at(time)
-            or (None if result.typed else self._history(batch).point_stated_as(given))
+            or (None if result.typed else self._history(batch).point_stated_as(given, points))
             or points.shown_as(result.origin, time, result.after_feed, result.typed)
             or SamplingPoint(time, is_by_age(origin, batch))
         )

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 from softassay.batches.queries import StoredBatch
 from softassay.lab.assays import queries
 from softassay.lab.assays.queries import CURRENT, StoredAssay
-from softassay.lab.assays.sampling_points import SamplingPoint
+from softassay.lab.assays.sampling_points import SamplingPoint, SamplingPoints
 from softassay.lab.batch_lookup import Origin
 from softassay.lab.bulk_entry import is_by_age
 
@@ -36,10 +36,13 @@ class History:
         for each in queries.of_samples_in(db, batch.id):
             self._by_sample[each.sample_id].append(each)
 
-    def point_stated_as(self, text: str) -> SamplingPoint | None:
-        """Return where the results now are that a file gave with this age or time."""
-        from_files = (each for each in self._by_stated.get(text, ()) if each.upload_id and each.status in CURRENT)
-        return next(map(SamplingPoint.of, from_files), None)
+    def point_stated_as(self, text: str, points: SamplingPoints) -> SamplingPoint | None:
+        """Return the sample that a file gave with this age or time before, unless it was moved or voided since."""
+        for each in self._by_stated.get(text, ()):
+            point = SamplingPoint.of(each)
+            if each.upload_id and (each.status in CURRENT or point == points.at(each.time)):
+                return point
+        return None
 
     def of_sample(self, new: StoredAssay) -> list[StoredAssay]:
         """Return the results of the same logged sample, including those from before it was moved."""

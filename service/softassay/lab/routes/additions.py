@@ -92,7 +92,7 @@ async def enter_addition(
             origin, new.volume, new.broth_volume, concentrations, new.note, new.confirm_volume
         )
         with entry.AdditionEntry(db, plant, caller.name) as additions:
-            additions.enter(reported)
+            additions.enter(reported, typed=True)
         return _all_of_batch(db, plant, batch)
 
     return await store.change(enter)

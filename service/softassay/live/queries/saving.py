@@ -36,8 +36,7 @@ def save_advances(db: Connection, advances: Sequence[Advance]) -> None:
             save_batch_change(db, step.vessel.id, old, new)
         conditions.add(db, step.conditions)
         if step.held:
-            own = (assays.c.batch_id == step.held[0]) & (assays.c.status == "valid") & ~assays.c.accepted
-            db.execute(update(assays).where(own).values(held=assays.c.id.in_(step.held[1])))
+            save_held(db, *step.held)
         if step.events:
             waiting = events.c.id.in_(step.events) & events.c.first_frame.is_(None)
             db.execute(update(events).where(waiting).values(first_frame=int(step.frames.time[0])))
@@ -60,6 +59,12 @@ def save_advances(db: Connection, advances: Sequence[Advance]) -> None:
     )
     if framed := [entry for step in advances for entry in step.journal]:
         db.execute(delete(journal).where(journal.c.id == bindparam("key")), [{"key": entry} for entry in framed])
+
+
+def save_held(db: Connection, batch_id: str, held: frozenset[int]) -> None:
+    """Mark these assays of a batch as held, and no others."""
+    own = (assays.c.batch_id == batch_id) & (assays.c.status == "valid") & ~assays.c.accepted
+    db.execute(update(assays).where(own).values(held=assays.c.id.in_(held)))
 
 
 def discard_derived(db: Connection, vessel_id: int, after: int) -> None:

@@ -18,13 +18,15 @@ import { hasRole, state } from "../state.js";
 
 export const AFTER_FEED = "Drawn after a feed at the same time";
 
+/** The running batches that the stream has told of. It does not know one whose vessel has sent nothing. */
+export const streamedBatches = () =>
+  [...state.vessels.values()].filter((each) => each.batch).map(({ name, batch }) => ({ ...batch, vessel: name }));
+
 /** The batches that a sample can be from: those that run, then the latest others. */
 export async function getBatches() {
   const { items } = await get("batches", { limit: 100 });
   // A long batch may not be among the latest.
-  const others = [...state.vessels.values()]
-    .filter(({ batch }) => batch && !items.some((each) => each.id === batch.id))
-    .map(({ name, batch }) => ({ name: batch.name, vessel: name }));
+  const others = streamedBatches().filter(({ id }) => !items.some((each) => each.id === id));
   const running = [...items, ...others].filter((each) => each.vessel && !each.end);
   running.sort((a, b) => a.vessel.localeCompare(b.vessel, "en", { numeric: true }));
   return [...running, ...items.filter((each) => !running.includes(each))];
@@ -74,11 +76,8 @@ async function correctSample(sample) {
     [
       h("p", `It is logged in ${describeSample(sample)}. Its results move with it.`),
       h(".fields", select("Vessel", "batch", choices, sample.batch), input("Sample id", "id", { value: sample.id })),
-      h(
-        ".fields",
-        optionalInput(withTimeZone("Sampling time"), "time", { type: "datetime-local", value: shownTime }),
-        optionalInput("Or batch age (h)", "time_h", { inputmode: "decimal" }),
-      ),
+      optionalInput(withTimeZone("Sampling time"), "time", { type: "datetime-local", value: shownTime }),
+      optionalInput("Or batch age (h)", "time_h", { inputmode: "decimal" }),
       checkbox(AFTER_FEED, "after_feed", sample.after_feed),
       reasonInput(),
     ],

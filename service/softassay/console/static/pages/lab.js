@@ -4,9 +4,9 @@ import { get } from "../api.js";
 import { emptyNote, h, panel, setContent, showMessage, table } from "../dom.js";
 import { batchLink, formatAge, NO_VALUE, timeElement } from "../format.js";
 import { oneAtATime } from "../page.js";
-import { hasRole, state } from "../state.js";
+import { hasRole } from "../state.js";
 import { resultForm } from "./lab-result-form.js";
-import { getBatches, sampleForm, samplesTable } from "./lab-samples.js";
+import { getBatches, sampleForm, samplesTable, streamedBatches } from "./lab-samples.js";
 import { uploadZone } from "./lab-upload.js";
 import { resultActions, resultStatus, resultValue, withEstimates } from "./results.js";
 
@@ -14,12 +14,12 @@ const COLUMNS = {
   Batch: (assay) => batchLink(assay.batch),
   Sample: (assay) => assay.sample ?? NO_VALUE,
   "#Age": (assay) => formatAge(assay.time_h),
-  Sampled: (assay) => timeElement(assay.time),
   Analyte: (assay) => assay.analyte,
   "#Result": resultValue,
   Status: resultStatus,
-  Entered: (assay) => [timeElement(assay.entered), ` by ${assay.entered_by}`],
   "": resultActions,
+  Sampled: (assay) => timeElement(assay.time),
+  Entered: (assay) => [timeElement(assay.entered), ` by ${assay.entered_by}`],
 };
 
 /** The panels that log a sample and enter a result. Their lists follow the samples and batches. */
@@ -39,8 +39,12 @@ function entryPanels(page) {
   // A batch that the control system starts or ends is no change by a person.
   let running;
   page.onLive(() => {
+    // On a slow link, a sample can be logged before the full list has come.
+    if (!samples.elements.batch.length) samples.offer(streamedBatches());
     const before = running;
-    running = [...state.vessels.values()].map((each) => each.batch?.id).join();
+    running = streamedBatches()
+      .map((each) => each.id)
+      .join();
     if (running !== before) reload();
   });
   reload();
@@ -97,7 +101,7 @@ export function show(page) {
       : emptyNote("You need the analyst role to enter results. Ask an administrator for it."),
     preview,
     panel("Waiting for a decision", waiting),
-    panel(h(".row", h("h2.grow", "Latest results"), batch), recent),
+    panel(h(".row", h("h2.grow.whole", "Latest results"), batch), recent),
     panel("Latest samples", samples),
   ];
 }

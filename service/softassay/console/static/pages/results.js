@@ -17,21 +17,20 @@ export function parseResult(text) {
 }
 
 // An estimate is never changed once it is stored, so each is fetched once.
-const estimateByAssay = new Map();
+const estimates = new Map();
+const estimateKey = ({ id, time }) => `${id} ${time}`;
 
 /** Give each held result the `estimate` that the live sensor had at its sampling time, if it had one. */
 export async function withEstimates(assays) {
-  const unknown = assays.filter((each) => each.held && !estimateByAssay.has(each.id));
+  const unknown = assays.filter((each) => each.held && !estimates.has(estimateKey(each)));
   for (const batch of new Set(unknown.map((each) => each.batch))) {
     const { items } = await get(path`batches/${batch}/comparison`);
-    for (const { id } of unknown.filter((each) => each.batch === batch)) {
-      estimateByAssay.set(
-        id,
-        items.find((each) => each.assay_id === id && each.live && each.estimate != null),
-      );
+    for (const assay of unknown.filter((each) => each.batch === batch)) {
+      const pair = items.find((each) => each.assay_id === assay.id && each.live && each.estimate != null);
+      estimates.set(estimateKey(assay), pair);
     }
   }
-  return assays.map((each) => ({ ...each, estimate: estimateByAssay.get(each.id) }));
+  return assays.map((each) => ({ ...each, estimate: estimates.get(estimateKey(each)) }));
 }
 
 function doubt({ estimate }) {
@@ -54,13 +53,16 @@ export async function announceResult({ created, answer }) {
 
 export const resultValue = (assay) => (isWithdrawn(assay) ? h("s", formatAssay(assay)) : formatAssay(assay));
 
-export function resultStatus(assay) {
+function statusWords(assay) {
   if (assay.held) return [badge("held", "warn"), " ", doubt(assay)];
   if (assay.status === "undecided")
     return [badge("undecided", "warn"), ` replicates differ: ${assay.replicates.map(([value]) => value).join(", ")}`];
-  const reason = isWithdrawn(assay) ? assay.void_reason : assay.reason;
+  const reason = assay.status === "void" ? assay.void_reason : (assay.void_reason ?? assay.reason);
   return [assay.accepted && assay.status === "valid" ? "accepted" : assay.status, reason && ` (${reason})`];
 }
+
+// On a narrow screen the table scrolls, and a reason must not be squeezed to one word a line.
+export const resultStatus = (assay) => h("div", { style: "min-width: 12rem" }, statusWords(assay));
 
 function valueDialog(assay, title, action, explanation) {
   const unit = state.plant.analytes[assay.analyte];
