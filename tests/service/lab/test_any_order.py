@@ -165,7 +165,7 @@ class Lab(RuleBasedStateMachine):
         for place, analyte in cells:
             tube, (batch, (kind, when)) = self.tube_at(place), place
             if heading == "sample" and tube.name:
-                address = tube.name
+                address = tube.name.lower()
             elif heading == "batch,time_h" and (kind == "age" or tube.name):
                 address = f"{batch},{self.shown_age(tube)}"
             elif heading == "batch,time" and kind == "clock":
@@ -200,7 +200,7 @@ class Lab(RuleBasedStateMachine):
                 return enter_assays(self.db, self.plant, tables, mapping, "test", "a reason", upload_id).check()
 
         if heading == "sample":
-            by_name = {tube.name: tube for tube in self.logged()}
+            by_name = {tube.name.lower(): tube for tube in self.logged()}
             if any(row.address not in by_name for row in rows):
                 with pytest.raises(UserError):
                     store()
