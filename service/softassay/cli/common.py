@@ -107,11 +107,12 @@ def read_dataset(
     additions: Sequence[Path] | None,
     mapping: "Mapping",
     conditions: Sequence[Path] | None = None,
+    lab_mappings: "dict[Path, Mapping] | None" = None,
 ) -> "Dataset":
     """Read the files, and show what was assumed or left out."""
     from softassay.importer.datasets import Dataset
 
-    dataset = Dataset.read(online, assays or (), additions or (), mapping, conditions or ())
+    dataset = Dataset.read(online, assays or (), additions or (), mapping, conditions or (), lab_mappings)
     say_notes(dataset.notes)
     if names := dataset.without_online_data():
         say(f"warning: there is no online data for {names}")

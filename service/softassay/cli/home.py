@@ -100,7 +100,7 @@ def import_batches(
     from softassay.config.loading import load_mapping
     from softassay.lab.profiles.queries import list_profiles
     from softassay.offline.importing import import_dataset
-    from softassay.offline.uploading import profiled_tables
+    from softassay.offline.uploading import profiled_files
     from softassay.plant_changes.check import require_fit
     from softassay.store.home import Home
 
@@ -109,9 +109,11 @@ def import_batches(
     given = load_mapping(mapping)
     with home.database.reading() as db:
         profiles = [] if no_profile else list_profiles(db)
-    profiled = profiled_tables(assays or (), home.plant, given, profiles, profile)
+    profiled = profiled_files(assays or (), home.plant, given, profiles, profile)
     file_mapping = with_condition_columns(home.plant.mapping(given), condition_columns)
-    dataset = read_dataset(online, assays, additions, file_mapping, conditions)
+    dataset = read_dataset(
+        online, assays, additions, file_mapping, conditions, {each.path: each.mapping for each in profiled}
+    )
     with saying_new_notes(dataset):
         imported = import_dataset(home.database, home.plant, dataset, who(), recipe, profiled)
     for note in sorted(set(imported.notes) - set(dataset.notes)):

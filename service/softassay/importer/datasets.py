@@ -72,12 +72,13 @@ class Dataset:
         additions: Sequence[Path] = (),
         mapping: FileMapping | None = None,
         conditions: Sequence[Path] = (),
+        lab_mappings: dict[Path, FileMapping] | None = None,
     ) -> "Dataset":
-        """Read the files. Each path is a file or a folder."""
+        """Read the files. Each path is a file or a folder. An assay file in `lab_mappings` has its own mapping."""
         mapping, lab_files = mapping or FileMapping(), list_files(assays, lab=True)
         others = {file.resolve() for file in (*lab_files, *additions, *conditions)}
         files = [file for file in list_files(online, lab=False) if file in online or file.resolve() not in others]
-        found, lab_found = read_paths(files, mapping, are_logs=True), _read_lab(lab_files, mapping)
+        found, lab_found = read_paths(files, mapping, are_logs=True), _read_lab(lab_files, mapping, lab_mappings or {})
         tables = assign_online_batches(found)
         if not any(len(table.rows) for table in tables):
             raise UserError(f"{', '.join(map(str, online))} has no rows of data")
@@ -107,7 +108,7 @@ class Dataset:
 
     def read_beside(self, paths: Sequence[Path]) -> Sheet:
         """Read further files, whose rows belong to the batches of the online files."""
-        periods, found = _periods(self.online.rows), _read_lab(paths, self.mapping)
+        periods, found = _periods(self.online.rows), _read_lab(paths, self.mapping, {})
         tables = [assign_batches(path, table, periods, self.other_batch_names) for path, table in found]
         for note in (note for table in tables for note in table.notes):
             self._note(note)
@@ -263,9 +264,10 @@ def _first_untimed(table: Table) -> dict[str, Any] | None:
     return untimed.row(0, named=True) if len(untimed) else None
 
 
-def _read_lab(paths: Sequence[Path], mapping: FileMapping) -> list[tuple[Path, Table]]:
+def _read_lab(paths: Sequence[Path], mapping: FileMapping, own: dict[Path, FileMapping]) -> list[tuple[Path, Table]]:
     """The tables of assays, additions or times, each row with the time or age of its sample."""
-    found = [(path, with_sample_origins(table, mapping)) for path, table in read_paths(paths, mapping)]
+    tables = read_paths(paths, mapping, own_mappings=own)
+    found = [(path, with_sample_origins(table, own.get(path, mapping))) for path, table in tables]
     for _, table in found:
         if (untimed := _first_untimed(table)) is not None:
             raise UserError(f"{table.name}, line {untimed[LINE]}: {unknown_sample(untimed['sample'])}")

@@ -78,12 +78,18 @@ def _with_batch(table: Table, batch: pl.Expr) -> Table:
     return replace(table, rows=table.rows.with_columns(batch=batch))
 
 
-def read_paths(paths: Sequence[Path], mapping: Mapping, are_logs: bool = False) -> list[tuple[Path, Table]]:
-    """Each table in the files, with its path. A table that is saved in two formats comes once."""
-    distinct = {path.resolve(): path for path in paths}.values()
-    return without_copies(
-        [(path, table) for path in distinct for table in read_tables(str(path), read_bytes(path), mapping, are_logs)]
-    )
+def read_paths(
+    paths: Sequence[Path], mapping: Mapping, are_logs: bool = False, own_mappings: dict[Path, Mapping] | None = None
+) -> list[tuple[Path, Table]]:
+    """Each table in the files, with its path. A table that is saved in two formats comes once.
+
+    A file in `own_mappings` is read with its own instead of `mapping`.
+    """
+    found = []
+    for path in {path.resolve(): path for path in paths}.values():
+        tables = read_tables(str(path), read_bytes(path), (own_mappings or {}).get(path, mapping), are_logs)
+        found += [(path, table) for table in tables]
+    return without_copies(found)
 
 
 def with_a_batch_for_each_vessel(table: Table) -> Table:

@@ -119,7 +119,10 @@ def _with_plain_names(table: Table, plain: Mapping[str, str | None]) -> Table:
     if not names:
         return table
     rows = table.rows.rename(names | {flag_of(old): flag_of(new) for old, new in names.items()}, strict=False)
-    return replace(table, rows=rows, units={names.get(name, name): unit for name, unit in units.items()})
+    headings = {names.get(name, name): heading for name, heading in table.headings.items()}
+    return replace(
+        table, rows=rows, units={names.get(name, name): unit for name, unit in units.items()}, headings=headings
+    )
 
 
 def merged(sheets: Sequence[Sheet], holding: bool, molar_masses: Mapping[str, float] | None = None) -> Sheet:

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 from sqlalchemy import Connection
 from sqlalchemy.exc import OperationalError
 
@@ -22,10 +23,10 @@ from softassay.importer.datasets import Dataset
 from softassay.importer.tables import Table
 from softassay.lab.uploads import entry as uploads
 from softassay.lab.uploads.answers import Answers
-from softassay.lab.uploads.lab_files import LabFile
 from softassay.lab.uploads.receipt import Receipt
 from softassay.offline.staging import transfer
 from softassay.offline.staging.queries import claim
+from softassay.offline.uploading import ProfiledFile
 from softassay.preparation.conditions import ConditionRecord
 from softassay.preparation.stored_conditions import checked_for_plant
 from softassay.preparation.totalisers import BatchTotals, Rollovers
@@ -83,12 +84,9 @@ def import_dataset(
     dataset: Dataset,
     who: str,
     recipe: str | None = None,
-    profiled: dict[str, LabFile] | None = None,
+    profiled: Sequence[ProfiledFile] = (),
 ) -> Imported:
-    """Store the dataset. Importing the same files again changes nothing.
-
-    `profiled` has the file of each lab table that has a profile, by the table's name.
-    """
+    """Store the dataset. Importing the same files again changes nothing."""
     conditions = conditions_for_plant(plant, dataset)
     inputs, receipt = dataset.inputs(None, {}), Receipt()
     layout = Layout(tuple(LayoutTag(each.name, each.unit, "total" if each.totaliser else "level") for each in inputs))
@@ -106,21 +104,23 @@ def import_dataset(
         if dataset.additions:
             uploads.enter_additions(db, plant, dataset.additions, who)
         if dataset.assays:
-            receipt = _enter_assays(db, plant, dataset.lab_tables, profiled or {}, who)
+            receipt = _enter_assays(db, plant, dataset.lab_tables, profiled, who)
     notes = [*receipt.notes, *(note for outcome in outcomes for note in outcome.notes)]
     return Imported(len(new), sum(outcome.stored for outcome in outcomes), receipt, notes)
 
 
 def _enter_assays(
-    db: Connection, plant: Plant, tables: Sequence[Table], profiled: dict[str, LabFile], who: str
+    db: Connection, plant: Plant, tables: Sequence[Table], profiled: Sequence[ProfiledFile], who: str
 ) -> Receipt:
     """Enter the tables of each profile together, and those without one together."""
     groups: dict[str | None, tuple[Answers, list[Table]]] = {}
     for table in tables:
-        file = profiled.get(table.name)
-        profile, answers = (file.match.profile.name, file.answers) if file and file.match else (None, Answers())
-        # Each row has its batch and time by now, so the rule for analysers is not applied again.
-        groups.setdefault(profile, (answers, []))[1].append(replace(table, analyser=False))
+        file = next((each for each in profiled if table.name in each.table_names), None)
+        profile, answers = (file.profile, file.answers) if file else (None, Answers())
+        # Each row has its batch and time by now. Its id may since have been used again for a logged sample.
+        rows = table.rows.with_columns(sample=pl.lit(None, pl.String))
+        placed = replace(table, rows=rows, analyser=False, controls=None)
+        groups.setdefault(profile, (answers, []))[1].append(placed)
     whole = Receipt(notes=[f"read with the profile {profile}" for profile in groups if profile])
     for answers, own in groups.values():
         receipt = uploads.enter_assays(db, plant, own, Mapping(), who, answers=answers).check()

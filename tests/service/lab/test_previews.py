@@ -5,8 +5,7 @@ from itertools import count
 import pytest
 
 from lab_plant import lab_plant, standing, upload
-from softassay.lab.profiles.queries import list_profiles
-from support import Running, cli, connected, refusal
+from support import Running, cli, refusal
 
 # One batch in each of these years, from 5 to 20 June. The last has a twin, which ran beside it.
 PERIODS = {f"B{year}": (f"{year}-06-05 00:00", f"{year}-06-20 00:00") for year in range(2001, 2021)}
@@ -205,18 +204,14 @@ def test_the_same_file_after_the_inoculation_is_corrected_adds_nothing(service, 
 
 def test_a_profile_follows_a_renamed_analyte_and_serves_an_import(tmp_path, serve):
     service = serve(home := lab_plant(tmp_path, {"A": PERIODS["B2001"]}))
-    upload(service, "batch,time_h,IgG\nA,1,500\n", [column("IgG", "titer", "mg/L")], save_profile="HPLC")
+    answers = [column("IgG", "titer", "mg/L"), {"mapping": {"columns": {"Point": "age [d]"}}}]
+    upload(service, "sample,batch,Point,IgG\n0,A,1,500\n", answers, save_profile="HPLC")
+    service.post("/samples", {"id": "1", "batch": "A", "time_h": 5})
     service.stop()
     assert cli("plant", "rename", "analyte", "titer", "product", "--home", home).code == 0
     (home / "plant.toml").write_text((home / "plant.toml").read_text().replace("titer", "product"))
-    with connected(home) as db:
-        assert list_profiles(db)[0].answers.columns["IgG"].analyte == "product"
-    (tmp_path / "C.csv").write_text("batch,time_h,ph\nC,0,7\nC,9,7\n")
-    (tmp_path / "lab.csv").write_text("batch,time_h,IgG\nC,2,700\n")
+    (tmp_path / "C.csv").write_text("batch,time_h,ph\nC,0,7\nC,90,7\n")
+    (tmp_path / "lab.csv").write_text("sample,batch,Point,IgG\n1,C,2,700\n")
     imported = cli("import", "--online", tmp_path / "C.csv", "--assays", tmp_path / "lab.csv", "--home", home)
     assert "read with the profile HPLC" in imported.err
-    with connected(home) as db:
-        assert db.exec_driver_sql("select analyte, value from assays order by id").all()[-1] == (
-            "product",
-            pytest.approx(0.7),
-        )
+    assert standing(serve(home), "C") == [("product", 48, 0.7)]

@@ -91,7 +91,7 @@ def _unit_question(plant: Plant, column: FileColumn) -> Question | None:
 
 
 def _as_analyte(plant: Plant, row: Row, column: FileColumn) -> Row:
-    row |= {"analyte": column.analyte, "unit": column.unit}
+    row |= {"analyte": column.analyte, "unit": column.unit, "written_value": row["value"]}
     if column.needs_molar_mass and column.molar_mass:
         target = plant.analytes[row["analyte"]].unit
         if convert := Conversion.between(column.unit, target, column.molar_mass):

@@ -135,7 +135,8 @@ def _report_rules(trusted: bool, by_time: bool, receipt: Receipt) -> None:
 def _entered(entry: assays.AssayEntry, place: Placed | Unplaced, rows: list[Row]) -> Line:
     first = next((row for row in rows if row["flag"] == UNREADABLE), rows[0])
     cells = [
-        {"line": row[LINE], "column": row["heading"], "sheet": row["sheet"], "value": row["value"]} for row in rows
+        {"line": row[LINE], "column": row["heading"], "sheet": row["sheet"], "value": row["written_value"]}
+        for row in rows
     ]
     line = Line(first[LINE], first["name"], first["sample"], analyte=first["analyte"], cells=cells)
     try:

@@ -79,7 +79,7 @@ class Line:
     remark: str | None = None
     """Why the stored result is not the file's value."""
     cells: list[dict[str, Any]] = field(default_factory=list)
-    """The line, column, sheet and value of each replicate."""
+    """The line, column, sheet and written value of each replicate."""
 
 
 @dataclass

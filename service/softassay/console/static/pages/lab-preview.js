@@ -135,7 +135,7 @@ function resultsTable(upload, results) {
   const errorsFirst = [...results.filter((line) => line.error), ...results.filter((line) => !line.error)];
   return [
     h("h3", "Results"),
-    table(columns, errorsFirst.slice(0, MAX_ROWS)),
+    h(".results", table(columns, errorsFirst.slice(0, MAX_ROWS))),
     results.length > MAX_ROWS && h("p.faint", `These are ${MAX_ROWS} of ${results.length} results, errors first.`),
   ];
 }
