@@ -81,7 +81,7 @@ def test_each_role_may_change_only_its_own_things(service):
         assert client.get("/users").status_code == client.get("/tokens").status_code == 403
     assert may[Role.VIEWER] == {"predict"}
     assert may[Role.OPERATOR] == {"predict", "vessels", "batches", "additions", "alarms"}
-    assert may[Role.ANALYST] == {"predict", "assays", "samples"}
+    assert may[Role.ANALYST] == {"predict", "assays", "samples", "profiles"}
     assert may[Role.ENGINEER] == may[Role.OPERATOR] | may[Role.ANALYST] | {"models", "sensors", "trainings", "frames"}
 
 

@@ -36,6 +36,7 @@ class UnplacedSample:
     key: str
     sample: str | None
     line: int
+    sheet: str | None
     cause: str
     needs_time: bool
     time: datetime | None

@@ -24,7 +24,9 @@ def ask_for_places(plant: Plant, answers: Answers, found: Sequence[tuple[Row, Un
     for key, (row, unplaced) in first.items():
         needs_time, time = row["time"] is None and row["time_h"] is None, plant.local_time(row["written_time"])
         receipt.unplaced.append(
-            UnplacedSample(key, row["sample"], row[LINE], unplaced.cause, needs_time, time, unplaced.choices)
+            UnplacedSample(
+                key, row["sample"], row[LINE], row["sheet"], unplaced.cause, needs_time, time, unplaced.choices
+            )
         )
     if first:
         text = "Where are these samples from? Place or skip each."

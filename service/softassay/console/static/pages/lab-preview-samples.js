@@ -7,7 +7,7 @@ import { formDialog, optionalInput, parseNumber, select } from "../forms.js";
 
 const MAX_SHOWN = 100;
 
-const nameOf = ({ sample, line }) => sample ?? `the rows from ${line} on`;
+const nameOf = ({ sample, line, sheet }) => sample ?? `rows from ${line} on${sheet ? ` in ${sheet}` : ""}`;
 
 async function placeDialog(upload, unplaced) {
   const { items } = await get("batches");
@@ -36,12 +36,11 @@ function item(upload, unplaced) {
   const choose = ({ label, answer }) =>
     button(label, () => upload.answer(`${label} for ${name}`, answer, unplaced.key), { name: `${label} for ${name}` });
   const skip = () => upload.answer(`Skip ${name}`, { samples: { [unplaced.key]: { skip: true } } }, unplaced.key);
-  const title = unplaced.sample ?? `Rows from ${unplaced.line} on`;
   return h(
     "li",
     h(
       "p.grow",
-      h("strong", title),
+      h("strong", name),
       " ",
       unplaced.time && timeElement(unplaced.time),
       h("span.small.faint", unplaced.cause),
