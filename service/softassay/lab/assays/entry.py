@@ -48,6 +48,8 @@ class Result:
     """A person gave this one value on purpose. A file's row, in contrast, may be an old one that comes again."""
     after_feed: bool = False
     """It was drawn just after an addition at the time of `origin`."""
+    written: Origin | None = None
+    """The age or time in a file's row that names a `sample`. The row is known again by it if that sample is voided."""
 
 
 class AssayEntry(BulkEntry[StoredAssay]):
@@ -88,9 +90,8 @@ class AssayEntry(BulkEntry[StoredAssay]):
         new = self._as_assay(batch, point, analyte, reported, given)
         here, current = self._results_at(batch, new)
         history = self._history(batch)
-        known = (
-            [*history.of_sample(new), *here] if result.typed else [*history.of_row(new), *history.of_sample(new), *here]
-        )
+        from_this_row = [] if result.typed else history.of_row(new, names_sample=result.sample is not None)
+        known = [*from_this_row, *history.of_sample(new), *here]
         repeated = [each for each in known if each.analyte == analyte and self._repeats(new, each)]
         if same := next((each for each in repeated if each in here and each.status in CURRENT), None):
             return batch, same, "unchanged"
@@ -160,7 +161,8 @@ class AssayEntry(BulkEntry[StoredAssay]):
     def _place(self, result: Result) -> tuple[StoredBatch, SamplingPoint, str]:
         """Return the result's batch, its sampling point, and what it stated of that point."""
         if result.sample:
-            return self.lookup.resolve(result.sample.origin)[0], SamplingPoint.of(result.sample), BY_SAMPLE
+            batch, _ = self.lookup.resolve(result.sample.origin)
+            return batch, SamplingPoint.of(result.sample), stated(result.written or Origin(), batch)
         origin = result.origin.after_feed() if result.after_feed else result.origin
         batch, time = self.lookup.resolve(origin)
         points, given = self._points_of(batch), stated(origin, batch)

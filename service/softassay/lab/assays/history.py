@@ -11,13 +11,15 @@ from softassay.lab.assays.sampling_points import SamplingPoint, SamplingPoints
 from softassay.lab.batch_lookup import Origin
 from softassay.lab.bulk_entry import is_by_age
 
-# What is stated of a result that was placed by naming its logged sample.
+# What is stated of a result that came with no age or time, but only with its logged sample.
 BY_SAMPLE = "sample"
 
 
 def stated(origin: Origin, batch: StoredBatch) -> str:
     """Return the age or time that was given for a result. Unlike its sampling time, this never changes."""
-    return f"{origin.time_h:.4f} h" if is_by_age(origin, batch) else f"{origin.time} ms"
+    if origin.time_h is not None and is_by_age(origin, batch):
+        return f"{origin.time_h:.4f} h"
+    return BY_SAMPLE if origin.time is None else f"{origin.time} ms"
 
 
 class History:
@@ -48,6 +50,8 @@ class History:
         """Return the results of the same logged sample, including those from before it was moved."""
         return self._by_sample.get(new.sample_id, [])
 
-    def of_row(self, new: StoredAssay) -> list[StoredAssay]:
+    def of_row(self, new: StoredAssay, names_sample: bool) -> list[StoredAssay]:
         """Return the results that the same row of a file may have given before."""
-        return [*self._by_stated.get(new.stated or "", ()), *self._by_upload.get((new.upload_id, new.value), ())]
+        found = [*self._by_stated.get(new.stated or "", ()), *self._by_upload.get((new.upload_id, new.value), ())]
+        # Another tube may have been drawn at the same time, and have the same value.
+        return [each for each in found if not names_sample or each.sample_id in (None, new.sample_id)]
