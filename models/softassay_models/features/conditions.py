@@ -45,6 +45,13 @@ def _columns_of(condition: Condition, value: float | str | None) -> list[float]:
     return [np.nan if value is None or isinstance(value, str) else value]
 
 
+def _as_numbers(condition: Condition) -> list[Condition]:
+    if not condition.words:
+        return [condition]
+    words = condition.words if len(condition.words) > 1 else ()
+    return [Condition(f"{condition.name}={word}", low=0, high=1) for word in words]
+
+
 @dataclass(frozen=True)
 class ConditionColumns:
     """One column for each number, and one for each word, of the conditions that varied in training."""
@@ -70,22 +77,13 @@ class ConditionColumns:
 
     @cached_property
     def numeric(self) -> tuple[Condition, ...]:
-        """The conditions that are numbers, whether they varied or not."""
-        return tuple(each for each in self.conditions if not each.words)
-
-    @cached_property
-    def _typical_numbers(self) -> list[float]:
-        places = np.cumsum([0, *(len(_columns_of(each, None)) for each in self.conditions)])
-        return [
-            each.low or 0.0 if each.low == each.high else float(self.typical[place])
-            for each, place in zip(self.conditions, places, strict=False)
-            if not each.words
-        ]
+        """The conditions as numbers, whether they varied or not. A word that varied is 1 or 0, named as "strain=B"."""
+        return tuple(number for each in self.conditions for number in _as_numbers(each))
 
     def numbers(self, conditions: Conditions) -> Floats:
         """Return one batch's values of the `numeric` conditions, and then the constants 0 and 1."""
-        given = (conditions.get(each.name) for each in self.numeric)
-        pairs = zip(given, self._typical_numbers, strict=True)
-        return np.array(
-            [*(typical if value is None or isinstance(value, str) else value for value, typical in pairs), 0, 1.0]
-        )
+        columns, numbers = iter(self.encode(conditions).tolist()), []
+        for each in self.numeric:
+            value = next(columns) if each.low != each.high else conditions.get(each.name)
+            numbers.append(each.low if value is None or isinstance(value, str) else value)
+        return np.array([*numbers, 0, 1], float)

@@ -6,7 +6,7 @@ import numpy as np
 
 from softassay_models.data.arrays import Floats, Ints, column_sd, decaying_sum
 
-FUNCTIONS, FEATURES_PER_FUNCTION = 256, 3
+FUNCTIONS, FEATURES_PER_FUNCTION = 256, 2
 # How fast what was formed is lost again, by dilution or decay, in units of one over a batch's length.
 LOSS_RATES = np.array([0.0, 2.0, 8.0])
 BLOCKS = len(LOSS_RATES) + 1

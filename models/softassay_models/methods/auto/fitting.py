@@ -67,6 +67,11 @@ def with_rates(pipeline: Pipeline, batches: Sequence[Batch], seed: int) -> Pipel
     return replace(pipeline, rates=rates)
 
 
+def _with_midpoints(rows: Floats, batch: Ints) -> Floats:
+    """Append the mean of each two neighbouring rows of a batch. Trees would otherwise jump from sample to sample."""
+    return np.concatenate([rows, ((rows[1:] + rows[:-1]) / 2)[np.diff(batch) == 0]])
+
+
 def _fit_members(table: TrainingTable, rows: Ints, balance: Floats, trees: int, seed: int) -> Blend:
     """Fit the members to some of the samples. `balance` has a row for every sample."""
     samples, balance = table.samples, balance[rows]
@@ -104,7 +109,7 @@ def _fit_members(table: TrainingTable, rows: Ints, balance: Floats, trees: int, 
         smooth=smooth,
         rate_weights=rate_weights,
         rate_bias=bias,
-        forest=fit_forest(Z, targets, np.flatnonzero(used), trees, seed),
+        forest=fit_forest(_with_midpoints(Z, batch), [_with_midpoints(each, batch) for each in targets], np.flatnonzero(used), trees, seed),
         square_root=not signed,
         floor=float(y.min()) - margin if signed else 0.0,
         ceiling=float(y.max()) + margin,

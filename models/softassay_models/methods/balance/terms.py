@@ -9,7 +9,7 @@ import numpy as np
 from softassay_models.data.arrays import Floats, Ints
 from softassay_models.data.conditions import FEED_PREFIX, INITIAL_PREFIX, START_VOLUME, Condition
 from softassay_models.features.roles import Role
-from softassay_models.features.signal_choice import KNOWN_PRIOR, RATE_PRIOR, Signal
+from softassay_models.features.signal_choice import Signal
 
 AGE_SIGNAL = 0
 # The places of the constants that follow the conditions in `ConditionColumns.numbers`.
@@ -21,6 +21,8 @@ PER_HOUR = {"": 1.0, "h": 1.0, "min": 60.0, "s": 3600.0, "d": 1 / 24}
 BELIEVABLE_FEED = (0.02, 4.0)
 # Where the feed's volume is not known at all, these shares of the start volume are tried.
 FEED_SHARES = (0.0, 0.4, 1.2)
+# A condition may change the yields on this many signals. Such a term has this share of its signal's prior.
+SIGNALS_PER_CONDITION, CONDITION_SHARE, MAX_CONDITION_TERMS = 8, 0.5, 60
 
 
 class TermValues(NamedTuple):
@@ -75,7 +77,7 @@ class Term(NamedTuple):
     signal: int
     factor: int = ONE
     is_derived: bool = False
-    """Whether it is more than the integral of one tag, which the history features hold already."""
+    """Whether the other members take it too. The history features already hold the integral of each tag."""
 
 
 def _litres_per_unit(feed: Signal, share_of_start: float) -> float | None:
@@ -84,6 +86,24 @@ def _litres_per_unit(feed: Signal, share_of_start: float) -> float | None:
     candidates = [LITRES[amount] * PER_HOUR[time]] if amount in LITRES and time in PER_HOUR else [1.0, 1e-3]
     low, high = BELIEVABLE_FEED
     return next((each for each in candidates if low < each * share_of_start < high), None)
+
+
+def _condition_terms(signals: Sequence[Signal], conditions: Sequence[Condition], feed: int | None) -> list[Term]:
+    """Return the likeliest terms through which a condition that varied changes a yield or a rate."""
+    terms = []
+    for index, condition in enumerate(conditions):
+        if condition.low == condition.high or condition.name == START_VOLUME:
+            continue
+        if condition.name.startswith(FEED_PREFIX) and feed is not None:
+            shares = {feed: 1.0}
+        elif condition.name.startswith(INITIAL_PREFIX):
+            shares = {AGE_SIGNAL: CONDITION_SHARE}
+        else:  # Such as a strain or an inducer. The signals are in order of their priors.
+            shares = dict.fromkeys(range(min(len(signals), SIGNALS_PER_CONDITION)), CONDITION_SHARE)
+        for signal, share in shares.items():
+            name, prior = f"{condition.name} times {signals[signal].name}", signals[signal].prior * share
+            terms.append(Term(name, prior, signal, index, is_derived=len(shares) == 1 or signal == AGE_SIGNAL))
+    return sorted(terms, key=lambda term: -term.prior)[:MAX_CONDITION_TERMS]
 
 
 def choose_terms(
@@ -100,12 +120,7 @@ def choose_terms(
     terms = [
         Term(signal.name, signal.prior, index, is_derived=len(signal.tags) > 1) for index, signal in enumerate(signals)
     ]
-    for index, condition in enumerate(conditions):
-        if condition.low == condition.high or condition.name == START_VOLUME:
-            continue
-        signal = feed if condition.name.startswith(FEED_PREFIX) and feed is not None else AGE_SIGNAL
-        prior = signals[signal].prior * (RATE_PRIOR if condition.name.startswith(INITIAL_PREFIX) else KNOWN_PRIOR)
-        terms.append(Term(f"{condition.name} times {signals[signal].name}", prior, signal, index, is_derived=True))
+    terms = [*terms, *_condition_terms(signals, conditions, feed)]
     terms = [term for term in terms if term.prior and totals[term.signal]]
 
     gains = [0.0]
