@@ -16,7 +16,7 @@ from softassay_models.methods.registry import Method
 from softassay_models.methods.table import TrainingTable, floor_of
 from softassay_models.uncertainty.forecast import Forecaster
 from softassay_models.uncertainty.residual_fitting import fit_residuals
-from softassay_models.uncertainty.residuals import VALUE
+from softassay_models.uncertainty.residuals import VALUE, ResidualProcess
 
 # In a run with very many assays, the error drifts over about this many of them, not over the whole run.
 ASSAYS_PER_DRIFT = 60
@@ -24,8 +24,9 @@ ASSAYS_PER_DRIFT = 60
 POINTS_KEPT = 100
 # An initial value holds the curve for one of these shares of a batch's length.
 ANCHOR_SHARES = (0.01, 0.03, 0.1)
-# With this many independent groups of batches, an estimate takes half of the pull that their errors suggest.
-GROUPS_FOR_PULL = 10
+# With this many independent groups of batches, an estimate takes at least half of the pull that their errors suggest.
+# The rest shrinks with this power of the share of the error that the pull leaves.
+GROUPS_FOR_PULL, PULL_POWER = 10, 6
 
 
 class FittedAnalyte(NamedTuple):
@@ -53,6 +54,16 @@ def _age_curve_rmse(table: TrainingTable) -> float | None:
     return rmse(np.concatenate(errors))
 
 
+def _trusted_pull(process: ResidualProcess, covariates: Floats, y: Floats, groups: int) -> Floats:
+    """Return the part of the pull towards the members that counts even before a batch's first assay.
+
+    A few batches can favour a member by chance. So they are believed only as far as the pull cuts their error.
+    """
+    error_left = min(rmse(y - covariates[:, VALUE] - process.mean(covariates)) / process.error, 1)
+    doubt = GROUPS_FOR_PULL / (groups + GROUPS_FOR_PULL) * error_left**PULL_POWER
+    return np.array(process.pull) * (1 - doubt)
+
+
 def fit_analyte(table: TrainingTable, batches: Sequence[Batch], name: str, method: Method, seed: int) -> FittedAnalyte:
     """Fit the analyte called `name`."""
     samples, y, floor = table.samples, table.y, floor_of(table.y)
@@ -77,8 +88,9 @@ def fit_analyte(table: TrainingTable, batches: Sequence[Batch], name: str, metho
     drift_h = min(samples.length_h, ASSAYS_PER_DRIFT * assay_spacing_h(batches)) or samples.length_h
     settings, anchored = fit.settings, anchor is not None
     if isinstance(predictor, Blend):
-        pull = np.array(fit_residuals(covariates_with(anchor), y, runs, groups, drift_h, anchored).pull)
-        predictor = predictor.moved_towards(pull * groups / (groups + GROUPS_FOR_PULL))
+        unmoved = covariates_with(anchor)
+        process = fit_residuals(unmoved, y, runs, groups, drift_h, anchored)
+        predictor = predictor.moved_towards(_trusted_pull(process, unmoved, y, groups))
         settings = predictor.mean_weights | settings
     covariates = covariates_with(anchor)
     residuals = fit_residuals(covariates, y, runs, groups, drift_h, anchored)

@@ -25,7 +25,7 @@ PRIOR_SIZES = np.array([0.3, 0.6, 0.3, 0.4, 0.5, 0.5, 0.1, 0.2, 0.2, 0.3, 0.08, 
 PRIOR_YIELDS, PRIOR_START_SHARE, PRIOR_START_FADE = 0.3, 0.1, 0.3
 PRIOR_SD = 0.5
 # The prior standard deviation of the pull towards one member.
-PULL_SD = 0.3
+PULL_SD = 0.4
 # The fit uses at most this many batches, and this many assays of each.
 FIT_BATCHES, FIT_ASSAYS = 40, 30
 # A correction is at most this many times the largest residual so far. What it does not keep of itself fades over this
