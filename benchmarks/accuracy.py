@@ -34,23 +34,30 @@ def fitted(data, name):
     return fitted_folds(*load(data, name))
 
 
+def trust(score):
+    return score.coverage, score.coverage_good, score.not_good, score.rmse_not_good / score.rmse_good
+
+
 def tasks(data):
-    print("| Task | Best peer | Share | Peer with lab | Share | Coverage | With lab | Interval score | With lab |")
-    print("|---" * 9 + "|")
-    shares = []
+    """Print the errors against the best peers, and then how the intervals and the flags hold."""
+    errors, flags = [], []
     for name, delay in LAB_DELAY_H.items():
         batches, _, analytes = load(data, name)
         alone, lab = (pooled(estimate_at_assays(fitted(data, name), each)) for each in (None, delay))
-        curve = pooled(estimate_at_assays(fit_folds(batches, age_curve)))
         peers = Parallel(2)(delayed(best_peers)(batches, index, delay) for index in range(len(analytes)))
-        for analyte, a, b, band, peer in zip(analytes, alone, lab, curve, peers, strict=True):
-            shares.append((a.rmse / peer[0], b.rmse / peer[1]))
-            print(
-                f"| {name} {analyte.name} | {peer[0]:.4g} | {shares[-1][0]:.2f} | {peer[1]:.4g} | {shares[-1][1]:.2f} "
-                f"| {a.coverage:.2f} | {b.coverage:.2f} "
-                f"| {a.interval_score / band.interval_score:.2f} | {b.interval_score / band.interval_score:.2f} |"
-            )
-    print("| geometric mean | | {:.2f} | | {:.2f} | | | | |".format(*gmean(shares)))
+        for analyte, *scores, peer in zip(analytes, alone, lab, peers, strict=True):
+            task = f"{name} {analyte.name}"
+            errors.append((task, [peer[0], scores[0].rmse / peer[0], peer[1], scores[1].rmse / peer[1]]))
+            flags.append((task, [number for score in scores for number in trust(score)]))
+    print("| Task | Best peer | Share | Peer with lab | Share |", "|---" * 5 + "|", sep="\n")
+    for task, row in errors:
+        print("| {} | {:.4g} | {:.2f} | {:.4g} | {:.2f} |".format(task, *row))
+    print("| geometric mean | | {:.3f} | | {:.3f} |\n".format(*gmean([row for _, row in errors])[1::2]))
+    columns = "Coverage", "When good", "Not good", "Its error"
+    print("| Task", *columns, *(f"{each}, with lab" for each in columns), sep=" | ", end=" |\n")
+    print("|---" * 9 + "|")
+    for task, row in [*flags, ("mean", np.mean([row for _, row in flags], axis=0))]:
+        print(f"| {task}", *(f"{number:.2f}" for number in row), sep=" | ", end=" |\n")
 
 
 def lost_tag(data):
@@ -71,12 +78,15 @@ def lost_tag(data):
 
 def paper(_data):
     def error(seed):
-        *past, test = (replace(b, assays=b.assays[:, :1]) for b in pensim_batches(5, 400, seed, varied=False))
+        batches = pensim_batches(5, 400, seed, varied=False, hold_h=1)
+        *past, test = (replace(batch, assays=batch.assays[:, :1]) for batch in batches)
         model = train(past, PENSIM[0], PENSIM[1][:1], options=Options(seed))
         return rmse(model.predict(test, test.assay_time_h).value - test.assays)
 
     errors = Parallel(2)(delayed(error)(seed) for seed in range(5))
-    print(f"the first paper's protocol: RMSE {np.mean(errors):.4f} ± {np.std(errors):.4f} g/L")
+    print(
+        f"the first paper's protocol, with disturbances held for 1 h: RMSE {np.mean(errors):.4f} ± {np.std(errors):.4f} g/L"
+    )
 
 
 def faults(_data):

@@ -61,7 +61,8 @@ def _trusted_pull(process: ResidualProcess, covariates: Floats, y: Floats, group
     """
     error_left = min(rmse(y - covariates[:, VALUE] - process.mean(covariates)) / process.error, 1)
     doubt = GROUPS_FOR_PULL / (groups + GROUPS_FOR_PULL) * error_left**PULL_POWER
-    return np.array(process.pull) * (1 - doubt)
+    trusted: Floats = np.array(process.pull) * (1 - doubt)
+    return trusted
 
 
 def fit_analyte(table: TrainingTable, batches: Sequence[Batch], name: str, method: Method, seed: int) -> FittedAnalyte:
