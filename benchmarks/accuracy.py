@@ -17,8 +17,7 @@ from threadpoolctl import threadpool_limits
 from datasets import LAB_DELAY_H, PENSIM, load, pensim_batches
 from peers import best_peers, fit_peers
 from softassay.simulator.faults import Fault
-from softassay_models.analysis.baselines import age_curve
-from softassay_models.analysis.evaluation import estimate_at_assays, fit_folds, pooled, split
+from softassay_models.analysis.evaluation import estimate_at_assays, pooled, split
 from softassay_models.data.arrays import rmse
 from softassay_models.training import Options, train, trainer
 
@@ -84,9 +83,7 @@ def paper(_data):
         return rmse(model.predict(test, test.assay_time_h).value - test.assays)
 
     errors = Parallel(2)(delayed(error)(seed) for seed in range(5))
-    print(
-        f"the first paper's protocol, with disturbances held for 1 h: RMSE {np.mean(errors):.4f} ± {np.std(errors):.4f} g/L"
-    )
+    print(f"the first paper's protocol: RMSE {np.mean(errors):.4f} ± {np.std(errors):.4f} g/L")
 
 
 def faults(_data):

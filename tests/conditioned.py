@@ -35,7 +35,7 @@ def past_batches():
 @cache
 def conditioned_model():
     units = {"inducer": "mmol/L", "initial_glucose": "g/L"}
-    return train(past_batches(), INPUTS, ANALYTES, "kta-lssvr", Options(condition_units=units))
+    return train(past_batches(), INPUTS, ANALYTES, "auto", Options(condition_units=units))
 
 
 def conditioned_plant(folder):
