@@ -50,6 +50,8 @@ class Result:
     """It was drawn just after an addition at the time of `origin`."""
     written: Origin | None = None
     """The age or time in a file's row that names a `sample`. The row is known again by it if that sample is voided."""
+    written_id: str | None = None
+    """The sample id in a file's row, whether it is logged or not."""
 
 
 class AssayEntry(BulkEntry[StoredAssay]):
@@ -162,10 +164,10 @@ class AssayEntry(BulkEntry[StoredAssay]):
         """Return the result's batch, its sampling point, and what it stated of that point."""
         if result.sample:
             batch, _ = self.lookup.resolve(result.sample.origin)
-            return batch, SamplingPoint.of(result.sample), stated(result.written or Origin(), batch)
+            return batch, SamplingPoint.of(result.sample), stated(result.written or Origin(), batch, result.written_id)
         origin = result.origin.after_feed() if result.after_feed else result.origin
         batch, time = self.lookup.resolve(origin)
-        points, given = self._points_of(batch), stated(origin, batch)
+        points, given = self._points_of(batch), stated(origin, batch, result.written_id)
         point = (
             points.at(time)
             or (None if result.typed else self._history(batch).point_stated_as(given, points))

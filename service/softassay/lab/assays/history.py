@@ -10,16 +10,21 @@ from softassay.lab.assays.queries import CURRENT, StoredAssay
 from softassay.lab.assays.sampling_points import SamplingPoint, SamplingPoints
 from softassay.lab.batch_lookup import Origin
 from softassay.lab.bulk_entry import is_by_age
+from softassay.lab.samples.queries import sample_key
 
 # What is stated of a result that came with no age or time, but only with its logged sample.
 BY_SAMPLE = "sample"
 
 
-def stated(origin: Origin, batch: StoredBatch) -> str:
-    """Return the age or time that was given for a result. Unlike its sampling time, this never changes."""
+def stated(origin: Origin, batch: StoredBatch, sample_id: str | None) -> str:
+    """Return the age or time, and any id, that were given for a result. Unlike its sampling time, they never change.
+
+    Two samples that are analysed in one minute have the same time, so only their ids tell their rows apart.
+    """
+    of_sample = f" of {sample_key(sample_id)}" if sample_id else ""
     if origin.time_h is not None and is_by_age(origin, batch):
-        return f"{origin.time_h:.4f} h"
-    return BY_SAMPLE if origin.time is None else f"{origin.time} ms"
+        return f"{origin.time_h:.4f} h{of_sample}"
+    return BY_SAMPLE if origin.time is None else f"{origin.time} ms{of_sample}"
 
 
 class History:

@@ -147,7 +147,9 @@ def _entered(entry: assays.AssayEntry, place: Placed | Unplaced, rows: list[Row]
         readings = [Replicate(row["value"], row["unit"], row["flag"]) for row in rows]
         written_time = first["written_time"] if first["time_h"] is None else first["time"]
         written = Origin(time=written_time, time_h=first["time_h"])
-        result = assays.Result(place.origin, first["analyte"], readings, sample=place.sample, written=written)
+        result = assays.Result(
+            place.origin, first["analyte"], readings, sample=place.sample, written=written, written_id=first["sample"]
+        )
         batch, stored, line.outcome = entry.enter(result)
     except UserError as error:
         line.error, line.needs_reason = str(error), isinstance(error, assays.ReasonNeeded)
