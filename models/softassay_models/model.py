@@ -143,7 +143,7 @@ class Model:
             state = batch_state.state[None]
             processed = self.pipeline.advance(state, age[None, chunk], values[None, chunk], self._totalisers)
             needed_here = needed[(needed >= chunk.start) & (needed < chunk.stop)] - chunk.start
-            estimated = self._opens_step(processed)[0]
+            estimated = self._records_progress(processed)[0]
             estimated[needed_here] = True
             estimated[-1] |= batch_state.ledger.corrects
             if len(frames := np.flatnonzero(estimated)):
@@ -233,7 +233,7 @@ class Model:
         condition_columns = np.array([batch_state.condition_columns for batch_state in batch_states])
         covariates = self.covariates(processed.features, processed.age, condition_columns)
         if self.directions:
-            self.directions.hold(state[:, self.pipeline.state_size :], covariates, self._opens_step(processed))
+            self.directions.hold(state[:, self.pipeline.state_size :], covariates, self._records_progress(processed))
         half_width: Floats = np.empty(covariates.shape[:3])
         for analyte, analyte_model in enumerate(self.analyte_models):
             process = analyte_model.residuals
@@ -262,8 +262,10 @@ class Model:
             self.support.mark_wide(estimates)
         return estimates
 
-    def _opens_step(self, processed: ProcessedFrames) -> Bools:
-        """Return at which frames the directions record their progress."""
+    def _records_progress(self, processed: ProcessedFrames) -> Bools:
+        """Return at which frames the directions record their progress. A passing fault of a tag must not last."""
         if self.directions is None:
             return np.zeros(processed.age.shape, bool)
-        return opens_step(processed.age, processed.before, self.directions.step_h)
+        sound = ~processed.screened.flagged.any(axis=2)
+        records: Bools = sound & opens_step(processed.age, processed.before, self.directions.step_h)
+        return records

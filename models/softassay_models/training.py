@@ -181,7 +181,7 @@ def _fit(card: Card, batches: Sequence[Batch], method: Method, options: Options)
         balance, balanced = fit_balance(pose_balance(samples, signals, names))
         tables = [replace(table, balances=balanced) for table in tables]
         amounts = samples.Y * balanced[-1].dilution
-        directions = Directions.fit(amounts, balanced[-1].feed, samples.batch, samples.length_h / STEPS)
+        directions = Directions.fit(amounts, balanced[-1].feed, samples.batch, samples.age_h, samples.length_h / STEPS)
     fitted = parallel.each(
         lambda index: fit_analyte(tables[index], batches, names[index], method, options.seed), range(len(tables))
     )

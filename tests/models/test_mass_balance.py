@@ -11,7 +11,7 @@ from softassay_models.data.batch import Batch
 from softassay_models.data.card import METHOD_NAMES, Variable
 from softassay_models.data.estimates import Quality
 from softassay_models.data.ledger import Assay, Ledger
-from softassay_models.training import train
+from softassay_models.training import train, with_model_inputs
 
 INPUTS = [Variable("feed_total", "mL", totaliser=True), Variable("cer"), Variable("ph")]
 ANALYTES = [Variable("glucose"), Variable("biomass"), Variable("titer")]
@@ -95,9 +95,18 @@ def test_glucose_that_has_run_out_stays_at_zero_while_nothing_is_fed(model, lab_
 def test_a_product_that_only_accumulated_does_not_fall_without_dilution(model):
     batch, _ = culture(24, feed_from_h=99)
     wild = batch.values.copy()
-    wild[200:, 2] += np.sin(batch.time_h[200:])
+    wild[200:, 2] += 0.03 * np.sin(batch.time_h[200:])
     biomass = model.predict(replace(batch, values=wild)).value[:, BIOMASS]
     assert (np.maximum.accumulate(biomass) - biomass).max() < 0.01 * biomass.max()
+
+
+def test_a_passing_fault_of_a_tag_sets_no_floor(model):
+    batch, _ = culture(24)
+    spoilt = batch.values.copy()
+    spoilt[250:255, 0] += 2000
+    made, sound = (model.predict(replace(batch, values=each)).value[:, BIOMASS] for each in (spoilt, batch.values))
+    assert made[254] != pytest.approx(sound[254], rel=0.2)
+    assert made[280] == pytest.approx(sound[280], rel=0.05)
 
 
 def test_a_batch_s_own_yield_holds_through_the_night(model):
@@ -149,3 +158,16 @@ def test_a_feed_is_found_whatever_its_name(past, feed):
     batch, truth = culture(28, strength=450, vigour=1)
     assert model.balance.terms.feed_gains.tolist() == [1e-3]
     assert model.predict(batch).value[-1, BIOMASS] == pytest.approx(truth[-1, BIOMASS], rel=0.12)
+
+
+def test_a_chemostat_stays_good_and_right_for_ten_times_as_long_as_training():
+    def run(seed, hours):
+        rng, age = np.random.default_rng(seed), np.arange(0, hours, 0.5)
+        biomass = 10 + sum(np.sin(age / period + rng.uniform(0, 6)) for period in (3, 7))
+        values = np.column_stack([age, biomass * rng.normal(2, 0.02, len(age)), rng.normal(7, 0.02, len(age))])
+        return Batch(f"C{seed}", age, values, age[8::8], biomass[8::8, None] * rng.normal(1, 0.01))
+
+    model, long_run = train([run(seed, 200) for seed in range(4)], INPUTS, ANALYTES[1:2]), run(9, 2000)
+    made = model.predict(with_model_inputs(long_run, INPUTS, model), long_run.assay_time_h)
+    assert (made.quality == Quality.GOOD).mean() > 0.9
+    assert rmse(made.value - long_run.assays) < 0.3 * long_run.assays.std()

@@ -139,6 +139,7 @@ DIRECTIONS = Record(
     Directions,
     Key("signs", ARRAY),
     Key("rise_per_feed", ARRAY),
+    Key("first_h", ARRAY),
     Key("step_h", FLOAT),
 )
 

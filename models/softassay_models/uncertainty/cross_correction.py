@@ -17,6 +17,8 @@ from softassay_models.uncertainty.correction import Posterior
 # The prior assumption that analytes err independently has the weight of this many batches.
 PRIOR_BATCHES = 2
 MIN_SHARED_SAMPLES = 6
+# A weaker correlation is mostly chance, and would explain next to nothing.
+LEAST_CORRELATION = 0.15
 # The least eigenvalue of the correlation matrix. It keeps one analyte from ever standing in fully for another.
 LEAST_EIGENVALUE = 0.1
 
@@ -37,6 +39,7 @@ def fit_correlations(errors: Floats, batch: Ints) -> Floats:
             correlation = np.mean([each[0, 1] / np.sqrt(each[0, 0] * each[1, 1] + 1e-300) for each in sums])
             batches = len(np.unique(batch[shared]))
             correlations[pair] = correlations[pair[::-1]] = correlation * batches / (batches + PRIOR_BATCHES)
+    correlations *= np.abs(correlations) >= LEAST_CORRELATION
     excess = max(LEAST_EIGENVALUE - np.linalg.eigvalsh(correlations)[0], 0)
     return (correlations + excess * np.eye(len(correlations))) / (1 + excess)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from softassay_models.data.arrays import Bools, Floats, Ints
 from softassay_models.data.folds import rows_by_fold
-from softassay_models.uncertainty.residuals import DILUTION, FEED, VALUE
+from softassay_models.uncertainty.residuals import AGE, DILUTION, FEED, VALUE
 
 # A batch has turned back if two assays in a row are this share of its highest value behind two earlier ones in a row.
 TURN_SHARE = 0.1
@@ -57,30 +57,35 @@ class Directions:
     signs: Floats
     """(analytes,): 1 for a product that accumulates, -1 for a substrate, and 0 for an analyte that may do anything."""
     rise_per_feed: Floats
+    first_h: Floats
+    """The usual age of the first assay. An earlier estimate is too unsure to hold later ones to."""
     step_h: float
     """The progress is recorded once in each step of age, so that it does not depend on how often frames come."""
 
     @classmethod
-    def fit(cls, amounts: Floats, feed: Floats, batch: Ints, step_h: float) -> "Directions | None":
+    def fit(cls, amounts: Floats, feed: Floats, batch: Ints, age_h: Floats, step_h: float) -> "Directions | None":
         """Learn from the assays times their dilution (samples, analytes). Returns None if none has a direction."""
-        found = np.zeros((2, amounts.shape[1]))
+        found = np.zeros((3, amounts.shape[1]))
         for analyte, amount in enumerate(amounts.T):
             measured = (rows[~np.isnan(amount[rows])] for rows in rows_by_fold(batch))
             if series := [rows for rows in measured if len(rows) >= MIN_ASSAYS]:
-                found[:, analyte] = _direction([amount[rows] for rows in series], [feed[rows] for rows in series])
-        return cls(found[0], found[1], step_h) if found.any() else None
+                found[:2, analyte] = _direction([amount[rows] for rows in series], [feed[rows] for rows in series])
+                found[2, analyte] = np.median([age_h[rows[0]] for rows in series])
+        return cls(found[0], found[1], found[2], step_h) if found[0].any() else None
 
     def _progress(self, value: Floats, covariates: Floats, analyte: int | slice) -> Floats:
         amount = value * covariates[..., DILUTION] - self.rise_per_feed[analyte] * covariates[..., FEED]
         return self.signs[analyte] * amount
 
-    def hold(self, state: Floats, covariates: Floats, opens_step: Bools) -> None:
+    def hold(self, state: Floats, covariates: Floats, recorded: Bools) -> None:
         """Move the estimates in `covariates` (vessels, frames, analytes, columns) up to the progress made before.
 
-        `state` (vessels, analytes) is that progress, and starts as NaN. `opens_step` is (vessels, frames).
+        `state` (vessels, analytes) is that progress, and starts as NaN. `recorded` (vessels, frames) marks
+        the frames that later ones are held to.
         """
         progress = self._progress(covariates[..., VALUE], covariates, slice(None))
-        reached = np.fmax(state[:, None], np.fmax.accumulate(np.where(opens_step[..., None], progress, np.nan), axis=1))
+        counted = np.where(recorded[..., None] & (covariates[..., AGE] >= self.first_h), progress, np.nan)
+        reached = np.fmax(state[:, None], np.fmax.accumulate(counted, axis=1))
         state[:] = reached[:, -1]
         covariates[..., VALUE] += self.signs * np.fmax(reached - progress, 0) / covariates[..., DILUTION]
 

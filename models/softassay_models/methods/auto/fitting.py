@@ -7,8 +7,9 @@ import numpy as np
 
 from softassay_models import progress
 from softassay_models.data.arrays import Floats, Ints, column_sd, evenly
-from softassay_models.data.batch import Batch, assay_spacing_h, usual_length_h
+from softassay_models.data.batch import Batch, assay_spacing_h, reading_interval_h, usual_length_h
 from softassay_models.data.folds import assign_folds
+from softassay_models.features.continuous import is_continuous
 from softassay_models.features.pipeline import Pipeline
 from softassay_models.features.rates import RateFeatures
 from softassay_models.features.windows import History
@@ -31,7 +32,10 @@ FEATURE_MARGIN, TARGET_MARGIN = 0.5, 0.25
 
 def history(batches: Sequence[Batch]) -> History:
     """Return the history of `auto`: integrals, and exponential averages over a short, a medium and a long time."""
-    short_h = max(min(usual_length_h(batches) / 150, assay_spacing_h(batches)), 1e-3)
+    spacing_h = assay_spacing_h(batches)
+    if is_continuous(batches):  # The length of such a run says nothing of how fast it changes.
+        spacing_h = max(spacing_h / 8, reading_interval_h(batches))
+    short_h = max(min(usual_length_h(batches) / 150, spacing_h), 1e-3)
     return History(batches[0].values.shape[1], integrals=True, averages_h=(short_h, 5 * short_h, 25 * short_h))
 
 
