@@ -25,7 +25,9 @@ from softassay_models.uncertainty.batch_state import BatchPriors, BatchState, Bo
 from softassay_models.uncertainty.directions import Directions
 from softassay_models.uncertainty.residuals import VALUE, Z90
 from softassay_models.uncertainty.support import Support
-from softassay_models.uncertainty.unknown_conditions import doubt_about
+from softassay_models.uncertainty.unknown_conditions import ConditionDoubt, doubt_about
+
+NO_ENTRIES = Ledger()
 
 
 def _apply_late_addition(addition: Addition, frame_h: Floats, at_h: Floats, estimates: Estimates) -> None:
@@ -93,12 +95,19 @@ class Model:
 
         Conditions describe the whole batch. So when one changes, start anew and give the batch's frames again.
         """
-        ledger = ledger or Ledger()
-        conditions = ledger.standing_conditions
-        columns = self.condition_columns(conditions)
+        ledger = ledger or NO_ENTRIES
+        columns, doubt = self._taken(ledger.standing_conditions) if ledger.conditions else self._without_conditions
+        return BatchState(self._start_state.copy(), self._priors, ledger, columns, doubt, self._wording)
+
+    def _taken(self, conditions: Conditions) -> tuple[Floats, ConditionDoubt | None]:
+        """Return the columns of a batch's conditions, and any doubt about them."""
         losses = self.condition_losses
         doubt = None if losses is None else doubt_about(self.card.conditions, conditions, losses)
-        return BatchState(self._start_state.copy(), self._priors, ledger, columns, doubt, self._wording)
+        return self.condition_columns(conditions), doubt
+
+    @cached_property
+    def _without_conditions(self) -> tuple[Floats, ConditionDoubt | None]:
+        return self._taken({})
 
     def condition_columns(self, conditions: Conditions) -> Floats:
         """Return a batch's conditions as the regressions take them: (columns,)."""
@@ -159,19 +168,28 @@ class Model:
         `batch.ledger(lab_delay_h)` as `ledger`.
         """
         ledger = ledger or batch.ledger()
+        if len(ledger.condition_changes_h):
+            estimates = self._predict_by_conditions(batch, at_h, ledger)
+        else:
+            estimates = self._predict(batch, at_h, ledger)
+        self.check_recipe(batch.recipe, estimates)
+        return estimates
+
+    def _predict(self, batch: Batch, at_h: Floats | None, ledger: Ledger) -> Estimates:
+        batch_state = self.start_batch(ledger)
+        if at_h is None:
+            return self._predict_every_frame(batch_state, batch)
+        return self._predict_at_ages(batch_state, batch, at_h)
+
+    def _predict_by_conditions(self, batch: Batch, at_h: Floats | None, ledger: Ledger) -> Estimates:
+        """Run the batch once for each set of conditions, and keep the estimates made while that set was known."""
         frame_h = batch.time_h if at_h is None else np.append(batch.time_h, -np.inf)[batch.frame_at(at_h)]
         periods = np.searchsorted(ledger.condition_changes_h, frame_h + INSTANT_H, side="right")
         estimates = self._blank_estimates(len(frame_h))
-        # The batch runs once for each set of conditions, and each run gives the estimates made while its set was known.
         for period in np.unique(periods).tolist():
             rows = periods == period
             known = condition_entries(ledger.conditions_at(float(frame_h[rows].max(initial=0))))
-            batch_state = self.start_batch(replace(ledger, conditions=known))
-            if at_h is None:
-                estimates[rows] = self._predict_every_frame(batch_state, batch)[rows]
-            else:
-                estimates[rows] = self._predict_at_ages(batch_state, batch, at_h[rows])
-        self.check_recipe(batch.recipe, estimates)
+            estimates[rows] = self._predict(batch, at_h, replace(ledger, conditions=known))[rows]
         return estimates
 
     def _blank_estimates(self, rows: int) -> Estimates:

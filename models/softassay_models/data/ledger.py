@@ -110,7 +110,11 @@ class Ledger:
     @property
     def standing_conditions(self) -> Conditions:
         """The conditions that have not been withdrawn."""
-        return {entry.name: entry.value for entry in self.conditions if math.isinf(entry.withdrawn_h)}
+        return {
+            entry.name: entry.value
+            for entry in self.conditions
+            if entry.withdrawn_h == math.inf and entry.known_h < math.inf
+        }
 
     def conditions_at(self, age_h: float) -> Conditions:
         """Return the conditions as they were known at an age."""
