@@ -79,7 +79,7 @@ class AnalyteModel:
         """Run the regression, and return the covariates of its estimates. `analyte` is its own index."""
         predictor, balance_columns = self.predictor, balanced.columns[:, analyte]
         if isinstance(predictor, Blend):
-            members = predictor.members(features, balanced.features)
+            members = predictor.members(features, balanced.features, age_h)
         else:
             members = predictor.predict(features)[:, None]
         if self.anchor:

@@ -93,6 +93,7 @@ BALANCE_LINK = Record(
     Key("column", INT),
     Key("slope", FLOAT),
     Key("extent", Nullable(ARRAY)),
+    Key("oldest_h", FLOAT),
 )
 BLEND = Record(
     Blend,

@@ -11,6 +11,8 @@ from softassay_models.methods.auto.smooth import SmoothRegression
 # A blend without a mass balance has only the first three.
 MEMBERS = ("smooth", "kinetic", "forest", "departure", "balance")
 SMOOTH, KINETIC, FOREST, DEPARTURE, BALANCE = range(len(MEMBERS))
+# The members that cannot be trusted beyond the oldest training assay fade over this share of its age.
+FADE_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class BalanceLink:
     """The kinetic member's weight on it."""
     extent: Floats | None
     """Its lowest and highest value in training. Trees cannot go beyond those, so the rest is added to the forest."""
+    oldest_h: float
+    """The age of the oldest training assay. Beyond it, the smooth and kinetic members give way to the departure one."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ class Blend:
     """(members,): further weights, for the members in order of size. Both kinds together have a sum of 1."""
     balance: BalanceLink | None = None
 
-    def members(self, X: Floats, balance: Floats) -> Floats:
+    def members(self, X: Floats, balance: Floats, age_h: Floats) -> Floats:
         """Return each member's estimate (rows, members). None is far beyond both training and the balance."""
         width = len(self.centre) - balance.shape[1]
         history, rates = X[:, :width], X[:, width : width + len(self.rate_weights)]
@@ -72,6 +76,10 @@ class Blend:
         own = estimates[:, BALANCE] = balance[:, self.balance.column]
         estimates[:, KINETIC] += self.balance.slope * own
         estimates[:, DEPARTURE] = own + forests[:, 1]
+        if np.count_nonzero(age_h > self.balance.oldest_h):
+            kept = np.exp(-np.maximum(age_h / self.balance.oldest_h - 1, 0) / FADE_SHARE)[:, None]
+            learnt = [SMOOTH, KINETIC]
+            estimates[:, learnt] = kept * estimates[:, learnt] + (1 - kept) * estimates[:, DEPARTURE, None]
         if (extent := self.balance.extent) is not None:
             estimates[:, FOREST] += own - np.minimum(np.maximum(own, extent[0]), extent[1])
         return np.minimum(

@@ -103,6 +103,7 @@ def _fit_members(table: TrainingTable, rows: Ints, balance: Floats, trees: int, 
     targets = [y if signed else np.sqrt(np.maximum(y, 0)), *([y - own] if has_balance else [])]
     # Only a balance that starts from a known value is trusted to lead the trees beyond their range.
     own_range = None if table.initial is None else np.array([own.min(), own.max()])
+    oldest_h = max(float(samples.age_h[rows].max()), 1e-3)
     rank_weights = RANK_WEIGHTS if has_balance else RANK_WEIGHTS[1:-1]
     return Blend(
         centre=centre,
@@ -125,7 +126,7 @@ def _fit_members(table: TrainingTable, rows: Ints, balance: Floats, trees: int, 
         ceiling=float(y.max()) + margin,
         weights=np.zeros(len(rank_weights)),
         rank_weights=rank_weights,
-        balance=BalanceLink(table.analyte, slope, own_range) if has_balance else None,
+        balance=BalanceLink(table.analyte, slope, own_range, oldest_h) if has_balance else None,
     )
 
 
@@ -144,7 +145,7 @@ def fit(table: TrainingTable, seed: int) -> MethodFit[Blend]:
             left_out, others = rows[folds == fold], rows[folds != fold]
             balance = table.balances[samples.folds[left_out[0]]].features
             without_fold = _fit_members(table, others[evenly(len(others), FOLD_ROWS)], balance, FOLD_TREES, seed)
-            parts.append(without_fold.members(samples.X[left_out], balance[left_out]))
+            parts.append(without_fold.members(samples.X[left_out], balance[left_out], samples.age_h[left_out]))
     estimates = np.vstack(parts)[np.argsort(np.argsort(folds, kind="stable"))]
     blend = _fit_members(table, rows[evenly(len(rows), MAX_ROWS)], table.balances[-1].features, TREES, seed)
     return MethodFit(blend, estimates, {})
