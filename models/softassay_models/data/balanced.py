@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softassay_models.data.arrays import Floats, Ints
+from softassay_models.data.arrays import Floats
 
 
 class Balanced(NamedTuple):
@@ -30,6 +30,3 @@ class Balanced(NamedTuple):
     @property
     def feed(self) -> Floats:
         return self.columns[:, 0, 3]
-
-    def at(self, rows: Ints) -> "Balanced":
-        return Balanced(self.features[rows], self.columns[rows])

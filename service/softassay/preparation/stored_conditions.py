@@ -30,7 +30,7 @@ def _cleaned(plant: Plant, heading: str, value: object, unit: str | None, as_a_w
             raise UserError(f"the condition {record.name} must be a number, not {record.value!r}")
         if not analyte.conversion_from(record.unit):
             needs_molar_mass = analyte.needs_molar_mass_for(record.unit)
-            cure = f"give {found[1]} its molar_mass in plant.toml" if needs_molar_mass else "check the unit"
+            cure = f"{found[1]} has no molar mass, so give it in that unit" if needs_molar_mass else "check the unit"
             raise UserError(f"the condition {record.name} in {record.unit} does not fit {analyte.unit}; {cure}")
     return record
 

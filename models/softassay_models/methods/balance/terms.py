@@ -39,9 +39,6 @@ class TermValues(NamedTuple):
     feed: Floats
     """(rows, 1): the feed's signal; 0 if there is none."""
 
-    def at(self, rows: Ints) -> "TermValues":
-        return TermValues(*(each[rows] for each in self))
-
 
 @dataclass(frozen=True)
 class Terms:
@@ -116,7 +113,10 @@ def choose_terms(
 ) -> tuple[list[Term], Terms]:
     """Return the terms that a balance may use. `conditions` are the numbers, and `totals` the signals' usual ends."""
     place = {condition.name: index for index, condition in enumerate(conditions)}
-    start_volume = next((each for each in conditions if each.name == START_VOLUME and (each.low or 0) > 0), None)
+    start_volume = next(
+        ((each.low + each.high) / 2 for each in conditions if each.name == START_VOLUME and each.low and each.high),
+        None,
+    )
     terms = [
         Term(signal.name, signal.prior, index, is_derived=len(signal.tags) > 1) for index, signal in enumerate(signals)
     ]
@@ -125,9 +125,10 @@ def choose_terms(
 
     gains = [0.0]
     if feed is not None:
-        total = totals[feed] / ((start_volume.low + start_volume.high) / 2 if start_volume else 1)  # type: ignore[operator]
+        total = totals[feed] / (start_volume or 1)
         litres = _litres_per_unit(signals[feed], total) if start_volume else None
         gains = [litres] if litres else [share / total for share in FEED_SHARES]
+    # Each model of the volume: the feed's gain, and the weights of the feed and of the volume tag in the dilution.
     models = [(gain, gain, 0.0) for gain in gains]
     if has_volume:
         models = [models[0], *((gain, 0.0, 1.0) for gain in gains[-1:])]
