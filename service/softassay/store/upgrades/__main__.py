@@ -1,4 +1,4 @@
-"""Write the next revision from the changes in tables.py: python -m softassay.store.upgrades "What it changes" """
+"""Write the next revision from the changes in the tables: python -m softassay.store.upgrades "What it changes" """
 
 from typing import Annotated
 
@@ -10,7 +10,7 @@ from softassay.store.upgrades import revisions
 
 
 def add_revision(message: Annotated[str, typer.Argument(help="What the revision changes, as a sentence.")]) -> None:
-    """Compare tables.py with a new database in memory, and write the differences as the next revision."""
+    """Compare the tables with a new database in memory, and write the differences as the next revision."""
     number = f"{int(revisions.known_formats()[-1]) + 1:04d}"
     with create_engine("sqlite://").begin() as db:
         revisions.run_revisions(db)

@@ -14,7 +14,7 @@ class CheckFailed(Exception):
 
 
 def upgrade_and_check(db: Connection) -> None:
-    """Run the missing revisions and compare the result with `tables.py`. On an error the caller must roll back."""
+    """Run the missing revisions and compare the result with `store.tables`. On an error the caller must roll back."""
     is_sqlite = db.dialect.name == "sqlite"
     counters = sqlite_tables.id_counters(db) if is_sqlite else {}
     run_revisions(db)

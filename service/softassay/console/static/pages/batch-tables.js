@@ -1,7 +1,7 @@
 import { button, h, qualityBadge, table } from "../dom.js";
 import { formatAge, formatAmount, formatInterval, formatSigned, NO_VALUE, scaleOf, timeElement } from "../format.js";
 import { hasRole } from "../state.js";
-import { voidAddition } from "./batch-forms.js";
+import { voidAddition } from "./batch-additions.js";
 import { resultActions, resultStatus, resultValue } from "./results.js";
 
 /** The table of results, newest first, each beside the estimate of the live sensor if there was one. */

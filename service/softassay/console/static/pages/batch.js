@@ -1,74 +1,22 @@
 // One batch, live or past.
 
-import { apiUrl, get, getAll, path, post } from "../api.js";
-import { badge, button, emptyNote, h, heading, panel, setContent, toggleButton, updateContent } from "../dom.js";
-import { formatAge, NO_VALUE, timeElement } from "../format.js";
-import { form, infoDialog, input, optionalInput, options, parseNumber } from "../forms.js";
+import { get, getAll, path, post } from "../api.js";
+import { button, emptyNote, h, heading, panel, setContent, toggleButton, updateContent } from "../dom.js";
+import { NO_VALUE } from "../format.js";
+import { form, input, optionalInput, options, parseNumber } from "../forms.js";
 import { oneAtATime } from "../page.js";
 import { loadPlotly } from "../plot.js";
 import { hasRole, state } from "../state.js";
+import { addAddition } from "./batch-additions.js";
 import { drawBatch, MAX_OVERLAYS } from "./batch-chart.js";
 import { conditionsPanel, getNeeded } from "./batch-conditions.js";
-import { addAddition, correctBatch, endBatch } from "./batch-forms.js";
-import { describeOutages, mergeBatch, outageButtons, splitBatch } from "./batch-questions.js";
+import { headerContent } from "./batch-header.js";
 import { contributionBars, estimateSummary, forecastSummary } from "./batch-sidebar.js";
 import { comparisonTable, notesTable } from "./batch-tables.js";
 
 const DEFAULT_TAG_COUNT = 2;
 const EXPLAIN_AGAIN_MS = 60_000;
 const REDRAW_S = 2;
-
-function exportBatch(name) {
-  const file = (part, format) =>
-    h(
-      "a.button",
-      { href: apiUrl(path`batches/${name}/${part}`, { format }), download: `${name} ${part}.${format}` },
-      format.toUpperCase(),
-    );
-  const parts = [
-    ["estimates", "Estimates"],
-    ["comparison", "Assays beside estimates"],
-    ["frames", "Tags"],
-  ];
-  infoDialog(`Export ${name}`, [
-    parts.map(([part, title]) => h(".row", h("span.grow", title), file(part, "csv"), file(part, "xlsx"))),
-    h(".row", h("span.grow", "Conditions"), file("conditions", "csv")),
-  ]);
-}
-
-function title(batch) {
-  const open = !batch.end && batch.duration_h == null;
-  const facts = [
-    batch.vessel ?? "Imported",
-    batch.recipe && ` · ${batch.recipe}`,
-    batch.start && [" · inoculated ", timeElement(batch.start)],
-    batch.end && [" · ended ", timeElement(batch.end)],
-    batch.duration_h != null && ` · ${formatAge(batch.duration_h)}`,
-  ];
-  return h(
-    ".row",
-    h("h1", batch.name),
-    h("span.faint.grow", facts, " ", !batch.start_known && badge("The start is a guess: correct it", "warn")),
-    hasRole("operator") && [
-      button(open && !batch.start ? "Enter the start" : "Correct", () => correctBatch(batch)),
-      open && button("End the batch", () => endBatch(batch)),
-      batch.vessel && batch.start && button("Split", () => splitBatch(batch.name)),
-      batch.vessel && button("Merge", () => mergeBatch(batch), { name: "Merge into the batch before" }),
-    ],
-    button("Export", () => exportBatch(batch.name)),
-  );
-}
-
-const outageQuestion = (batch) =>
-  batch.open_outages.length > 0 &&
-  h(
-    ".row.panel",
-    badge("This may be two batches", "warn"),
-    h(".grow", describeOutages(batch)),
-    outageButtons(batch.name),
-  );
-
-const headerContent = (batch) => [title(batch), outageQuestion(batch)];
 
 export async function show(page, name) {
   loadPlotly().catch(() => {});

@@ -6,8 +6,9 @@ import { formatAmount, NO_VALUE, pluralise, timeElement } from "../format.js";
 import { formDialog, reasonInput } from "../forms.js";
 import { oneAtATime } from "../page.js";
 import { hasRole, state } from "../state.js";
-import { deployModel, trainModel, uploadModel } from "./model-forms.js";
+import { deployModel, uploadModel } from "./model-forms.js";
 import { showReport, warningNotices } from "./model-report.js";
+import { trainModel } from "./model-training.js";
 
 const DRIFT_CHECK_S = 15;
 const versionName = (each) => `${each.model ?? each.name} version ${each.version}`;

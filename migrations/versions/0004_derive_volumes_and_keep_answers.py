@@ -1,0 +1,8 @@
+"""Derive broth volumes, and keep the answers to writes."""
+
+revision = "0004"
+down_revision = "0003"
+
+
+def upgrade() -> None:
+    pass

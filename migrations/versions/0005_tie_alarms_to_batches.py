@@ -1,0 +1,8 @@
+"""Tie alarms to batches."""
+
+revision = "0005"
+down_revision = "0004"
+
+
+def upgrade() -> None:
+    pass

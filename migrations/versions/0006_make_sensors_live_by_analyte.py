@@ -1,0 +1,8 @@
+"""Make sensors live by analyte."""
+
+revision = "0006"
+down_revision = "0005"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,8 @@
+"""Keep the batches that are left out of training."""
+
+revision = "0007"
+down_revision = "0006"
+
+
+def upgrade() -> None:
+    pass

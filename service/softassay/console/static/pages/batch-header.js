@@ -1,0 +1,61 @@
+// The top of a batch's page: its facts and what can be done with it.
+
+import { apiUrl, path } from "../api.js";
+import { badge, button, h } from "../dom.js";
+import { formatAge, timeElement } from "../format.js";
+import { infoDialog } from "../forms.js";
+import { hasRole } from "../state.js";
+import { correctBatch, endBatch } from "./batch-forms.js";
+import { describeOutages, mergeBatch, outageButtons, splitBatch } from "./batch-questions.js";
+
+function exportBatch(name) {
+  const file = (part, format) =>
+    h(
+      "a.button",
+      { href: apiUrl(path`batches/${name}/${part}`, { format }), download: `${name} ${part}.${format}` },
+      format.toUpperCase(),
+    );
+  const parts = [
+    ["estimates", "Estimates"],
+    ["comparison", "Assays beside estimates"],
+    ["frames", "Tags"],
+  ];
+  infoDialog(`Export ${name}`, [
+    parts.map(([part, title]) => h(".row", h("span.grow", title), file(part, "csv"), file(part, "xlsx"))),
+    h(".row", h("span.grow", "Conditions"), file("conditions", "csv")),
+  ]);
+}
+
+function title(batch) {
+  const open = !batch.end && batch.duration_h == null;
+  const facts = [
+    batch.vessel ?? "Imported",
+    batch.recipe && ` · ${batch.recipe}`,
+    batch.start && [" · inoculated ", timeElement(batch.start)],
+    batch.end && [" · ended ", timeElement(batch.end)],
+    batch.duration_h != null && ` · ${formatAge(batch.duration_h)}`,
+  ];
+  return h(
+    ".row",
+    h("h1", batch.name),
+    h("span.faint.grow", facts, " ", !batch.start_known && badge("The start is a guess: correct it", "warn")),
+    hasRole("operator") && [
+      button(open && !batch.start ? "Enter the start" : "Correct", () => correctBatch(batch)),
+      open && button("End the batch", () => endBatch(batch)),
+      batch.vessel && batch.start && button("Split", () => splitBatch(batch.name)),
+      batch.vessel && button("Merge", () => mergeBatch(batch), { name: "Merge into the batch before" }),
+    ],
+    button("Export", () => exportBatch(batch.name)),
+  );
+}
+
+const outageQuestion = (batch) =>
+  batch.open_outages.length > 0 &&
+  h(
+    ".row.panel",
+    badge("This may be two batches", "warn"),
+    h(".grow", describeOutages(batch)),
+    outageButtons(batch.name),
+  );
+
+export const headerContent = (batch) => [title(batch), outageQuestion(batch)];
