@@ -7,6 +7,7 @@ from softassay.alarms import routes as alarms
 from softassay.alarms.limits import routes as limits
 from softassay.api.app import Application, create_fastapi
 from softassay.api.dependencies import Components
+from softassay.api.query_parameters import refuse_unknown_parameters
 from softassay.audit import routes as audit
 from softassay.auth.authentication import Authenticator
 from softassay.auth.permissions import closed_by_default
@@ -35,13 +36,14 @@ FEATURES = (
 
 def create_application(components: Components) -> Application:
     # The authenticator checks the token. HTTPBearer only makes OpenAPI mention it.
-    protected = APIRouter(dependencies=[Depends(closed_by_default), Depends(HTTPBearer(auto_error=False))])
+    checks = closed_by_default, HTTPBearer(auto_error=False), refuse_unknown_parameters
+    protected = APIRouter(dependencies=[Depends(check) for check in checks])
     for feature in FEATURES:
         protected.include_router(feature.router, prefix=PREFIX)
     for router in (inference.direct_router, inference.protocol_router, health.metrics_router):
         protected.include_router(router)
     public = APIRouter()
-    public.include_router(session.router, prefix=PREFIX)
+    public.include_router(session.router, prefix=PREFIX, dependencies=[Depends(refuse_unknown_parameters)])
     public.include_router(health.open_router)
 
     app = create_fastapi([protected, public])

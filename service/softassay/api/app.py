@@ -11,6 +11,7 @@ from starlette.types import Receive, Scope, Send
 from softassay.api.body_limits import with_body_limit
 from softassay.api.dependencies import Components
 from softassay.api.errors import EXPECTED_ERRORS, error_response, unreadable_body_response
+from softassay.api.query_parameters import refuse_unknown_parameters
 
 Headers = dict[bytes, bytes]
 Authenticate = Callable[[Scope, str, Headers], Awaitable[Response | None]]
@@ -74,8 +75,9 @@ class Application:
         """Answer the request if it is for a direct route."""
         for route in self._direct_routes:
             if (match := route.path_regex.match(path)) and scope["method"] in (route.methods or ()):
-                scope["path_params"] = match.groupdict()
+                scope["route"], scope["path_params"] = route, match.groupdict()
                 request = Request(scope, receive)
+                await refuse_unknown_parameters(request)
                 for check in route.dependencies:
                     if check.dependency:
                         await check.dependency(request)

@@ -3,14 +3,27 @@
 from typing import Annotated, Any, Literal
 
 from fastapi import Path, Query
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic_core import PydanticCustomError
 
 MAX_ROWS = 200_000
 MAX_ID = 2**31 - 1
 
+
+def _not_blank(text: str) -> str:
+    """Refuse a text in which nothing can be seen. Zero-width characters are not printable."""
+    if not any(character.isprintable() and not character.isspace() for character in text):
+        raise PydanticCustomError("blank", "it is blank; type some text")
+    return text
+
+
+NOT_BLANK = AfterValidator(_not_blank)
+
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-1e30, le=1e30)]
 Label = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")]
-Reason = Annotated[str, Field(min_length=1, max_length=2000, pattern=r"^[^\x00]*$")]
+Name = Annotated[Label, NOT_BLANK]
+"""A name that is being given to something. A `Label` only refers to one, which an earlier release may have stored."""
+Reason = Annotated[str, Field(min_length=1, max_length=2000, pattern=r"^[^\x00]*$"), NOT_BLANK]
 Id = Annotated[int, Path(ge=1, le=MAX_ID)]
 OptionalId = Annotated[int | None, Query(ge=1, le=MAX_ID)]
 QualityName = Literal["good", "uncertain", "bad"]

@@ -80,7 +80,8 @@ def test_replicates_are_kept_and_averaged_or_held_for_a_choice(service):
 @pytest.mark.parametrize(("what", "rows"), [("frames", 99), ("estimates", 297), ("comparison", 1)])
 def test_workbooks_keep_text_as_text(service, what, rows):
     service.post("/assays", {"batch": "=B1", "time_h": 70, "analyte": "penicillin", "value": 0.3})
-    content = service.http.get(f"/batches/=B1/{what}", params={"format": "xlsx", "limit": 50}).content
+    paging = {} if what == "comparison" else {"limit": 50}
+    content = service.http.get(f"/batches/=B1/{what}", params={"format": "xlsx"} | paging).content
     table = fastexcel.read_excel(content).load_sheet(0).to_polars()
     assert len(table) >= rows
     assert set(table["batch"]) == {"=B1"}

@@ -1,5 +1,7 @@
 """Routes for single lab results."""
 
+import json
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, Literal
 
@@ -8,7 +10,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 from softassay.api.dependencies import PlantDep, StoreDep
-from softassay.api.downloads import FILE_RESPONSES
+from softassay.api.downloads import FILE_RESPONSES, Format, cells, download, rows_of_all_pages
 from softassay.api.fields import MAX_ID, Body, Id, Label, Number, Reason, Why
 from softassay.api.paging import Page, Paging
 from softassay.api.transactions import Transactions
@@ -131,7 +133,11 @@ async def _read_back(store: Transactions, plant: Plant, assay_id: int) -> Assay:
     return await store.read(lambda db: _responses(db, plant, [queries.find(db, assay_id)])[0])
 
 
-@router.get("/assays")
+def _row(assay: Assay) -> list[object]:
+    return [json.dumps(cell) if isinstance(cell, list) else cell for cell in cells(assay)]
+
+
+@router.get("/assays", response_model=Page[Assay], responses=FILE_RESPONSES)
 async def list_assays(
     plant: PlantDep,
     store: StoreDep,
@@ -140,19 +146,24 @@ async def list_assays(
     held: bool | None = None,
     status: Status | None = None,
     order: Literal["sampled", "last-entered"] = "sampled",
-) -> Page[Assay]:
+    format: Format = "json",
+) -> Response | Page[Assay]:
     """List assays, including those that were corrected or voided."""
 
-    def read(db: Connection) -> list[Assay]:
+    def read(db: Connection, cursor: int | None) -> Page[Assay]:
+        wanted = replace(paging, cursor=cursor or 0)
         batch_id = None if batch is None else batches.find(db, batch).id
-        found = queries.list_assays(db, batch_id, status, held, paging.rows, order == "last-entered")
-        return _responses(db, plant, found)
+        found = queries.list_assays(db, batch_id, status, held, wanted.rows, order == "last-entered")
+        return wanted.page(_responses(db, plant, found))
 
-    return paging.page(await store.read(read))
+    first = await store.read(lambda db: read(db, paging.cursor))
+    if format == "json":
+        return first
+    return await download(list(Assay.model_fields), rows_of_all_pages(store, first, read, _row), format)
 
 
 @router.get("/batches/{batch:path}/assays", response_class=Response, responses=FILE_RESPONSES)
-async def export_assays(batch: Label, plant: PlantDep, store: StoreDep) -> Response:
+async def export_assays(batch: Label, plant: PlantDep, store: StoreDep, format: Literal["csv"] = "csv") -> Response:
     """Export CSV for `softassay predict --assays`: each assay with the ages at which it took effect and lost it."""
     return Response(await store.read(lambda db: assays_csv(db, plant, batches.find(db, batch))), media_type="text/csv")
 
