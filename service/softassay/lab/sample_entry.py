@@ -40,7 +40,7 @@ def log(db: Connection, plant: Plant, name: str, origin: Origin, after_feed: boo
     _check_id(db, sample)
     sample = replace(sample, id=queries.add(db, sample))
     assays.tie_to_sample(db, sample, SAME_SAMPLE)
-    audit.record(db, who, "sample logged", f"sample {sample.name}", new=_for_audit(sample))
+    _audit(db, who, "sample logged", None, sample, {}, None)
     return sample
 
 
@@ -69,8 +69,7 @@ def move(
     if results:
         _move_results(db, results, sample, moved, who, reason)
     assays.tie_to_sample(db, moved, SAME_SAMPLE)
-    new = _for_audit(moved) | ({"results moved": len(results)} if results else {})
-    audit.record(db, who, "sample corrected", f"sample {sample.name}", _for_audit(sample), new, reason)
+    _audit(db, who, "sample corrected", sample, moved, {"results moved": len(results)} if results else {}, reason)
     return moved
 
 
@@ -80,8 +79,7 @@ def void(db: Connection, sample: StoredSample, who: str, reason: str) -> None:
     for result in assays.current_of_samples(db, [sample.id]):
         decisions.void(db, result.id, who, reason)
     queries.save(db, replace(sample, status="void", void_reason=reason))
-    old = _for_audit(sample)
-    audit.record(db, who, "sample voided", f"sample {sample.name}", old, old | {"status": "void"}, reason)
+    _audit(db, who, "sample voided", sample, sample, {"status": "void"}, reason)
 
 
 def _move_results(
@@ -138,6 +136,29 @@ def _check_id(db: Connection, sample: StoredSample) -> None:
 def _refuse_void(sample: StoredSample) -> None:
     if sample.status == "void":
         raise Conflict(f"sample {sample.name} is already void; log it again if it should count")
+
+
+def _audit(
+    db: Connection,
+    who: str,
+    action: str,
+    old: StoredSample | None,
+    new: StoredSample,
+    effects: dict[str, object],
+    reason: str | None,
+) -> None:
+    audit.record(
+        db,
+        who,
+        action,
+        f"sample {(old or new).name}",
+        _for_audit(old) if old else None,
+        _for_audit(new) | effects,
+        reason,
+        batch_id=new.batch.id,
+        other_batch_id=old.batch.id if old and old.batch.id != new.batch.id else None,
+        sample_id=new.id,
+    )
 
 
 def _for_audit(sample: StoredSample) -> dict[str, object]:

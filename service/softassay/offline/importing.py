@@ -64,7 +64,9 @@ class Staged:
             dated=self.start is not None,
         )
         batches.add(db, stored)
-        audit.record(db, who, "batch imported", f"batch {name}", new={"rows": len(self.batch.time_h)})
+        audit.record(
+            db, who, "batch imported", f"batch {name}", new={"rows": len(self.batch.time_h)}, batch_id=stored.id
+        )
         return stored
 
 

@@ -131,7 +131,9 @@ def _audit(db: Connection, batch_name: str, old: StoredCondition | None, new: St
         action = "condition corrected"
     before, after = (row and {"value": row.text, "from": row.origin} for row in (old, new))
     entry = {"action": action, "subject": f"{new.name} of batch {batch_name}", "old": before, "new": after}
-    db.execute(insert(audit).values(time=new.entered_at, who=new.entered_by, reason=new.reason, **entry))
+    db.execute(
+        insert(audit).values(time=new.entered_at, who=new.entered_by, reason=new.reason, batch_id=new.batch_id, **entry)
+    )
 
 
 def set_first_frames(db: Connection, rows: Iterable[StoredCondition]) -> None:

@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from changed_plants import ChangedPlant
 from softassay.alarms.limits.queries import list_limits
-from softassay.audit.queries import search_entries
+from softassay.audit.queries import Filters, search_entries
 from softassay.live.rebuild import resume
 from softassay.sensors.catalog import StoredSensors
 from softassay.simulator import pensim
@@ -72,7 +72,7 @@ def test_the_batch_goes_on_as_if_nothing_had_been_renamed(tmp_path, model):
     assert [pair.estimate.value for pair in renamed.pairs()] == [pair.estimate.value for pair in same.pairs()]
     with renamed.writing() as (db, _):
         assert list(list_limits(db)) == [("F1", "titer")]
-        assert [each.subject for each in search_entries(db, "renamed names", None, 9)] == [
+        assert [each.subject for each in search_entries(db, Filters(search="renamed names"), None, 9)] == [
             "carbon_dioxide",
             "F1",
             "titer",

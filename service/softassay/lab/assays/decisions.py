@@ -30,8 +30,7 @@ def void(db: Connection, assay_id: int, who: str, reason: str) -> None:
     assay, batch = _find_current(db, assay_id)
     queries.withdraw(db, [assay_id], "void", reason)
     events.record(db, batch.vessel_id, "void", assay_id, who)
-    old = for_audit(assay)
-    audit.record(db, who, "assay voided", subject(assay, batch), old, old | {"status": "void"}, reason)
+    _audit(db, assay, batch, who, "assay voided", "void", reason)
 
 
 def accept(db: Connection, assay_id: int, who: str) -> None:
@@ -40,5 +39,12 @@ def accept(db: Connection, assay_id: int, who: str) -> None:
     if not assay.accepted:
         queries.mark_accepted(db, assay_id)
         events.record(db, batch.vessel_id, "accept", assay_id, who)
-        old = for_audit(assay)
-        audit.record(db, who, "assay accepted", subject(assay, batch), old, old | {"status": "accepted"})
+        _audit(db, assay, batch, who, "assay accepted", "accepted", None)
+
+
+def _audit(
+    db: Connection, assay: StoredAssay, batch: StoredBatch, who: str, action: str, status: str, reason: str | None
+) -> None:
+    old = for_audit(assay)
+    new = old | {"status": status}
+    audit.record(db, who, action, subject(assay, batch), old, new, reason, batch_id=batch.id, assay_id=assay.id)

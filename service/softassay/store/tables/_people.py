@@ -2,6 +2,7 @@
 
 from sqlalchemy import JSON, BigInteger, Boolean, Column, Table, Text
 
+from softassay.store.audit_text import search_text
 from softassay.store.tables._columns import id_column, link, metadata, required
 
 tokens = Table(
@@ -54,6 +55,12 @@ audit = Table(
     Column("old", JSON),
     Column("new", JSON),
     Column("reason", Text),
+    # These are no foreign keys, because an entry outlives a batch that is merged away.
+    Column("batch_id", Text, index=True),
+    Column("other_batch_id", Text, index=True),
+    Column("sample_id", BigInteger, index=True),
+    Column("assay_id", BigInteger, index=True),
+    Column("search_text", Text, default=search_text, comment="all its words, in folded form"),
     comment="triggers refuse to update or delete a row",
 )
 
