@@ -91,7 +91,7 @@ async def stream(request: Request, streams: Annotated[Streams, Depends(_admitted
     """Send two JSON events a second. The first holds everything.
 
     `vessels`: those that changed, as in `/vessels`. `alarms`: all open ones, or null if unchanged. `revision`: rises
-    when a person changes anything. `problems`: why the service is not ready.
+    when a person changes anything. `role`: the caller's present role. `problems`: why the service is not ready.
     """
     secret, _ = credential(dict(request.headers.raw))
     async for json in streams.events(secret):

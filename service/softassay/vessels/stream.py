@@ -48,7 +48,7 @@ class Streams:
         """Yield each event's JSON."""
         sent_vessels: dict[str, bytes] = {}
         sent_alarms = None
-        while not self._is_stopping() and await self._authenticator.identify(secret):
+        while not self._is_stopping() and (caller := await self._authenticator.identify(secret)):
             vessels, alarms = await self._overview.vessels(), await self._monitor.states()
             changed = b",".join(json for name, json in vessels.items() if json is not sent_vessels.get(name))
             rest = {
@@ -56,6 +56,7 @@ class Streams:
                 if alarms == sent_alarms
                 else [Alarm.of(each, self._runtime.plant) for each, _ in alarms],
                 "revision": await self._overview.revision(),
+                "role": caller.role,
                 "problems": [problem.detail for problem in problems(self._runtime)],
             }
             # The vessels are JSON already, so they are put in front of the other keys as they are.
