@@ -52,6 +52,14 @@ def test_a_training_that_dies_is_marked_and_the_next_one_runs(service):
     assert len(service.get("/models")["items"]) == 1
 
 
+def test_cancelling_ends_the_process_even_if_it_hangs(service):
+    job = service.post("/trainings", ORDER)
+    os.kill(pid := process_of_training(service), signal.SIGSTOP)
+    service.post(f"/trainings/{job['id']}/cancel")
+    wait_for(lambda: has_ended(pid))
+    assert service.trained(job)["message"].startswith("it was cancelled by")
+
+
 def test_a_training_never_takes_the_writers_turn_and_its_model_waits_for_the_database(service):
     """At its low priority it could keep that turn for many seconds, while pushes were refused."""
     job = service.post("/trainings", ORDER)

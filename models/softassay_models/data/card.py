@@ -23,6 +23,17 @@ class Variable:
 
 
 @dataclass(frozen=True)
+class BatchError:
+    """The error of one analyte in one training batch, from estimates that were made without the assays they are for."""
+
+    batch: str
+    assays: int
+    rmse: float
+    bias: float
+    """The mean of estimate minus assay."""
+
+
+@dataclass(frozen=True)
 class Validation:
     """The errors of one analyte on training batches that were left out in turn."""
 
@@ -34,6 +45,8 @@ class Validation:
     """The RMSE of an estimate from batch age alone. None for a single batch."""
     points: list[list[float]] = field(default_factory=list)
     """Pairs of an assay and its estimate, for some of the assays."""
+    by_batch: tuple[BatchError, ...] = ()
+    """Each batch that has assays of the analyte. Empty in a model file of format 1."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from softassay_models.data.arrays import Floats, Ints, evenly, rmse
 from softassay_models.data.batch import Batch, assay_spacing_h
-from softassay_models.data.card import Validation
+from softassay_models.data.card import BatchError, Validation
 from softassay_models.data.curves import AgeCurves
 from softassay_models.data.folds import assign_folds, rows_by_fold
 from softassay_models.methods.analyte_model import AnalyteModel, Anchor, covariates_of
@@ -52,6 +52,14 @@ def _age_curve_rmse(table: TrainingTable) -> float | None:
         for fold, rows in enumerate(rows_by_fold(folds))
     ]
     return rmse(np.concatenate(errors))
+
+
+def _errors_by_batch(errors: Floats, numbers: Ints, batches: Sequence[Batch]) -> tuple[BatchError, ...]:
+    """Sum up the errors of each batch. `numbers` has the place of each error's batch in `batches`."""
+    by_number = {number: errors[numbers == number] for number in np.unique(numbers).tolist()}
+    return tuple(
+        BatchError(batches[number].name, len(own), rmse(own), float(own.mean())) for number, own in by_number.items()
+    )
 
 
 def _trusted_pull(process: ResidualProcess, covariates: Floats, y: Floats, groups: int) -> Floats:
@@ -100,7 +108,9 @@ def fit_analyte(table: TrainingTable, batches: Sequence[Batch], name: str, metho
     no_loss = np.zeros(samples.pipeline.history.tags)
     model = AnalyteModel(predictor, curve, residuals, forecaster, floor < 0, signed, no_loss, anchor)
     points = np.column_stack([y, covariates[:, VALUE]])[evenly(len(y), POINTS_KEPT)].tolist()
-    validation = Validation(len(y), rmse(y - covariates[:, VALUE]), settings, _age_curve_rmse(table), points)
+    left_out_errors = covariates[:, VALUE] - y
+    by_batch = _errors_by_batch(left_out_errors, table.batch, batches)
+    validation = Validation(len(y), rmse(left_out_errors), settings, _age_curve_rmse(table), points, by_batch)
     errors = np.full(len(samples.Y), np.nan)
-    errors[table.rows] = (y - covariates[:, VALUE]) / np.sqrt(residuals.variance(covariates))
+    errors[table.rows] = -left_out_errors / np.sqrt(residuals.variance(covariates))
     return FittedAnalyte(model, validation, errors)

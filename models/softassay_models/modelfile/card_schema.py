@@ -6,7 +6,7 @@ new step instead, both here and in `model_schema`.
 
 from copy import deepcopy
 
-from softassay_models.data.card import Card, SuspectAssay, Validation, Variable
+from softassay_models.data.card import BatchError, Card, SuspectAssay, Validation, Variable
 from softassay_models.data.conditions import Condition
 from softassay_models.data.versioning import Document, StoredFormat
 from softassay_models.modelfile.codecs import BOOL, FLOAT, INT, TEXT, DictOf, Key, Nullable, Plain, Record, TupleOf
@@ -26,6 +26,13 @@ CONDITION = Record(
     Key("low", Nullable(FLOAT)),
     Key("high", Nullable(FLOAT)),
 )
+BATCH_ERROR = Record(
+    BatchError,
+    Key("batch", TEXT),
+    Key("assays", INT),
+    Key("rmse", FLOAT),
+    Key("bias", FLOAT),
+)
 VALIDATION = Record(
     Validation,
     Key("assays", INT),
@@ -33,6 +40,7 @@ VALIDATION = Record(
     Key("settings", Plain(dict[str, int | float | str])),
     Key("age_rmse", Nullable(FLOAT)),
     Key("points", Plain(list[list[float]])),
+    Key("by_batch", TupleOf(BATCH_ERROR)),
 )
 SUSPECT_ASSAY = Record(
     SuspectAssay,
@@ -62,6 +70,8 @@ def upgrade_card_to_2(stored: Document) -> Document:
     card = deepcopy(stored)
     for variable in (*card["inputs"], *card["analytes"]):
         variable["totaliser"] = variable["role"] = None
+    for validation in card["validation"].values():
+        validation["by_batch"] = []
     card["suspect_assays"], card["conditions"] = [], []
     return card
 

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from softassay.cli import apply, home, learn, lifecycle, opcua, people, plant, simulated, storage, uploading
+from softassay.cli import apply, exclusions, home, learn, lifecycle, opcua, people, plant, simulated, storage, uploading
 from softassay.cli.common import ListCommand, say
 from softassay.common.errors import UserError, cause_of
 from softassay.store.closing import closing_databases
@@ -36,6 +36,8 @@ for command in (
 ):
     app.command(cls=ListCommand)(command)
 app.command("import", cls=ListCommand)(home.import_batches)
+for command in (exclusions.exclude, exclusions.include, exclusions.exclusions):
+    lifecycle.model.command()(command)
 app.add_typer(lifecycle.model, name="model")
 app.add_typer(plant.plant, name="plant")
 app.add_typer(people.user, name="user")

@@ -5,7 +5,8 @@ from typing import Any
 
 from softassay_models.data.versioning import StoredFormat
 
-ORDER_FORMAT = StoredFormat("a training's order", [lambda order: order | {"keep_suspect_assays": False}])
+ADDED_IN_FORMAT_2 = {"keep_suspect_assays": False, "new": False, "batches": None, "batch_ids": None}
+ORDER_FORMAT = StoredFormat("a training's order", [lambda order: order | ADDED_IN_FORMAT_2])
 
 
 @dataclass(frozen=True)
@@ -18,8 +19,14 @@ class Order:
     inputs: list[str] | None = None
     recipe: str | None = None
     leave_out: dict[str, str] = field(default_factory=dict)
-    """Names of batches, each with its reason."""
+    """Names of batches, each with its reason. Ordering the training leaves them out of later ones too."""
     keep_suspect_assays: bool = False
+    new: bool = False
+    """Whether it must be the first version of its name."""
+    batches: list[str] | None = None
+    """The names of the only batches to use. None means all that can be used."""
+    batch_ids: list[str] | None = None
+    """The batches that were chosen when the order was stored. They hold whatever ends or is renamed while it waits."""
 
     def to_stored(self) -> dict[str, Any]:
         return ORDER_FORMAT.stamp(
@@ -31,6 +38,9 @@ class Order:
                 "recipe": self.recipe,
                 "leave_out": self.leave_out,
                 "keep_suspect_assays": self.keep_suspect_assays,
+                "new": self.new,
+                "batches": self.batches,
+                "batch_ids": self.batch_ids,
             }
         )
 
@@ -45,4 +55,7 @@ class Order:
             recipe=document["recipe"],
             leave_out=document["leave_out"],
             keep_suspect_assays=document["keep_suspect_assays"],
+            new=document["new"],
+            batches=document["batches"],
+            batch_ids=document["batch_ids"],
         )

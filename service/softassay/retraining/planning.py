@@ -1,24 +1,27 @@
 """Choosing the stored batches for a training, with a reason for each one that is left out."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
 from softassay.batches import queries as batches
+from softassay.batches.exclusions import entry as exclusions
 from softassay.batches.queries import StoredBatch
-from softassay.common.errors import UserError
+from softassay.common.errors import Conflict, UserError
+from softassay.common.folding import fold
+from softassay.common.wording import first_few
 from softassay.config.plant import Plant
-from softassay.lab.assays import queries as assays
 from softassay.preparation.condition_binding import ConditionBinding
 from softassay.preparation.conditions import ConditionRecord, as_word
 from softassay.preparation.names import find_name, look_up
 from softassay.preparation.stored_conditions import standing_records
+from softassay.retraining.choosing import count_inputs, default_inputs, find_candidates
 from softassay.retraining.order import Order
 from softassay.sensors import queries as sensors
 from softassay.sensors.models import queries as models
 from softassay.store import conditions, molar_masses
-from softassay.store.frames import last_layout
+from softassay.store.frames import LayoutTag
 from softassay_models.data.card import DEFAULT_METHOD, Card, Variable
 from softassay_models.data.conditions import Conditions
 
@@ -38,23 +41,28 @@ class Plan:
     conditions: ConditionBinding
     condition_values: Mapping[str, Conditions]
     """By the id of each chosen batch, as the new model takes them."""
-
-
-def _why_unfit(batch: StoredBatch, recipes: set[str]) -> str | None:
-    if batch.started_at is None or batch.ended_at is None:
-        return "it has not run to its end"
-    if not batch.start_known:
-        return "its inoculation time is a guess"
-    if batch.open_outages:
-        return "it may be two batches; confirm or split it"
-    if recipes and batch.recipe not in recipes:
-        return f"its recipe is {batch.recipe or 'not given'}"
-    return None
+    candidates: int
+    """How many batches could be used if they had the inputs."""
+    offered_inputs: Mapping[str, int]
+    """Every input that could be chosen, with the number of candidates that have it."""
 
 
 def make_plan(db: Connection, plant: Plant, order: Order) -> Plan:
-    """Fill in the order from the name's newest version and its sensors, and go through the stored batches."""
+    """Return the plan of an order that can be carried out. Raises UserError if no batch has its inputs."""
+    plan = draft_plan(db, plant, order)
+    if not plan.chosen:
+        raise _no_batch(plan.left_out)
+    return plan
+
+
+def draft_plan(db: Connection, plant: Plant, order: Order) -> Plan:
+    """Fill in the order from the name's newest version and its sensors, and go through the stored batches.
+
+    The plan has no batches if none has all the inputs, but still says which inputs there are to choose from.
+    """
     models.check_name(order.name)
+    if order.new:
+        refuse_used_name(order.name, [key.name for key in models.list_keys(db)])
     previous = newest.card if (newest := models.get(db, order.name)) else None
     deployed = sensors.list_sensors(db, model=order.name)
     bindings = {name: binding for each in deployed for name, binding in (each.inputs | each.outputs).items()}
@@ -67,47 +75,33 @@ def make_plan(db: Connection, plant: Plant, order: Order) -> Plan:
     plant_names |= {name: plant.analyte(plant_names.get(name, name)) for name in analyte_names}
     analytes = [Variable(name, units.get(name) or plant.analytes[plant_names[name]].unit) for name in analyte_names]
     recipes = {order.recipe} if order.recipe else set(previous.recipes if previous else ())
-    input_names = order.inputs or (previous.input_names if previous else None)
 
-    left_out = {batches.find(db, name).name: reason for name, reason in order.leave_out.items()}
-    mapping = plant.mapping()
-    previous_roles = {each.name: each.role for each in previous.inputs} if previous else {}
+    excluded = exclusions.reasons_by_batch(db)
+    if order.batch_ids is None:
+        excluded |= {batches.find(db, name).id: reason for name, reason in order.leave_out.items()}
+    candidates, left_out = find_candidates(db, [plant_names[name] for name in analyte_names], recipes, excluded)
+    if not candidates:
+        raise _no_batch(left_out)
+    previous_inputs = previous.input_names if previous else []
+    input_names = list(dict.fromkeys(order.inputs or previous_inputs or default_inputs(candidates)))
+    offered = count_inputs(candidates, [*previous_inputs, *input_names], plant_names)
+
+    wanted = _wanted_ids(db, order)
     inputs: list[Variable] = []
     chosen = []
-    for batch in batches.list_batches(db):
-        layout = last_layout(db, batch.vessel_id, batch.last)
-        tags = {tag.name: tag for tag in layout.tags}
-        # Unless they are named, the inputs are the tags of the newest batch that can be used.
-        needed = [each.name for each in inputs] or input_names or layout.names
-        found = {name: look_up(plant_names.get(name, name), tags) or look_up(name, tags) for name in needed}
-        missing = [name for name, tag in found.items() if tag is None]
-        # The new model is to run on this plant, so plant.toml says what is a totaliser, if it has the tag.
-        batch_inputs = inputs or [
-            Variable(
-                name,
-                units.get(name) or tag.unit,
-                totaliser=(look_up(tag.name, mapping.kinds) or tag.kind) == "total",
-                role=look_up(tag.name, mapping.roles) or previous_roles.get(name),
-            )
-            for name, tag in found.items()
-            if tag
-        ]
-        stored_as_totals = {name for name, tag in found.items() if tag and tag.kind == "total"}
-        raw_values_lost = [each.name for each in batch_inputs if each.name in stored_as_totals and not each.totaliser]
-        if reason := left_out.get(batch.name) or _why_unfit(batch, recipes):
-            left_out[batch.name] = reason
-        elif missing or not found:
-            left_out[batch.name] = f"it lacks {', '.join(missing) or 'frames'}"
-        elif raw_values_lost:
-            left_out[batch.name] = f"it has {', '.join(raw_values_lost)} as a totaliser, which it no longer is"
-        elif not assays.any_to_train_on(db, batch.id, [plant_names[name] for name in analyte_names]):
-            left_out[batch.name] = "it has no assays"
+    for candidate in candidates:
+        tags = {name: tag for name in input_names if (tag := candidate.tag_of(name, plant_names))}
+        # The newest batch that is used says what the inputs are, where neither the model nor plant.toml does.
+        described = inputs or _describe_inputs(tags, plant, units, previous)
+        if reason := _why_inputs_unfit(input_names, described, tags):
+            left_out[candidate.batch.name] = reason
+        elif wanted is not None and candidate.batch.id not in wanted:
+            left_out[candidate.batch.name] = "it was not among the batches ordered"
         else:
-            inputs = batch_inputs
-            chosen.append(batch)
-    if not chosen:
-        reasons = "; ".join(f"{name}: {reason}" for name, reason in list(left_out.items())[:10])
-        raise UserError(f"no stored batch can be trained on ({reasons or 'there is none'})")
+            inputs = described
+            chosen.append(candidate.batch)
+    _refuse_unusable(db, (wanted or set()) - {batch.id for batch in chosen}, left_out)
+
     method = order.method or (previous.method if previous else DEFAULT_METHOD)
     uses_age = previous.uses_age if previous else True
     records = _condition_records(db, chosen, previous)
@@ -115,7 +109,74 @@ def make_plan(db: Connection, plant: Plant, order: Order) -> Plan:
     every_record = [record for own in records.values() for record in own]
     binding = ConditionBinding.for_training(every_record, analytes, molar_masses.recorded(db), analyte_names_here)
     values = {batch_id: binding.values(own) for batch_id, own in records.items()}
-    return Plan(method, inputs, analytes, uses_age, plant_names, chosen[::-1], left_out, binding, values)
+    return Plan(
+        method=method,
+        inputs=inputs or [Variable(name) for name in input_names],
+        analytes=analytes,
+        uses_age=uses_age,
+        plant_names=plant_names,
+        chosen=chosen[::-1],
+        left_out=left_out,
+        conditions=binding,
+        condition_values=values,
+        candidates=len(candidates),
+        offered_inputs=offered,
+    )
+
+
+def refuse_used_name(name: str, used: Iterable[str]) -> None:
+    """Refuse the name of a new model if it is one of `used`, in any letter case."""
+    for other in used:
+        if fold(other) == fold(name):
+            raise Conflict(f"the name {other!r} is in use; choose another, or train the next version of that model")
+
+
+def _no_batch(left_out: Mapping[str, str]) -> UserError:
+    reasons = first_few([f"{name}: {reason}" for name, reason in left_out.items()])
+    return UserError(f"no stored batch can be trained on ({reasons or 'there is none'})")
+
+
+def _wanted_ids(db: Connection, order: Order) -> set[str] | None:
+    """Return the ids of the only batches to use, or None if the order takes all that can be used."""
+    if order.batch_ids is not None:
+        return set(order.batch_ids)
+    return None if order.batches is None else {batches.find(db, name).id for name in order.batches}
+
+
+def _refuse_unusable(db: Connection, batch_ids: set[str], left_out: Mapping[str, str]) -> None:
+    """Refuse to go on without batches that were ordered, since the model would not be the one that was asked for."""
+    if not batch_ids:
+        return
+    names = sorted(batch.name for batch in batches.by_id(db, batch_ids).values())
+    reasons = [f"{name}: {left_out.get(name, 'it was discarded')}" for name in names]
+    if len(names) < len(batch_ids):
+        reasons.append("a batch was merged into another")
+    raise Conflict(f"not every batch that was ordered can be used ({first_few(reasons)}); choose the batches again")
+
+
+def _describe_inputs(
+    tags: Mapping[str, LayoutTag], plant: Plant, units: Mapping[str, str | None], previous: Card | None
+) -> list[Variable]:
+    """Describe each input by its tag. The model is to run on this plant, so plant.toml says what is a totaliser."""
+    mapping = plant.mapping()
+    previous_roles = {each.name: each.role for each in previous.inputs} if previous else {}
+    return [
+        Variable(
+            name,
+            units.get(name) or tag.unit,
+            totaliser=(look_up(tag.name, mapping.kinds) or tag.kind) == "total",
+            role=look_up(tag.name, mapping.roles) or previous_roles.get(name),
+        )
+        for name, tag in tags.items()
+    ]
+
+
+def _why_inputs_unfit(names: list[str], inputs: list[Variable], tags: Mapping[str, LayoutTag]) -> str | None:
+    if missing := [name for name in names if name not in tags]:
+        return f"it lacks {', '.join(missing)}"
+    if raw_values_lost := [each.name for each in inputs if tags[each.name].kind == "total" and not each.totaliser]:
+        return f"it has {', '.join(raw_values_lost)} as a totaliser, which it no longer is"
+    return None
 
 
 def _condition_records(

@@ -12,7 +12,8 @@ from softassay.store.paging import ALL_ROWS, sliced
 from softassay.store.tables import trainings
 
 Status = Literal["queued", "running", "foreground", "done", "failed"]
-"""A job in the foreground runs on a command line, not in the service."""
+"""A job in the foreground runs on a command line, not in the service. One that was cancelled has failed."""
+_UNFINISHED = trainings.c.status.not_in(("done", "failed"))
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,9 @@ class TrainingJob:
     message: str | None
     created_at: int
     created_by: str
+    heartbeat_at: int | None
+    """When it last reported, by the clock of its own machine."""
+    cancelled_by: str | None
 
 
 def _select(db: Connection, *where: ColumnElement[bool], rows: slice = ALL_ROWS) -> list[TrainingJob]:
@@ -37,6 +41,10 @@ def _select(db: Connection, *where: ColumnElement[bool], rows: slice = ALL_ROWS)
 def list_jobs(db: Connection, rows: slice) -> list[TrainingJob]:
     """Return jobs, newest first."""
     return _select(db, rows=rows)
+
+
+def unfinished(db: Connection) -> list[TrainingJob]:
+    return _select(db, _UNFINISHED)
 
 
 def find(db: Connection, job_id: int) -> TrainingJob:
@@ -59,8 +67,7 @@ def add(db: Connection, order: Order, status: Status, left_out: dict[str, str], 
 
 def update_unfinished(db: Connection, job_id: int, **values: object) -> None:
     """Set columns of a job, unless it has ended."""
-    unfinished = trainings.c.status.not_in(("done", "failed"))
-    db.execute(update(trainings).where(trainings.c.id == job_id, unfinished).values(values))
+    db.execute(update(trainings).where(trainings.c.id == job_id, _UNFINISHED).values(values))
 
 
 def mark_done(db: Connection, job_id: int, version: int, left_out: dict[str, str], message: str) -> None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import datetime
+from typing import Annotated
 
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
@@ -13,7 +14,7 @@ from softassay.auth.permissions import Engineer
 from softassay.config.plant import Plant
 from softassay.retraining import jobs, queries
 from softassay.retraining.order import Order
-from softassay.retraining.planning import make_plan
+from softassay.retraining.planning import draft_plan, make_plan
 
 router = APIRouter(tags=["models"])
 
@@ -26,7 +27,13 @@ class NewTraining(Body):
     analytes: list[Label] | None = None
     inputs: list[Label] | None = None
     recipe: Label | None = None
-    leave_out: dict[Label, Reason] = Field({}, description="Batches, each with its reason.")
+    leave_out: dict[Label, Reason] = Field(
+        {}, description="Batches, each with its reason. They stay out of later trainings too; see `/exclusions`."
+    )
+    batches: Annotated[list[Label], Field(min_length=1, max_length=10_000)] | None = Field(
+        None, description="Train on exactly these, or refuse. Default: all that can be used."
+    )
+    new: bool = Field(False, description="Refuse a name that a model has already, in any letter case.")
     keep_suspect_assays: bool = Field(False, description="Use even the assays that look like typing errors.")
 
 
@@ -34,8 +41,10 @@ class Preview(BaseModel):
     method: str
     analytes: list[str]
     inputs: list[str]
+    candidates: int = Field(description="How many batches could be used if they had the inputs.")
+    offered_inputs: dict[str, int] = Field(description="Each with the number of candidates that have it.")
     conditions: dict[str, int] = Field(description="Each with the number of batches that have it.")
-    batches: list[str]
+    batches: list[str] = Field(description="Empty if no candidate has all the inputs.")
     left_out: dict[str, str]
 
 
@@ -49,10 +58,12 @@ class Training(BaseModel):
     message: str | None
     created: datetime | None
     created_by: str
+    cancelled_by: str | None = Field(description="The status of a cancelled training is `failed`.")
 
     @classmethod
     def of(cls, job: queries.TrainingJob, plant: Plant) -> "Training":
-        return cls.model_validate(vars(job) | {"order": vars(job.order), "created": plant.local_time(job.created_at)})
+        order = {name: getattr(job.order, name) for name in NewTraining.model_fields}
+        return cls.model_validate(vars(job) | {"order": order, "created": plant.local_time(job.created_at)})
 
 
 @router.post("/trainings", status_code=202)
@@ -66,11 +77,13 @@ async def order_training(new: NewTraining, plant: PlantDep, store: StoreDep, cal
 @router.post("/trainings/preview")
 async def preview_training(new: NewTraining, plant: PlantDep, store: StoreDep, _: Engineer) -> Preview:
     """Say what an order would train on. Nothing is stored."""
-    plan = await store.read(lambda db: make_plan(db, plant, Order(**new.model_dump())))
+    plan = await store.read(lambda db: draft_plan(db, plant, Order(**new.model_dump())))
     return Preview(
         method=plan.method,
         analytes=[each.name for each in plan.analytes],
         inputs=[each.name for each in plan.inputs],
+        candidates=plan.candidates,
+        offered_inputs=dict(plan.offered_inputs),
         conditions=Counter(name for own in plan.condition_values.values() for name in own),
         batches=[batch.name for batch in plan.chosen],
         left_out=plan.left_out,
@@ -87,3 +100,9 @@ async def list_trainings(plant: PlantDep, store: StoreDep, paging: Paging) -> Pa
 @router.get("/trainings/{training}")
 async def get_training(training: Id, plant: PlantDep, store: StoreDep) -> Training:
     return Training.of(await store.read(lambda db: queries.find(db, training)), plant)
+
+
+@router.post("/trainings/{training}/cancel")
+async def cancel_training(training: Id, plant: PlantDep, store: StoreDep, caller: Engineer) -> Training:
+    """Stop a training that waits or runs, on a command line too. It stores no model."""
+    return Training.of(await store.write(lambda db: jobs.cancel(db, training, caller.name)), plant)

@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+import time
 from contextlib import suppress
 
 from msgspec import msgpack
@@ -11,8 +12,41 @@ from softassay.retraining import jobs, queries
 from softassay.retraining.fitting import Fitted
 from softassay.store.home import Home
 
+# A job in the foreground reports every POLL_S. After this long without a report, its command counts as ended.
+MAX_SILENCE_S = 20
+
 
 async def supervise(home: Home) -> None:
+    async with asyncio.TaskGroup() as group:
+        group.create_task(_run_queue(home))
+        group.create_task(fail_abandoned_jobs(home))
+
+
+async def fail_abandoned_jobs(home: Home, max_silence_s: float = MAX_SILENCE_S) -> None:
+    """Mark a job in the foreground as failed once its heartbeat has stopped, as it does when its command is killed.
+
+    The command may run on a machine with another time, so this only looks at whether the heartbeat changes.
+    """
+
+    def heartbeats() -> list[tuple[int, int | None]]:
+        with home.database.reading() as db:
+            return [(job.id, job.heartbeat_at) for job in queries.unfinished(db) if job.status == "foreground"]
+
+    first_seen: dict[tuple[int, int | None], float] = {}
+    while True:
+        try:
+            beats, now = await asyncio.to_thread(heartbeats), time.monotonic()
+            first_seen = {beat: first_seen.get(beat, now) for beat in beats}
+            for (job_id, _), since in first_seen.items():
+                if now - since > max_silence_s:
+                    message = "its command ended without a result; order the training again"
+                    await asyncio.to_thread(jobs.finish, home, job_id, message)
+        except SQLAlchemyError:
+            first_seen = {}  # No command can report during an outage.
+        await asyncio.sleep(2 * jobs.POLL_S)
+
+
+async def _run_queue(home: Home) -> None:
     """Run queued jobs one at a time. One that dies, or that a stop of the service cuts short, is marked as failed."""
 
     def oldest(status: queries.Status) -> int | None:
@@ -50,14 +84,17 @@ async def _run_process(home: Home, job_id: int) -> Fitted | str:
     assert process.stdout
     share = 0.0
 
-    async def show_progress() -> None:
+    async def follow_job() -> None:
+        """Store the progress, and end the process if the job is cancelled."""
         shown = 0.0
-        while True:
+        while not await asyncio.to_thread(jobs.is_cancelled, home, job_id):
             await asyncio.sleep(jobs.POLL_S)
             if share != shown:
                 await asyncio.to_thread(jobs.record_progress, home, job_id, shown := share)
+        with suppress(ProcessLookupError):
+            process.kill()
 
-    showing = asyncio.create_task(show_progress())
+    following = asyncio.create_task(follow_job())
     try:
         while line := (await process.stdout.readline()).strip():
             share = float(line)
@@ -67,7 +104,7 @@ async def _run_process(home: Home, job_id: int) -> Fitted | str:
         outcome: Fitted | str = msgpack.decode(reply, type=Fitted | str)
         return outcome
     finally:
-        showing.cancel()
+        following.cancel()
         if process.returncode is None:
             process.kill()
             await process.wait()

@@ -16,7 +16,8 @@ RELEASED = {
 def test_a_released_order_is_read_and_stored_again_under_the_same_keys():
     order = Order.from_stored(RELEASED)
     assert order == Order("t", None, ["a"], None, "r", {"B1": "spoilt"})
-    assert order.to_stored() == RELEASED | {"format": 2, "keep_suspect_assays": False}
+    added = {"keep_suspect_assays": False, "new": False, "batches": None, "batch_ids": None}
+    assert order.to_stored() == RELEASED | {"format": 2} | added
 
 
 def test_an_order_from_a_later_release_is_refused():

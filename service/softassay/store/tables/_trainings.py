@@ -1,8 +1,8 @@
-"""Training jobs."""
+"""Training jobs, and what people have left out of training."""
 
 from sqlalchemy import JSON, BigInteger, Column, Double, Integer, Table, Text
 
-from softassay.store.tables._columns import id_column, metadata, required
+from softassay.store.tables._columns import id_column, link, metadata, required
 
 trainings = Table(
     "trainings",
@@ -16,4 +16,21 @@ trainings = Table(
     Column("message", Text),
     required("created_at", BigInteger),
     required("created_by", Text),
+    Column("heartbeat_at", BigInteger, comment="when the job last reported, by the clock of its own machine"),
+    Column("cancelled_by", Text),
+)
+
+exclusions = Table(
+    "exclusions",
+    metadata,
+    id_column(),
+    link("batch_id", "batches", index=True),
+    required("kind", Text, comment="what of the batch is left out"),
+    required("reason", Text),
+    required("entered_at", BigInteger),
+    required("entered_by", Text),
+    required("status", Text, comment="valid or void"),
+    Column("voided_at", BigInteger),
+    Column("voided_by", Text),
+    Column("void_reason", Text),
 )

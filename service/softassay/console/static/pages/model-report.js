@@ -1,7 +1,7 @@
 // A version's validation report.
 
 import { h, table } from "../dom.js";
-import { formatAmount, formatNumber, NO_VALUE } from "../format.js";
+import { formatAmount, formatNumber, formatSigned, NO_VALUE } from "../format.js";
 import { infoDialog } from "../forms.js";
 import { axis, COLOURS, escapeForPlotly, plot, rem } from "../plot.js";
 
@@ -20,6 +20,26 @@ function verdict({ rmse, age_rmse }) {
   return rmse < age_rmse
     ? `${Math.round(100 * (1 - rmse / age_rmse))} % less error than age alone`
     : "No better than age alone";
+}
+
+/** A table of an analyte's error in each training batch, the largest first. */
+function errorsByBatch({ name, unit, rmse, by_batch }) {
+  const columns = {
+    Batch: (row) => row.batch,
+    "#Assays": (row) => row.assays,
+    "#Error (RMSE)": (row) => formatAmount(row.rmse, unit, rmse),
+    "#Mean of estimate minus assay": (row) => `${formatSigned(row.bias, rmse)} ${unit ?? ""}`,
+  };
+  return h(
+    "section.stack",
+    { "aria-label": `Error by batch of ${name}` },
+    h("h3", `Error by batch: ${name}`),
+    table(
+      columns,
+      by_batch.toSorted((a, b) => b.rmse - a.rmse),
+      "An earlier release trained this version, and did not record it. Train the next version to see it.",
+    ),
+  );
 }
 
 /** Plot estimates against assays, with the line on which they would be equal. */
@@ -53,7 +73,9 @@ export async function showReport({ name, version, card, warnings, created_by, sh
       warningNotices(warnings),
       h(
         "p",
-        "Each training batch was left out in turn and estimated without lab correction. " +
+        (card.batches.length > 1
+          ? "Each training batch was estimated by a fit that left it out, without lab correction. "
+          : "Each part of the one training batch was estimated by a fit that left it out, without lab correction. ") +
           "The settings were tuned on the same batches, so the error on a new batch may be a little larger.",
       ),
       table(
@@ -67,6 +89,7 @@ export async function showReport({ name, version, card, warnings, created_by, sh
         rows,
       ),
       h(".fields", charts),
+      rows.map(errorsByBatch),
       h(
         "div",
         fact("Method", card.method),

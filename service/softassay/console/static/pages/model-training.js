@@ -1,49 +1,114 @@
 // The dialogs that start a training.
 
 import { getAll, post } from "../api.js";
-import { h } from "../dom.js";
+import { h, setContent } from "../dom.js";
 import { pluralise } from "../format.js";
-import { checkboxGroup, formDialog, input, optionalInput, select } from "../forms.js";
+import { checkbox, checkboxGroup, formDialog, input, optionalInput, select } from "../forms.js";
+import { oneAtATime } from "../page.js";
 import { state } from "../state.js";
 
-function chooseBatches(name, plan, analytes) {
+const countBatches = (count) => pluralise(count, "batch", "batches");
+const ticked = (group) => [...group.querySelectorAll("input:checked")].map((box) => box.value);
+
+/** Every input that some batch has. Those of the plan are ticked. */
+const inputChoices = (plan) =>
+  h(
+    "fieldset",
+    h("legend", "Inputs"),
+    Object.entries(plan.offered_inputs).map(([name, count]) =>
+      checkbox(
+        [name, h("span.faint", ` (in ${count} of ${countBatches(plan.candidates)})`)],
+        "input",
+        plan.inputs.includes(name),
+        name,
+      ),
+    ),
+  );
+
+/** The batches that can be used with the plan's inputs, and why each other one cannot. */
+function batchChoices(plan, unticked) {
   const unusable = Object.entries(plan.left_out);
   const conditions = Object.entries(plan.conditions).map(
-    ([condition, count]) => `${condition} (${count} of ${plan.batches.length} batches)`,
+    ([condition, count]) => `${condition} (${count} of ${countBatches(plan.batches.length)})`,
   );
-  formDialog(
-    `Train ${name}`,
-    [
+  const chosen = plan.batches.filter((batch) => !unticked.has(batch));
+  return [
+    plan.batches.length
+      ? checkboxGroup("Batches", "batch", plan.batches, chosen)
+      : h("p.notice", "No batch has all of these inputs. Untick those that few batches have."),
+    unusable.length > 0 &&
       h(
-        "p",
-        `It will estimate ${plan.analytes.join(", ")}. ` +
-          "On vessels where an earlier version is live, the new one starts in shadow.",
+        "details.small",
+        { open: unusable.length <= 5 },
+        h("summary", `${countBatches(unusable.length)} will not be used`),
+        unusable.map(([batch, why]) => h("p", `${batch}: ${why}`)),
       ),
-      select("Method", "method", state.plant.methods, plan.method),
-      checkboxGroup("Batches", "batch", plan.batches),
-      optionalInput("Reason for leaving batches out", "reason"),
-      unusable.length > 0 &&
-        h(
-          "details.small",
-          h("summary", `${pluralise(unusable.length, "batch", "batches")} cannot be used`),
-          unusable.map(([batch, why]) => h("p", `${batch}: ${why}`)),
-        ),
-      checkboxGroup("Inputs", "input", plan.inputs),
-      conditions.length > 0 && h("p.small", `Conditions: ${conditions.join(", ")}.`),
+    conditions.length > 0 && h("p.small", `Conditions: ${conditions.join(", ")}.`),
+  ];
+}
+
+/** Ask for the inputs and batches of `order`. The batches on offer follow the inputs that are ticked. */
+function chooseBatches(order, firstPlan) {
+  const inputs = inputChoices(firstPlan);
+  const batches = h(".stack");
+  const unticked = new Set();
+  // The plan whose batches are shown, or null while there is none for the inputs that are ticked.
+  let plan;
+
+  function showPlan(shown) {
+    plan = shown;
+    setContent(batches, batchChoices(plan, unticked));
+  }
+  function showProblem(message) {
+    plan = null;
+    setContent(batches, h("p.notice", message));
+  }
+  const followInputs = oneAtATime(async () => {
+    const names = ticked(inputs);
+    if (!names.length) return showProblem("Tick at least one input.");
+    await post("trainings/preview", { ...order, inputs: names }).then(showPlan, (error) => showProblem(error.message));
+  });
+  inputs.addEventListener("change", followInputs);
+  batches.addEventListener("change", ({ target }) => {
+    if (target.checked) unticked.delete(target.value);
+    else unticked.add(target.value);
+  });
+
+  async function start({ method, reason }) {
+    if (JSON.stringify(plan?.inputs.toSorted()) !== JSON.stringify(ticked(inputs).toSorted())) {
+      followInputs();
+      throw new Error("The batches for these inputs are not listed yet. Check them, then start again.");
+    }
+    if (!ticked(batches).length) throw new Error("Tick at least one batch.");
+    const dropped = plan.batches.filter((batch) => unticked.has(batch));
+    if (dropped.length && !reason?.trim()) throw new Error(`Give a reason for leaving out ${dropped.join(", ")}.`);
+    const leave_out = Object.fromEntries(dropped.map((batch) => [batch, reason]));
+    try {
+      await post("trainings", { ...order, method, inputs: plan.inputs, batches: ticked(batches), leave_out });
+    } catch (error) {
+      // A batch may have changed since the list was made.
+      followInputs();
+      throw error;
+    }
+  }
+
+  showPlan(firstPlan);
+  const deployment = order.new
+    ? "It runs nowhere until you deploy it."
+    : "On vessels where an earlier version is live, the new one starts in shadow.";
+  formDialog(
+    `Train ${order.name}`,
+    [
+      h("p", `It will estimate ${firstPlan.analytes.join(", ")}. ${deployment}`),
+      select("Method", "method", state.plant.methods, firstPlan.method),
+      inputs,
+      batches,
+      optionalInput("Reason for leaving batches out", "reason", {
+        hint: "A batch that you untick stays out of later trainings too, until that is undone on its page.",
+      }),
     ],
     "Start training",
-    async ({ method, reason }, data) => {
-      const dropped = plan.batches.filter((batch) => !data.getAll("batch").includes(batch));
-      if (dropped.length && !reason) throw new Error(`Give a reason for leaving out ${dropped.join(", ")}.`);
-      if (!data.has("input")) throw new Error("Tick at least one input.");
-      await post("trainings", {
-        name,
-        method,
-        analytes,
-        inputs: data.getAll("input"),
-        leave_out: Object.fromEntries(dropped.map((batch) => [batch, reason])),
-      });
-    },
+    start,
   );
 }
 
@@ -64,10 +129,10 @@ export async function trainModel() {
   }
   modelChoice.addEventListener("change", showOrHideFields);
   showOrHideFields();
-  formDialog("Train a model", [modelChoice, newModelFields], "Choose batches", async (values, data) => {
-    const name = values.name ?? values.fresh;
-    const analytes = values.name ? undefined : data.getAll("analyte");
-    if (!name) throw new Error("Give the new model a name.");
-    chooseBatches(name, await post("trainings/preview", { name, analytes }), analytes);
+  formDialog("Train a model", [modelChoice, newModelFields], "Choose batches", async ({ name, fresh }, data) => {
+    const order = name ? { name } : { name: fresh?.trim(), new: true, analytes: data.getAll("analyte") };
+    if (!order.name) throw new Error("Give the new model a name.");
+    if (order.new && !order.analytes.length) throw new Error("Tick at least one analyte.");
+    chooseBatches(order, await post("trainings/preview", order));
   });
 }
