@@ -139,7 +139,9 @@ class Posterior:
         mean: Floats = weights @ residuals
         if self._leash:
             mean = self._leash.applied(mean, np.abs(residuals).max(), covariates[:, AGE] - self.last_used_h)
-        return self.process.mean(covariates) + mean, prior - np.vecdot(weights, k)
+        # No assay explains another one's noise. Only rounding, with huge covariates, could take the variance below it.
+        variance = np.maximum(prior - np.vecdot(weights, k), self.process.noise(covariates))
+        return self.process.mean(covariates) + mean, variance
 
     @cached_property
     def at_last_assay(self) -> tuple[float, Floats]:

@@ -182,6 +182,7 @@ def test_sound_assays_near_zero_are_not_held(model, unseen):
         assert "held" not in " ".join(model.predict(each, ledger=each.ledger(2)).reason[-1])
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @settings(max_examples=10)
 @given(cut=st.integers(1, 399), seed=st.integers(0, 99))
 def test_nothing_after_a_time_changes_an_estimate_up_to_it(auto, batch, cut, seed):
