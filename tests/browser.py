@@ -40,3 +40,42 @@ def watched_page(browser, url, width=1440, height=900, **options):
     page.on("pageerror", lambda error: faults.append(error.stack))
     page.on("request", lambda request: request.url.startswith((f"{url}/", "data:")) or faults.append(request.url))
     return page
+
+
+# Lists what a reader cannot read or reach: words broken across lines, text at a word a line, and clipped controls.
+LAYOUT_FAULTS = """() => {
+  const faults = [];
+  const root = document.querySelector("dialog[open]") ?? document.body;
+  const width = document.documentElement.clientWidth;
+  if (document.documentElement.scrollWidth > width) faults.push("the page scrolls sideways");
+  for (const box of root.querySelectorAll(".scroll"))
+    if (box.scrollWidth > box.clientWidth) faults.push(`a table scrolls sideways: ${box.textContent.slice(0, 40)}`);
+  for (const control of root.querySelectorAll("button, a.button, nav a, select, input")) {
+    const frame = control.closest(".scroll, nav, .panel, dialog")?.getBoundingClientRect().right ?? width;
+    const clipped = control.matches("button") && control.scrollWidth > control.clientWidth;
+    if (clipped || control.getBoundingClientRect().right > frame + 1) faults.push(`clipped: ${control.textContent}`);
+  }
+  const texts = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
+  while (texts.nextNode()) {
+    const text = texts.currentNode;
+    if (text.parentElement.closest("svg")) continue;
+    const lines = new Set();
+    const words = [...text.data.matchAll(/[\\p{L}\\d]+/gu)];
+    for (const word of words) {
+      const range = new Range();
+      range.setStart(text, word.index);
+      range.setEnd(text, word.index + word[0].length);
+      const tops = new Set([...range.getClientRects()].map((part) => Math.round(part.top)));
+      if (tops.size > 1 && word[0].length < 25) faults.push(`broken word: ${word[0]}`);
+      for (const top of tops) lines.add(top);
+    }
+    if (lines.size > 3 && words.length < 2.5 * lines.size) faults.push(`a word a line: ${text.data}`);
+  }
+  return faults;
+}"""
+
+
+def layout_faults(page):
+    """The faults of the layout, once the browser has drawn what was last changed."""
+    page.evaluate("new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn)))")
+    return page.evaluate(LAYOUT_FAULTS)

@@ -23,10 +23,10 @@ export function setContent(node, ...content) {
   const controls = () => [...node.querySelectorAll("a, button, input, select")];
   const name = (each) => each.getAttribute("aria-label") ?? each.textContent;
   const focused = node.contains(document.activeElement) && document.activeElement;
-  const scrolled = [...node.querySelectorAll(".scroll")].map((each) => each.scrollTop);
+  const before = [...node.querySelectorAll(".scroll")].map(({ className, scrollTop }) => ({ className, scrollTop }));
   node.replaceChildren(...flattenContent(content));
   for (const [index, box] of node.querySelectorAll(".scroll").entries()) {
-    if (scrolled[index]) box.scrollTop = scrolled[index];
+    if (before[index]?.scrollTop) Object.assign(box, before[index]);
   }
   if (focused) {
     const replacement = controls().find((each) => name(each) === name(focused));
@@ -49,22 +49,48 @@ export const heading = (tag, title, ...actions) => h(".row", h(`${tag}.grow`, ti
 export const panel = (title, ...content) =>
   h("section.panel.stack", title instanceof Node ? title : h("h2", title), content);
 
+/** A cell with more characters than this is prose, and keeps a width at which it can be read. */
+const PROSE_LENGTH = 36;
+
+/** Show each row of a table as a block of labelled values if its columns do not fit side by side. */
+function fitTable(box) {
+  const { scrollTop } = box;
+  box.classList.remove("stacked");
+  box.classList.toggle("stacked", box.scrollWidth > box.clientWidth);
+  box.scrollTop = scrollTop;
+}
+
+const fitTables = () => document.querySelectorAll(".scroll").forEach(fitTable);
+addEventListener("resize", fitTables);
+// A table in a closed details element has no width until that is opened.
+addEventListener("toggle", fitTables, { capture: true });
+
 /** Build a table. `columns` maps each heading to a function of the row; a heading with a leading # marks numbers. */
 export function table(columns, rows, whenEmpty) {
   if (!rows.length) return emptyNote(whenEmpty);
-  const cell = (tag, name, content) => h(name.startsWith("#") ? `${tag}.number` : tag, content);
-  const entries = Object.entries(columns);
+  const entries = Object.entries(columns).map(([name, show]) => ({
+    label: name.replace("#", ""),
+    classes: name.startsWith("#") ? ".number" : "",
+    show,
+  }));
+  function cell({ label, classes, show }, row) {
+    const node = h(`td${classes}`, { "data-label": label || null }, [show(row)]);
+    node.classList.toggle("prose", Boolean(label) && node.textContent.length > PROSE_LENGTH);
+    return node;
+  }
   const head = h(
     "tr",
-    entries.map(([name]) => cell("th", name, name.replace("#", ""))),
+    entries.map(({ label, classes }) => h(`th${classes}`, label)),
   );
   const body = rows.map((row) =>
     h(
       "tr",
-      entries.map(([name, show]) => cell("td", name, [show(row)])),
+      entries.map((column) => cell(column, row)),
     ),
   );
-  return h(".scroll", { tabindex: 0 }, h("table", h("thead", head), h("tbody", body)));
+  const box = h(".scroll", { tabindex: 0 }, h("table", h("thead", head), h("tbody", body)));
+  requestAnimationFrame(() => fitTable(box));
+  return box;
 }
 
 const MESSAGE_MS = 6000;

@@ -1,11 +1,8 @@
 // A batch's chart: one analyte, and below it the chosen tags, on one axis of batch age.
 
-import { axis, COLOURS, escapeForPlotly, plot, rem } from "../plot.js";
+import { axis, COLOURS, escapeForPlotly, fittedTo, plot, rem } from "../plot.js";
 import { stretches } from "../sparkline.js";
 
-const DASHES = ["dot", "dashdot", "longdash", "longdashdot"];
-const SYMBOLS = ["square-open", "triangle-up-open", "diamond-open", "cross-open"];
-export const MAX_OVERLAYS = DASHES.length;
 const [MAIN_REM, TAG_REM, SPACE_REM] = [21, 5.2, 0.7];
 
 /** The shaded band of an interval. Each stretch is a closed shape of its own, so that a gap stays open. */
@@ -58,8 +55,6 @@ function analyteTraces({ trend, compared, outlook, running }, analyte) {
   const estimates = trend.estimates[analyte];
   const assays = assaysOf(compared, analyte);
   const traces = [];
-  if (outlook)
-    traces.push(band(outlook.reference.time_h, outlook.reference, "rgba(120,128,136,0.16)", "Training batches, 90 %"));
   if (outlook && running) {
     const { forecast } = outlook;
     traces.push({ ...band(forecast.time_h, forecast, "rgba(39,73,109,0.10)", "Forecast, 90 %"), showlegend: false });
@@ -91,12 +86,18 @@ function analyteTraces({ trend, compared, outlook, running }, analyte) {
       { symbol: "triangle-up", color: COLOURS.warn, size: 0.85 * rem() },
     ),
   );
-  for (const [level, name, color, symbol] of [
+  return traces;
+}
+
+/** A row of marks along the foot of the chart for the estimates that are uncertain, and one for the bad ones. */
+function qualityMarks({ time_h, estimates }, analyte) {
+  const levels = [
     [1, "Uncertain", COLOURS.warn, "triangle-up"],
     [2, "Bad", COLOURS.bad, "square"],
-  ]) {
-    const x = ages.filter((_, row) => estimates?.quality[row] === level);
-    traces.push({
+  ];
+  return levels.map(([level, name, color, symbol]) => {
+    const x = time_h.filter((_, row) => estimates[analyte]?.quality[row] === level);
+    return {
       x,
       y: x.map(() => 0.015),
       name,
@@ -104,9 +105,31 @@ function analyteTraces({ trend, compared, outlook, running }, analyte) {
       mode: "markers",
       marker: { color, symbol, size: 6 },
       hoverinfo: "name",
-    });
-  }
-  return traces.filter((trace) => trace.x.length);
+    };
+  });
+}
+
+/** An overlaid batch's estimate and assays. One entry of the legend shows its style, and hides it in every panel. */
+function overlayTraces({ id, name, trend, compared, style: { color, dash, symbol } }, analyte) {
+  const label = escapeForPlotly(name);
+  const group = { legendgroup: id, showlegend: false };
+  const estimates = trend.estimates[analyte];
+  const curve = line(estimates ? trend.time_h : [], estimates?.value ?? [], label, { color, dash, width: 1.4 }, group);
+  const assays = { ...points(assaysOf(compared, analyte), label, { symbol, color, size: 7 }), ...group };
+  const key = { ...curve, x: [null], y: [null], mode: "lines+markers", marker: assays.marker, showlegend: true };
+  return [curve, assays, key];
+}
+
+/** A tag's line in this batch and in each overlaid one that has it in the same unit. */
+function tagTraces({ trend, others }, tag, yaxis) {
+  const draw = ({ time_h, tags }, name, style, legendgroup) =>
+    line(time_h, tags[tag].value, escapeForPlotly(name), style, { yaxis, legendgroup, showlegend: false });
+  const overlaid = others
+    .filter((other) => other.trend.tags[tag]?.unit === trend.tags[tag].unit)
+    .map(({ id, name, trend, style: { color, dash } }) =>
+      draw(trend, `${tag}, ${name}`, { color, dash, width: 1.2 }, id),
+    );
+  return [...overlaid, draw(trend, tag, overlaid.length ? {} : { color: COLOURS.faint, width: 1.3 })];
 }
 
 /** Shading for gaps and filled stretches, and a vertical line for each addition and note. */
@@ -152,7 +175,13 @@ function chartShapes({ trend, additions, notes }) {
 
 /** Draw an analyte and the chosen tags of a batch, with the batches in `data.others` overlaid. */
 export function drawBatch(node, data, { analyte, unit, tags, range }) {
-  const traces = analyteTraces(data, analyte);
+  const reference = data.outlook?.reference;
+  const measured = [...analyteTraces(data, analyte), ...data.others.flatMap((other) => overlayTraces(other, analyte))];
+  const traces = [
+    ...(reference ? [band(reference.time_h, reference, "rgba(120,128,136,0.16)", "Training batches, 90 %")] : []),
+    ...measured,
+    ...qualityMarks(data.trend, analyte),
+  ];
   const total = MAIN_REM + tags.length * (TAG_REM + SPACE_REM);
   const top = [1 - MAIN_REM / total, 1];
   const layout = {
@@ -168,49 +197,34 @@ export function drawBatch(node, data, { analyte, unit, tags, range }) {
       position: 0,
       hoverformat: ".2f",
       rangemode: "nonnegative",
-      range,
+      range: range && [...range],
       autorange: !range,
       uirevision: String(range),
     }),
-    yaxis: axis(escapeForPlotly(`${analyte} (${unit})`), { domain: top, hoverformat: ".4~g", fixedrange: true }),
+    yaxis: axis(escapeForPlotly(`${analyte} (${unit})`), {
+      domain: top,
+      hoverformat: ".4~g",
+      fixedrange: true,
+      ...fittedTo(measured, range),
+    }),
     yaxis99: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true },
   };
-  const tagLine = ({ time_h, tags: known }, tag, index, name, style) =>
-    known[tag]
-      ? [
-          line(
-            time_h,
-            known[tag].value,
-            escapeForPlotly(name),
-            { width: 1.3, ...style },
-            { yaxis: `y${index + 2}`, showlegend: false },
-          ),
-        ]
-      : [];
   tags.forEach((tag, index) => {
     const upper = top[0] - (index * (TAG_REM + SPACE_REM) + SPACE_REM) / total;
-    const title = [tag, data.trend.tags[tag]?.unit].filter(Boolean).map(escapeForPlotly).join("<br>");
+    const title = [tag, data.trend.tags[tag].unit].filter(Boolean).map(escapeForPlotly).join("<br>");
+    const lines = tagTraces(data, tag, `y${index + 2}`);
     layout[`yaxis${index + 2}`] = axis(title, {
       domain: [Math.max(0, upper - TAG_REM / total), upper],
       nticks: 4,
       hoverformat: ".5~g",
       fixedrange: true,
+      ...fittedTo(lines, range),
     });
-    traces.push(...tagLine(data.trend, tag, index, tag, { color: COLOURS.faint }));
+    traces.push(...lines);
   });
-  data.others.forEach(({ name, trend, compared }, number) => {
-    const style = { color: "#6f5a8a", width: 1.3, dash: DASHES[number] };
-    const estimates = trend.estimates[analyte];
-    if (estimates) traces.push(line(trend.time_h, estimates.value, escapeForPlotly(name), style));
-    traces.push({
-      ...points(assaysOf(compared, analyte), escapeForPlotly(name), {
-        symbol: SYMBOLS[number],
-        color: style.color,
-        size: 6,
-      }),
-      showlegend: !estimates,
-    });
-    traces.push(...tags.flatMap((tag, index) => tagLine(trend, tag, index, `${tag}, ${name}`, style)));
-  });
-  return plot(node, traces, layout);
+  return plot(
+    node,
+    traces.filter((trace) => trace.x.length),
+    layout,
+  );
 }

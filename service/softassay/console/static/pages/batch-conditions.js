@@ -183,7 +183,7 @@ export function conditionsPanel(batch, { items, history }, allNeeded) {
   const enter = hasRole("operator") && button("Enter conditions", () => enterConditions(batch, missing));
   return [
     heading("h2", "Conditions", enter),
-    h(".standing", table(columns, rows, "There are none yet. Enter what no tag shows, such as the strain.")),
+    table(columns, rows, "There are none yet. Enter what no tag shows, such as the strain."),
     history.length > items.length && h("details.small", h("summary", "All values given"), historyTable(history)),
   ];
 }

@@ -3,16 +3,18 @@
 import { get, getAll, path, post } from "../api.js";
 import { button, emptyNote, h, heading, panel, setContent, toggleButton, updateContent } from "../dom.js";
 import { NO_VALUE } from "../format.js";
-import { form, input, optionalInput, options, parseNumber } from "../forms.js";
+import { form, input, optionalInput, parseNumber } from "../forms.js";
 import { oneAtATime } from "../page.js";
 import { loadPlotly } from "../plot.js";
 import { hasRole, state } from "../state.js";
 import { addAddition } from "./batch-additions.js";
-import { drawBatch, MAX_OVERLAYS } from "./batch-chart.js";
+import { drawBatch } from "./batch-chart.js";
 import { conditionsPanel, getNeeded } from "./batch-conditions.js";
 import { headerContent } from "./batch-header.js";
+import { overlayControl } from "./batch-overlays.js";
 import { contributionBars, estimateSummary, forecastSummary } from "./batch-sidebar.js";
 import { comparisonTable, notesTable } from "./batch-tables.js";
+import { zoomControl } from "./batch-zoom.js";
 
 const DEFAULT_TAG_COUNT = 2;
 const EXPLAIN_AGAIN_MS = 60_000;
@@ -20,14 +22,15 @@ const REDRAW_S = 2;
 
 export async function show(page, name) {
   loadPlotly().catch(() => {});
-  const getOfBatch = (what, query, batch = name) => get(path`batches/${batch}/${what}`, query);
   let batch = await get(path`batches/${name}`);
-  const view = { analyte: null, tags: null, range: undefined, target: null };
-  const data = { others: [] };
+  const getOfBatch = (what, query) => get(path`batches/${batch.name}/${what}`, query);
+  const view = { analyte: null, tags: null, targets: new Map() };
+  const data = {};
+  const zoom = zoomControl(() => refresh());
+  const overlays = overlayControl(page, batch, () => refresh());
   const header = h(".stack");
   const analyteTabs = h(".row");
   const tagButtons = h(".row.chips");
-  const overlayButtons = h(".row.chips");
   const assays = h("div");
   const notesBox = h("div");
   const estimateBox = h(".stack");
@@ -56,8 +59,9 @@ export async function show(page, name) {
     });
   }
 
-  function changeView(changes) {
-    Object.assign(view, changes);
+  function chooseAnalyte(analyte) {
+    view.analyte = analyte;
+    targetForm.elements.target.value = view.targets.get(analyte)?.typed ?? "";
     return refresh();
   }
 
@@ -66,22 +70,18 @@ export async function show(page, name) {
     return draw();
   }
 
-  function removeOverlay(other) {
-    data.others = data.others.filter((each) => each.name !== other);
-    return draw();
-  }
-
   function showEstimate() {
-    const live = vessel()?.estimates.find((each) => each.analyte === view.analyte);
-    if (view.analyte)
+    const live = vessel()?.estimates.find((each) => each.analyte === data.analyte);
+    if (data.analyte)
       updateContent(estimateBox, [live ?? data.outlook, Boolean(live)], (shown) => estimateSummary(...shown));
   }
 
   async function draw() {
-    const { analyte, tags } = view;
+    const { analyte, range } = data;
+    const { tags } = view;
     const analytes = [...new Set([...Object.keys(state.plant.analytes), ...Object.keys(data.trend.estimates)])];
     updateContent(analyteTabs, [analytes, analyte], () =>
-      analytes.map((each) => toggleButton(each, each === analyte, () => changeView({ analyte: each }))),
+      analytes.map((each) => toggleButton(each, each === analyte, () => chooseAnalyte(each))),
     );
     const known = Object.keys(data.trend.tags);
     updateContent(tagButtons, [known, tags], () => {
@@ -90,11 +90,6 @@ export async function show(page, name) {
       const buttons = known.map((tag) => toggleButton(tag, tags.includes(tag), () => toggleTag(tag)));
       return [h("span.small.faint", "Tags"), buttons];
     });
-    updateContent(
-      overlayButtons,
-      data.others.map((each) => each.name),
-      (names) => names.map((other) => button(`${other} ✕`, () => removeOverlay(other), { name: `Remove ${other}` })),
-    );
     updateContent(assays, [data.results, data.compared, analyte], () => comparisonTable(data, analyte));
     updateContent(notesBox, [data.notes, data.additions], () => notesTable(batch, data));
     showEstimate();
@@ -102,87 +97,71 @@ export async function show(page, name) {
     // Plotly adds `on` to the node when it first draws there.
     const first = !chart.on;
     await drawBatch(chart, data, {
-      ...view,
+      analyte,
+      range,
+      tags: tags.filter((tag) => known.includes(tag)),
       unit: data.trend.estimates[analyte]?.unit ?? state.plant.analytes[analyte] ?? "",
     });
     if (!first) return;
     page.signal.addEventListener("abort", () => Plotly.purge(chart));
-    chart.on("plotly_relayout", (change) => {
-      if (change["xaxis.autorange"]) zoom();
-      else if ("xaxis.range[0]" in change) zoom([change["xaxis.range[0]"], change["xaxis.range[1]"]]);
-    });
+    zoom.listenTo(chart);
   }
 
   const explain = reportingErrors(async () => {
-    explained = { analyte: view.analyte, at: Date.now() };
-    const explanation = data.outlook && (await getOfBatch("explanation", { analyte: view.analyte }));
+    explained = { analyte: data.analyte, at: Date.now() };
+    const explanation = data.outlook && (await getOfBatch("explanation", { analyte: data.analyte }));
     setContent(contributionsBox, explanation ? contributionBars(explanation) : NO_VALUE);
   });
 
   const refresh = reportingErrors(async () => {
-    const [from_h, to_h] = view.range?.map((edge) => Math.max(0, edge)) ?? [];
+    const range = zoom.range(vessel()?.batch.time_h ?? batch.duration_h, Boolean(vessel()));
+    const [from_h, to_h] = range?.map((edge) => Math.max(0, edge)) ?? [];
     drawnAt = vessel()?.time;
-    const [found, trend, results, { items: compared }, { items: notes }, { items: additions }] = await Promise.all([
-      get(path`batches/${name}`),
-      getOfBatch("trend", { from_h, to_h }),
-      getAll("assays", { batch: name }),
-      getOfBatch("comparison"),
-      getOfBatch("notes"),
-      getOfBatch("additions"),
-    ]);
+    const [found, trend, results, { items: compared }, { items: notes }, { items: additions }, others] =
+      await Promise.all([
+        get(path`batches/${name}`),
+        getOfBatch("trend", { from_h, to_h }),
+        getAll("assays", { batch: name }),
+        getOfBatch("comparison"),
+        getOfBatch("notes"),
+        getOfBatch("additions"),
+        // The last hours of a running batch move on, so an overlay needs its later ages too.
+        overlays.load(zoom.choice(), { from_h, to_h: zoom.choice().lastH ? undefined : to_h }),
+      ]);
     batch = found;
     updateContent(header, batch, headerContent);
     view.analyte ??=
       Object.keys(trend.estimates)[0] ?? compared[0]?.analyte ?? Object.keys(state.plant.analytes)[0] ?? "no analyte";
     const hadTags = Object.keys(data.trend?.tags ?? {}).length > 0;
     if (!view.tags?.length && !hadTags) view.tags = Object.keys(trend.tags).slice(0, DEFAULT_TAG_COUNT);
-    const estimated = trend.estimates[view.analyte]?.value.some((value) => value != null);
+    const { analyte } = view;
+    const target = view.targets.get(analyte)?.value;
+    const estimated = trend.estimates[analyte]?.value.some((value) => value != null);
     // The chart is drawn even if the model cannot give a forecast.
-    const [forecast] = await Promise.allSettled([
-      estimated ? getOfBatch("forecast", { analyte: view.analyte, target: view.target }) : null,
-    ]);
+    const [forecast] = await Promise.allSettled([estimated ? getOfBatch("forecast", { analyte, target }) : null]);
     const outlook = forecast.value ?? null;
-    Object.assign(data, { trend, results, compared, notes, additions, outlook, running: Boolean(vessel()) });
+    Object.assign(data, { analyte, range, trend, results, compared, notes, additions, others, outlook });
+    data.running = Boolean(vessel());
     forecastBox.hidden = !(outlook && data.running);
-    if (outlook) setContent(forecastText, forecastSummary(outlook, view.target));
+    if (outlook) setContent(forecastText, forecastSummary(outlook, target));
     await draw();
     if (forecast.reason) throw forecast.reason;
-    if (explained?.analyte !== view.analyte || Date.now() - explained.at > EXPLAIN_AGAIN_MS) explain();
+    if (explained?.analyte !== analyte || Date.now() - explained.at > EXPLAIN_AGAIN_MS) explain();
   });
 
-  const zoom = (range) => changeView({ range });
-  const lastHours = (hours) => () => {
-    const end = vessel()?.batch.time_h ?? batch.duration_h ?? hours;
-    zoom([Math.max(0, end - hours), end + (vessel() ? hours / 4 : 0)]);
-  };
-  const picker = h("select", { "aria-label": "Overlay another batch" }, options([["", "Overlay a batch…"]]));
-  async function offerOtherBatches() {
-    const { items } = await get("batches", { limit: 300 });
-    const names = items.map((each) => each.name).filter((each) => each !== name);
-    picker.append(...options(names));
-  }
-  // The page is still useful without this list.
-  offerOtherBatches().catch(() => {});
-  const overlay = async () => {
-    const other = picker.value;
-    if (!other) throw new Error("Choose a batch from the list first.");
-    const [trend, { items: compared }] = await Promise.all([
-      getOfBatch("trend", {}, other),
-      getOfBatch("comparison", {}, other),
-    ]);
-    const earlier = data.others.filter((each) => each.name !== other);
-    data.others = [...earlier, { name: other, trend, compared }].slice(-MAX_OVERLAYS);
-    await draw();
-  };
+  const targetForm = form(
+    optionalInput("When does it reach this value?", "target", { inputmode: "decimal" }),
+    "Forecast",
+    async ({ target }) => {
+      view.targets.set(view.analyte, { typed: target, value: parseNumber(target) });
+      await refresh();
+    },
+  );
   const forecastBox = h(
     ".stack",
     { hidden: true },
     h("div", h("h3", "Forecast"), h(".live", forecastText)),
-    form(
-      optionalInput("When does it reach this value?", "target", { inputmode: "decimal" }),
-      "Forecast",
-      async ({ target }) => changeView({ target: parseNumber(target) }),
-    ),
+    targetForm,
   );
   const note = form(
     input("Note", "text", { maxlength: 2000 }),
@@ -204,19 +183,13 @@ export async function show(page, name) {
   page.onLive(showEstimate);
   page.every(REDRAW_S, () => drawnAt !== vessel()?.time && refresh());
   refresh();
-  const zoomButtons = h(
-    ".row.chips",
-    button("Last 6 h", lastHours(6)),
-    button("Last 48 h", lastHours(48)),
-    button("Whole batch", () => zoom()),
-  );
   const chartPanel = h(
     "section.panel.stack",
-    h(".row", analyteTabs, h("span.grow"), zoomButtons),
+    h(".row", analyteTabs, h("span.grow"), zoom.node),
     problem,
     chart,
     tagButtons,
-    h(".row", picker, button("Overlay", overlay), overlayButtons),
+    overlays.node,
   );
   const contributions = h("div", h("h3", "Contributions to the estimate"), contributionsBox);
   const sidebar = h("aside.panel.stack", estimateBox, forecastBox, contributions);

@@ -1,0 +1,85 @@
+// The other batches that are drawn over a batch's chart.
+
+import { get, path } from "../api.js";
+import { button, h, setContent, showMessage, updateContent } from "../dom.js";
+import { options } from "../forms.js";
+import { oneAtATime } from "../page.js";
+import { OVERLAY_STYLES } from "../plot.js";
+
+const NEWEST_OFFERED = 1000;
+
+/** The list from which overlays are chosen, and a button to remove each. `onChange` draws the chart again. */
+export function overlayControl(page, batch, onChange) {
+  const picker = h("select", { "aria-label": "Overlay another batch" });
+  const buttons = h(".row.chips");
+  let others = [];
+  let chosen = [];
+
+  function showControls() {
+    const offered = others.filter(({ id }) => !chosen.some((each) => each.id === id)).map((each) => each.name);
+    const picked = picker.value;
+    updateContent(picker, offered, (names) => options([["", "Overlay a batch…"], ...names]));
+    picker.value = offered.includes(picked) ? picked : "";
+    setContent(
+      buttons,
+      chosen.map((overlay) =>
+        button(
+          [h("i.swatch", { style: `background: ${overlay.style.color}` }), `${overlay.name} ✕`],
+          () => choose(chosen.filter((each) => each !== overlay)),
+          { name: `Remove ${overlay.name}` },
+        ),
+      ),
+    );
+  }
+
+  function choose(overlays) {
+    chosen = overlays;
+    showControls();
+    onChange();
+  }
+
+  function add() {
+    const other = others.find((each) => each.name === picker.value);
+    if (!other) throw new Error("Choose a batch from the list first.");
+    // An overlay keeps its style when another one is removed.
+    const style = OVERLAY_STYLES.find((free) => !chosen.some((each) => each.style === free));
+    if (!style) throw new Error(`At most ${OVERLAY_STYLES.length} batches can be overlaid. Remove one first.`);
+    choose([...chosen, { id: other.id, name: other.name, style }]);
+  }
+
+  /** Follow batches that were started, renamed or discarded, and forget the curves, which may have changed. */
+  const reload = oneAtATime(async () => {
+    try {
+      const { items } = await get("batches", { limit: NEWEST_OFFERED });
+      others = items.filter(({ id }) => id !== batch.id);
+    } catch (error) {
+      return showMessage(`The batches to overlay cannot be listed. ${error.message}`);
+    }
+    const hadOverlays = chosen.length > 0;
+    chosen = chosen.flatMap(({ id, style }) =>
+      others.filter((each) => each.id === id).map(({ name }) => ({ id, name, style })),
+    );
+    showControls();
+    if (hadOverlays) onChange();
+  });
+
+  /** The overlays with their curves between `ages`. They are fetched once for each choice of `zoom`. */
+  const load = (zoom, ages) =>
+    Promise.all(
+      chosen.map(async (overlay) => {
+        if (overlay.zoom !== zoom) {
+          const [trend, { items: compared }] = await Promise.all([
+            get(path`batches/${overlay.name}/trend`, ages),
+            get(path`batches/${overlay.name}/comparison`),
+          ]);
+          Object.assign(overlay, { zoom, trend, compared });
+        }
+        return overlay;
+      }),
+    );
+
+  showControls();
+  page.on("change", reload);
+  reload();
+  return { node: h(".row", picker, button("Overlay", add), buttons), load };
+}
