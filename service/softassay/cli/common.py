@@ -96,6 +96,27 @@ def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
+def _checked_reason(reason: str | None) -> str | None:
+    """Hold a reason to the same rules as one that comes over REST."""
+    if reason is None:
+        return None
+    from pydantic import TypeAdapter, ValidationError
+
+    from softassay.api.fields import Reason
+
+    try:
+        return TypeAdapter[str](Reason).validate_python(reason)
+    except ValidationError as error:
+        raise UserError(f"--reason: {error.errors()[0]['msg']}") from None
+
+
+def reason_option(help: str) -> Any:
+    return typer.Option(help=help, callback=_checked_reason)
+
+
+ReasonOption = Annotated[str | None, reason_option("It is recorded in the audit trail.")]
+
+
 def who() -> str:
     """The name under which the audit trail records a command."""
     return f"{getpass.getuser()} (command line)"

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from softassay.auth.roles import Role
-from softassay.cli.common import HERE, HomeOption, print_table, say, who
+from softassay.cli.common import HERE, HomeOption, ReasonOption, print_table, say, who
 from softassay.cli.manage import opened
 
 user = typer.Typer(help="Add and change the people who sign in.", no_args_is_help=True)
@@ -45,13 +45,14 @@ def change(
     name: str,
     role: Role | None = None,
     disabled: Annotated[bool | None, typer.Option("--disable/--enable")] = None,
+    reason: ReasonOption = None,
     folder: HomeOption = HERE,
 ) -> None:
     """Change a user's role, or disable them."""
     from softassay.auth.queries import users
 
     with opened(folder) as (db, _):
-        changed = users.change(db, users.find(db, name), who(), role, disabled)
+        changed = users.change(db, users.find(db, name), who(), role, disabled, reason)
     say(f"{changed.name}: {changed.role}{', disabled' if changed.disabled else ''}.")
 
 

@@ -6,12 +6,11 @@ from typing import Annotated
 
 import typer
 
-from softassay.cli.common import HERE, HomeOption, ListCommand, listed, say, who
+from softassay.cli.common import HERE, HomeOption, ListCommand, ReasonOption, listed, say, who
 from softassay.common.errors import Conflict, UserError
 from softassay.common.wording import counted
 
 plant = typer.Typer(help="Change plant.toml without losing what is stored.", no_args_is_help=True)
-Reason = Annotated[str | None, typer.Option(help="It is recorded in the audit trail.")]
 
 
 class Kind(StrEnum):
@@ -50,7 +49,7 @@ def rename(
     vessels: Annotated[
         list[str] | None, typer.Option("--vessel", help="For a tag. Default: all vessels and imported batches.")
     ] = None,
-    reason: Reason = None,
+    reason: ReasonOption = None,
     folder: HomeOption = HERE,
 ) -> None:
     """Rename an analyte, a vessel or a tag in all that is stored. The service must be stopped."""
@@ -73,7 +72,7 @@ def rename(
 
 
 @plant.command()
-def remove(kind: Kind, name: str, reason: Reason = None, folder: HomeOption = HERE) -> None:
+def remove(kind: Kind, name: str, reason: ReasonOption = None, folder: HomeOption = HERE) -> None:
     """Confirm that something was taken out of plant.toml on purpose. Its sensors retire, and its history stays."""
     from softassay.plant_changes import removal
     from softassay.store.home import Home

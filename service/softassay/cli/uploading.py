@@ -3,9 +3,17 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
-from softassay.cli.common import HERE, HomeOption, MappingFile, NoProfile, ProfileName, say, say_notes, who
+from softassay.cli.common import (
+    HERE,
+    HomeOption,
+    MappingFile,
+    NoProfile,
+    ProfileName,
+    reason_option,
+    say,
+    say_notes,
+    who,
+)
 from softassay.common.wording import counted
 
 
@@ -13,7 +21,7 @@ def upload(
     file: Path,
     profile: ProfileName = None,
     no_profile: NoProfile = False,
-    reason: Annotated[str | None, typer.Option(help="Lets the file correct stored results.")] = None,
+    reason: Annotated[str | None, reason_option("Lets the file correct stored results.")] = None,
     mapping: MappingFile = None,
     folder: HomeOption = HERE,
 ) -> None:

@@ -6,6 +6,7 @@ from typing import Literal
 from sqlalchemy import Connection, delete, insert, select
 
 from softassay.audit import queries as audit
+from softassay.auth import names
 from softassay.auth.queries import users
 from softassay.auth.queries.users import StoredUser
 from softassay.auth.roles import Role
@@ -41,26 +42,22 @@ def create(db: Connection, purpose: Purpose, user_id: int | None) -> str:
 
 
 def invite(db: Connection, user: StoredUser, who: str) -> str:
-    """Return a link with which the user sets their password."""
+    """Return a link with which the user sets their password. Until they do, the old one works."""
     if user.disabled:
         raise Conflict(f"{user.name} is disabled; enable the user first")
     audit.record(db, who, "password link made", user.name)
     return create(db, "password", user.id)
 
 
-def _administrator_can_sign_in(db: Connection) -> bool:
-    return any(user.is_active_administrator and user.password_hash for user in users.list_users(db))
-
-
 def welcome(db: Connection) -> str | None:
     """Return a link that makes the first administrator, unless one can sign in already."""
-    return None if _administrator_can_sign_in(db) else create(db, "welcome", None)
+    return None if users.administrators_with_password(db) else create(db, "welcome", None)
 
 
 def find(db: Connection, secret: str) -> StoredLink:
     query = select(links.c.sha256, links.c.purpose, tables.users.c.name).outerjoin(tables.users)
     row = db.execute(query.where(links.c.sha256 == digest(secret), links.c.expires_at > times.now())).first()
-    if row is None or (row.purpose == "welcome" and _administrator_can_sign_in(db)):
+    if row is None or (row.purpose == "welcome" and users.administrators_with_password(db)):
         raise NotFound("this link has been used or is too old; sign in, or ask an administrator for a new one")
     return StoredLink(*row)
 
@@ -73,7 +70,9 @@ def follow(db: Connection, secret: str, name: str | None, password_hash: str | N
         return user
     if password_hash is None:
         raise UserError("choose a password")
-    user = user or users.add(db, name or "", Role.ADMINISTRATOR, name or "")
+    if user is None:
+        name = names.user_name(name or "")
+        user = users.add(db, name, Role.ADMINISTRATOR, who=name)
     users.set_password(db, user, password_hash)
     db.execute(delete(links).where(links.c.sha256 == link.sha256))
     return user

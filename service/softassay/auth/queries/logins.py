@@ -36,7 +36,10 @@ def begin(db: Connection, user: StoredUser) -> Login:
 
 
 def end(db: Connection, secret: str) -> None:
-    db.execute(delete(logins).where(logins.c.sha256 == digest(secret)))
+    own = logins.c.sha256 == digest(secret)
+    if name := db.scalar(select(users.c.name).join(logins).where(own)):
+        db.execute(delete(logins).where(own))
+        audit.record(db, name, "signed out", name)
 
 
 def callers(db: Connection) -> dict[str, Caller]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, delete, insert, select
 
 from softassay.audit import queries as audit
+from softassay.auth import names
 from softassay.auth.roles import Caller, Role
 from softassay.auth.secrets import digest, new_secret
 from softassay.common import times
@@ -22,6 +23,7 @@ class StoredToken:
 
 def create(db: Connection, name: str, role: Role, who: str) -> str:
     """Store a new token and return its secret, which cannot be read back later."""
+    name = names.token_name(name)
     if db.scalar(select(tokens.c.id).where(tokens.c.name == name)):
         raise Conflict(f"there is already a token named {name!r}; revoke it or choose another name")
     token = f"sa_{new_secret()}"
@@ -31,6 +33,9 @@ def create(db: Connection, name: str, role: Role, who: str) -> str:
 
 
 def revoke(db: Connection, name: str, who: str) -> None:
+    # An earlier release stored a name as it was typed.
+    if not db.scalar(select(tokens.c.id).where(tokens.c.name == name)):
+        name = names.token_name(name)
     if not (role := db.scalar(delete(tokens).where(tokens.c.name == name).returning(tokens.c.role))):
         raise NotFound(f"there is no token named {name!r}")
     audit.record(db, who, "token revoked", name, old={"role": role})

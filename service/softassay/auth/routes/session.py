@@ -10,6 +10,7 @@ from softassay.api.dependencies import StoreDep, provided
 from softassay.api.fields import Body, Label
 from softassay.api.transactions import Transactions
 from softassay.audit import queries as audit
+from softassay.auth import names
 from softassay.auth.authentication import COOKIE
 from softassay.auth.passwords import hash_password, verify_password
 from softassay.auth.queries import links, logins, users
@@ -58,7 +59,7 @@ def _set_cookie(request: Request, response: Response, login: Login) -> Me:
 
 
 async def _verified_user(store: Transactions, throttle: Throttle, given: SignIn, address: str) -> StoredUser:
-    throttle.attempt(key := users.normalised_name(given.name), address)
+    throttle.attempt(key := names.key_of(given.name), address)
     user = await store.read(lambda db: users.get(db, given.name))
     stored_hash = user.password_hash if user and not user.disabled else None
     if not await verify_password(stored_hash, given.password) or user is None:

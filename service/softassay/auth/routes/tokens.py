@@ -8,6 +8,7 @@ from pydantic import Field
 from softassay.api.dependencies import PlantDep, StoreDep
 from softassay.api.fields import Body, Label
 from softassay.api.paging import Page, Paging
+from softassay.auth import names
 from softassay.auth.permissions import Administrator
 from softassay.auth.queries import tokens
 from softassay.auth.roles import Role
@@ -37,7 +38,7 @@ async def list_tokens(plant: PlantDep, store: StoreDep, paging: Paging, _: Admin
 @router.post("/tokens", status_code=201)
 async def create_token(new: TokenRequest, store: StoreDep, caller: Administrator) -> NewToken:
     token = await store.write(lambda db: tokens.create(db, new.name, new.role, caller.name))
-    return NewToken(name=new.name, role=new.role, token=token)
+    return NewToken(name=names.token_name(new.name), role=new.role, token=token)
 
 
 @router.delete("/tokens/{name:path}", status_code=204)

@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 from softassay.api.dependencies import StoreDep
-from softassay.api.fields import Body, Label
+from softassay.api.fields import Body, Label, Reason
 from softassay.api.paging import Page, Paging
 from softassay.auth.permissions import Administrator
 from softassay.auth.queries import links, users
@@ -32,6 +32,7 @@ class User(NewUser):
 class UserChange(Body):
     role: Role | None = None
     disabled: bool | None = None
+    reason: Reason | None = None
 
 
 class Invitation(BaseModel):
@@ -54,7 +55,7 @@ async def add_user(new: NewUser, store: StoreDep, caller: Administrator) -> Invi
 @router.patch("/users/{name}")
 async def change_user(name: Label, change: UserChange, store: StoreDep, caller: Administrator) -> User:
     def apply(db: Connection) -> StoredUser:
-        return users.change(db, users.find(db, name), caller.name, change.role, change.disabled)
+        return users.change(db, users.find(db, name), caller.name, change.role, change.disabled, change.reason)
 
     return User.of(await store.write(apply))
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 from softassay.api.dependencies import PlantDep, StoreDep
-from softassay.api.fields import Id, Label, Reason, Why
+from softassay.api.fields import Id, Name, Reason, Why
 from softassay.api.paging import Page, Paging
 from softassay.auth.permissions import Analyst
 from softassay.common.errors import UserError
@@ -33,7 +33,7 @@ class Profile(BaseModel):
 
 
 class ProfileCorrection(Why):
-    name: Label | None = None
+    name: Name | None = None
     answers: Settings | None = Field(default=None, description="They replace all of the profile's answers.")
 
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from sqlalchemy import Connection
 
 from softassay.api.dependencies import PlantDep, StoreDep
-from softassay.api.fields import Id, Label, Reason
+from softassay.api.fields import Id, Label, Name, Reason
 from softassay.api.transactions import Transactions
 from softassay.auth.permissions import Analyst, Operator
 from softassay.common.errors import Unavailable, UserError
@@ -107,7 +107,7 @@ async def upload_assays(
     answers: Annotated[str | None, Form(description="A JSON list of answers. With it, a preview asks.")] = None,
     profile: Annotated[Label | None, Form(description="Default: the one that fits the file's headings.")] = None,
     use_profile: Annotated[bool, Form(description="False for a file that only looks like a known kind.")] = True,
-    save_profile: Annotated[Label | None, Form(description="Keep the answers under this name.")] = None,
+    save_profile: Annotated[Name | None, Form(description="Keep the answers under this name.")] = None,
     preview: Annotated[bool, Query(description="Store nothing, and show what would become of each result.")] = False,
 ) -> UploadedAssays:
     """Store all of a file's results, with the file itself, or none of them."""

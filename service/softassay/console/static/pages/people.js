@@ -3,8 +3,8 @@
 import { getAll, path, post, send } from "../api.js";
 import { button, emptyNote, h, heading, panel, table } from "../dom.js";
 import { timeElement } from "../format.js";
-import { formDialog, infoDialog, input, select } from "../forms.js";
-import { hasRole } from "../state.js";
+import { formDialog, infoDialog, input, reasonInput, select } from "../forms.js";
+import { hasRole, state } from "../state.js";
 
 const ROLES = [
   ["viewer", "viewer: can only read"],
@@ -31,6 +31,29 @@ const showPasswordLink = (name, { link }) =>
 
 const change = (user, changes) => send("PATCH", path`users/${user.name}`, changes);
 
+/** Say so if a change is to the signed-in administrator. */
+const ownWarning = (user, text) => user.name === state.me.name && h("p", h("strong", "This is you. "), text);
+
+const changeRole = (user) =>
+  formDialog(
+    `Role of ${user.name}`,
+    [role(user.role), ownWarning(user, "With another role, you cannot change it back yourself."), reasonInput(false)],
+    "Save",
+    (values) => change(user, values),
+  );
+
+const disable = (user) =>
+  formDialog(
+    `Disable ${user.name}`,
+    [
+      h("p", "They are signed out everywhere at once. Enable lets them in again, with the same role and password."),
+      ownWarning(user, "Only another administrator can enable you again."),
+      reasonInput(false),
+    ],
+    "Disable",
+    (values) => change(user, { ...values, disabled: true }),
+  );
+
 function userState(user) {
   if (user.disabled) return "Disabled";
   return user.has_password ? "Active" : "No password yet";
@@ -43,18 +66,14 @@ const USER_COLUMNS = {
   "": (user) =>
     h(
       ".row",
-      button(
-        "Change role",
-        () => formDialog(`Role of ${user.name}`, role(user.role), "Save", (values) => change(user, values)),
-        { name: `Change role of ${user.name}` },
-      ),
+      button("Change role", () => changeRole(user), { name: `Change role of ${user.name}` }),
       !user.disabled &&
         button("Password link", async () => showPasswordLink(user.name, await post(path`users/${user.name}/link`)), {
           name: `Password link for ${user.name}`,
         }),
-      button(user.disabled ? "Enable" : "Disable", () => change(user, { disabled: !user.disabled }), {
-        name: `${user.disabled ? "Enable" : "Disable"} ${user.name}`,
-      }),
+      user.disabled
+        ? button("Enable", () => change(user, { disabled: false }), { name: `Enable ${user.name}` })
+        : button("Disable", () => disable(user), { name: `Disable ${user.name}` }),
     ),
 };
 
