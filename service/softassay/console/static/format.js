@@ -40,10 +40,12 @@ export const pluralise = (count, one, many = `${one}s`) => `${count} ${count ===
 /** An assay with its unit, and with the digits that the lab gave. */
 export const formatAssay = ({ bound, value, unit }) => `${bound ?? ""}${Number(value.toPrecision(6))} ${unit}`;
 
-let dateFormat;
+// By time zone, since the plant's can change while the console is open.
+const dateFormats = {};
 function dateParts(moment) {
-  dateFormat ??= new Intl.DateTimeFormat("en-GB", {
-    timeZone: state.plant.timezone,
+  const timeZone = state.plant.timezone;
+  dateFormats[timeZone] ??= new Intl.DateTimeFormat("en-GB", {
+    timeZone,
     timeZoneName: "short",
     hourCycle: "h23",
     year: "numeric",
@@ -53,7 +55,8 @@ function dateParts(moment) {
     minute: "2-digit",
     second: "2-digit",
   });
-  return Object.fromEntries(dateFormat.formatToParts(new Date(moment)).map(({ type, value }) => [type, value]));
+  const parts = dateFormats[timeZone].formatToParts(new Date(moment));
+  return Object.fromEntries(parts.map(({ type, value }) => [type, value]));
 }
 
 /** The time of day in the plant's time zone. */
@@ -77,3 +80,7 @@ export function timeElement(moment) {
 
 export const withTimeZone = (label) => `${label} (${state.plant.timezone})`;
 export const batchLink = (name) => h("a", { href: path`#/batch/${name}` }, name);
+
+/** A link to the audit entries of a "result", "sample" or "batch". `what` describes it to a screen reader. */
+export const historyLink = (kind, id, what, label = "History") =>
+  h("a", { href: path`#/audit/${kind}-${id}`, "aria-label": `History of the ${kind}: ${what}` }, label);

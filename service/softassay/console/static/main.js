@@ -42,7 +42,7 @@ function showMenuBar(current) {
 events.addEventListener("live", () => {
   const { disconnected, lastMessageAt, problems, alarms } = state;
   document.body.classList.toggle("stale", disconnected);
-  updateContent(connectionStatus, disconnected, () =>
+  updateContent(connectionStatus, [disconnected, state.plant.timezone], () =>
     disconnected ? badge("Not live", "bad") : `● Live · ${state.plant.timezone}`,
   );
   const open = alarms.filter((alarm) => alarm.state !== "shelved");
@@ -71,7 +71,7 @@ async function pageContent(thisPage, name, argument) {
   if (isLink || !state.me.name) {
     setContent(bar);
     return signInPage(name, argument, (me) => {
-      state.me = me;
+      Object.assign(state, { me, lastMessageAt: null });
       if (isLink) history.replaceState(null, "", "#/plant");
       route();
     });
@@ -111,5 +111,10 @@ async function route() {
 }
 
 events.addEventListener("signed-out", () => state.me.name && showSignedOut());
+events.addEventListener("reconfigured", () => {
+  // Another tab may have signed in as someone else, and a stream stays that of the user who opened it.
+  openStream();
+  route();
+});
 addEventListener("hashchange", route);
 route();

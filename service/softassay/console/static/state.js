@@ -1,6 +1,7 @@
 // Who is signed in, and the plant as the event stream last gave it.
 
 import { apiUrl, events, get } from "./api.js";
+import { showMessage } from "./dom.js";
 
 const SILENCE_MS = 3000;
 
@@ -19,11 +20,26 @@ export const hasRole = (role) => state.me.may.includes(role);
 export const isUnacknowledged = (alarm) => ["unacknowledged", "returned"].includes(alarm.state);
 
 let source, watchdog, revision;
+let refreshFailed = false;
 const announce = (detail = {}) => events.dispatchEvent(new CustomEvent("live", { detail: { vessels: [], ...detail } }));
 
 function markDisconnected() {
   state.disconnected = true;
   announce();
+}
+
+/** Read who is signed in and the plant's configuration. If either has changed, the page must be built anew. */
+async function refreshUserAndPlant() {
+  refreshFailed = false;
+  try {
+    const [me, plant] = await Promise.all([get("session"), get("plant")]);
+    if (!me.name || !state.me.name || JSON.stringify([me, plant]) === JSON.stringify([state.me, state.plant])) return;
+    if (me.role !== state.me.role) showMessage(`Your role is now ${me.role}.`);
+    Object.assign(state, { me, plant });
+    events.dispatchEvent(new Event("reconfigured"));
+  } catch {
+    refreshFailed = true;
+  }
 }
 
 /** Reconnect after a silence. The service sends twice a second, so silence means that the connection is dead. */
@@ -43,6 +59,8 @@ export function openStream() {
   source.onmessage = ({ data }) => {
     const message = JSON.parse(data);
     if (first) state.vessels.clear();
+    // The service reads plant.toml only when it starts, so only a new stream can bring another configuration.
+    if (first || refreshFailed || message.role !== state.me.role) refreshUserAndPlant();
     for (const vessel of message.vessels) state.vessels.set(vessel.name, vessel);
     Object.assign(state, {
       alarms: message.alarms ?? state.alarms,

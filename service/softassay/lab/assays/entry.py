@@ -252,3 +252,6 @@ class AssayEntry(BulkEntry[StoredAssay]):
 
     def _insert(self, records: list[StoredAssay]) -> list[int]:
         return queries.add_all(self.db, records)
+
+    def _linked(self, change: audit.Change, record: StoredAssay) -> audit.Change:
+        return change._replace(assay_id=record.id)

@@ -2,7 +2,7 @@
 
 import { get, path, post, send } from "../api.js";
 import { button, h, showMessage, table } from "../dom.js";
-import { batchLink, formatAge, formatForInput, pluralise, timeElement, withTimeZone } from "../format.js";
+import { batchLink, formatAge, formatForInput, historyLink, pluralise, timeElement, withTimeZone } from "../format.js";
 import {
   checkbox,
   form,
@@ -104,12 +104,15 @@ const voidSample = (sample) =>
   );
 
 function actions(sample) {
-  if (!hasRole("analyst") || sample.status === "void") return null;
   const what = `sample ${sample.id} of ${sample.batch}`;
   return h(
     ".row",
-    button("Correct or move", () => correctSample(sample), { name: `Correct or move ${what}` }),
-    button("Void", () => voidSample(sample), { name: `Void ${what}` }),
+    hasRole("analyst") &&
+      sample.status !== "void" && [
+        button("Correct or move", () => correctSample(sample), { name: `Correct or move ${what}` }),
+        button("Void", () => voidSample(sample), { name: `Void ${what}` }),
+      ],
+    historyLink("sample", sample.number, `${sample.id} of ${sample.batch}`),
   );
 }
 

@@ -2,7 +2,7 @@
 
 import { get, path, post, postNew } from "../api.js";
 import { badge, button, h, showMessage } from "../dom.js";
-import { formatAge, formatAmount, formatAssay, formatInterval, scaleOf } from "../format.js";
+import { formatAge, formatAmount, formatAssay, formatInterval, historyLink, scaleOf } from "../format.js";
 import { formDialog, input, parseNumber, reasonInput } from "../forms.js";
 import { hasRole, state } from "../state.js";
 
@@ -84,9 +84,8 @@ function valueDialog(assay, title, action, explanation) {
 }
 
 /** The buttons that accept, correct and void a result, or enter a voided one again. */
-export function resultActions(assay) {
+function decisionButtons(assay, what) {
   if (!hasRole("analyst") || assay.status === "replaced") return null;
-  const what = `${assay.analyte} of ${assay.batch} at ${formatAge(assay.time_h)}`;
   const action = (label, run) => button(label, run, { name: `${label} ${what}` });
   // An analyte that plant.toml no longer has takes no new results.
   const takesResults = Object.hasOwn(state.plant.analytes, assay.analyte);
@@ -98,10 +97,14 @@ export function resultActions(assay) {
   const explanation = `The stored result is ${formatAssay(assay)}. It stays on record.${undoAcceptance}`;
   const voidAssay = () =>
     formDialog(`Void ${what}`, reasonInput(), "Void", (values) => post(path`assays/${assay.id}/void`, values));
-  return h(
-    ".row",
+  return [
     assay.held && action("Accept", () => post(path`assays/${assay.id}/accept`)),
     takesResults && action("Correct", () => valueDialog(assay, `Correct ${what}`, "Correct", explanation)),
     action("Void", voidAssay),
-  );
+  ];
+}
+
+export function resultActions(assay) {
+  const what = `${assay.analyte} of ${assay.batch} at ${formatAge(assay.time_h)}`;
+  return h(".row", decisionButtons(assay, what), historyLink("result", assay.id, what));
 }
