@@ -13,6 +13,7 @@ from softassay.auth.authentication import Authenticator
 from softassay.auth.permissions import closed_by_default
 from softassay.auth.routes import session, tokens, users
 from softassay.batches import routes as batches
+from softassay.batches.exclusions import routes as exclusions
 from softassay.batches.notes import routes as notes
 from softassay.console.pages import add_console
 from softassay.health import routes as health
@@ -30,7 +31,7 @@ PREFIX = "/api/v1"
 # A batch's name may hold slashes, so the routes below a batch come before the batch's own.
 FEATURES = (
     *(vessels, estimates, trends, forecasts, additions, conditions, notes, assays, splitting, batches, samples),
-    *(uploads, profiles, models, sensors, trainings, alarms, limits, sources, users, tokens, audit, health),
+    *(uploads, profiles, models, sensors, trainings, exclusions, alarms, limits, sources, users, tokens, audit, health),
 )
 
 

@@ -82,7 +82,13 @@ def test_each_role_may_change_only_its_own_things(service):
     assert may[Role.VIEWER] == {"predict"}
     assert may[Role.OPERATOR] == {"predict", "vessels", "batches", "additions", "alarms"}
     assert may[Role.ANALYST] == {"predict", "assays", "samples", "profiles"}
-    assert may[Role.ENGINEER] == may[Role.OPERATOR] | may[Role.ANALYST] | {"models", "sensors", "trainings", "frames"}
+    assert may[Role.ENGINEER] == may[Role.OPERATOR] | may[Role.ANALYST] | {
+        "models",
+        "sensors",
+        "trainings",
+        "exclusions",
+        "frames",
+    }
 
 
 def test_the_first_link_works_once_and_the_last_administrator_stays(service):
