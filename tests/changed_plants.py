@@ -8,7 +8,7 @@ import os
 from contextlib import closing, contextmanager
 from unittest.mock import patch
 
-from softassay.alarms.limits import queries as limits
+from softassay.alarms.limits import editing as limits
 from softassay.batches import queries as batches
 from softassay.common.times import HOUR, from_aware
 from softassay.lab.additions.entry import AdditionEntry, ReportedAddition
@@ -92,7 +92,7 @@ class ChangedPlant:
 
     def limit(self, high, analyte="penicillin", vessel="R1"):
         with self.writing() as (db, plant):
-            return limits.put(db, plant, limits.Limit(vessel, analyte, "", None, high, None, 0, 0, 0), "test", None)
+            return limits.change(db, plant, vessel, analyte, {"high": high, "delay_s": 0}, "test", None)
 
     def pairs(self):
         with self.writing() as (db, plant):

@@ -3,6 +3,7 @@
 from datetime import timedelta
 from functools import cache
 
+from softassay.alarms.alarm import QUESTIONS
 from support import T0, pensim_batches, push_plant, pushed_rows
 
 
@@ -37,4 +38,4 @@ def push_two_runs_as_one(service, vessel, name):
 
 
 def questions(service):
-    return {(each["kind"], each["batch"]) for each in service.get("/alarms")["items"] if each["batch"]}
+    return {(each["kind"], each["batch"]) for each in service.get("/alarms")["items"] if each["kind"] in QUESTIONS}

@@ -25,7 +25,7 @@ class Key(NamedTuple):
     source: str
     vessel: str | None = None
     analyte: str | None = None
-    batch: str | None = None
+    batch_id: str | None = None
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Alarm:
     source: str
     vessel: str | None
     analyte: str | None
-    batch: str | None
+    batch_id: str | None
     message: str
     raised_at: int
     cleared_at: int | None = None
@@ -43,17 +43,19 @@ class Alarm:
     shelved_until: int | None = None
     answered_by: str | None = None
     """Who acknowledged or shelved it."""
+    batch: str | None = None
+    """The present name of its batch."""
 
     @property
     def key(self) -> Key:
-        return Key(self.kind, self.source, self.vessel, self.analyte, self.batch)
+        return Key(self.kind, self.source, self.vessel, self.analyte, self.batch_id)
 
     def state(self, now: int) -> State:
         """Return the state. An alarm whose cause is gone stays open, as returned, until it is acknowledged."""
+        if self.cleared_at is not None and self.kind in QUESTIONS:
+            return "closed"
         if now < (self.shelved_until or 0):
             return "shelved"
         if self.cleared_at is None:
             return "acknowledged" if self.acknowledged_at else "unacknowledged"
-        if self.kind in QUESTIONS:
-            return "closed"
         return "closed" if self.acknowledged_at or self.cleared_at <= (self.shelved_until or 0) else "returned"

@@ -23,7 +23,7 @@ def batch_questions(db: Connection, plant: Plant) -> list[Finding]:
     doubtful = batches.with_open_questions(db)
     last_frames = {vessel.name: vessel.last_frame or 0 for vessel in list_vessels(db)} if doubtful else {}
     return [
-        finding
+        finding._replace(batch_name=batch.name)
         for batch in doubtful
         if batch.vessel is not None and batch.vessel in plant.vessels
         for finding in _check(db, plant, batch, batch.vessel, last_frames[batch.vessel])
@@ -32,7 +32,7 @@ def batch_questions(db: Connection, plant: Plant) -> list[Finding]:
 
 def _check(db: Connection, plant: Plant, batch: StoredBatch, vessel: str, now: int) -> Iterator[Finding]:
     config, subject = plant.vessels[vessel], f"Batch {batch.name} in {vessel}"
-    key = Key("inoculation", config.source, vessel, batch=batch.name)
+    key = Key("inoculation", config.source, vessel, batch_id=batch.id)
     if batch.ended_at is None:
         if batch.started_at is None:
             wait = WAIT_WITH_SIGNAL if _signals_show_inoculation(db, plant, batch, vessel) else WAIT_WITHOUT_SIGNAL

@@ -10,7 +10,7 @@ from dataclasses import replace
 from sqlalchemy.exc import SQLAlchemyError
 
 from softassay.alarms import queries
-from softassay.alarms.alarm import QUESTIONS, Alarm, Key, State
+from softassay.alarms.alarm import Alarm, Key, State
 from softassay.alarms.batch_questions import batch_questions
 from softassay.alarms.conditions import Finding, findings
 from softassay.alarms.limits.queries import list_limits
@@ -47,18 +47,21 @@ class Monitor:
 
     async def run(self) -> None:
         """Watch until cancelled."""
-        owned = self._status.owned
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._keep_saving())
             while True:
                 await asyncio.sleep(TICK_S)
-                clock = round(time.monotonic() * times.SECOND)
-                limits, questions = await self._limits.get(), await self._questions.get()
-                alarms = await self.open_alarms()
-                # An alarm of a source that plant.toml no longer has is cleared by whoever sees it.
-                ours = [each for each in alarms if each.source in owned or each.source not in self._plant.sources]
-                our_questions = [each for each in questions if each.key.source in owned]
-                self._update(ours, [*findings(self._plant, self._status, limits, clock), *our_questions])
+                await self.check()
+
+    async def check(self) -> None:
+        """Raise and clear alarms by the plant's present status."""
+        clock, owned = round(time.monotonic() * times.SECOND), self._status.owned
+        limits, questions = await self._limits.get(), await self._questions.get()
+        alarms = await self.open_alarms()
+        # An alarm of a source that plant.toml no longer has is cleared by whoever sees it.
+        ours = [each for each in alarms if each.source in owned or each.source not in self._plant.sources]
+        our_questions = [each for each in questions if each.key.source in owned]
+        self._update(ours, [*findings(self._plant, self._status, limits, clock), *our_questions])
 
     async def save(self) -> None:
         """Store the changes that are not stored yet."""
@@ -74,19 +77,23 @@ class Monitor:
                 self._unsaved = {key: alarm for key, alarm in self._unsaved.items() if alarm not in taken}
 
     def _update(self, open_alarms: Iterable[Alarm], found: Iterable[Finding]) -> None:
-        """Raise an alarm for each finding that has outlasted its delay, and clear those that have no finding."""
+        """Raise an alarm for each finding that has outlasted its delay, and clear those that have no finding.
+
+        An alarm whose cause is still there takes the words of its finding, and so follows a changed limit or reason.
+        """
         alarms, current = {alarm.key: alarm for alarm in open_alarms}, {finding.key: finding for finding in found}
         self._abnormal_since = {
-            key: self._abnormal_since.get(key, finding.now) for key, finding in current.items() if finding.message
+            key: self._abnormal_since.get(key, finding.now) for key, finding in current.items() if finding.is_certain
         }
-        for key, since in self._abnormal_since.items():
-            alarm, message = alarms.get(key), current[key].message or ""
+        for key, finding in current.items():
+            alarm, message = alarms.get(key), finding.message
             if alarm and alarm.cleared_at is None:
-                if key.kind in ("source", *QUESTIONS) and message != alarm.message:
-                    self._put(replace(alarm, message=message))
-            elif current[key].now - since >= current[key].delay:
+                reworded = message if finding.is_certain else finding.after_new_limit
+                if reworded and alarm.message not in (message, reworded):
+                    self._put(replace(alarm, message=reworded))
+            elif finding.is_certain and finding.now - self._abnormal_since[key] >= finding.delay:
                 # An alarm that recurs while it is shelved or unacknowledged is the same one, so chatter makes no flood.
-                alarm = alarm or Alarm(uuid.uuid4().hex, *key, message, times.now())
+                alarm = alarm or Alarm(uuid.uuid4().hex, *key, message, times.now(), batch=finding.batch_name)
                 self._put(replace(alarm, message=message, raised_at=times.now(), cleared_at=None))
         for key, alarm in alarms.items():
             if alarm.cleared_at is None and key not in current:

@@ -1,26 +1,37 @@
 """Storing alarms, and what people do about them."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 
-from sqlalchemy import ColumnElement, Connection, insert, select, union, update
+from sqlalchemy import ColumnElement, Connection, insert, or_, select, union, update
 
 from softassay.alarms.alarm import Alarm
 from softassay.audit import queries as audit
+from softassay.batches.queries import StoredBatch
 from softassay.common import times
 from softassay.common.errors import Conflict, NotFound
 from softassay.store.paging import ALL_ROWS, sliced
-from softassay.store.tables import alarms
+from softassay.store.tables import alarms, batches
 
 
 def _select(db: Connection, *where: ColumnElement[bool], rows: slice = ALL_ROWS) -> list[Alarm]:
-    query = select(alarms).where(*where).order_by(alarms.c.raised_at.desc(), alarms.c.id)
+    query = select(alarms, batches.c.name.label("batch")).outerjoin(batches, batches.c.id == alarms.c.batch_id)
+    query = query.where(*where).order_by(alarms.c.raised_at.desc(), alarms.c.id)
     return [Alarm(**row._asdict()) for row in db.execute(sliced(query, rows))]
 
 
 def list_alarms(db: Connection, rows: slice) -> list[Alarm]:
     """Return open and closed alarms, newest first."""
     return _select(db, rows=rows)
+
+
+def of_batch(db: Connection, batch: StoredBatch, source: str | None) -> list[Alarm]:
+    """Return a batch's open and closed alarms, with those that its whole `source` had meanwhile, newest first."""
+    column = alarms.c
+    of_source = column.vessel.is_(None) & (column.source == source)
+    meanwhile = (column.raised_at <= batch.last) & or_(
+        column.cleared_at.is_(None), column.cleared_at >= batch.opened_at
+    )
+    return _select(db, or_(column.batch_id == batch.id, of_source & meanwhile))
 
 
 def open_alarms(db: Connection) -> list[Alarm]:
@@ -38,7 +49,7 @@ def save(db: Connection, changed: Sequence[Alarm]) -> None:
     for alarm in changed:
         found = {"message": alarm.message, "raised_at": alarm.raised_at, "cleared_at": alarm.cleared_at}
         if not db.execute(update(alarms).where(alarms.c.id == alarm.id).values(found)).rowcount:
-            db.execute(insert(alarms).values(asdict(alarm)))
+            db.execute(insert(alarms).values({column.name: getattr(alarm, column.name) for column in alarms.c}))
 
 
 def find(db: Connection, alarm_id: str) -> Alarm:
@@ -47,8 +58,8 @@ def find(db: Connection, alarm_id: str) -> Alarm:
     raise NotFound(f"there is no alarm {alarm_id!r}")
 
 
-def _answer(db: Connection, alarm: Alarm, who: str, action: str, reason: str | None, **values: int | None) -> Alarm:
-    db.execute(update(alarms).where(alarms.c.id == alarm.id).values(answered_by=who, **values))
+def _answer(db: Connection, alarm: Alarm, who: str, action: str, reason: str | None, **values: object) -> Alarm:
+    db.execute(update(alarms).where(alarms.c.id == alarm.id).values({"answered_by": who, **values}))
     now, changed = times.now(), find(db, alarm.id)
     new: dict[str, str] = {"state": changed.state(now)}
     if changed.state(now) == "shelved":
@@ -70,3 +81,10 @@ def shelve(db: Connection, alarm: Alarm, hours: float, who: str, reason: str) ->
         raise Conflict("this alarm is already closed")
     until = now + round(hours * times.HOUR)
     return _answer(db, alarm, who, "alarm shelved", reason, acknowledged_at=None, shelved_until=until)
+
+
+def unshelve(db: Connection, alarm: Alarm, who: str, reason: str | None) -> Alarm:
+    """Take an alarm off the shelf before its time. It then waits to be acknowledged."""
+    if alarm.state(times.now()) != "shelved":
+        return alarm
+    return _answer(db, alarm, who, "alarm unshelved", reason, shelved_until=None, answered_by=None)

@@ -1,4 +1,4 @@
-"""Routes that list, acknowledge and shelve alarms."""
+"""Routes that list, acknowledge, shelve and unshelve alarms."""
 
 from typing import Annotated
 
@@ -12,6 +12,8 @@ from softassay.api.dependencies import PlantDep, StoreDep, provided
 from softassay.api.fields import Body, Label, Number, Reason
 from softassay.api.paging import Page, Paging
 from softassay.auth.permissions import Operator
+from softassay.batches import queries as batches
+from softassay.common import times
 
 router = APIRouter(tags=["alarms"])
 MonitorDep = Annotated[Monitor, provided(Monitor)]
@@ -22,6 +24,10 @@ class Shelving(Body):
     reason: Reason
 
 
+class Unshelving(Body):
+    reason: Reason | None = None
+
+
 @router.get("/alarms")
 async def list_alarms(
     plant: PlantDep,
@@ -29,9 +35,15 @@ async def list_alarms(
     monitor: MonitorDep,
     paging: Paging,
     closed: Annotated[bool, Query(description="Include the closed ones.")] = False,
+    batch: Annotated[Label | None, Query(description="Only this batch's, and its server's while it ran.")] = None,
 ) -> Page[Alarm]:
     """List alarms, newest first."""
-    if closed:
+    if batch is not None:
+        stored = await store.read(lambda db: batches.find(db, batch))
+        vessel = plant.vessels.get(stored.vessel or "")
+        its_own = await store.read(lambda db: queries.of_batch(db, stored, vessel.source if vessel else None))
+        found = [alarm for alarm in its_own if closed or alarm.state(times.now()) != "closed"][paging.rows]
+    elif closed:
         found = await store.read(lambda db: queries.list_alarms(db, paging.rows))
     else:
         found = (await monitor.open_alarms())[paging.rows]
@@ -53,3 +65,15 @@ async def shelve(
         lambda db: queries.shelve(db, queries.find(db, alarm), how.hours, caller.name, how.reason)
     )
     return Alarm.of(shelved, plant)
+
+
+@router.post("/alarms/{alarm}/unshelve")
+async def unshelve(
+    alarm: Label, plant: PlantDep, store: StoreDep, monitor: MonitorDep, caller: Operator, why: Unshelving | None = None
+) -> Alarm:
+    """Undo the shelving of an alarm."""
+    await monitor.save()
+    reason = why.reason if why else None
+    return Alarm.of(
+        await store.write(lambda db: queries.unshelve(db, queries.find(db, alarm), caller.name, reason)), plant
+    )

@@ -16,11 +16,11 @@ class Alarm(BaseModel):
     source: str
     vessel: str | None = Field(description="Null where it concerns all vessels of the source.")
     analyte: str | None
-    batch: str | None = Field(description="The batch that an alarm of kind inoculation or outage asks about.")
+    batch: str | None = Field(description="The batch in which it was raised. Null for an alarm about a server.")
     message: str
     action: str
     raised: datetime | None
-    cleared: datetime | None
+    cleared: datetime | None = Field(description="When its cause went away. A shelved alarm can have cleared too.")
     shelved_until: datetime | None
     answered_by: str | None
 

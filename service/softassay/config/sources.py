@@ -43,8 +43,8 @@ class PushSource(BaseSource):
     is_pushed = True
 
     kind: Literal["push"]
-    timeout: Annotated[Duration, Field(ge=SECOND)] = 15 * MINUTE
-    """A silence longer than this is an outage."""
+    timeout: Annotated[Duration, Field(ge=SECOND)] | None = None
+    """A silence longer than this is an outage. If it is not set, it is learnt for each vessel from its pushes."""
 
     def check_vessel(self, name: str, vessel: Vessel) -> None:
         if vessel.batch != BatchNodes():

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import tzinfo
 from itertools import count
 
 from msgspec import msgpack
@@ -12,6 +13,7 @@ from softassay.common import times
 from softassay.config.sources import PushSource
 from softassay.live.held_values import NEVER
 from softassay.live.journal_units import convert_to_layout
+from softassay.live.push_rhythm import DEFAULT_TIMEOUT, Rhythm, longest_hold
 from softassay.live.pushed_rows import END_OF_FILE, Backlog, JournalRow
 from softassay.live.queries import journal
 from softassay.live.queries.journal import JournalEntry
@@ -54,8 +56,8 @@ class JournalRequest:
 class _PushedVessel:
     """Sorts a vessel's rows into live ones, which go to its framer, and a backlog, which waits here."""
 
-    def __init__(self, state: VesselState, source: PushSource) -> None:
-        self.state, self.source, framer = state, source, state.framer
+    def __init__(self, state: VesselState, source: PushSource, zone: tzinfo) -> None:
+        self.state, self.source, self.zone, framer = state, source, zone, state.framer
         self.newest = framer.last_frame
         """The time of its newest reading, which is a push source's process time."""
         self.watermark = 0
@@ -74,12 +76,13 @@ class _PushedVessel:
             self.backlog[entry.id], self.newest_by_entry[entry.id] = old, entry.newest
         else:
             self.state.journal[entry.id] = entry.newest
+        hold = max(longest_hold(self.source.timeout, entry.rhythm), 2 * self.state.framer.step)
         for row in rows[len(old) :]:
-            self._receive_live(row)
+            self._receive_live(row, hold)
 
-    def _receive_live(self, row: JournalRow) -> None:
+    def _receive_live(self, row: JournalRow, hold: int) -> None:
         framer, time = self.state.framer, row.time
-        if self._linked and self.newest is not None and time - self.newest > max(self.source.timeout, 2 * framer.step):
+        if self._linked and self.newest is not None and time - self.newest > hold:
             self._linked, self._last_before_outage = False, frame_end(self.newest, framer.step)
             framer.lose_link(self._last_before_outage)
         readings = row.readings(self.state.layout.names)
@@ -102,11 +105,15 @@ class _PushedVessel:
             return None
         return Backlog(self.backlog, self._backlog_until + framer.step)
 
-    @property
-    def fresh_for_s(self) -> float:
+    def fresh_for_s(self, rhythm: Rhythm | None) -> float:
         """How long its newest reading keeps the link alive. Old readings, such as a backlog, do not."""
         age = 0 if self.source.trust_clock else max(0, times.now() - (self.newest or 0))
-        return max(0, self.source.timeout - age) / times.SECOND
+        if self.source.timeout or rhythm is None:
+            left = (self.source.timeout or DEFAULT_TIMEOUT) - age
+        else:
+            # A program may send its readings late, so the rhythm counts from their arrival.
+            left = min(rhythm.timeout - (times.now() - rhythm.arrived_at), max(rhythm.timeout, DEFAULT_TIMEOUT) - age)
+        return max(0, left) / times.SECOND
 
 
 class JournalFeed:
@@ -116,11 +123,15 @@ class JournalFeed:
         self._status, self._on_failure = status, on_failure
         self._vessels: dict[int, _PushedVessel] = {}
 
-    def follow(self, state: VesselState, source: PushSource) -> None:
-        self._vessels[state.id] = _PushedVessel(state, source)
+    def follow(self, state: VesselState, source: PushSource, zone: tzinfo) -> None:
+        self._vessels[state.id] = _PushedVessel(state, source, zone)
 
     def unfollow(self, state: VesselState) -> None:
         del self._vessels[state.id]
+
+    def newest_reading(self, state: VesselState) -> int | None:
+        """Return the time of a vessel's newest reading, if it is a pushed one."""
+        return vessel.newest if (vessel := self._vessels.get(state.id)) else None
 
     def request(self, busy: Collection[str]) -> JournalRequest:
         """Say which entries to read next. The `busy` vessels have enough readings for now."""
@@ -144,8 +155,9 @@ class JournalFeed:
         is_news = rows[-1].time >= (vessel.newest or NEVER)
         vessel.receive(entry, rows)
         if is_news:
-            alive_s = 0 if END_OF_FILE in rows[-1].signals else vessel.fresh_for_s
-            self._status.set_link([vessel.state.name], alive_s, f"no reading has been pushed for {alive_s:g} s")
+            alive_s = 0 if END_OF_FILE in rows[-1].signals else vessel.fresh_for_s(entry.rhythm)
+            since = times.show(vessel.newest or rows[-1].time, vessel.zone)
+            self._status.set_link([vessel.state.name], alive_s, f"no reading has come since {since}")
 
     def backlogs(self) -> list[tuple[VesselState, Backlog]]:
         return [(vessel.state, backlog) for vessel in self._vessels.values() if (backlog := vessel.ready_backlog())]

@@ -9,6 +9,7 @@ from softassay.common import times
 from softassay.common.errors import Conflict, UserError
 from softassay.config.plant import Plant
 from softassay.live.lifecycle import ID
+from softassay.live.push_rhythm import DEFAULT_TIMEOUT
 from softassay.live.pushed_rows import END_OF_FILE
 from softassay.live.queries.loading import newest_time
 from softassay.preparation.conditions import ConditionRecord
@@ -71,7 +72,7 @@ def replay(
         end = rows[-1].time + -rows[-1].time % step
         used_until = end + step
         rows += [push.Row(end + 1, {}, signals={ID: ""}), push.Row(used_until, {}, signals={END_OF_FILE: ""})]
-        packed.append(push.pack(plant, vessel, _with_keep_alive_rows(rows, source.timeout)))
+        packed.append(push.pack(plant, vessel, _with_keep_alive_rows(rows, source.timeout or DEFAULT_TIMEOUT)))
         begin += length + pause
     with database.writing() as db:
         _check_free(plant, vessel, newest_time(db, vessel) or 0, packed[0].times[0])

@@ -17,13 +17,14 @@ from softassay.live.clock_watch import MAX_AHEAD
 from softassay.live.condition_signals import condition_channel
 from softassay.live.journal_units import with_units
 from softassay.live.lifecycle import AGE, ID, RECIPE
-from softassay.live.queries import journal
+from softassay.live.push_rhythm import DEFAULT_TIMEOUT
+from softassay.live.queries import journal, rhythms
 from softassay.live.state import VesselState
 from softassay.preparation.conditions import ConditionRecord
 from softassay.preparation.stored_conditions import tag_condition
 from softassay.sources.base import Source
 from softassay.store.frames import unframed_spans
-from softassay.store.vessels import find_vessel
+from softassay.store.vessels import StoredVessel, find_vessel
 
 ROWS_PER_ENTRY = 1000
 
@@ -32,7 +33,8 @@ class PushReceiver(Source):
     """A source whose readings any instance or command may put into the journal."""
 
     def take_up(self, vessel: VesselState) -> None:
-        self.runtime.journal.follow(vessel, self.runtime.plant.push_sources[self.name])
+        plant = self.runtime.plant
+        self.runtime.journal.follow(vessel, plant.push_sources[self.name], plant.timezone)
 
     def let_go(self, vessel: VesselState) -> None:
         self.runtime.journal.unfollow(vessel)
@@ -103,6 +105,7 @@ class PackedRows:
     step: int
     times: list[int]
     chunks: list[journal.Chunk]
+    trust_clock: bool
 
     def push(self, db: Connection) -> int:
         """Journal the rows. Return how many are late: their frame is stored already, and stays as it is.
@@ -110,6 +113,7 @@ class PackedRows:
         A row that lies in a gap, or before the vessel's first frame, is not late.
         """
         vessel = find_vessel(db, self.vessel)
+        self._learn_rhythm(db, vessel)
         journal.append(db, vessel.id, self.chunks)
         if not (old := self.times[: bisect_right(self.times, vessel.last_frame or 0)]):
             return 0
@@ -117,6 +121,12 @@ class PackedRows:
         in_gaps = (old[bisect_right(old, gap.after) : bisect_right(old, gap.until)] for gap in gaps)
         filling = sum(gap.holds(time, self.step) for gap, rows in zip(gaps, in_gaps, strict=True) for time in rows)
         return len(old) - filling
+
+    def _learn_rhythm(self, db: Connection, vessel: StoredVessel) -> None:
+        """Count this push if it is live. A backlog, or a push that is sent again, says nothing about the rhythm."""
+        now, newest = times.now(), max(journal.newest_reading(db, vessel.id) or 0, vessel.last_frame or 0)
+        if self.times[-1] > newest and (self.trust_clock or now - self.times[-1] < DEFAULT_TIMEOUT):
+            rhythms.learn(db, vessel.id, now, spacing=self.times[bisect_right(self.times, newest)] - newest)
 
 
 def pack(plant: Plant, vessel: str, rows: Sequence[Row]) -> PackedRows:
@@ -134,4 +144,4 @@ def pack(plant: Plant, vessel: str, rows: Sequence[Row]) -> PackedRows:
         part = rows[first : first + ROWS_PER_ENTRY]
         readings = [(row.time, row.values, row.uncertain, row.signals) for row in part]
         chunks.append(journal.Chunk(part[-1].time, msgpack.encode(with_units(readings, tags))))
-    return PackedRows(vessel, plant.step, [row.time for row in rows], chunks)
+    return PackedRows(vessel, plant.step, [row.time for row in rows], chunks, source.trust_clock)

@@ -14,7 +14,7 @@ MAX_WAIT_S = 2.0
 
 
 class BatchNames:
-    """Reads each batch's name once.
+    """Reads each batch's name once, and again after a person's change.
 
     The engine knows only the id that the control system gave. The store chooses the name, since only it knows which
     names all vessels and instances have used.
@@ -23,10 +23,12 @@ class BatchNames:
     def __init__(self, runtime: Runtime, store: Transactions) -> None:
         self._runtime, self._store = runtime, store
         self._by_id: dict[str, str] = {}
+        self._revision = 0
 
-    async def update(self, vessels: list[str]) -> None:
-        """Read the names, if one of these vessels has a new batch and the database can be reached."""
-        if self._batch_ids(vessels) <= self._by_id.keys() or self._runtime.writer.fault.problem:
+    async def update(self, vessels: list[str], revision: int) -> None:
+        """Read the names, if one of these vessels has a new batch or a person may have renamed one."""
+        is_known = revision == self._revision and self._batch_ids(vessels) <= self._by_id.keys()
+        if is_known or self._runtime.writer.fault.problem:
             return
         with suppress(SQLAlchemyError):  # The writer reports a database outage.
             async with time_limit(MAX_WAIT_S):
@@ -35,6 +37,8 @@ class BatchNames:
                 while not self._batch_ids(vessels) <= asked:
                     asked = self._batch_ids(list(self._runtime.plant.vessels))
                     await self._read(asked)
+                if asked:
+                    self._revision = revision
 
     def of(self, batch: LiveBatch) -> str:
         """Return the stored name. Until that is known, return one that cannot be taken for another batch's."""

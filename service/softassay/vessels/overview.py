@@ -19,6 +19,7 @@ class _Encoded(NamedTuple):
     estimates: list[CurrentEstimate]
     assays: list[LatestAssay]
     batch_name: str | None
+    last_reading: int | None
     json: bytes
 
 
@@ -30,6 +31,12 @@ def _in_plant_unit(plant: Plant, estimate: CurrentEstimate) -> dict[str, Any]:
     conversion = plant.for_display(estimate.analyte, unit)
     numbers = {part: conversion.optional(getattr(estimate, part)) for part in ("value", "lower", "upper")}
     return numbers | {"unit": conversion.unit}
+
+
+def last_reading(runtime: Runtime, vessel: str) -> int | None:
+    """Return the time of a vessel's newest pushed reading, or else of its last frame."""
+    state = runtime.vessels.states.get(vessel)
+    return (runtime.journal.newest_reading(state) if state else None) or runtime.status.vessels[vessel].time
 
 
 class Overview:
@@ -50,21 +57,23 @@ class Overview:
         await self._runtime.writer.give_way()
         by_batch, found = (await self._assays.get()).by_batch, {}
         names = names or list(self._runtime.plant.vessels)
-        await self._batch_names.update(names)
+        await self._batch_names.update(names, await self.revision())
         for name in names:
             status = self._runtime.status.vessels[name]
             batch = status.current_batch
             estimates, assays = status.estimates(), by_batch.get(batch.id, []) if batch else []
             encoded = self._encoded.get(name)
             batch_name = self._batch_names.of(batch) if batch else None
+            newest = last_reading(self._runtime, name)
             if (
                 encoded is None
                 or encoded.estimates is not estimates
                 or encoded.assays != assays
                 or encoded.batch_name != batch_name
+                or encoded.last_reading != newest
             ):
                 json = to_json(self._describe(name, assays))
-                encoded = self._encoded[name] = _Encoded(estimates, assays, batch_name, json)
+                encoded = self._encoded[name] = _Encoded(estimates, assays, batch_name, newest, json)
             found[name] = encoded.json
         return found
 
@@ -96,6 +105,7 @@ class Overview:
             "source": plant.vessels[name].source,
             "problem": status.link_problem,
             "time": plant.local_time(status.time),
+            "last_reading": plant.local_time(last_reading(self._runtime, name)),
             "batch": running,
             "estimates": estimates,
             "assays": assays,

@@ -27,6 +27,7 @@ class VesselNow(BaseModel):
     source: str
     problem: str | None = Field(description="Why no data is arriving; null while it is.")
     time: datetime | None = Field(description="The time of the last frame.")
+    last_reading: datetime | None = Field(description="The newest reading's time; for a server, the last frame's.")
     batch: RunningBatch | None
     estimates: list[LiveEstimate] = Field(description="From the live sensors, between inoculation and harvest.")
     assays: list[LatestAssay] = Field(description="The batch's last assay of each analyte.")

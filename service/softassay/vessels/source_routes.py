@@ -16,6 +16,7 @@ from softassay.common.errors import NotFound
 from softassay.config.vessels import Tag as TagSettings
 from softassay.live.runtime import Runtime
 from softassay.preparation.ranges import Range
+from softassay.vessels.overview import last_reading
 from softassay_models.data.card import METHOD_NAMES
 from softassay_models.data.estimates import QUALITY_NAMES, Quality
 
@@ -39,6 +40,7 @@ class Source(BaseModel):
     vessels: int
     silent: int = Field(description="Vessels for which no data is arriving.")
     problem: str | None
+    last_reading: datetime | None = Field(description="The newest of any of its vessels.")
     notices: list[str]
     overflows: int = Field(description="Times that the server dropped samples.")
     skew_s: float = Field(description="How far the server's clock is ahead of ours. It is taken out.")
@@ -70,6 +72,7 @@ async def get_plant(plant: PlantDep) -> Plant:
 def _source(runtime: Runtime, name: str) -> Source:
     config, status, vessels = runtime.plant.sources[name], runtime.status.sources[name], runtime.plant.vessels_of(name)
     problems = [problem for vessel in vessels if (problem := runtime.status.vessels[vessel].link_problem)]
+    readings = [time for vessel in vessels if (time := last_reading(runtime, vessel))]
     return Source(
         name=name,
         kind=config.kind,
@@ -78,6 +81,7 @@ def _source(runtime: Runtime, name: str) -> Source:
         vessels=len(vessels),
         silent=len(problems),
         problem=problems[0].removeprefix(f"source {name}: ") if problems else None,
+        last_reading=runtime.plant.local_time(max(readings, default=None)),
         notices=[*status.notices.values(), *runtime.writer.losses()],
         overflows=status.overflows,
         skew_s=status.skew / times.SECOND,

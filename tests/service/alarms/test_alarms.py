@@ -120,7 +120,8 @@ def test_bad_estimates_and_a_silent_source_raise_alarms_without_any_limit(tmp_pa
     rig.push(1, **dict.fromkeys(TAGS))
     rig.becomes(quality="unacknowledged")
     rig.becomes(quality="unacknowledged", source="unacknowledged")
-    assert rig.alarms()["source"]["message"] == "No data from R1: no reading has been pushed for 6 s"
+    assert rig.alarms()["source"]["message"] == "No data from R1: no reading has come since 2024-03-07 10:00:00 CET"
+    assert rig.service.get("/vessels/R1")["last_reading"] == "2024-03-07T10:00:00+01:00"
     assert {tag["status"] for tag in rig.service.get("/sources/push/tags")["items"]} == {"bad"}
     rig.push(3)
     wait_for(lambda: rig.states().items() >= {"quality": "returned", "source": "returned"}.items())

@@ -21,7 +21,7 @@ def test_the_example_loads_with_its_commented_sections_too(toml):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("timeout =", "timeuot =", "sources.pushes.timeuot: there is no such key"),
+        ("# timeout =", "timeuot =", "sources.pushes.timeuot: there is no such key"),
         ('"10s"', "10", "step: 10 is not a duration"),
         ('"UTC"', '"Mars/Olympus"', "timezone: invalid timezone"),
         ('source = "pushes"', 'source = "dcs"', "vessels.R1.source: there is no source 'dcs'"),

@@ -121,7 +121,7 @@ def test_a_failure_stays_where_it_is_and_ends_with_its_cause(plant, past, caplog
             assert bool(plant.status("R1").link_problem) == stops_vessel
             expected = "the engine has stopped 1 vessel: R1" if stops_vessel else "1 sensor cannot run on R1"
             assert plant.problems() == [expected] and not plant.runtime.writer.fault.problem
-            alarms = [each.key for each in findings(plant.home.plant, plant.runtime.status, {}, 0) if each.message]
+            alarms = [each.key for each in findings(plant.home.plant, plant.runtime.status, {}, 0) if each.is_certain]
             raised = {(key.kind, key.vessel) for key in alarms if key.kind != "sample"}
             assert raised == {("source" if stops_vessel else "quality", "R1")}
             assert plant.shown("R2") == ("good", "")

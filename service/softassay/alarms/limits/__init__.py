@@ -1,1 +1,1 @@
-"""Alarm limits by analyte: for one vessel, or for every vessel that has none of its own."""
+"""Alarm limits by analyte: for every vessel, and for single vessels, which inherit what they do not set."""

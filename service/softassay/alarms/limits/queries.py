@@ -1,34 +1,11 @@
-"""Setting, listing and removing alarm limits."""
+"""Storing alarm limits, and those that were removed."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict
 
 from sqlalchemy import Connection, delete, insert, select
 
-from softassay.audit import queries as audit
-from softassay.common.errors import NotFound, UserError
-from softassay.config.plant import Plant
-from softassay.store.tables import limits
-
-EVERY_VESSEL = ""
-
-
-@dataclass(frozen=True)
-class Limit:
-    """The limits of one analyte on one vessel, or on EVERY_VESSEL. `widest` limits the width of the interval."""
-
-    vessel: str
-    analyte: str
-    unit: str
-    low: float | None
-    high: float | None
-    widest: float | None
-    dead_band: float
-    delay_s: float
-    from_h: float
-
-
-Limits = dict[tuple[str, str], Limit]
-"""By vessel and analyte."""
+from softassay.alarms.limits.limit import Limit, Limits
+from softassay.store.tables import limits, removed_limits
 
 
 def list_limits(db: Connection) -> Limits:
@@ -36,33 +13,26 @@ def list_limits(db: Connection) -> Limits:
     return {(row.vessel, row.analyte): Limit(**row._asdict()) for row in rows}
 
 
-def _for_audit(limit: Limit | None) -> dict[str, object] | None:
-    return None if limit is None else {k: v for k, v in asdict(limit).items() if k not in ("vessel", "analyte")}
+def list_removed(db: Connection) -> Limits:
+    """Return the limits that were removed and have not been set again, the last removed first."""
+    found: Limits = {}
+    for row in db.execute(select(removed_limits).order_by(removed_limits.c.id.desc())):
+        found.setdefault((row.vessel, row.analyte), Limit(row.vessel, row.analyte, **row.settings))
+    return found
 
 
-def _delete(db: Connection, vessel: str, analyte: str) -> tuple[Limit | None, str]:
-    """Delete a limit. Return it, if there was one, and its name for the audit trail."""
-    old = list_limits(db).get((vessel, analyte))
-    db.execute(delete(limits).where(limits.c.vessel == vessel, limits.c.analyte == analyte))
-    return old, f"{analyte} on {vessel or 'every vessel'}"
+def _delete(db: Connection, limit: Limit) -> None:
+    for table in (limits, removed_limits):
+        db.execute(delete(table).where(table.c.vessel == limit.vessel, table.c.analyte == limit.analyte))
 
 
-def put(db: Connection, plant: Plant, limit: Limit, who: str, reason: str | None) -> Limit:
-    if limit.vessel:
-        plant.vessel(limit.vessel)
-    analyte = plant.analyte(limit.analyte)
-    limit = replace(limit, analyte=analyte, unit=plant.analytes[analyte].unit)
-    if limit.low is not None and limit.high is not None and limit.low + limit.dead_band >= limit.high:
-        raise UserError("the high limit must be above the low one by more than the dead band")
-    old, subject = _delete(db, limit.vessel, analyte)
+def save(db: Connection, limit: Limit) -> None:
+    _delete(db, limit)
     db.execute(insert(limits).values(asdict(limit)))
-    if old != limit:
-        audit.record(db, who, "limits set", subject, _for_audit(old), _for_audit(limit), reason)
-    return limit
 
 
-def remove(db: Connection, vessel: str, analyte: str, who: str, reason: str | None) -> None:
-    old, subject = _delete(db, vessel, analyte)
-    if old is None:
-        raise NotFound(f"there are no limits for {subject}")
-    audit.record(db, who, "limits removed", subject, _for_audit(old), reason=reason)
+def remove(db: Connection, limit: Limit) -> None:
+    _delete(db, limit)
+    settings = asdict(limit)
+    names = {key: settings.pop(key) for key in ("vessel", "analyte")}
+    db.execute(insert(removed_limits).values(settings=settings, **names))

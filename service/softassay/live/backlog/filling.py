@@ -20,8 +20,9 @@ from softassay.live.estimating import Job, estimate
 from softassay.live.framing import Framer, as_arrays
 from softassay.live.held_values import BAD, NEVER
 from softassay.live.lifecycle import ID, Lifecycle, LiveBatch
+from softassay.live.push_rhythm import longest_hold
 from softassay.live.pushed_rows import Backlog, JournalRow
-from softassay.live.queries import journal, loading
+from softassay.live.queries import journal, loading, rhythms
 from softassay.live.rebuild import ledger_or_error, replay, stored_framer
 from softassay.live.starting_runs import start_run
 from softassay.live.state import SensorEstimates, VesselState, encode_memory
@@ -70,7 +71,8 @@ def _make(
     framer = Framer(list(config.tags.values()), step, after, pushed=True)
     before = next(read_frames(db, vessel.id, layout, gap.after - FRAMES_BEFORE * step, gap.after), None)
     unknown_totals = go_on_from(framer, before, stored)
-    closed = frame_rows(framer, layout.names, pushes, gap, max(plant.push_sources[vessel.source].timeout, 2 * step))
+    hold = longest_hold(plant.push_sources[vessel.source].timeout, rhythms.of_vessels(db, [vessel.id]).get(vessel.id))
+    closed = frame_rows(framer, layout.names, pushes, gap, max(hold, 2 * step))
     frames = as_arrays(closed)
     stamps = frames.time.tolist()
     edges = filter(None, (after, *stamps, None if gap.is_open else gap.until))

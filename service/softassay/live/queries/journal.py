@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, func, insert, select
 
+from softassay.live.push_rhythm import Rhythm
+from softassay.live.queries import rhythms
 from softassay.store.tables import journal
 
 
@@ -20,6 +22,8 @@ class JournalEntry(NamedTuple):
     vessel_id: int
     newest: int
     readings: bytes
+    rhythm: Rhythm | None
+    """That of its vessel, as it is when the entry is read."""
 
 
 def append(db: Connection, vessel_id: int, chunks: Sequence[Chunk]) -> None:
@@ -44,7 +48,9 @@ def vessels_by_entry(db: Connection, vessel_ids: Collection[int]) -> dict[int, i
 
 def read_entries(db: Connection, entry_ids: Collection[int]) -> list[JournalEntry]:
     query = select(journal).where(journal.c.id.in_(entry_ids)).order_by(journal.c.id)
-    return [JournalEntry(**row._asdict()) for row in db.execute(query)]
+    rows = db.execute(query).all()
+    by_vessel = rhythms.of_vessels(db, {row.vessel_id for row in rows})
+    return [JournalEntry(**row._asdict(), rhythm=by_vessel.get(row.vessel_id)) for row in rows]
 
 
 def newest_reading(db: Connection, vessel_id: int) -> int | None:

@@ -56,7 +56,10 @@ class ForecastBand(Band):
 
 
 class Arrival(BaseModel):
-    """Ages at which the target is reached: the present one if it has been, null if not by the forecast's end."""
+    """Ages at which the target is reached: the present one if it has been, null if not by the forecast's end.
+
+    All are null while the forecast is bad.
+    """
 
     earliest_h: float | None
     expected_h: float | None
@@ -96,14 +99,18 @@ async def _find_estimate(
 RequestedEstimate = Annotated[EstimateWithModel, Depends(_find_estimate)]
 
 
-def _basis(found: EstimateWithModel) -> dict[str, object]:
-    estimate = found.estimate
+def _basis(found: EstimateWithModel, problem: str | None) -> dict[str, object]:
+    """Describe the estimate. With a `problem`, it stands in for a present one that is missing, and so is not good."""
+    estimate, age_h = found.estimate, found.batch.age_h(found.estimate.time)
+    if problem:
+        reason = f"this estimate is from {age_h:.1f} h, and there is none now: {problem}"
+        estimate = estimate._replace(quality=Quality.UNCERTAIN, reason=reason)
     return estimate._asdict() | {
         "unit": found.unit,
         "sensor": estimate.sensor_id,
         "model": found.sensor.model,
         "version": found.sensor.version,
-        "time_h": estimate.age_h,
+        "time_h": age_h,
         "quality": QUALITY_NAMES[estimate.quality],
     }
 
@@ -132,11 +139,14 @@ async def get_forecast(
     ahead = bands.ForecastBand.bad(problem) if problem else found.forecast()
     arrival = None if target is None else dict(zip(Arrival.model_fields, ahead.reaches(target), strict=True))
     curves = {"forecast": ForecastBand.of_forecast(ahead), "reference": Band.of(found.reference())}
-    return Forecast.model_validate(_basis(found) | curves | {"target": arrival})
+    return Forecast.model_validate(_basis(found, problem) | curves | {"target": arrival})
 
 
 @router.get("/batches/{batch:path}/explanation")
-async def get_explanation(found: RequestedEstimate, store: StoreDep) -> Explanation:
+async def get_explanation(
+    found: RequestedEstimate, store: StoreDep, runtime: RuntimeDep, time_h: Age = None
+) -> Explanation:
     """Say which tags moved an estimate."""
+    problem = _present_problem(runtime.status, found) if time_h is None else None
     parts = {"contributions": await store.read(found.contributions), "lab_correction": found.lab_correction}
-    return Explanation.model_validate(_basis(found) | parts)
+    return Explanation.model_validate(_basis(found, problem) | parts)

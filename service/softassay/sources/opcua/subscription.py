@@ -107,7 +107,7 @@ class Subscription:
         if self._broken:
             raise UserError(self._broken)
         if time.monotonic() - self._ticked_at > self.silence_s:
-            raise UserError(f"the server has sent nothing for {self.silence_s:.0f} s")
+            raise UserError("the server has stopped sending")
 
     def _receive(self, result: ua.PublishResult) -> None:
         """Handle one message from the server. This does no I/O."""

@@ -1,8 +1,8 @@
 """Alarms, their limits and their deliveries."""
 
-from sqlalchemy import BigInteger, Column, Double, Table, Text
+from sqlalchemy import JSON, BigInteger, Column, Double, Table, Text
 
-from softassay.store.tables._columns import link, metadata, required
+from softassay.store.tables._columns import id_column, link, metadata, required
 
 # The alarm limits of estimates.
 limits = Table(
@@ -17,6 +17,27 @@ limits = Table(
     required("dead_band", Double),
     required("delay_s", Double),
     required("from_h", Double),
+    required("off", JSON, comment="those of low, high and widest that the vessel does not inherit"),
+)
+
+# Kept so that a removal can be undone.
+removed_limits = Table(
+    "removed_limits",
+    metadata,
+    id_column(),
+    required("vessel", Text),
+    required("analyte", Text),
+    required("settings", JSON, comment="the other columns of its row in limits"),
+)
+
+# From these follows how long a vessel may be silent before its source counts as lost.
+push_rhythms = Table(
+    "push_rhythms",
+    metadata,
+    link("vessel_id", "vessels", primary_key=True),
+    required("arrived_at", BigInteger),
+    required("pauses", JSON, comment="between the arrivals of the last pushes"),
+    required("spacings", JSON, comment="between the readings of consecutive pushes"),
 )
 
 alarms = Table(
@@ -33,7 +54,7 @@ alarms = Table(
     Column("acknowledged_at", BigInteger),
     Column("shelved_until", BigInteger, index=True),
     Column("answered_by", Text, index=True, comment="who acknowledged or shelved it"),
-    Column("batch", Text, comment="the name of the batch that it asks about"),
+    Column("batch_id", Text, index=True, comment="no foreign key, as it may be stored first"),
 )
 
 # An alarm that waits for a person and has no row here is still to be sent.

@@ -1,10 +1,11 @@
 // Alarms, their history and their limits.
 
-import { get, getAll, path, post, send } from "../api.js";
-import { badge, button, emptyNote, h, heading, panel, table, updateContent } from "../dom.js";
-import { NO_VALUE, timeElement } from "../format.js";
-import { formDialog, input, parseNumber, reasonInput, select } from "../forms.js";
-import { hasRole, isUnacknowledged, state } from "../state.js";
+import { get, path, post } from "../api.js";
+import { badge, button, emptyNote, h, panel, table, updateContent } from "../dom.js";
+import { timeElement } from "../format.js";
+import { formDialog, reasonInput, select } from "../forms.js";
+import { hasRole, isUnacknowledged } from "../state.js";
+import { limitsPanel } from "./alarm-limits.js";
 import { answerButtons } from "./batch-questions.js";
 
 const STATES = {
@@ -14,7 +15,11 @@ const STATES = {
   shelved: ["Shelved"],
   closed: ["Closed"],
 };
-export const alarmBadge = (alarm) => badge(...STATES[alarm.state]);
+export const alarmBadge = (alarm) =>
+  alarm.state === "shelved" && alarm.cleared ? badge("Shelved, cleared") : badge(...STATES[alarm.state]);
+
+/** Whether the alarm asks a question about a batch, which buttons can answer. */
+export const isQuestion = (alarm) => ["inoculation", "outage"].includes(alarm.kind);
 
 const acknowledge = (alarm) => post(path`alarms/${alarm.id}/acknowledge`);
 const shelve = (alarm) =>
@@ -41,6 +46,8 @@ const shelve = (alarm) =>
     (values) => post(path`alarms/${alarm.id}/shelve`, { ...values, hours: Number(values.hours) }),
   );
 
+const unshelve = (alarm) => post(path`alarms/${alarm.id}/unshelve`);
+
 const OPEN_COLUMNS = {
   State: (alarm) => [
     alarmBadge(alarm),
@@ -48,79 +55,25 @@ const OPEN_COLUMNS = {
     !isUnacknowledged(alarm) && h("p.small.faint", `by ${alarm.answered_by}`),
   ],
   Since: (alarm) => timeElement(alarm.raised),
-  Alarm: (alarm) => alarm.message,
-  "What to do": (alarm) => [alarm.action, alarm.batch && h(".row.answers", answerButtons(alarm))],
-  "": (alarm) =>
-    hasRole("operator") &&
-    h(
-      ".row",
-      alarm.state !== "acknowledged" &&
-        button("Acknowledge", () => acknowledge(alarm), { name: `Acknowledge: ${alarm.message}` }),
-      alarm.state !== "shelved" && button("Shelve", () => shelve(alarm), { name: `Shelve: ${alarm.message}` }),
-    ),
-};
-
-const NUMBER_FIELDS = ["low", "high", "widest", "dead_band", "delay_s", "from_h"];
-
-function editLimits(limit) {
-  // A field that has a default must be filled in.
-  const field = (label, name, hint, defaultValue) =>
-    input(label, name, { value: limit?.[name] ?? defaultValue, hint, required: defaultValue != null });
-  const analytes = Object.entries(state.plant.analytes).map(([name, unit]) => [name, `${name} (${unit})`]);
-  formDialog(
-    limit ? `Limits of ${limit.analyte} on ${limit.vessel ?? "every vessel"}` : "New limits",
-    [
-      !limit &&
-        h(
-          ".fields",
-          select("Analyte", "analyte", analytes),
-          select("Vessel", "vessel", [["", "Every vessel"], ...state.plant.vessels]),
-        ),
+  Alarm: (alarm) => [
+    h(alarm.cleared ? "span.faint" : "span", alarm.message),
+    alarm.cleared && h("p.small", "Cleared at ", timeElement(alarm.cleared)),
+  ],
+  "What to do": (alarm) => {
+    if (alarm.cleared) return "The cause is gone. Acknowledge the alarm to close it.";
+    return [alarm.action, isQuestion(alarm) && h(".row.answers", answerButtons(alarm))];
+  },
+  "": (alarm) => {
+    const action = (label, work) => button(label, () => work(alarm), { name: `${label}: ${alarm.message}` });
+    return (
+      hasRole("operator") &&
       h(
-        ".fields",
-        field("Low limit", "low"),
-        field("High limit", "high"),
-        field("Widest interval", "widest", "A wider interval raises an alarm that asks for a sample."),
-      ),
-      h(
-        ".fields",
-        field("Dead band", "dead_band", "How far the estimate must return before the alarm clears.", 0),
-        field("Delay (s)", "delay_s", "How long a limit must be passed before the alarm is raised.", 60),
-        field("From age (h)", "from_h", "No alarm is raised before this batch age.", 0),
-      ),
-      reasonInput(Boolean(limit)),
-    ],
-    "Save",
-    async (values) => {
-      const numbers = Object.fromEntries(NUMBER_FIELDS.map((key) => [key, parseNumber(values[key])]));
-      await send("PUT", "alarms/limits", { analyte: limit?.analyte, vessel: limit?.vessel, ...values, ...numbers });
-    },
-  );
-}
-
-const removeLimits = ({ analyte, vessel }) =>
-  formDialog(`Remove the limits of ${analyte}`, reasonInput(), "Remove", (values) =>
-    send("DELETE", "alarms/limits", undefined, { analyte, vessel, ...values }),
-  );
-
-const withUnit = (key) => (limit) =>
-  limit[key] == null ? NO_VALUE : `${Number(limit[key].toPrecision(6))} ${limit.unit}`;
-const LIMIT_COLUMNS = {
-  Analyte: (limit) => limit.analyte,
-  Vessel: (limit) => limit.vessel ?? "Every vessel",
-  "#Low": withUnit("low"),
-  "#High": withUnit("high"),
-  "#Widest interval": withUnit("widest"),
-  "#Dead band": withUnit("dead_band"),
-  "#Delay": (limit) => `${limit.delay_s} s`,
-  "#From age": (limit) => `${limit.from_h} h`,
-  "": (limit) =>
-    hasRole("engineer") &&
-    h(
-      ".row",
-      button("Change", () => editLimits(limit)),
-      button("Remove", () => removeLimits(limit)),
-    ),
+        ".row",
+        alarm.state !== "acknowledged" && action("Acknowledge", acknowledge),
+        alarm.state === "shelved" ? action("Unshelve", unshelve) : action("Shelve", shelve),
+      )
+    );
+  },
 };
 
 const CLOSED_COLUMNS = {
@@ -130,18 +83,24 @@ const CLOSED_COLUMNS = {
   "Handled by": (alarm) => alarm.answered_by,
 };
 
+/** A table of open alarms, with those first that wait for a person. */
+export function openTable(alarms, whenEmpty) {
+  const rank = (alarm) => Object.keys(STATES).indexOf(alarm.state);
+  return table(
+    OPEN_COLUMNS,
+    [...alarms].sort((a, b) => rank(a) - rank(b)),
+    whenEmpty,
+  );
+}
+
+export const closedTable = (alarms) => table(CLOSED_COLUMNS, alarms, "No alarm has closed yet.");
+
 export function show(page) {
   const open = h(".stack", emptyNote("Connecting…"));
   const past = page.part(
     () => get("alarms", { closed: true, limit: 200 }),
-    ({ items }) =>
-      table(
-        CLOSED_COLUMNS,
-        items.filter((each) => each.state === "closed"),
-        "No alarm has closed yet.",
-      ),
+    ({ items }) => closedTable(items.filter((each) => each.state === "closed")),
   );
-  const order = Object.keys(STATES);
   page.onLive(({ alarms }) => {
     if (!alarms) return;
     const unacknowledged = alarms.filter(isUnacknowledged);
@@ -149,31 +108,12 @@ export function show(page) {
       for (const alarm of unacknowledged) await acknowledge(alarm);
     };
     updateContent(open, alarms, () => [
-      table(
-        OPEN_COLUMNS,
-        [...alarms].sort((a, b) => order.indexOf(a.state) - order.indexOf(b.state)),
-        "No alarm is open.",
-      ),
+      openTable(alarms, "No alarm is open."),
       unacknowledged.length > 1 &&
         hasRole("operator") &&
         h(".row", button(`Acknowledge all ${unacknowledged.length}`, acknowledgeAll)),
     ]);
     past.reload();
   });
-  const limits = page.part(
-    () => getAll("alarms/limits"),
-    (found) =>
-      table(
-        LIMIT_COLUMNS,
-        found,
-        "No limits are set; an engineer can add them. " +
-          "A lost source, a bad estimate and an unusually wide interval raise alarms without any limits.",
-      ),
-  );
-  return [
-    h("h1", "Alarms"),
-    panel("Open", open),
-    panel(heading("h2", "Limits", hasRole("engineer") && button("Add limits", () => editLimits())), limits),
-    panel("Closed", past),
-  ];
+  return [h("h1", "Alarms"), panel("Open", open), limitsPanel(page), panel("Closed", past)];
 }

@@ -1,8 +1,9 @@
 // The panel beside a batch's chart: the current estimate, the reason for its quality, and the forecast.
 
 import { get, path } from "../api.js";
-import { emptyNote, h, qualityBadge } from "../dom.js";
+import { emptyNote, h, qualityBadge, updateContent } from "../dom.js";
 import { formatAge, formatAmount, formatInterval, formatNumber, formatSigned, scaleOf } from "../format.js";
+import { lastReading, noDataNote } from "./last-reading.js";
 import { warningNotices } from "./model-report.js";
 
 const TAGS_SHOWN = 5;
@@ -22,6 +23,20 @@ function modelWarnings({ model, version }) {
     // The next estimate tries again.
     () => versionRequests.delete(route),
   );
+  return box;
+}
+
+/** A box that says when the last reading came, as long as `runningVessel` returns the batch's vessel. */
+export function lastReadingBox(page, runningVessel) {
+  const box = h(".small");
+  page.onLive(() => {
+    const vessel = runningVessel();
+    box.hidden = !vessel;
+    if (vessel)
+      updateContent(box, [vessel.problem, vessel.last_reading], () =>
+        vessel.problem ? noDataNote(vessel) : lastReading(vessel),
+      );
+  });
   return box;
 }
 

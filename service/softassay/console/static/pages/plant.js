@@ -14,9 +14,10 @@ import {
 } from "../format.js";
 import { sparkline } from "../sparkline.js";
 import { hasRole, isUnacknowledged, state } from "../state.js";
-import { alarmBadge } from "./alarms.js";
+import { alarmBadge, isQuestion } from "./alarms.js";
 import { startBatch } from "./batch-forms.js";
 import { answerButtons, inoculationButton } from "./batch-questions.js";
+import { lastReading, noDataNote } from "./last-reading.js";
 
 const POINTS = 80;
 const DRAWN_AT_ONCE = 8;
@@ -47,7 +48,7 @@ function estimateRow(vessel, estimate, trend) {
   );
 }
 
-function withoutEstimates({ name, batch }) {
+function withoutEstimates({ name, batch, problem }) {
   if (!batch)
     return [
       emptyNote("No batch is running."),
@@ -57,8 +58,10 @@ function withoutEstimates({ name, batch }) {
           button("Start a batch", () => startBatch(name)),
         ),
     ];
+  if (!batch.start) return [emptyNote("Waiting for inoculation."), h(".row", inoculationButton(batch.name))];
+  if (batch.time_h == null && !problem) return emptyNote("Waiting for data from after the inoculation.");
   if (batch.time_h == null)
-    return [emptyNote("Waiting for inoculation."), !batch.start && h(".row", inoculationButton(batch.name))];
+    return emptyNote("No data has arrived since its inoculation at ", timeElement(batch.start), ".");
   return emptyNote(
     "No sensor is live here. An engineer can deploy one under ",
     h("a", { href: "#/models" }, "Models"),
@@ -69,11 +72,8 @@ function withoutEstimates({ name, batch }) {
 /** The foot of a tile: why there is no data or why an estimate is not good, and the vessel's alarms. */
 function tileFooter(vessel, alarms) {
   const reasons = new Set(vessel.estimates.flatMap((each) => each.reason?.split("; ") ?? []).filter(Boolean));
-  const since = vessel.time ? [" since ", timeElement(vessel.time)] : "";
   return [
-    vessel.problem
-      ? h("p", h("a", { href: "#/sources" }, "No data"), since, ": ", vessel.problem)
-      : [...reasons].map((each) => h("p", each)),
+    vessel.problem ? noDataNote(vessel) : [...reasons].map((each) => h("p", each)),
     alarms.map((alarm) => [
       h(
         "p",
@@ -82,7 +82,7 @@ function tileFooter(vessel, alarms) {
         h("a", { href: "#/alarms" }, alarm.kind === "source" ? "Source lost" : alarm.message),
       ),
       // The body of the tile already has the button for a batch that waits for its inoculation.
-      alarm.batch && (alarm.kind === "outage" || vessel.batch?.start) && h(".row.answers", answerButtons(alarm)),
+      isQuestion(alarm) && (alarm.kind === "outage" || vessel.batch?.start) && h(".row.answers", answerButtons(alarm)),
     ]),
     !vessel.problem && !reasons.size && !alarms.length && h("p.faint", "No alarms"),
   ];
@@ -107,8 +107,10 @@ class Tile {
     this.head ??= h(".row");
     this.age ??= h("span.live");
     this.body ??= h(".stack");
+    this.reading ??= h("div");
     this.foot ??= h("footer.small");
-    if (!this.head.isConnected) setContent(this.node, this.head, this.body, this.foot);
+    if (!this.head.isConnected) setContent(this.node, this.head, this.body, this.reading, this.foot);
+    updateContent(this.reading, [vessel.problem, vessel.last_reading], () => !vessel.problem && lastReading(vessel));
     updateContent(this.head, batch?.name ?? "", (name) => [
       h("h2", this.name),
       name && batchLink(name),
@@ -125,7 +127,7 @@ class Tile {
         state.me.role,
         vessel.estimates,
         vessel.assays,
-        batch && [batch.name, batch.start, batch.time_h == null],
+        batch && [batch.name, batch.start, batch.time_h == null, Boolean(vessel.problem)],
         trend && this.fetchedAt,
       ],
       () =>
@@ -138,7 +140,7 @@ class Tile {
       [
         state.me.role,
         batch?.start,
-        vessel.problem && vessel.time,
+        vessel.problem && vessel.last_reading,
         vessel.problem,
         vessel.estimates.map((each) => each.reason),
         alarms,

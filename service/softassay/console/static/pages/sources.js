@@ -2,7 +2,7 @@
 
 import { get, getAll, path } from "../api.js";
 import { badge, emptyNote, h, panel, qualityBadge, table, updateContent } from "../dom.js";
-import { formatClock, formatNumber, NO_VALUE, pluralise } from "../format.js";
+import { formatClock, formatNumber, NO_VALUE, pluralise, timeElement } from "../format.js";
 
 const MAX_TAGS = 200;
 
@@ -39,6 +39,7 @@ function summary(source) {
       h("h2", source.name),
       h("span.live", dataBadge(source)),
       h("span.faint", facts.filter(Boolean).join(" · ")),
+      source.last_reading && h("span.faint.live", "Last reading ", timeElement(source.last_reading)),
     ),
     source.problem && h("p.error", source.problem),
     notices.filter(Boolean).map((notice) => h("p.notice", notice)),
