@@ -160,7 +160,7 @@ class Demo:
             for vessel in AGES_H:
                 for number in range(self.site.number_at(vessel, since), self.site.number_at(vessel, until) + 1):
                     batch = self.site.batch(vessel, number)
-                    if batches.with_exact_name(db, batch.name):
+                    if batches.with_name(db, batch.name):
                         ages = ((time - batch.start) / times.HOUR for time in (since, until))
                         for result in _results(batch.name, batch.samples, *ages):
                             # Someone trying the demo may have ended the batch, or entered this sample themselves.

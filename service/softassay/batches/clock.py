@@ -11,12 +11,16 @@ from softassay.store.vessels import find_vessel
 CLOCK_SLACK = 5 * times.MINUTE
 
 
+def last_frame(db: Connection, vessel: str | None) -> int | None:
+    """Return the time of the vessel's last frame. An imported batch has no vessel, and so none."""
+    return None if vessel is None else find_vessel(db, vessel).last_frame
+
+
 def vessel_now(db: Connection, plant: Plant, vessel: str) -> int:
     """Return our own time or, where the source's clock is trusted, the time of the vessel's last frame."""
-    if vessel in plant.vessels and plant.source_of(vessel).trust_clock:
-        last_frame = find_vessel(db, vessel).last_frame
-        if last_frame is not None:
-            return last_frame
+    is_trusted = vessel in plant.vessels and plant.source_of(vessel).trust_clock
+    if is_trusted and (newest := last_frame(db, vessel)) is not None:
+        return newest
     return times.now()
 
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from softassay.common.batch_names import name_key
 from softassay.common.errors import UserError
 from softassay.common.wording import first_few
 from softassay.config.mapping import Mapping, key_of
@@ -80,8 +81,8 @@ class _Reader:
         if len(table.body) * len(table.columns) > MAX_CELLS:
             raise UserError(f"{table.place} has more than {MAX_CELLS:,} cells; keep only the batches and conditions")
         named = tidy_labels(table.body[table.batch.source])
-        spellings = {name.casefold(): name for name in self.batches} | {name: name for name in self.batches}
-        matched = {name: spellings.get(name, spellings.get(name.casefold())) for name in named.drop_nulls()}
+        spellings = {name_key(name): name for name in self.batches}
+        matched = {name: spellings.get(name_key(name)) for name in named.drop_nulls()}
         unmatched = [name for name, batch in matched.items() if batch is None]
         if unmatched and len(unmatched) == len(matched):
             raise UserError(

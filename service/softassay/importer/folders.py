@@ -9,6 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
+from softassay.common.batch_names import name_key
 from softassay.common.errors import UserError
 from softassay.config.mapping import Mapping, key_of
 from softassay.importer.copies import without_copies
@@ -123,7 +124,23 @@ def assign_online_batches(found: Sequence[tuple[Path, Table]]) -> list[Table]:
             vessel = (pl.col("vessel") if len(stems) == 1 else f"{own} " + pl.col("vessel")) if several else None
             batch = pl.coalesce("batch", pl.lit(table.sheet, pl.String), vessel, pl.lit(own))
         tables.append(with_a_batch_for_each_vessel(_with_batch(table, batch)))
-    return tables
+    return _with_common_spelling(tables)
+
+
+def _with_common_spelling(tables: Sequence[Table]) -> list[Table]:
+    """Give names that differ only in case or spaces the spelling that comes first, since they name one batch."""
+    first_spellings: dict[str, str] = {}
+    respelt = []
+    for table in tables:
+        names = table.rows["batch"].unique(maintain_order=True).drop_nulls()
+        spellings = {name: first_spellings.setdefault(name_key(name), name) for name in names}
+        if others := {name: first for name, first in spellings.items() if name != first}:
+            notes = [f"{table.name}: {name!r} is taken for batch {first}" for name, first in others.items()]
+            rows = table.rows.with_columns(pl.col("batch").replace(others))
+            respelt.append(replace(table, rows=rows, notes=[*table.notes, *notes]))
+        else:
+            respelt.append(table)
+    return respelt
 
 
 def other_batch_names(
@@ -153,10 +170,10 @@ def assign_batches(path: Path, table: Table, online: pl.DataFrame, other_names: 
 
     `online` has a row for each batch of the online files: batch, vessel, and its first and last time.
     """
-    names = {name.casefold(): name for name in online["batch"]}
+    names = {name_key(name): name for name in online["batch"]}
     places = (table.sheet or "", path.stem, path.resolve().parent.name)
     named = next(
-        (names[place.casefold()] for place in places if place.casefold() in names),
+        (names[name_key(place)] for place in places if name_key(place) in names),
         online["batch"][0] if len(names) == 1 else None,
     )
     if len(table.rows) and table.rows["batch"].is_null().all() and named is None:
@@ -174,7 +191,7 @@ def assign_batches(path: Path, table: Table, online: pl.DataFrame, other_names: 
         return _with_batch(table, pl.lit(fits.list.first()))
     by_vessel = pl.when(_BATCH_AND_VESSEL.is_in(list(names.values()))).then(_BATCH_AND_VESSEL)
     spelling = {
-        name: names.get(name.casefold(), other_names.get(name, name))
+        name: names.get(name_key(name), other_names.get(name, name))
         for name in set(table.rows["batch"].drop_nulls()) - set(names.values())
     }
     return _with_batch(table, pl.coalesce(by_vessel, pl.col("batch").replace(spelling), pl.lit(named, pl.String)))

@@ -49,6 +49,7 @@ class BatchLookup:
             batch = self._in_vessel(origin.vessel, origin.time)
         else:
             raise UserError("say where the sample is from: a batch with time or time_h, or a vessel with time")
+        batch.refuse_if_discarded()
         if origin.vessel is not None and batch.vessel not in (None, origin.vessel):
             raise UserError(f"batch {batch.name} is in {batch.vessel}, not in {origin.vessel}")
         if batch.started_at is None:

@@ -114,7 +114,7 @@ def _follow_batches(vessel: VesselState, previous_frame: int | None, closed: lis
         running.append(_Running(batch, restarts, vessel.conditions.rows.get(batch.id, ()) if batch else ()))
 
     memory = encode_memory(vessel.framer, vessel.layout, lifecycle.released)
-    step = Advance(vessel, previous_frame, frames, gaps, lifecycle.batch, lifecycle.changes, vessel.events, memory)
+    step = Advance(vessel, previous_frame, frames, gaps, lifecycle.newest, lifecycle.changes, vessel.events, memory)
     step.conditions, lifecycle.changes, vessel.events = taken, [], []
     if vessel.fills:
         spans = ([time for time in stamps if first <= time < until] for first, until in vessel.fills)

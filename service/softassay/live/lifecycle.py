@@ -6,6 +6,7 @@ from datetime import tzinfo
 from typing import NamedTuple
 
 from softassay.common import times
+from softassay.common.batch_names import name_key, tidy_name
 from softassay.config.vessels import BatchNodes
 from softassay.live.framing import Signal
 from softassay.live.held_values import NEVER
@@ -35,11 +36,19 @@ class LiveBatch:
     ended_at: int | None = None
     start_known: bool = True
     outages: tuple[Outage, ...] = ()
+    reopened_at: int | None = None
+    recipe_emptied_at: int | None = None
 
     @property
     def open_outages(self) -> list[Outage]:
         """The outages after which this may be another batch, oldest first."""
         return inside(self.outages, self.started_at, self.ended_at)
+
+    def has_label(self, label: str | None) -> bool:
+        """Say whether this is its id in the control system, in any spelling."""
+        if label is None or self.label is None or label == self.label:
+            return label == self.label
+        return name_key(label) == name_key(self.label)
 
     def running_at(self, time: int) -> bool:
         return self.started_at is not None and self.started_at <= time and not self.over_at(time)
@@ -54,6 +63,16 @@ class Inoculation(NamedTuple):
     """False where the time is a guess."""
 
 
+def _text(signal: Signal) -> str:
+    """Return the id that a signal shows. It is empty if the id is taken down."""
+    return tidy_name(str(signal.value or ""))
+
+
+def _is_newer(signal: Signal, overruled_at: int | None) -> bool:
+    """Say whether a signal has changed since a person overruled it, if one has."""
+    return overruled_at is None or signal.since > overruled_at
+
+
 class Lifecycle:
     """Follows one vessel's batch signals from frame to frame.
 
@@ -66,12 +85,19 @@ class Lifecycle:
         self.batch: LiveBatch | None = None
         self.upcoming: list[LiveBatch] = []
         """Batches that were entered by hand, for times that the vessel's frames have not reached."""
+        self.discarded: LiveBatch | None = None
+        """The last batch that a person discarded. The signals that still show it open no other."""
         self.free_since = NEVER
         """When the batch before `batch` ended."""
         self.released: int | str | None = None
         """The last frame at which an ended batch's id was taken down. Database format 0001 has that batch's id."""
         self.changes: list[tuple[LiveBatch | None, LiveBatch]] = []
         self._saw_not_inoculated = False
+
+    @property
+    def newest(self) -> LiveBatch | None:
+        """The vessel's latest batch, whether or not its frames have reached it."""
+        return self.upcoming[-1] if self.upcoming else self.batch
 
     def observe(self, time: int, signals: dict[str, Signal], gap_since: int | None = None) -> None:
         """Take in one frame's signals. `gap_since` is the last frame before an outage that ends with this one."""
@@ -89,7 +115,8 @@ class Lifecycle:
             if batch.started_at is None and (start := self._inoculation(signals)):
                 opened_at = min(batch.opened_at, start.time)
                 batch = replace(batch, started_at=start.time, start_known=start.is_known, opened_at=opened_at)
-            if batch.recipe is None and (recipe := signals.get(RECIPE)) and recipe.value:
+            recipe = signals.get(RECIPE)
+            if batch.recipe is None and recipe and recipe.value and _is_newer(recipe, batch.recipe_emptied_at):
                 batch = replace(batch, recipe=str(recipe.value))
             if batch.outages and self._age_agrees(batch, signals):
                 batch = replace(batch, outages=())
@@ -144,29 +171,38 @@ class Lifecycle:
 
     def _look_for_end(self, batch: LiveBatch, time: int, signals: dict[str, Signal]) -> None:
         label, harvested = signals.get(ID), signals.get(HARVESTED)
-        if batch.started_at is not None and harvested and harvested.value and harvested.since > batch.started_at:
+        is_harvested = harvested and harvested.value and _is_newer(harvested, batch.reopened_at)
+        if batch.started_at is not None and harvested and is_harvested and harvested.since > batch.started_at:
             self._end(batch, harvested.since)
         elif label and batch.label is None:
-            if label.value:
-                self._update(replace(batch, label=str(label.value)))
-        elif label and label.value != batch.label and (self.pushed or time - label.since >= self.nodes.settle):
-            self._end(batch, label.since)
+            if _text(label):
+                self._update(replace(batch, label=_text(label)))
+        elif label and not batch.has_label(_text(label)) and _is_newer(label, batch.reopened_at):
+            if self.pushed or time - label.since >= self.nodes.settle:
+                self._end(batch, label.since)
 
     def _look_for_batch(self, time: int, signals: dict[str, Signal]) -> None:
-        last, label = self.batch, signals.get(ID)
-        free_since = NEVER if last is None or last.ended_at is None else last.ended_at
-        if label is None:
-            if self.nodes.id is None and (start := self._inoculation(signals, free_since)):
+        free_since = NEVER if self.batch is None or self.batch.ended_at is None else self.batch.ended_at
+        # The batch that the signals showed last. They open another only by showing something new.
+        last = max(filter(None, (self.batch, self.discarded)), key=lambda each: each.ended_at or NEVER, default=None)
+        shown_until = NEVER if last is None or last.ended_at is None else last.ended_at
+        if (label := signals.get(ID)) is None:
+            if self.nodes.id is None and (start := self._inoculation(signals, shown_until)):
                 self._open(f"{self.vessel}-{times.to_datetime(start.time, self.zone):%Y%m%d-%H%M}", None, start.time)
-        elif last and label.value != last.label and not label.value:
-            self.released = time
-        elif label.value and (
+        elif not (text := _text(label)):
+            if last:
+                self.released = time
+        elif not self._is_entered_ahead(text) and (
             last is None
-            or label.value != last.label
+            or not last.has_label(text)
             or self._was_released(last)
-            or self._inoculation(signals, free_since)
+            or self._inoculation(signals, shown_until)
         ):
-            self._open(str(label.value), str(label.value), min(time, max(label.since, free_since + 1)))
+            self._open(text, text, min(time, max(label.since, free_since + 1)))
+
+    def _is_entered_ahead(self, label: str) -> bool:
+        """Say whether a person has already entered the next batch under this id, for a time that is yet to come."""
+        return bool(self.upcoming) and name_key(self.upcoming[0].label or self.upcoming[0].name) == name_key(label)
 
     def _was_released(self, batch: LiveBatch) -> bool:
         """Say whether the batch's id was taken down. A time stays true when a person splits or merges the batch."""

@@ -125,7 +125,7 @@ class OwnedVessels:
             vessel.rebuilding = False
         if self.is_running(vessel):
             status = self._status.vessels[vessel.name]
-            status.batch, status.sensors = vessel.lifecycle.batch, tuple(vessel.sensors)
+            status.batch, status.sensors = vessel.lifecycle.newest, tuple(vessel.sensors)
 
     async def fill_gaps(self, vessel: VesselState, backlog: Backlog) -> bool:
         """Fill the gaps in which the backlog has rows, and take the vessel up again. Return whether there were any."""

@@ -29,6 +29,7 @@ class Rebuilt:
     batch: LiveBatch | None
     upcoming: list[LiveBatch]
     free_since: int
+    discarded: LiveBatch | None
     sensors: list[Sensor]
     ledgers: dict[tuple[str, int], Ledger | Exception]
     conditions: ConditionRows
@@ -40,6 +41,7 @@ class Rebuilt:
         """Replace the vessel's state, and catch up with the frames that closed during the rebuild."""
         lifecycle = vessel.lifecycle
         lifecycle.batch, lifecycle.upcoming, lifecycle.free_since = self.batch, self.upcoming, self.free_since
+        lifecycle.discarded = self.discarded
         vessel.sensors, vessel.runs, vessel.events = self.sensors, self.runs, self.events
         vessel.ledgers, vessel.condition_bindings, vessel.held = self.ledgers, self.condition_bindings, None
         vessel.conditions.know(self.conditions)
@@ -116,7 +118,8 @@ def rebuild(
                 if saved and last_layout(db, vessel.id, saved.time) == vessel.layout:
                     run.restore(saved.time, saved.state)
         replay(db, vessel, runs, batch, until)
-    return Rebuilt(batch, upcoming, free_since, sensors, ledgers, rows, bindings, runs, pending)
+    discarded = loading.last_discarded(db, vessel.id, until)
+    return Rebuilt(batch, upcoming, free_since, discarded, sensors, ledgers, rows, bindings, runs, pending)
 
 
 def ledger_or_error(

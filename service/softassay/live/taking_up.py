@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
+from softassay.common.times import FOREVER
 from softassay.config.plant import Plant
 from softassay.live.catalog import SensorCatalog
 from softassay.live.clock_watch import ClockWatch
@@ -39,7 +40,7 @@ def load_vessels(
                 raise
             loaded[name] = Loaded(error, _stored_status(database, catalog, name))
         else:
-            status = VesselStatus(vessel.lifecycle.batch, vessel.framer.last_frame, tuple(vessel.sensors))
+            status = VesselStatus(vessel.lifecycle.newest, vessel.framer.last_frame, tuple(vessel.sensors))
             loaded[name] = Loaded(vessel, status)
     if layouts := {state.layout for state, _ in loaded.values() if isinstance(state, VesselState)}:
         with database.writing() as db:
@@ -54,7 +55,7 @@ def _stored_status(database: Database, catalog: SensorCatalog, name: str) -> Ves
     with suppress(Exception), database.reading() as db:
         stored = find_vessel(db, name)
         status.time = stored.last_frame
-        past, _ = loading.batches_around(db, stored.id, stored.last_frame or 0)
+        past, _ = loading.batches_around(db, stored.id, FOREVER)
         status.batch = past[0] if past else None
         status.sensors = tuple(sensor for _, sensor in catalog.live_sensors(db, [stored.id]))
     return status

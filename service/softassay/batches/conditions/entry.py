@@ -27,6 +27,7 @@ def enter(
     db: Connection, plant: Plant, batch: StoredBatch, given: Mapping[str, object], who: str, reason: str | None
 ) -> None:
     """Store what a person gave, where None removes a condition. Changing what was already known needs a reason."""
+    batch.refuse_if_discarded()
     rows = conditions.of_batch(db, batch.id)
     counting, keys, new = deciding(rows), set(), []
     for heading, value in given.items():
@@ -81,7 +82,7 @@ def follow_recipe(db: Connection, plant: Plant, batch: StoredBatch, who: str) ->
     new = default_rows(recipe_defaults(plant, batch.recipe), batch.id, batch.recipe or "", who)
     replaced = {row.key for row in new}
     new += [
-        _removal(row, "recipe", who, f"the recipe is now {batch.recipe}")
+        _removal(row, "recipe", who, f"the recipe is now {batch.recipe or 'empty'}")
         for row in standing(row for row in rows if row.origin == "recipe")
         if row.key not in replaced
     ]

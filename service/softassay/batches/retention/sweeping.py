@@ -17,7 +17,8 @@ PAUSE_S, INTERVAL_S = 0.1, 3600
 
 def _first_kept(db: Connection, vessel_id: int, limit: int) -> int:
     """Return the time from which frames stay. A batch is deleted whole, and only once its end is before `limit`."""
-    return min([limit, *(batch.opened_at for batch in batches.lasting_until(db, vessel_id, limit))])
+    opened_at = batches.first_opening(db, vessel_id, lasting_until=limit)
+    return limit if opened_at is None else min(limit, opened_at)
 
 
 def sweep(database: Database, keep: int) -> Iterator[int]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Row, func, or_, select
+from sqlalchemy import Connection, Row, select
 
 from softassay.cluster.queries.locks import DATABASE_NOW
 from softassay.cluster.reports import SourceReport
@@ -45,11 +45,10 @@ def vessel_statuses(
 ) -> dict[str, VesselStatus]:
     """Return each vessel's batch, last frame and live estimates, by name."""
     statuses = {vessel.id: VesselStatus(time=vessel.last_frame) for vessel in wanted}
-    is_wanted, last_frame = vessels.c.id.in_(statuses), func.coalesce(vessels.c.last_frame, 0)
+    is_wanted = vessels.c.id.in_(statuses)
 
-    begun = or_(batches.c.opened_at <= last_frame, batches.c.started_at.is_(None))
-    not_over = func.coalesce(batches.c.ended_at, times.FOREVER) > last_frame
-    current = select(batches.c.vessel_id, *BATCH_COLUMNS).join(vessels).where(is_wanted, begun, not_over)
+    is_current = batches.c.ended_at.is_(None), batches.c.discarded_at.is_(None)
+    current = select(batches.c.vessel_id, *BATCH_COLUMNS).join(vessels).where(is_wanted, *is_current)
     for vessel_id, *columns in db.execute(current.order_by(batches.c.opened_at)):
         statuses[vessel_id].batch = LiveBatch(*columns)
 

@@ -10,7 +10,7 @@ from softassay.audit import queries as audit
 from softassay.batches import queries as batches
 from softassay.batches.clock import refuse_future
 from softassay.batches.conditions import entry as condition_entry
-from softassay.batches.editing import check_new_name, for_audit
+from softassay.batches.editing import for_audit, check_new_name
 from softassay.batches.queries import StoredBatch
 from softassay.common import times
 from softassay.common.errors import Conflict, UserError
@@ -19,8 +19,8 @@ from softassay.lab.additions import queries as additions
 from softassay.lab.assays import queries as assays
 from softassay.lab.batch_lookup import AFTER_HARVEST
 from softassay.lab.splitting.queries import move_records
-from softassay.live.queries.batch_changes import free_name
 from softassay.store import conditions, events
+from softassay.store.batch_names import free_name
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,7 @@ def split(db: Connection, plant: Plant, batch: StoredBatch, point: SplitPoint, w
     """Make two batches of one. The second takes over the control system's id, and so goes on if the batch runs."""
     _check_times(plant, batch, point)
     _refuse_records_between(db, plant, batch, point)
-    name = point.name or free_name(db, batch.label or batch.name)
-    check_new_name(db, name)
+    name = check_new_name(db, point.name or free_name(db, batch.label or batch.name))
     end = min(point.end, point.start - 1)
     # An outage between the two is kept, so that its question returns if they are merged again.
     first = replace(batch, ended_at=end, outages=tuple(each for each in batch.outages if each.after < point.start))
@@ -78,6 +77,7 @@ def split(db: Connection, plant: Plant, batch: StoredBatch, point: SplitPoint, w
 def merge(db: Connection, plant: Plant, first: StoredBatch, second: StoredBatch, who: str, reason: str) -> StoredBatch:
     """Make `second` a part of the batch before it, which keeps its name, inoculation and recipe."""
     _refuse_unless_inoculated_here(first)
+    second.refuse_if_discarded()
     if batches.previous(db, second) != first:
         raise Conflict(
             f"batch {second.name} does not directly follow {first.name} in {first.vessel}; name its neighbour"
@@ -87,6 +87,7 @@ def merge(db: Connection, plant: Plant, first: StoredBatch, second: StoredBatch,
         label=second.label,
         recipe=first.recipe or second.recipe,
         ended_at=second.ended_at,
+        reopened_at=second.reopened_at,
         outages=(*first.outages, *second.outages),
     )
     moved = move_records(db, second.id, first.id)
@@ -108,6 +109,7 @@ def merge(db: Connection, plant: Plant, first: StoredBatch, second: StoredBatch,
 
 
 def _refuse_unless_inoculated_here(batch: StoredBatch) -> None:
+    batch.refuse_if_discarded()
     if batch.vessel is None:
         raise Conflict(f"batch {batch.name} was imported; its times come from its file")
     if batch.started_at is None:

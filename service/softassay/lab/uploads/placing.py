@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from softassay.batches import queries as batches
 from softassay.batches.queries import StoredBatch
 from softassay.common import times
+from softassay.common.batch_names import name_key, usable_name
 from softassay.common.errors import NotFound, UserError
 from softassay.config.plant import Plant
 from softassay.importer.questions import Choice, without_advice
@@ -192,7 +193,7 @@ class Placer:
         return [each for each in started if (each.started_at or 0) <= time <= each.last + AFTER_HARVEST]
 
     def _is_batch(self, name: str | None) -> bool:
-        return name is not None and name.lower() in self._batch_names
+        return name is not None and name_key(usable_name(name)) in self._batch_names
 
     @cached_property
     def _batches(self) -> list[StoredBatch]:
@@ -200,4 +201,4 @@ class Placer:
 
     @cached_property
     def _batch_names(self) -> set[str]:
-        return {each.name.lower() for each in self._batches}
+        return {name_key(each.name) for each in self._batches}

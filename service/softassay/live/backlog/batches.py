@@ -84,8 +84,8 @@ def _is_same_run(seen: LiveBatch, stored: LiveBatch, last_frame: int) -> bool:
     if stored.label is None:
         return stored.opened_at <= last_frame
     if seen.started_at is None or stored.started_at is None:
-        return seen.label == stored.label
-    return seen.label == stored.label and abs(seen.started_at - stored.started_at) < MIN_TURNAROUND
+        return stored.has_label(seen.label)
+    return stored.has_label(seen.label) and abs(seen.started_at - stored.started_at) < MIN_TURNAROUND
 
 
 def _merged(stored: LiveBatch, seen: LiveBatch) -> LiveBatch:

@@ -10,7 +10,7 @@ from softassay.live.backlog.batches import BatchChange
 from softassay.live.backlog.conditions import FilledConditions
 from softassay.live.lifecycle import LiveBatch
 from softassay.live.queries.batch_changes import save_batch_change
-from softassay.live.queries.loading import BATCH_COLUMNS
+from softassay.live.queries.loading import BATCH_COLUMNS, of_vessel
 from softassay.live.queries.saving import discard_derived, estimate_rows
 from softassay.live.state import SensorEstimates
 from softassay.store import conditions
@@ -37,7 +37,7 @@ class Fill:
 
 def batches_by_opening(db: Connection, vessel_id: int, time: int) -> tuple[list[LiveBatch], list[LiveBatch]]:
     """Return the last two batches that were opened by `time`, newest first, and those opened since, oldest first."""
-    query = select(*BATCH_COLUMNS).where(batches.c.vessel_id == vessel_id)
+    query = select(*BATCH_COLUMNS).where(of_vessel(vessel_id))
     earlier = db.execute(query.where(batches.c.opened_at <= time).order_by(batches.c.opened_at.desc()).limit(2)).all()
     later = db.execute(query.where(batches.c.opened_at > time).order_by(batches.c.opened_at))
     return [LiveBatch(*row) for row in earlier], [LiveBatch(*row) for row in later]

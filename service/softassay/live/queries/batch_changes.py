@@ -1,19 +1,14 @@
 """Storing what a vessel's signals did to its batches."""
 
 from dataclasses import asdict
-from itertools import chain, count
 
 from sqlalchemy import Connection, insert, select, update
 
+from softassay.common.batch_names import name_key
 from softassay.live.lifecycle import LiveBatch
+from softassay.live.queries.loading import of_vessel
+from softassay.store.batch_names import free_name
 from softassay.store.tables import batches
-
-
-def free_name(db: Connection, wanted: str) -> str:
-    """Return `wanted` or, if a batch has that name, the first of `wanted~2`, `wanted~3`, … that none has."""
-    taken = set(db.scalars(select(batches.c.name).where(batches.c.name.startswith(wanted, autoescape=True))))
-    candidates = chain([wanted], (f"{wanted}~{number}" for number in count(2)))
-    return next(candidate for candidate in candidates if candidate not in taken)
 
 
 def save_batch_change(db: Connection, vessel_id: int, old: LiveBatch | None, new: LiveBatch) -> None:
@@ -26,16 +21,17 @@ def save_batch_change(db: Connection, vessel_id: int, old: LiveBatch | None, new
         _change_outages(db, old, new)
     if changed:
         untouched = [batches.c[key].is_not_distinct_from(getattr(old, key)) for key in changed]
-        db.execute(update(batches).where(batches.c.id == new.id, *untouched).values(changed))
+        db.execute(update(batches).where(batches.c.id == new.id, of_vessel(vessel_id), *untouched).values(changed))
 
 
 def _add(db: Connection, vessel_id: int, new: LiveBatch) -> None:
     # The engine has ended the batches that it knows, but a person may have made another a moment ago by a split.
-    still_running = batches.c.vessel_id == vessel_id, batches.c.ended_at.is_(None), batches.c.started_at < new.opened_at
+    still_running = of_vessel(vessel_id), batches.c.ended_at.is_(None), batches.c.started_at < new.opened_at
     db.execute(update(batches).where(*still_running).values(ended_at=new.opened_at - 1))
     # A control system may use an id again; two runs are never one batch.
     name = free_name(db, new.name)
-    db.execute(insert(batches).values(asdict(new) | {"name": name, "vessel_id": vessel_id, "dated": True}))
+    stored = {"name": name, "name_key": name_key(name), "vessel_id": vessel_id, "dated": True}
+    db.execute(insert(batches).values(asdict(new) | stored))
 
 
 def _change_outages(db: Connection, old: LiveBatch, new: LiveBatch) -> None:

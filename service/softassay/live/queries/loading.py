@@ -1,10 +1,10 @@
 """Reading back what the engine stored, to go on from there."""
 
 import json
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from sqlalchemy import Connection, func, or_, select
+from sqlalchemy import ColumnElement, Connection, func, or_, select
 
 from softassay.live.lifecycle import LiveBatch
 from softassay.live.queries import journal
@@ -40,14 +40,28 @@ def unbroken_since(db: Connection, vessel_id: int) -> int | None:
     return db.scalar(select(func.max(gaps.c.until)).where(gaps.c.vessel_id == vessel_id)) or first_frame(db, vessel_id)
 
 
+def of_vessel(vessel_id: int) -> ColumnElement[bool]:
+    """The condition for the batches that the engine knows of: the vessel's, except those that are discarded."""
+    return (batches.c.vessel_id == vessel_id) & batches.c.discarded_at.is_(None)
+
+
 def batches_around(db: Connection, vessel_id: int, time: int) -> tuple[list[LiveBatch], list[LiveBatch]]:
     """Return the last two batches that had begun by `time`, newest first, and those still to come, oldest first."""
-    query = select(*BATCH_COLUMNS).where(batches.c.vessel_id == vessel_id)
+    query = select(*BATCH_COLUMNS).where(of_vessel(vessel_id))
     # A batch that the signals opened before the last frame was stored counts as begun.
     begun = or_(batches.c.opened_at <= time, batches.c.started_at.is_(None))
     past = db.execute(query.where(begun).order_by(batches.c.opened_at.desc()).limit(2)).all()
     upcoming = db.execute(query.where(~begun).order_by(batches.c.opened_at))
     return [LiveBatch(*row) for row in past], [LiveBatch(*row) for row in upcoming]
+
+
+def last_discarded(db: Connection, vessel_id: int, time: int) -> LiveBatch | None:
+    """Return the last discarded batch that had begun by `time`. One that was running ends where it was discarded."""
+    discarded = batches.c.vessel_id == vessel_id, batches.c.discarded_at.is_not(None), batches.c.opened_at <= time
+    end = func.coalesce(batches.c.ended_at, batches.c.discarded_at)
+    if row := db.execute(select(end, *BATCH_COLUMNS).where(*discarded).order_by(end.desc()).limit(1)).first():
+        return replace(LiveBatch(*row[1:]), ended_at=row[0])
+    return None
 
 
 def checkpoint(db: Connection, sensor_id: int, batch_id: str) -> Checkpoint | None:

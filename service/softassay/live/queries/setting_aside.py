@@ -7,7 +7,7 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 
 from softassay.live.lifecycle import LiveBatch
 from softassay.live.queries.batch_changes import save_batch_change
-from softassay.live.queries.loading import BATCH_COLUMNS
+from softassay.live.queries.loading import BATCH_COLUMNS, of_vessel
 from softassay.live.queries.saving import discard_derived
 from softassay.store.tables import (
     additions,
@@ -69,7 +69,7 @@ def move_frames(db: Connection, vessel_id: int, after: int, last: int) -> Moved:
     begun_late = update(batches).where(own, is_late, batches.c.opened_at <= last)
     moved = begun_late.values(vessel_id=aside, ended_at=func.coalesce(batches.c.ended_at, last))
     moved_labels = set(db.scalars(moved.returning(batches.c.label)))
-    begun_before = select(*BATCH_COLUMNS).where(own, batches.c.opened_at <= after)
+    begun_before = select(*BATCH_COLUMNS).where(of_vessel(vessel_id), batches.c.opened_at <= after)
     entries = 0
     if row := db.execute(begun_before.order_by(batches.c.opened_at.desc()).limit(1)).first():
         batch = LiveBatch(*row)

@@ -43,7 +43,7 @@ def page_of_batch(
 
     Without a sensor, they are the estimates that were live.
     """
-    first = batch.opened_at if after is None else max(after + 1, batch.opened_at)
+    first = batch.first if after is None else max(after + 1, batch.first)
     times = select(frames.c.time).where(frames.c.vessel_id == batch.vessel_id, frames.c.time.between(first, batch.last))
     last_and_next = db.scalars(times.order_by(frames.c.time).offset(frame_count - 1).limit(2)).all()
     last = last_and_next[0] if len(last_and_next) == 2 else None

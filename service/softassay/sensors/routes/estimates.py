@@ -131,7 +131,7 @@ async def estimates(
             PastEstimate(
                 analyte=estimate.analyte,
                 time=plant.local_time(estimate.time),
-                time_h=estimate.age_h,
+                time_h=found.age_h(estimate.time),
                 value=estimate.value,
                 unit=conversions[estimate.sensor_id, estimate.analyte].unit,
                 reason=estimate.reason,

@@ -20,6 +20,13 @@ batches = Table(
     required("start_known", Boolean, comment="false while the inoculation time is only a guess"),
     required("dated", Boolean, comment="false where a file gave only ages; started_at is then 0"),
     Column("outages", OutageList, comment="long outages across which it is not confirmed to be one batch"),
+    # Not unique, since format 0001 could hold names that differ only in case or spaces.
+    required("name_key", Text, index=True, comment="the name without regard to case and spaces"),
+    Column("reopened_at", BigInteger, comment="signals up to this frame do not end it"),
+    Column("recipe_emptied_at", BigInteger, comment="signals up to this frame do not give it a recipe"),
+    Column("discarded_at", BigInteger, comment="the vessel's last frame when it was discarded"),
+    Column("discarded_name", Text, comment="the name that it gave up, and gets back when it is restored"),
+    Column("discard_reason", Text),
     Index(None, "vessel_id", "opened_at"),
 )
 
