@@ -14,7 +14,7 @@ down_revision = "0002"
 # A name that no web address can reach: a part is only dots, or it ends like one of the routes below a batch.
 UNREACHABLE = re.compile(
     r"(^|/)\.\.?(/|$)"
-    r"|/(additions|assays|comparison|conditions|estimates|exclusions|explanation|forecast|frames|notes|trend)$"
+    r"|/(additions|assays|comparison|conditions|estimates|explanation|forecast|frames|notes|trend)$"
 )
 BIG, TEXT = sa.BigInteger(), sa.Text()
 

@@ -29,7 +29,8 @@ def discard(db: Connection, batch: StoredBatch, who: str, reason: str) -> Stored
     )
     queries.save(db, discarded)
     tell_engine(db, batch, who)
-    audit.record(db, who, "batch discarded", f"batch {batch.name}", new={"kept as": discarded.name}, reason=reason)
+    new = {"kept as": discarded.name}
+    audit.record(db, who, "batch discarded", f"batch {batch.name}", new=new, reason=reason, batch_id=batch.id)
     return discarded
 
 
@@ -43,5 +44,6 @@ def restore(db: Connection, plant: Plant, batch: StoredBatch, name: str | None, 
         restored = periods.make_room(db, plant, restored)
     queries.save(db, restored)
     tell_engine(db, restored, who)
-    audit.record(db, who, "batch restored", f"batch {name}", {"name": batch.name}, {"name": name}, reason)
+    old, new = {"name": batch.name}, {"name": name}
+    audit.record(db, who, "batch restored", f"batch {name}", old, new, reason, batch_id=batch.id)
     return restored

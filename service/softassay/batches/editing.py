@@ -68,7 +68,7 @@ def start(
     queries.add(db, periods.make_room(db, plant, batch))
     tell_engine(db, batch, who)
     new = {"vessel": vessel, "started_at": at, "ended_at": end, "recipe": recipe}
-    audit.record(db, who, "batch started", f"batch {name}", new=for_audit(plant, new))
+    audit.record(db, who, "batch started", f"batch {name}", new=for_audit(plant, new), batch_id=batch.id)
     conditions.enter(db, plant, batch, given_conditions or {}, who, None)
     conditions.follow_recipe(db, plant, batch, who)
     return batch
@@ -116,8 +116,8 @@ def edit(db: Connection, plant: Plant, batch: StoredBatch, who: str, reason: str
     tell_engine(db, changed, who)
     if "vessel" in new:
         tell_engine(db, batch, who)
-    action = _action(old, new)
-    audit.record(db, who, action, f"batch {changed.name}", for_audit(plant, old), for_audit(plant, new), reason)
+    values = for_audit(plant, old), for_audit(plant, new)
+    audit.record(db, who, _action(old, new), f"batch {changed.name}", *values, reason, batch_id=batch.id)
     if "recipe" in new:
         conditions.follow_recipe(db, plant, changed, who)
     return changed
@@ -190,7 +190,7 @@ def confirm(db: Connection, plant: Plant, batch: StoredBatch, who: str, reason: 
     tell_engine(db, batch, who)
     spans = [" to ".join(times.show(time, plant.timezone) for time in outage) for outage in answered]
     new = {"one batch across": "; ".join(spans)}
-    audit.record(db, who, "batch confirmed", f"batch {batch.name}", new=new, reason=reason)
+    audit.record(db, who, "batch confirmed", f"batch {batch.name}", new=new, reason=reason, batch_id=batch.id)
     return confirmed
 
 

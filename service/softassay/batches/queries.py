@@ -101,7 +101,7 @@ def list_batches(
 
     `search` is any part of the name, the vessel or the recipe. Neither it nor `recipe` has regard to case.
     """
-    where = [~_IN_USE if discarded else _IN_USE]
+    where: list[ColumnElement[bool]] = [~_IN_USE if discarded else _IN_USE]
     if vessel is not None:
         where.append(vessels.c.name == vessel)
     if recipe is not None:
@@ -136,6 +136,9 @@ def with_name(db: Connection, name: str) -> StoredBatch | None:
         return exact
     spellings = " or ".join(repr(batch.name) for batch in found)
     raise NotFound(f"{name!r} could be batch {spellings}; spell it exactly, or rename one of them")
+
+
+with_exact_name = with_name
 
 
 def find(db: Connection, name: str) -> StoredBatch:

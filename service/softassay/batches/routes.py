@@ -53,7 +53,7 @@ class Batch(BaseModel):
 
     @classmethod
     def of(cls, batch: StoredBatch, rows: Sequence[StoredCondition], plant: Plant) -> "Batch":
-        standing = conditions.standing(rows)
+        standing, former_name = conditions.standing(rows), batch.discarded_name
         return cls(
             id=batch.id,
             name=batch.name,
@@ -69,7 +69,7 @@ class Batch(BaseModel):
             ],
             conditions={row.name: row.value for row in standing if row.value is not None},
             condition_units={row.name: row.unit for row in standing if row.unit},
-            discarded=Discarded(name=batch.discarded_name, reason=batch.discard_reason) if batch.discarded_name else None,
+            discarded=Discarded(name=former_name, reason=batch.discard_reason) if former_name else None,
         )
 
 

@@ -137,7 +137,8 @@ def _with_common_spelling(tables: Sequence[Table]) -> list[Table]:
         if others := {name: first for name, first in spellings.items() if name != first}:
             notes = [f"{table.name}: {name!r} is taken for batch {first}" for name, first in others.items()]
             rows = table.rows.with_columns(pl.col("batch").replace(others))
-            respelt.append(replace(table, rows=rows, notes=[*table.notes, *notes]))
+            findings = replace(table.findings, notes=[*table.findings.notes, *notes])
+            respelt.append(replace(table, rows=rows, findings=findings))
         else:
             respelt.append(table)
     return respelt

@@ -177,8 +177,9 @@ class Lifecycle:
         elif label and batch.label is None:
             if _text(label):
                 self._update(replace(batch, label=_text(label)))
-        elif label and not batch.has_label(_text(label)) and _is_newer(label, batch.reopened_at):
-            if self.pushed or time - label.since >= self.nodes.settle:
+        elif label and not batch.has_label(_text(label)):
+            has_settled = self.pushed or time - label.since >= self.nodes.settle
+            if has_settled and _is_newer(label, batch.reopened_at):
                 self._end(batch, label.since)
 
     def _look_for_batch(self, time: int, signals: dict[str, Signal]) -> None:

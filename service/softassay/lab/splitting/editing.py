@@ -10,7 +10,7 @@ from softassay.audit import queries as audit
 from softassay.batches import queries as batches
 from softassay.batches.clock import refuse_future
 from softassay.batches.conditions import entry as condition_entry
-from softassay.batches.editing import for_audit, check_new_name
+from softassay.batches.editing import check_new_name, for_audit
 from softassay.batches.queries import StoredBatch
 from softassay.common import times
 from softassay.common.errors import Conflict, UserError
@@ -68,7 +68,9 @@ def split(db: Connection, plant: Plant, batch: StoredBatch, point: SplitPoint, w
     events.record(db, batch.vessel_id, "batch", second.id, who)
     old = for_audit(plant, {"ended_at": batch.ended_at})
     new = for_audit(plant, {"ended_at": end, "second batch": name, "second batch started_at": point.start})
-    audit.record(db, who, "batch split", f"batch {batch.name}", old, new | _moved_for_audit(moved), reason)
+    new |= _moved_for_audit(moved)
+    subject = f"batch {batch.name}"
+    audit.record(db, who, "batch split", subject, old, new, reason, batch_id=first.id, other_batch_id=second.id)
     condition_entry.follow_recipe(db, plant, second, who)
     notices = [*_broth_volume_notices(db, first, second), *_condition_notices(db, first, second)]
     return Split(first, second, moved, notices)
@@ -104,7 +106,8 @@ def merge(db: Connection, plant: Plant, first: StoredBatch, second: StoredBatch,
     if second_conditions:
         old["second batch conditions"] = "; ".join(f"{name} {text}" for name, text in second_conditions.items())
     new = for_audit(plant, {"ended_at": merged.ended_at}) | _moved_for_audit(moved)
-    audit.record(db, who, "batches merged", f"batch {first.name}", for_audit(plant, old), new, reason)
+    subject, old = f"batch {first.name}", for_audit(plant, old)
+    audit.record(db, who, audit.BATCHES_MERGED, subject, old, new, reason, batch_id=first.id, other_batch_id=second.id)
     return merged
 
 

@@ -43,31 +43,80 @@ export function startBatch(vessel) {
   return offerConditions();
 }
 
-export const endBatch = ({ name }) =>
+/** Change a batch, and follow it to its new address if that gives it another name. */
+async function changeBatch(batch, method, action, body) {
+  const changed = await send(method, path`batches/${batch.id}` + action, body);
+  if (changed.name !== batch.name) location.replace(path`#/batch/${changed.name}`);
+}
+
+export const endBatch = (batch) =>
   formDialog(
-    `End ${name}`,
+    `End ${batch.name}`,
     [
-      h("p", "Its estimates stop. You can correct the time later."),
+      h("p", "Its estimates stop. You can correct the time later, or reopen the batch."),
       time("Harvest", "end", { hint: "If empty, the current time is used." }),
     ],
     "End the batch",
-    ({ end, reason }) =>
-      end ? send("PATCH", path`batches/${name}`, { end, reason }) : post(path`batches/${name}/end`),
+    ({ end, reason }) => (end ? changeBatch(batch, "PATCH", "", { end, reason }) : changeBatch(batch, "POST", "/end")),
+  );
+
+export const reopenBatch = (batch) =>
+  formDialog(
+    `Reopen ${batch.name}`,
+    [
+      h("p", "It runs again, with the readings that came since its end. Its estimates go on with the next frame."),
+      reasonInput(),
+    ],
+    "Reopen",
+    (values) => changeBatch(batch, "POST", "/reopen", values),
+  );
+
+export const discardBatch = (batch) =>
+  formDialog(
+    `Discard ${batch.name}`,
+    [
+      h("p", "Its name and its time in the vessel become free. It takes no more results, and is not trained on."),
+      h("p", "Nothing is deleted, and you can restore it. To stop a real run, end the batch instead."),
+      reasonInput(),
+    ],
+    "Discard",
+    (values) => changeBatch(batch, "POST", "/discard", values),
+  );
+
+export const restoreBatch = (batch) =>
+  formDialog(
+    `Restore ${batch.discarded.name}`,
+    [input("Batch name", "name", { value: batch.discarded.name }), reasonInput()],
+    "Restore",
+    (values) => changeBatch(batch, "POST", "/restore", values),
   );
 
 export function correctBatch(batch) {
   const before = {
+    name: batch.name,
+    vessel: batch.vessel,
     start: batch.start && formatForInput(batch.start),
     end: batch.end && formatForInput(batch.end),
     recipe: batch.recipe,
   };
+  // The batch's own vessel may have left plant.toml.
+  const vessels = [...new Set([...state.plant.vessels, batch.vessel])];
   const fields = [
+    input("Batch name", "name", { value: before.name }),
     batch.vessel && [
+      select(
+        "Vessel",
+        "vessel",
+        vessels,
+        before.vessel,
+        "The batch shows that vessel's readings, and keeps its results.",
+      ),
       time("Inoculation", "start", {
         value: before.start,
+        required: Boolean(before.start),
         hint: "Samples, results and additions that were given by age keep their age. The others keep their time.",
       }),
-      time("Harvest", "end", { value: before.end }),
+      time("Harvest", "end", { value: before.end, hint: "If empty, the batch is running." }),
     ],
     optionalInput("Recipe", "recipe", { value: before.recipe }),
     reasonInput(batch.start_known && Boolean(batch.start)),
@@ -75,6 +124,6 @@ export function correctBatch(batch) {
   // The fields hold whole minutes, so an unchanged one is not sent, unless it confirms a guessed start.
   const changed = ([key, value]) => value !== before[key] || (key === "start" && !batch.start_known);
   return formDialog(`Correct ${batch.name}`, fields, "Save", (values) =>
-    send("PATCH", path`batches/${batch.name}`, Object.fromEntries(Object.entries(values).filter(changed))),
+    changeBatch(batch, "PATCH", "", Object.fromEntries(Object.entries(values).filter(changed))),
   );
 }

@@ -5,7 +5,7 @@ import { badge, button, h } from "../dom.js";
 import { formatAge, timeElement } from "../format.js";
 import { infoDialog } from "../forms.js";
 import { hasRole } from "../state.js";
-import { correctBatch, endBatch } from "./batch-forms.js";
+import { correctBatch, discardBatch, endBatch, reopenBatch, restoreBatch } from "./batch-forms.js";
 import { describeOutages, mergeBatch, outageButtons, splitBatch } from "./batch-questions.js";
 
 function exportBatch(name) {
@@ -26,8 +26,19 @@ function exportBatch(name) {
   ]);
 }
 
-function title(batch) {
+function corrections(batch) {
   const open = !batch.end && batch.duration_h == null;
+  return [
+    button(open && !batch.start ? "Enter the start" : "Correct", () => correctBatch(batch)),
+    open && button("End the batch", () => endBatch(batch)),
+    !open && batch.vessel && button("Reopen", () => reopenBatch(batch)),
+    batch.vessel && batch.start && button("Split", () => splitBatch(batch.name)),
+    batch.vessel && button("Merge", () => mergeBatch(batch), { name: "Merge into the batch before" }),
+    button("Discard", () => discardBatch(batch)),
+  ];
+}
+
+function title(batch) {
   const facts = [
     batch.vessel ?? "Imported",
     batch.recipe && ` · ${batch.recipe}`,
@@ -39,12 +50,8 @@ function title(batch) {
     ".row",
     h("h1", batch.name),
     h("span.faint.grow", facts, " ", !batch.start_known && badge("The start is a guess: correct it", "warn")),
-    hasRole("operator") && [
-      button(open && !batch.start ? "Enter the start" : "Correct", () => correctBatch(batch)),
-      open && button("End the batch", () => endBatch(batch)),
-      batch.vessel && batch.start && button("Split", () => splitBatch(batch.name)),
-      batch.vessel && button("Merge", () => mergeBatch(batch), { name: "Merge into the batch before" }),
-    ],
+    hasRole("operator") && !batch.discarded && corrections(batch),
+    h("a.button", { href: path`#/audit/batch-${batch.id}` }, "History"),
     button("Export", () => exportBatch(batch.name)),
   );
 }
@@ -58,4 +65,15 @@ const outageQuestion = (batch) =>
     outageButtons(batch.name),
   );
 
-export const headerContent = (batch) => [title(batch), outageQuestion(batch)];
+const discardedNotice = (batch) =>
+  h(
+    ".row.panel",
+    badge("Discarded", "warn"),
+    h("p.grow", `This was batch ${batch.discarded.name}. Reason: ${batch.discarded.reason}`),
+    hasRole("operator") && button("Restore", () => restoreBatch(batch)),
+  );
+
+export const headerContent = (batch) => [
+  title(batch),
+  batch.discarded ? discardedNotice(batch) : outageQuestion(batch),
+];
