@@ -135,9 +135,9 @@ def _with_common_spelling(tables: Sequence[Table]) -> list[Table]:
         names = table.rows["batch"].unique(maintain_order=True).drop_nulls()
         spellings = {name: first_spellings.setdefault(name_key(name), name) for name in names}
         if others := {name: first for name, first in spellings.items() if name != first}:
-            notes = [f"{table.name}: {name!r} is taken for batch {first}" for name, first in others.items()]
+            notes = [f"{name!r} is taken for batch {first}" for name, first in others.items()]
             rows = table.rows.with_columns(pl.col("batch").replace(others))
-            findings = replace(table.findings, notes=[*table.findings.notes, *notes])
+            findings = replace(table.findings, assumptions=[*table.findings.assumptions, *notes])
             respelt.append(replace(table, rows=rows, findings=findings))
         else:
             respelt.append(table)
