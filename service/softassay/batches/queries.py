@@ -138,9 +138,6 @@ def with_name(db: Connection, name: str) -> StoredBatch | None:
     raise NotFound(f"{name!r} could be batch {spellings}; spell it exactly, or rename one of them")
 
 
-with_exact_name = with_name
-
-
 def find(db: Connection, name: str) -> StoredBatch:
     """Return the batch that has this name or id, or that got its name from this id of the control system."""
     if batch := with_name(db, name) or by_id(db, [name]).get(name) or with_name(db, usable_name(name)):

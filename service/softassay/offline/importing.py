@@ -47,8 +47,7 @@ class Staged:
 
     def publish(self, db: Connection, who: str) -> batches.StoredBatch:
         """Make the batch visible."""
-        name, start = self.batch.name, self.start or 0
-        check_new_name(db, name)
+        name, start = check_new_name(db, self.batch.name), self.start or 0
         claim(db, self.vessel_id)
         stored = batches.StoredBatch(
             id=uuid.uuid4().hex,
@@ -180,7 +179,7 @@ def _is_new(db: Connection, batch: Batch, layout: Layout, start: int | None, rol
     """Whether the batch is not stored yet. Another batch with its name is an error."""
     if not len(batch.time_h):
         raise UserError(f"batch {batch.name} has no row at or after inoculation")
-    if known := batches.with_exact_name(db, batch.name):
+    if known := batches.with_name(db, batch.name):
         # The batch keeps the kinds of tags that it was imported with, even if these files now suggest others.
         stored = last_layout(db, known.vessel_id, known.last)
         same_tags = [(tag.name, tag.unit) for tag in stored.tags] == [(tag.name, tag.unit) for tag in layout.tags]

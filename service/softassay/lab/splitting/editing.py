@@ -11,6 +11,7 @@ from softassay.batches import queries as batches
 from softassay.batches.clock import refuse_future
 from softassay.batches.conditions import entry as condition_entry
 from softassay.batches.editing import check_new_name, for_audit
+from softassay.batches.exclusions import entry as exclusions
 from softassay.batches.queries import StoredBatch
 from softassay.common import times
 from softassay.common.errors import Conflict, UserError
@@ -18,7 +19,7 @@ from softassay.config.plant import Plant
 from softassay.lab.additions import queries as additions
 from softassay.lab.assays import queries as assays
 from softassay.lab.batch_lookup import AFTER_HARVEST
-from softassay.lab.splitting.queries import move_records
+from softassay.lab.splitting.queries import move_alarms, move_records
 from softassay.store import conditions, events
 from softassay.store.batch_names import free_name
 
@@ -73,6 +74,7 @@ def split(db: Connection, plant: Plant, batch: StoredBatch, point: SplitPoint, w
     audit.record(db, who, "batch split", subject, old, new, reason, batch_id=first.id, other_batch_id=second.id)
     condition_entry.follow_recipe(db, plant, second, who)
     notices = [*_broth_volume_notices(db, first, second), *_condition_notices(db, first, second)]
+    notices += exclusions.follow_split(db, first, second, who)
     return Split(first, second, moved, notices)
 
 
@@ -94,6 +96,8 @@ def merge(db: Connection, plant: Plant, first: StoredBatch, second: StoredBatch,
     )
     moved = move_records(db, second.id, first.id)
     second_conditions = condition_entry.merge(db, first, second, who)
+    exclusions.follow_merge(db, first, second, who)
+    move_alarms(db, second.id, first.id)
     batches.remove(db, second)
     batches.save(db, merged)
     events.record(db, first.vessel_id, "batch", first.id, who)

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection, update
 
-from softassay.store.tables import additions, assays, notes, samples
+from softassay.store.tables import additions, alarms, assays, notes, samples
 
 _TIME_COLUMNS = assays.c.sampled_at, additions.c.time, samples.c.sampled_at, notes.c.time
 
@@ -21,3 +21,7 @@ def move_records(db: Connection, from_batch_id: str, to_batch_id: str, since: in
             statement = statement.where(time >= since)
         moved[time.table.name] = db.execute(statement).rowcount
     return moved
+
+
+def move_alarms(db: Connection, from_batch_id: str, to_batch_id: str) -> None:
+    db.execute(update(alarms).where(alarms.c.batch_id == from_batch_id).values(batch_id=to_batch_id))

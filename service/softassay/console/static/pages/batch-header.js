@@ -5,6 +5,7 @@ import { badge, button, h } from "../dom.js";
 import { formatAge, timeElement } from "../format.js";
 import { infoDialog } from "../forms.js";
 import { hasRole } from "../state.js";
+import { excludeBatch } from "./batch-exclusions.js";
 import { correctBatch, discardBatch, endBatch, reopenBatch, restoreBatch } from "./batch-forms.js";
 import { describeOutages, mergeBatch, outageButtons, splitBatch } from "./batch-questions.js";
 
@@ -51,6 +52,9 @@ function title(batch) {
     h("h1", batch.name),
     h("span.faint.grow", facts, " ", !batch.start_known && badge("The start is a guess: correct it", "warn")),
     hasRole("operator") && !batch.discarded && corrections(batch),
+    hasRole("engineer") &&
+      !batch.discarded &&
+      button("Leave out", () => excludeBatch(batch.name), { name: "Leave out of training" }),
     h("a.button", { href: path`#/audit/batch-${batch.id}` }, "History"),
     button("Export", () => exportBatch(batch.name)),
   );
