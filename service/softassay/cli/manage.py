@@ -9,6 +9,8 @@ import typer
 
 from softassay.cli.cards import say_conditions, say_warnings
 from softassay.cli.common import HERE, HomeOption, ListCommand, listed, pairs, print_table, say, who
+from softassay.cli.sensor_states import faults_of, say_faults, state_of
+from softassay.common.errors import UserError
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -50,19 +52,25 @@ def list_models(folder: HomeOption = HERE) -> None:
     """Show each version and where it runs."""
     from softassay.sensors import queries as sensors
     from softassay.sensors.models import queries as models
+    from softassay.store.home import Home
 
-    with opened(folder) as (db, _):
+    home = Home(folder)
+    with home.database.reading() as db:
         running = sensors.list_sensors(db, modes=sensors.RUNNING)
+        faults = faults_of(db, home.plant, running)
         versions = models.list_models(db)
         rows = [
             [
                 *(stored.name, stored.version, stored.card.method, ", ".join(stored.card.analyte_names)),
-                ", ".join(f"{each.vessel} ({each.mode})" for each in running if each.model_id == stored.id),
+                ", ".join(
+                    f"{each.vessel} ({state_of(each, faults)})" for each in running if each.model_id == stored.id
+                ),
                 ", ".join(condition.name for condition in stored.card.conditions),
             ]
             for stored in versions
         ]
     print_table(["model", "version", "method", "analytes", "vessels", "conditions"], rows)
+    say_faults(running, faults)
     for stored in versions:
         say_warnings(stored.card, stored.name, stored.version)
 
@@ -77,19 +85,30 @@ def deploy(
     confirm_units: Annotated[bool, typer.Option("--confirm-units", help="Units that are unknown do agree.")] = False,
     folder: HomeOption = HERE,
 ) -> None:
-    """Run a model on vessels: live, or in shadow where another sensor is live."""
+    """Run a model on vessels: live, or in shadow where another sensor is live. One refusal does not stop the others."""
     from softassay.plant_changes.check import require_fit
     from softassay.sensors import deployment
     from softassay.sensors.models import queries as models
+    from softassay.sensors.modes import AlreadyDeployed
     from softassay.store.home import Home
 
     require_fit(Home(folder))
+    plant_names, reports, refused = pairs(bind), [], []
     with opened(folder) as (db, plant):
         stored = models.find(db, name, version)
-        deployed = [
-            deployment.deploy(db, plant, each, stored, who(), "shadow" if shadow else None, pairs(bind), confirm_units)
-            for each in listed(vessel)
-        ]
-    for sensor in deployed:
-        say(f"Sensor {sensor.id}: {sensor.model} version {sensor.version} on {sensor.vessel}, {sensor.mode}.")
+        for each in listed(vessel):
+            try:
+                sensor = deployment.deploy(
+                    db, plant, each, stored, who(), "shadow" if shadow else None, plant_names, confirm_units
+                )
+                reports.append(f"Sensor {sensor.id}: {sensor}, {sensor.mode}.")
+            except AlreadyDeployed as error:
+                reports.append(f"Unchanged: {error}.")
+            except UserError as error:
+                reports.append(f"Not deployed on {each}: {error}")
+                refused.append(each)
+    for report in reports:
+        say(report)
     say_warnings(stored.card, stored.name, stored.version)
+    if refused:
+        raise UserError(f"{name} version {stored.version} was not deployed on {', '.join(refused)}")

@@ -76,7 +76,8 @@ class Metrics:
             if (known is None or known[0] != counts) and time.monotonic() < deadline:
                 known = self._assessed[sensor.id] = counts, self._assess(db, sensor)
             if known:
-                found |= {(sensor.vessel, each.agreement.analyte): each for each in known[1]}
+                live = (each for each in known[1] if each.agreement.analyte in sensor.live_analytes)
+                found |= {(sensor.vessel, each.agreement.analyte): each for each in live}
         return found
 
     def _assess(self, db: Connection, sensor: DeployedSensor) -> list[AnalytePerformance]:

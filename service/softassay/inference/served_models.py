@@ -18,9 +18,15 @@ class ServedModel(NamedTuple):
 
 
 def _keys_by_request(db: Connection) -> dict[tuple[str, int | None], ModelKey]:
-    """Map each name and version to its model. A name alone means its newest live version, or else its newest."""
-    live = sensors.live_model_ids(db)
-    preferred_last = sorted(models.list_keys(db), key=lambda key: (key.id in live, key.version))
+    """Map each name and version to its model.
+
+    A name alone means its newest version that is live for all its analytes on some vessel, or else the newest that is
+    live for any, or else the newest.
+    """
+    live = sensors.list_sensors(db, modes=["live"])
+    partly = {sensor.model_id for sensor in live}
+    wholly = {sensor.model_id for sensor in live if sensor.live_analytes == sensor.analytes}
+    preferred_last = sorted(models.list_keys(db), key=lambda key: (key.id in wholly, key.id in partly, key.version))
     return {(key.name, version): key for key in preferred_last for version in (key.version, None)}
 
 

@@ -33,5 +33,5 @@ def held_with_next_frame(db: Connection, vessel: VesselState, rebuilt: Rebuilt) 
             estimate([Job(copy, batch, replace(last, time=last.time + vessel.framer.step), UTC)])
         if copy.state is None or copy.fault:
             return None
-        held |= copy.state.held
+        held |= copy.held_assays
     return batch.id, frozenset(held)

@@ -36,7 +36,8 @@ class Sensor:
     id: int
     name: str
     version: int
-    live: bool
+    live_analytes: frozenset[str]
+    """The analytes for which it is live. It runs in shadow for the others."""
     correction: bool
     """Whether assays correct its estimates."""
     outputs: tuple[Binding, ...]
@@ -44,6 +45,11 @@ class Sensor:
     """None where the sensor cannot run, or another instance runs it."""
     fault: str = ""
     """Why it cannot run."""
+
+    @property
+    def live(self) -> bool:
+        """Whether it is live for any analyte."""
+        return bool(self.live_analytes)
 
     @cached_property
     def analytes(self) -> dict[str, str | None]:
@@ -85,6 +91,14 @@ class SensorRun:
                 self.raw_totals = totals_to_count(wired.model.card.inputs, wired.wiring.columns, layout)
             except Exception as error:
                 self.stop("the model failed", error)
+
+    @property
+    def held_assays(self) -> frozenset[int]:
+        """The ids of the assays that it holds, among those of the analytes for which it is live."""
+        if self.state is None or not self.sensor.live or not (held := self.state.held):
+            return frozenset()
+        is_live = [output.name in self.sensor.live_analytes for output in self.sensor.outputs]
+        return held & {assay.key for assay in self.state.ledger.assays if is_live[assay.analyte]}
 
     def stop(self, what_failed: str, error: Exception) -> None:
         """Give up this run, whose state is now unknown. The vessel's other sensors go on."""

@@ -109,7 +109,7 @@ class VesselStatus:
                 if math.isnan(value):
                     value = lower = upper = None
                 found.append(CurrentEstimate(sensor, name, age_h, value, lower, upper, quality, reason))
-        return found
+        return [each for each in found if each.analyte in each.sensor.live_analytes]
 
 
 @dataclass

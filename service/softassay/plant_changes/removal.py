@@ -9,8 +9,8 @@ from softassay.common.errors import Conflict, NotFound
 from softassay.config.plant import Plant
 from softassay.plant_changes.queries import usage
 from softassay.plant_changes.renaming import require_stored
+from softassay.sensors import modes
 from softassay.sensors import queries as sensors
-from softassay.sensors.modes import set_mode
 from softassay.sensors.queries import RUNNING, DeployedSensor
 
 Kind = Literal["analyte", "vessel", "tag"]
@@ -32,7 +32,9 @@ def remove(
     needing = find_needing(db, plant, name)
     if needing or name not in removed_on_purpose(db, kind):
         audit.record(db, who, _action(kind), name, reason=reason)
-    return [set_mode(db, sensor, "retired", who, f"the {kind} {name} was removed") for sensor in needing]
+    return [
+        modes.act(db, plant, sensor.id, "retire", who, f"the {kind} {name} was removed").sensor for sensor in needing
+    ]
 
 
 def _still_there(kind: Kind, name: str) -> Conflict:

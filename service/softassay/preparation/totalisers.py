@@ -73,12 +73,12 @@ def check_kind(variable: Variable, tag: str, kind: str) -> None:
     if variable.totaliser is False and kind == "total":
         raise UserError(
             f"{tag} is a totaliser, which is counted from inoculation, but the model was trained on its raw values; "
-            f'train it again with --mapping plant.toml, or with kinds = {{ "{variable.name}" = "total" }} in a mapping'
+            f'train it again with plant.toml as its mapping, or with kinds = {{ "{variable.name}" = "total" }} in one'
         )
     if variable.totaliser and kind == "rate":
         raise UserError(
             f"{tag} is a rate, but the model was trained on it as a totaliser; "
-            'train it again with --mapping plant.toml, or give the tag kind = "total" in plant.toml'
+            'train it again with plant.toml as its mapping, or give the tag kind = "total" in plant.toml'
         )
 
 

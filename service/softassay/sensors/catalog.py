@@ -19,8 +19,19 @@ from softassay_models.data.ledger import Ledger
 
 
 def _sensor(deployed: DeployedSensor, wired: WiredModel | None = None, fault: str = "") -> Sensor:
-    live, outputs = deployed.mode == "live", tuple(deployed.outputs.values())
+    live, outputs = frozenset(deployed.live_analytes), tuple(deployed.outputs.values())
     return Sensor(deployed.id, deployed.model, deployed.version, live, deployed.correction, outputs, wired, fault)
+
+
+def load_sensor(db: Connection, models: ModelCache, deployed: DeployedSensor, layout: Layout) -> Sensor:
+    """Load one sensor. If its model is damaged or plant.toml no longer fits, each estimate will say so."""
+    try:
+        model = models.get(db, deployed.model_id)
+        return _sensor(deployed, WiredModel(model, deployed.wiring(model.card, layout)))
+    except SQLAlchemyError:
+        raise
+    except Exception as error:
+        return _sensor(deployed, fault=f"the sensor cannot run: {describe(error)}")
 
 
 class StoredSensors:
@@ -30,7 +41,9 @@ class StoredSensors:
         self.models = ModelCache()
 
     def load_sensors(self, db: Connection, vessel_id: int, layout: Layout) -> list[Sensor]:
-        return [self._load(db, deployed, layout) for deployed in queries.on_vessel(db, vessel_id, RUNNING)]
+        return [
+            load_sensor(db, self.models, deployed, layout) for deployed in queries.on_vessel(db, vessel_id, RUNNING)
+        ]
 
     def live_sensors(self, db: Connection, vessel_ids: Collection[int]) -> list[tuple[int, Sensor]]:
         live = queries.list_sensors(db, vessel_ids=vessel_ids, modes=["live"])
@@ -44,13 +57,3 @@ class StoredSensors:
     def condition_bindings(self, db: Connection, sensors: Iterable[Sensor]) -> dict[int, ConditionBinding]:
         with_conditions = (sensor for sensor in sensors if sensor.wired and sensor.wired.model.card.conditions)
         return {sensor.id: binding_of(db, queries.find(db, sensor.id)) for sensor in with_conditions}
-
-    def _load(self, db: Connection, deployed: DeployedSensor, layout: Layout) -> Sensor:
-        """Load one sensor. If its model is damaged or plant.toml no longer fits, each estimate will say so."""
-        try:
-            model = self.models.get(db, deployed.model_id)
-            return _sensor(deployed, WiredModel(model, deployed.wiring(model.card, layout)))
-        except SQLAlchemyError:
-            raise
-        except Exception as error:
-            return _sensor(deployed, fault=f"the sensor cannot run: {describe(error)}")

@@ -1,11 +1,12 @@
 """Deploying a model version on a vessel, with each input bound to a tag in a unit that fits."""
 
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
 from sqlalchemy import Connection
 
 from softassay.audit import queries as audit
-from softassay.common.errors import Conflict, UserError
+from softassay.common.errors import UserError
 from softassay.common.units import UnknownUnit, conversion
 from softassay.config.analytes import Analyte
 from softassay.config.plant import Plant
@@ -13,10 +14,9 @@ from softassay.config.vessels import Tag
 from softassay.live.wiring import Binding
 from softassay.preparation.names import find_name
 from softassay.preparation.totalisers import check_kind
-from softassay.sensors import queries
+from softassay.sensors import modes, queries, succession
 from softassay.sensors.models.queries import ModelVersion
-from softassay.sensors.modes import live_rivals, set_mode
-from softassay.sensors.queries import RUNNING, Bindings, DeployedSensor, Mode
+from softassay.sensors.queries import Bindings, DeployedSensor
 from softassay.store.vessels import find_vessel
 from softassay_models.data.card import Variable
 
@@ -31,7 +31,8 @@ def _bind(
         name = find_name(wanted, offered)
         if name is None:
             raise UserError(
-                f"the model needs {wanted!r}, which is not among {what} ({', '.join(offered)}); bind it to one"
+                f"the model needs {wanted!r}, which is not among {what} ({', '.join(offered)}); "
+                "bind it to one by giving its name in the plant"
             )
         config = offered[name]
         unit, model_unit = config.unit, variable.unit
@@ -58,24 +59,13 @@ def _bind(
     return bindings, unchecked
 
 
-def check_analytes(plant: Plant, sensor: DeployedSensor) -> None:
-    """Refuse to run a retired sensor again if assays could no longer reach it."""
-    for output in sensor.outputs.values():
-        analyte = plant.analytes.get(output.name)
-        if analyte is None or not analyte.conversion_from(output.unit):
-            raise Conflict(
-                f"{sensor} estimates {output.name} in {output.unit}, and plant.toml no longer has such an analyte; "
-                "put it back, or deploy the model again and bind it to another"
-            )
-
-
 def deploy(
     db: Connection,
     plant: Plant,
     vessel: str,
     model: ModelVersion,
     who: str,
-    mode: Mode | None = None,
+    mode: Literal["live", "shadow"] | None = None,
     plant_names: Mapping[str, str] | None = None,
     confirm_units: bool = False,
     correction: bool = True,
@@ -83,6 +73,7 @@ def deploy(
     """Run a model on a vessel. `plant_names` has the plant's name for each input or analyte that it spells otherwise.
 
     Without a mode, the sensor is live unless that would displace another, since promotion is for a person.
+    A refusal stores nothing, so the caller's transaction can go on to other vessels.
     """
     card, plant_names = model.card, plant_names or {}
     tags = plant.vessel(vessel).tags
@@ -99,10 +90,38 @@ def deploy(
         raise UserError(f"these units cannot be checked: {'; '.join(unchecked)}. If they agree, confirm the units")
 
     vessel_id = find_vessel(db, vessel).id
-    for other in queries.on_vessel(db, vessel_id, RUNNING):
-        if (other.model_id, other.inputs, other.outputs) == (model.id, inputs, outputs):
-            raise Conflict(f"{model.name} version {model.version} already runs on {vessel} as sensor {other.id}")
+    modes.check_not_deployed(queries.on_vessel(db, vessel_id), model.id, inputs, outputs)
     sensor = queries.add(db, vessel_id, model.id, inputs, outputs, correction)
+    before = {each.id: each for each in queries.on_vessel(db, vessel_id)}
+    would_displace = succession.live_by_analyte(before.values()).keys() & sensor.analytes
+    goes_live = mode == "live" or (mode is None and not would_displace)
+    outcome = modes.Outcome(sensor.id, before, succession.promote(before, sensor) if goes_live else before)
+    modes.save(db, outcome, who)
+    old, new = modes.audited_values(outcome)
+    del old["mode"]  # The sensor did not exist before.
     renamed = {name: binding.name for name, binding in (inputs | outputs).items() if name != binding.name}
-    audit.record(db, who, "sensor deployed", str(sensor), new={"bindings": renamed, "units confirmed": unchecked})
-    return set_mode(db, sensor, mode or ("shadow" if live_rivals(db, sensor) else "live"), who)
+    new |= {"bindings": renamed, "units confirmed": unchecked}
+    audit.record(db, who, "sensor deployed", str(sensor), old or None, new)
+    return outcome.sensor
+
+
+def deploy_beside_live(db: Connection, plant: Plant, model: ModelVersion, who: str) -> str:
+    """Run a version in shadow on each vessel where one of its name is live, and say what came of that."""
+    live_by_vessel: dict[str, list[DeployedSensor]] = {}
+    for sensor in queries.list_sensors(db, model=model.name, modes=["live"]):
+        live_by_vessel.setdefault(sensor.vessel, []).append(sensor)
+    results, names = [], {*model.card.input_names, *model.card.analyte_names}
+    for vessel, live in live_by_vessel.items():
+        live.sort(key=lambda sensor: sensor.last_promotion)
+        bindings = (pair for sensor in live for pair in (sensor.inputs | sensor.outputs).items())
+        plant_names = {name: binding.name for name, binding in bindings if name in names}
+        # A unit that cannot be checked was confirmed for the same tag when the live version was deployed.
+        confirmed = names <= plant_names.keys()
+        try:
+            deploy(db, plant, vessel, model, who, "shadow", plant_names, confirmed, live[-1].correction)
+            results.append(f"in shadow on {vessel}")
+        except modes.AlreadyDeployed:
+            results.append(f"it was already running on {vessel}")
+        except UserError as error:
+            results.append(f"not deployed on {vessel}: {error}")
+    return "; ".join(results)

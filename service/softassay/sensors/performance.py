@@ -14,8 +14,8 @@ from softassay.lab.units import AnalyteUnits
 from softassay.sensors.estimates import queries as estimates
 from softassay.sensors.estimates.comparison import Pair, compare
 from softassay.sensors.models import queries as models
-from softassay.sensors.modes import live_rivals
-from softassay.sensors.queries import DeployedSensor
+from softassay.sensors.queries import DeployedSensor, on_vessel
+from softassay.sensors.succession import live_by_analyte
 from softassay_models.data.arrays import Floats, rmse
 from softassay_models.uncertainty.residuals import COVERAGE
 
@@ -110,9 +110,9 @@ def _drift_notice(agreement: Agreement, expected_rmse: float) -> str | None:
 def assess(
     db: Connection, plant: Plant, sensor: DeployedSensor
 ) -> tuple[list[AnalytePerformance], list[ShadowComparison]]:
-    """Judge each of a sensor's analytes and, if it runs in shadow, compare it with the live sensors."""
+    """Judge each of a sensor's analytes and, where it runs in shadow, compare it with the analyte's live sensor."""
     recent, card = _recent_pairs(db, plant, sensor), models.find(db, sensor.model, sensor.version).card
-    rivals = live_rivals(db, sensor) if sensor.mode == "shadow" else []
+    live = {} if sensor.retired else live_by_analyte(on_vessel(db, sensor.vessel_id))
     analytes, comparisons, units = [], [], AnalyteUnits(db)
     for name, binding in sensor.outputs.items():
         if not (pairs := recent.get((binding.name, sensor.id))):
@@ -121,7 +121,7 @@ def assess(
         scale = units.require(binding.name, binding.model_unit, agreement.unit).scale
         expected_rmse = card.validation[name].rmse * scale
         analytes.append(AnalytePerformance(agreement, expected_rmse, _drift_notice(agreement, expected_rmse)))
-        for rival in rivals:
+        if (rival := live.get(binding.name)) and rival.id != sensor.id:
             rival_pairs = {pair.assay.id: pair for pair in recent.get((binding.name, rival.id), [])}
             if shared := [pair for pair in pairs if pair.assay.id in rival_pairs]:
                 theirs = [rival_pairs[pair.assay.id] for pair in shared]

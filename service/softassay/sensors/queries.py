@@ -1,10 +1,10 @@
 """Finding and storing deployed sensors."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass
+from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, insert, select, update
 
 from softassay.common import times
 from softassay.common.errors import NotFound
@@ -31,15 +31,40 @@ class DeployedSensor:
     model_id: int
     model: str
     version: int
-    mode: Mode
     inputs: Bindings
     outputs: Bindings
     correction: bool
     """Whether assays correct its estimates."""
     created_at: int
+    retired: bool
+    chosen_for: frozenset[str]
+    """The analytes for which it is live, or would be if it were not retired."""
+    promotions: dict[str, list[int]]
+    """By analyte, the numbers of its promotions that were not rolled back. They rise within a vessel."""
 
     def __str__(self) -> str:
-        return f"{self.model} version {self.version} on {self.vessel}"
+        return f"{self.version_name} on {self.vessel}"
+
+    @property
+    def version_name(self) -> str:
+        return f"{self.model} version {self.version}"
+
+    @property
+    def mode(self) -> Mode:
+        """A sensor is live if it is live for any analyte."""
+        if self.retired:
+            return "retired"
+        return "live" if self.chosen_for else "shadow"
+
+    @property
+    def live_analytes(self) -> list[str]:
+        """The analytes for which its estimates are shown and written back. It runs in shadow for the others."""
+        return [] if self.retired else [analyte for analyte in self.analytes if analyte in self.chosen_for]
+
+    @property
+    def last_promotion(self) -> int:
+        """The number of its last promotion that was not rolled back, or 0."""
+        return max((number for numbers in self.promotions.values() for number in numbers), default=0)
 
     @property
     def analytes(self) -> list[str]:
@@ -73,13 +98,23 @@ def _from_stored(stored: list[list[str]]) -> Bindings:
     return {model_name: Binding(name, unit, model_unit) for model_name, name, unit, model_unit in stored}
 
 
+def _from_row(row: Row[Any]) -> DeployedSensor:
+    """The store names what is live by the model's outputs, so that it holds when an analyte is renamed."""
+    columns, outputs = row._asdict(), _from_stored(row.outputs)
+    converted = {
+        "retired": columns.pop("mode") == "retired",
+        "inputs": _from_stored(row.inputs),
+        "outputs": outputs,
+        "chosen_for": frozenset(outputs[name].name for name in row.chosen_for),
+        "promotions": {outputs[name].name: numbers for name, numbers in row.promotions.items()},
+    }
+    return DeployedSensor(**columns | converted)
+
+
 def _select(db: Connection, *where: ColumnElement[bool], rows: slice = ALL_ROWS) -> list[DeployedSensor]:
     names = vessels.c.name.label("vessel"), models.c.name.label("model"), models.c.version
     query = select(sensors, *names).join(vessels).join(models).where(*where).order_by(sensors.c.id)
-    return [
-        replace(DeployedSensor(**row._asdict()), inputs=_from_stored(row.inputs), outputs=_from_stored(row.outputs))
-        for row in db.execute(sliced(query, rows))
-    ]
+    return [_from_row(row) for row in db.execute(sliced(query, rows))]
 
 
 def list_sensors(
@@ -117,13 +152,15 @@ def find(db: Connection, sensor_id: int) -> DeployedSensor:
 def add(
     db: Connection, vessel_id: int, model_id: int, inputs: Bindings, outputs: Bindings, correction: bool
 ) -> DeployedSensor:
-    """Store a sensor that does not run yet."""
+    """Store a sensor in shadow."""
     statement = insert(sensors).values(
         vessel_id=vessel_id,
         model_id=model_id,
         inputs=_to_stored(inputs),
         outputs=_to_stored(outputs),
-        mode="retired",
+        mode="shadow",
+        chosen_for=[],
+        promotions={},
         correction=correction,
         created_at=times.now(),
     )
@@ -131,13 +168,16 @@ def add(
 
 
 def save_settings(db: Connection, sensor: DeployedSensor) -> None:
-    db.execute(update(sensors).where(sensors.c.id == sensor.id).values(mode=sensor.mode, correction=sensor.correction))
+    output_of = {binding.name: name for name, binding in sensor.outputs.items()}
+    settings = {
+        "mode": sensor.mode,
+        "correction": sensor.correction,
+        "chosen_for": sorted(output_of[analyte] for analyte in sensor.chosen_for),
+        "promotions": {output_of[analyte]: numbers for analyte, numbers in sensor.promotions.items()},
+    }
+    db.execute(update(sensors).where(sensors.c.id == sensor.id).values(settings))
 
 
 def save_bindings(db: Connection, sensor: DeployedSensor) -> None:
     bindings = {"inputs": _to_stored(sensor.inputs), "outputs": _to_stored(sensor.outputs)}
     db.execute(update(sensors).where(sensors.c.id == sensor.id).values(bindings))
-
-
-def live_model_ids(db: Connection) -> set[int]:
-    return set(db.scalars(select(sensors.c.model_id).where(sensors.c.mode == "live")))

@@ -147,4 +147,4 @@ def test_retraining_from_the_command_line_and_its_refusals(aged):
     assert "no method" in service.http.post("/trainings", json={"name": "sensor", "method": "magic"}).text
     ran = cli(*retrain, "--method", "auto", "--leave-out", "B001=foamed over")
     assert "Left out B001: foamed over\nStored sensor version 2; in shadow on R1" in ran.err
-    assert "displaced no running sensor" in cli("model", "rollback", "sensor", "--home", service.home).err
+    assert "nothing to go back to" in cli("model", "rollback", "sensor", "--home", service.home).err

@@ -85,7 +85,13 @@ def estimate_rows(made: SensorEstimates) -> list[dict[str, Any]]:
     for name in ("value", "lower", "upper", "uncorrected"):
         columns[name] = [None if math.isnan(number) else number for number in columns[name]]
     places = (
-        {"sensor_id": sensor.id, "live": sensor.live, "time": time, "age_h": age_h, "analyte": analyte}
+        {
+            "sensor_id": sensor.id,
+            "time": time,
+            "age_h": age_h,
+            "analyte": analyte,
+            "live": analyte in sensor.live_analytes,
+        }
         for time, age_h in zip(made.time.tolist(), made.age_h.tolist(), strict=True)
         for analyte in sensor.analytes
     )

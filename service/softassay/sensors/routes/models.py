@@ -44,7 +44,7 @@ async def list_models(plant: PlantDep, store: StoreDep, paging: Paging) -> Page[
 async def upload_model(
     name: Annotated[Label, Form()], file: UploadFile, plant: PlantDep, store: StoreDep, caller: Engineer
 ) -> StoredModel:
-    """Store a file from `softassay train` as the name's next version. It runs nowhere until it is deployed."""
+    """Store a file from `softassay train` as the name's next version. The same file again changes nothing."""
     content = await file.read()
     return StoredModel.of(await store.change(lambda db: queries.add(db, name, content, caller.name)), plant)
 

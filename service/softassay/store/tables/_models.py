@@ -41,6 +41,12 @@ sensors = Table(
     required("outputs", JSON, comment="each output's analyte, and the analyte's unit when it was bound"),
     required("correction", Boolean, comment="whether assays correct its estimates"),
     required("created_at", BigInteger),
+    required("chosen_for", JSON, comment="the outputs for which it is live, or would be if it were not retired"),
+    required(
+        "promotions",
+        JSON,
+        comment="by output, the numbers of its promotions that were not rolled back; they rise within a vessel",
+    ),
 )
 
 estimates = Table(

@@ -1,10 +1,11 @@
 // Uploading and deploying a model.
 
-import { post } from "../api.js";
-import { h, showMessage } from "../dom.js";
+import { getAll, post } from "../api.js";
+import { h, setContent, showMessage } from "../dom.js";
 import { checkbox, checkboxGroup, formDialog, input, optionalInput } from "../forms.js";
 import { state } from "../state.js";
 import { warningNotices } from "./model-report.js";
+import { versionName } from "./sensor-actions.js";
 
 export const uploadModel = () =>
   formDialog(
@@ -16,13 +17,21 @@ export const uploadModel = () =>
     "Upload",
     async (_, data) => {
       const stored = await post("models", data);
-      showMessage(`Stored ${stored.name} version ${stored.version}. Deploy it to run it on a vessel.`);
+      const vessels = (await getAll("sensors"))
+        .filter((each) => each.model === stored.name && each.version === stored.version && each.mode !== "retired")
+        .map((each) => each.vessel);
+      showMessage(
+        vessels.length
+          ? `This file was stored before as ${versionName(stored)}, which runs on ${vessels.join(", ")}.`
+          : `Stored ${versionName(stored)}. Deploy it to run it on a vessel.`,
+      );
     },
   );
 
-/** Ask on which vessels to deploy a version. A vessel is unticked once it is done, so a retry skips it. */
+/** Ask on which vessels to deploy a version. Each is reported, and only those that refused it stay ticked. */
 export function deployModel({ name, version, card, warnings }) {
   const variables = [...card.inputs, ...card.analytes];
+  const report = h(".stack", { role: "status" });
   const dialog = formDialog(
     `Deploy ${name} version ${version}`,
     [
@@ -41,6 +50,7 @@ export function deployModel({ name, version, card, warnings }) {
         ),
       ),
       checkbox("I confirm that the units agree where they cannot be checked", "confirm_units"),
+      report,
     ],
     "Deploy",
     async (values, data) => {
@@ -48,17 +58,27 @@ export function deployModel({ name, version, card, warnings }) {
       const bindings = Object.fromEntries(
         variables.map((each, index) => [each.name, values[`bound-${index}`]]).filter(([, tag]) => tag),
       );
+      const request = { model: name, version, bindings, confirm_units: Boolean(values.confirm_units) };
+      const lines = [];
+      const refused = [];
       for (const box of dialog.querySelectorAll("[name=vessel]:checked")) {
-        const sensor = await post("sensors", {
-          model: name,
-          version,
-          vessel: box.value,
-          bindings,
-          confirm_units: Boolean(values.confirm_units),
-        });
-        box.checked = false;
-        showMessage(`Deployed on ${sensor.vessel} as a ${sensor.mode} sensor.`);
+        try {
+          const sensor = await post("sensors", { ...request, vessel: box.value });
+          lines.push(`${box.value}: deployed as a ${sensor.mode} sensor.`);
+          box.checked = false;
+        } catch (error) {
+          const hasIt = error.message.includes("already runs on");
+          lines.push(`${box.value}: ${hasIt ? "it runs there already" : error.message}.`);
+          box.checked = !hasIt;
+          if (!hasIt) refused.push(box.value);
+        }
+        setContent(
+          report,
+          lines.map((line) => h("p", line)),
+        );
       }
+      if (refused.length) throw new Error(`It was not deployed on ${refused.join(", ")}.`);
+      showMessage(lines.join(" "));
     },
   );
 }

@@ -1,24 +1,31 @@
 // Models: their versions, where they run, how accurate they are, and trainings.
 
-import { apiUrl, get, getAll, path, post, send } from "../api.js";
-import { badge, button, emptyNote, h, heading, panel, showMessage, table, updateContent } from "../dom.js";
+import { apiUrl, get, getAll, path } from "../api.js";
+import { badge, button, emptyNote, h, heading, panel, table, updateContent } from "../dom.js";
 import { formatAmount, NO_VALUE, pluralise, timeElement } from "../format.js";
-import { formDialog, reasonInput } from "../forms.js";
 import { oneAtATime } from "../page.js";
 import { hasRole, state } from "../state.js";
 import { deployModel, uploadModel } from "./model-forms.js";
 import { showReport, warningNotices } from "./model-report.js";
 import { trainModel } from "./model-training.js";
+import { sensorActions, sensorName, versionName } from "./sensor-actions.js";
 
 const DRIFT_CHECK_S = 15;
-const versionName = (each) => `${each.model ?? each.name} version ${each.version}`;
+
+const analytesOf = (sensor) => Object.values(sensor.outputs).map((each) => each.name);
+const isPartlyLive = (sensor) => sensor.mode === "live" && sensor.live_analytes.length < analytesOf(sensor).length;
+const failingBadge = () => badge("failing", "bad");
 
 function versionsTable({ models, sensors }) {
   const vesselsRunning = (model, mode) => {
-    const vessels = sensors
-      .filter((each) => each.model === model.name && each.version === model.version && each.mode === mode)
-      .map((each) => each.vessel);
-    return vessels.length > 4 ? pluralise(vessels.length, "vessel") : vessels.join(", ") || NO_VALUE;
+    const running = sensors.filter(
+      (each) => each.model === model.name && each.version === model.version && each.mode === mode,
+    );
+    const places = running.map((each) =>
+      isPartlyLive(each) ? `${each.vessel} (${each.live_analytes.join(", ")})` : each.vessel,
+    );
+    const text = places.length > 4 ? pluralise(places.length, "vessel") : places.join(", ") || NO_VALUE;
+    return [text, running.some((each) => each.fault) && [" ", failingBadge()]];
   };
   const file = (model) => ({
     href: apiUrl(path`models/${model.name}/versions/${model.version}/file`),
@@ -52,46 +59,19 @@ function versionsTable({ models, sensors }) {
   );
 }
 
-function sensorActions(sensor) {
-  const what = `${versionName(sensor)} on ${sensor.vessel}`;
-  const confirm = (action, effect, act, warnings = []) =>
-    button(
-      action,
-      () =>
-        formDialog(`${action}: ${what}`, [h("p", effect), warningNotices(warnings), reasonInput()], action, (values) =>
-          act(values).then(() => showMessage("Done.")),
-        ),
-      { name: `${action} ${what}` },
-    );
-  const change = (changes) => (values) => send("PATCH", path`sensors/${sensor.id}`, { ...changes, ...values });
-  return (
-    hasRole("engineer") &&
-    h(
-      ".row",
-      sensor.mode === "shadow" &&
-        confirm(
-          "Promote",
-          "Operators see its estimates from the next frame. The sensor that it replaces keeps running in shadow.",
-          change({ mode: "live" }),
-          sensor.warnings,
-        ),
-      sensor.mode === "live" &&
-        confirm("Roll back", "The sensor that it replaced becomes live again.", (values) =>
-          post(path`sensors/${sensor.id}/rollback`, values),
-        ),
-      confirm(
-        sensor.correction ? "Stop lab correction" : "Use lab correction",
-        `Assays will ${sensor.correction ? "no longer " : ""}correct its estimates.`,
-        change({ correction: !sensor.correction }),
-      ),
-      confirm("Retire", "It stops running. Its stored estimates stay.", change({ mode: "retired" })),
-    )
-  );
+function modeOf(sensor) {
+  const inShadow = analytesOf(sensor).filter((each) => !sensor.live_analytes.includes(each));
+  return [
+    sensor.mode === "live" ? h("strong", "Live") : "Shadow",
+    isPartlyLive(sensor) && ` for ${sensor.live_analytes.join(", ")}; in shadow for ${inShadow.join(", ")}`,
+    !sensor.correction && ", without lab correction",
+    sensor.fault && h("p.small", failingBadge(), " ", sensor.fault),
+  ];
 }
 
 const VERDICTS = { better: "better than live", worse: "worse than live" };
 
-/** A sensor's error for each analyte. A shadow sensor is compared with the live one on the same assays. */
+/** A sensor's error for each analyte. Where it is in shadow, it is compared with the live one on the same assays. */
 function performanceLines(sensor, performance) {
   if (!performance) return h("span.faint", "Loading…");
   if (!performance.analytes.length) return h("span.small.faint", "There is no assay to compare it with yet.");
@@ -128,15 +108,38 @@ export function show(page) {
   const performances = new Map();
   const notices = h(".stack");
   const running = h("div");
+  const retiredList = h("div");
+  const retiredPart = h("details", { hidden: true }, h("summary", "Retired sensors"), retiredList);
   const picker = h("select", { "aria-label": "Vessel", onchange: () => loadPerformance() });
   let sensors = [];
+  let retired = [];
   let driftCheckedAt = 0;
 
   function driftNotices(sensor) {
     const analytes = performances.get(sensor.id)?.analytes ?? [];
     return analytes
-      .filter((each) => each.drift)
-      .map((each) => `${versionName(sensor)} on ${sensor.vessel}: ${each.drift}.`);
+      .filter((each) => each.drift && sensor.live_analytes.includes(each.agreement.analyte))
+      .map((each) => `${sensorName(sensor)}: ${each.drift}.`);
+  }
+
+  function showRetired() {
+    const ofVessel = retired.filter((each) => each.vessel === picker.value).reverse();
+    retiredPart.hidden = !ofVessel.length;
+    updateContent(retiredList, ofVessel, () =>
+      table({ Sensor: versionName, Analytes: (each) => analytesOf(each).join(", "), "": sensorActions }, ofVessel),
+    );
+  }
+
+  function showNotices() {
+    const faults = sensors.filter((each) => each.fault).map((each) => `${sensorName(each)}: ${each.fault}`);
+    const drifts = sensors.flatMap(driftNotices);
+    updateContent(notices, [faults, drifts], () => [
+      faults.map((text) => h("p.notice", failingBadge(), " ", text)),
+      drifts.map((text) => h("p.notice", text)),
+      !faults.length &&
+        !drifts.length &&
+        emptyNote("No sensor is failing, and no live sensor has been found to drift."),
+    ]);
   }
 
   function showSensors() {
@@ -150,10 +153,7 @@ export function show(page) {
         table(
           {
             Sensor: versionName,
-            Mode: (sensor) => [
-              sensor.mode === "live" ? h("strong", "Live") : "Shadow",
-              !sensor.correction && ", without lab correction",
-            ],
+            Mode: modeOf,
             "Error against the latest assays (RMSE)": (sensor) => performanceLines(sensor, performances.get(sensor.id)),
             "": sensorActions,
           },
@@ -161,12 +161,8 @@ export function show(page) {
           "No sensor runs on this vessel. Deploy a version from the list above.",
         ),
     );
-    const drifts = sensors.filter((each) => each.mode === "live").flatMap(driftNotices);
-    updateContent(notices, drifts, () =>
-      drifts.length
-        ? drifts.map((text) => h("p.notice", text))
-        : emptyNote("No drift has been detected in any live sensor."),
-    );
+    showRetired();
+    showNotices();
   }
 
   // Load the performance of the chosen vessel's sensors. From time to time, check all other live sensors for drift.
@@ -190,11 +186,14 @@ export function show(page) {
   const list = page.part(async () => {
     const [models, deployed] = await Promise.all([getAll("models"), getAll("sensors")]);
     sensors = deployed.filter((each) => each.mode !== "retired");
+    retired = deployed.filter((each) => each.mode === "retired");
     const vessels = [...new Set([...sensors.map((each) => each.vessel), ...state.plant.vessels])];
     updateContent(picker, vessels, () => vessels.map((name) => h("option", { selected: name === picker.value }, name)));
     loadPerformance();
     return { models, sensors };
   }, versionsTable);
+  // A sensor can fail or drift without any change by a person.
+  page.every(DRIFT_CHECK_S, list.reload);
   let busy = false;
   const trainings = page.part(
     () => get("trainings", { limit: 5 }),
@@ -210,9 +209,9 @@ export function show(page) {
       "Models",
       hasRole("engineer") && [button("Upload a model", uploadModel), button("Train", trainModel, { main: true })],
     ),
-    panel("Drift", notices),
+    panel("Faults and drift", notices),
     panel("Trainings", trainings),
     panel("Versions", list),
-    panel(h(".row", h("h2", "Sensors on"), picker), running),
+    panel(h(".row", h("h2", "Sensors on"), picker), running, retiredPart),
   ];
 }
