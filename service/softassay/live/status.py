@@ -60,12 +60,12 @@ class VesselStatus:
 
     @property
     def current_batch(self) -> LiveBatch | None:
-        """The batch, unless it is over."""
-        return self.batch if self.batch and not self.batch.over_at((self.time or 0) + 1) else None
+        """The batch, unless it has an end. Its start and end count at once, also where no frame has reached them."""
+        return self.batch if self.batch and self.batch.ended_at is None else None
 
     @property
     def age_h(self) -> float | None:
-        """The age of the running batch at the last frame, or None if no batch is running."""
+        """The age of the running batch at the last frame, or None if no frame lies in a running batch."""
         batch = self.current_batch
         if batch is None or self.time is None or not batch.running_at(self.time):
             return None
@@ -84,12 +84,15 @@ class VesselStatus:
         problem = self.link_problem
         inputs = problem, self.time, self.batch, self.sensors, self.latest, self.sensor_faults
         if self._cached[0] != inputs:
-            self._cached = inputs, [] if self.age_h is None else self._make_estimates(problem)
+            is_inoculated = (batch := self.current_batch) is not None and batch.started_at is not None
+            self._cached = inputs, self._make_estimates(problem) if is_inoculated else []
         return self._cached[1]
 
     def _make_estimates(self, problem: str | None) -> list[CurrentEstimate]:
         # After a split or a corrected inoculation, the last frame's estimates are for another age and no longer hold.
-        at_this_age = (made for made in self.latest if math.isclose(made.age_h[-1], self.age_h or 0))
+        at_this_age = (
+            made for made in self.latest if self.age_h is not None and math.isclose(made.age_h[-1], self.age_h)
+        )
         by_sensor = {} if problem else {made.sensor.id: made for made in at_this_age}
         found = []
         for sensor in (each for each in self.sensors if each.live):
