@@ -12,8 +12,9 @@ from softassay.live.wiring import Binding, Wiring
 from softassay.preparation.totalisers import check_kind
 from softassay.store.frames import Layout
 from softassay.store.paging import ALL_ROWS, sliced
-from softassay.store.tables import models, sensors, vessels
+from softassay.store.tables import estimates, models, sensors, vessels
 from softassay_models.data.card import Card
+from softassay_models.data.estimates import Quality
 
 Mode = Literal["live", "shadow", "retired"]
 RUNNING: tuple[Mode, ...] = ("live", "shadow")
@@ -181,3 +182,15 @@ def save_settings(db: Connection, sensor: DeployedSensor) -> None:
 def save_bindings(db: Connection, sensor: DeployedSensor) -> None:
     bindings = {"inputs": _to_stored(sensor.inputs), "outputs": _to_stored(sensor.outputs)}
     db.execute(update(sensors).where(sensors.c.id == sensor.id).values(bindings))
+
+
+def bad_at_last_frame(db: Connection, sensor_ids: Collection[int]) -> dict[int, str]:
+    """Return, by id, a reason for each of these sensors whose estimates at its vessel's last frame are all bad."""
+    query = (
+        select(estimates.c.sensor_id, estimates.c.quality, estimates.c.reason)
+        .select_from(estimates.join(sensors).join(vessels))
+        .where(sensors.c.id.in_(sensor_ids), estimates.c.time == vessels.c.last_frame)
+    )
+    rows = db.execute(query).all()
+    working = {row.sensor_id for row in rows if row.quality != Quality.BAD}
+    return {row.sensor_id: row.reason for row in rows if row.sensor_id not in working}

@@ -7,8 +7,8 @@ import pytest
 
 from changed_plants import IN_GRAMS, IN_MOLES, ChangedPlant
 from softassay.common.errors import Conflict
+from softassay.sensors import modes
 from softassay.sensors import queries as sensors
-from softassay.sensors.deployment import check_analytes
 from support import cli, pensim_batches
 
 BATCH = pensim_batches(1, seed=9)[0]
@@ -80,7 +80,7 @@ def test_a_unit_of_another_dimension_is_refused_until_the_old_data_is_set_aside(
     (pair,) = plant.pairs()
     assert (pair.assay.analyte, pair.unit, pair.estimate.age_h) == ("penicillin_old", "g/L", 10)
     with plant.writing() as (db, config), pytest.raises(Conflict, match="no longer has such an analyte"):
-        check_analytes(config, sensors.list_sensors(db)[0])
+        modes.preview(db, config, sensors.list_sensors(db)[0].id, "reinstate")
 
 
 def test_a_limit_in_moles_keeps_needing_the_molar_mass(plant):
