@@ -6,6 +6,7 @@ import { formatAmount, NO_VALUE, pluralise, timeElement } from "../format.js";
 import { oneAtATime } from "../page.js";
 import { hasRole, state } from "../state.js";
 import { deployModel, uploadModel } from "./model-forms.js";
+import { trainingsList } from "./model-jobs.js";
 import { showReport, warningNotices } from "./model-report.js";
 import { trainModel } from "./model-training.js";
 import { sensorActions, sensorName, versionName } from "./sensor-actions.js";
@@ -90,20 +91,6 @@ function performanceLines(sensor, performance) {
   });
 }
 
-function trainingStatus(job) {
-  if (job.status === "done") return "Done";
-  if (job.status === "failed") return badge("Failed", "bad");
-  if (job.status === "queued") return "Queued";
-  return [h("progress", { value: job.progress, "aria-label": "Training" }), ` ${Math.round(100 * job.progress)} %`];
-}
-
-const TRAINING_COLUMNS = {
-  Model: (job) => (job.version ? versionName({ ...job.order, version: job.version }) : job.order.name),
-  Requested: (job) => [timeElement(job.created), ` by ${job.created_by}`],
-  Status: trainingStatus,
-  Outcome: (job) => job.message || (job.status === "done" && "It is not deployed yet. Deploy it from the list below."),
-};
-
 export function show(page) {
   const performances = new Map();
   const notices = h(".stack");
@@ -152,7 +139,7 @@ export function show(page) {
       () =>
         table(
           {
-            Sensor: versionName,
+            Sensor: (sensor) => h("span.whole", versionName(sensor)),
             Mode: modeOf,
             "Error against the latest assays (RMSE)": (sensor) => performanceLines(sensor, performances.get(sensor.id)),
             "": sensorActions,
@@ -194,15 +181,6 @@ export function show(page) {
   }, versionsTable);
   // A sensor can fail or drift without any change by a person.
   page.every(DRIFT_CHECK_S, list.reload);
-  let busy = false;
-  const trainings = page.part(
-    () => get("trainings", { limit: 5 }),
-    ({ items }) => {
-      busy = items.some((job) => !["done", "failed"].includes(job.status));
-      return table(TRAINING_COLUMNS, items, "Nothing has been trained here yet.");
-    },
-  );
-  page.every(0.7, () => busy && trainings.reload());
   return [
     heading(
       "h1",
@@ -210,7 +188,7 @@ export function show(page) {
       hasRole("engineer") && [button("Upload a model", uploadModel), button("Train", trainModel, { main: true })],
     ),
     panel("Faults and drift", notices),
-    panel("Trainings", trainings),
+    panel("Trainings", trainingsList(page)),
     panel("Versions", list),
     panel(h(".row", h("h2", "Sensors on"), picker), running, retiredPart),
   ];
