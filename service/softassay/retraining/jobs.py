@@ -14,14 +14,12 @@ from softassay.batches.exclusions import entry as exclusions
 from softassay.common import times
 from softassay.common.errors import Conflict, UserError, cause_of
 from softassay.common.wording import counted, first_few
-from softassay.config.plant import Plant
 from softassay.retraining import foreground, queries
 from softassay.retraining.fitting import Fitted, fit
 from softassay.retraining.order import Order
 from softassay.retraining.planning import Plan, refuse_used_name
 from softassay.retraining.queries import Status, TrainingJob
-from softassay.sensors import queries as sensors
-from softassay.sensors.deployment import deploy
+from softassay.sensors.deployment import deploy_beside_live
 from softassay.sensors.models import queries as models
 from softassay.store.home import Home
 from softassay_models.data.card import METHOD_NAMES
@@ -102,7 +100,7 @@ def finish(home: Home, job_id: int, outcome: Fitted | str) -> None:
         if model.id in {key.id for key in earlier}:
             message = "the result is the same as that version, so no new one was added"
         else:
-            message = _deploy_in_shadow(db, home.plant, model, job.created_by)
+            message = deploy_beside_live(db, home.plant, model, job.created_by)
         if suspects := model.card.suspect_assays:
             message = (
                 f"{message or NOT_DEPLOYED}. Left out {counted(len(suspects), 'suspect assay')}: "
@@ -125,19 +123,3 @@ def train_here(home: Home, job: TrainingJob) -> None:
         raise
     if cancelled():
         raise UserError(foreground.CANCELLED)
-
-
-def _deploy_in_shadow(db: Connection, plant: Plant, model: models.ModelVersion, who: str) -> str:
-    """Run the new version beside each live one of its name, and say what came of that."""
-    results, names = [], {*model.card.input_names, *model.card.analyte_names}
-    for live in sensors.list_sensors(db, model=model.name, modes=["live"]):
-        plant_names = {name: binding.name for name, binding in (live.inputs | live.outputs).items() if name in names}
-        # A unit that cannot be checked was confirmed for the same tag when the live version was deployed.
-        confirmed = names <= plant_names.keys()
-        try:
-            with db.begin_nested():
-                deploy(db, plant, live.vessel, model, who, "shadow", plant_names, confirmed, live.correction)
-            results.append(f"in shadow on {live.vessel}")
-        except UserError as error:
-            results.append(f"not deployed on {live.vessel}: {error}")
-    return "; ".join(results)
