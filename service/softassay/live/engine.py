@@ -82,7 +82,7 @@ def _finish(step: Advance) -> None:
 def _note_held_assays(step: Advance) -> None:
     # A sensor that has stopped cannot say which assays it holds, so those stay as they are.
     if (runs := step.vessel.runs) and not any(run.sensor.live and run.state is None for run in runs):
-        held = frozenset(key for run in runs if run.state and run.sensor.live for key in run.state.held)
+        held = frozenset(key for run in runs for key in run.held_assays)
         if held != step.vessel.held:
             step.vessel.held, step.held = held, (runs[0].batch_id, held)
 
