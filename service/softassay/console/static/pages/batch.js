@@ -8,11 +8,13 @@ import { oneAtATime } from "../page.js";
 import { loadPlotly } from "../plot.js";
 import { hasRole, state } from "../state.js";
 import { addAddition } from "./batch-additions.js";
+import { batchAlarms } from "./batch-alarms.js";
 import { drawBatch } from "./batch-chart.js";
 import { conditionsPanel, getNeeded } from "./batch-conditions.js";
+import { exclusionNotices } from "./batch-exclusions.js";
 import { headerContent } from "./batch-header.js";
 import { overlayControl } from "./batch-overlays.js";
-import { contributionBars, estimateSummary, forecastSummary } from "./batch-sidebar.js";
+import { contributionBars, estimateSummary, forecastSummary, lastReadingBox } from "./batch-sidebar.js";
 import { comparisonTable, notesTable } from "./batch-tables.js";
 import { zoomControl } from "./batch-zoom.js";
 
@@ -23,7 +25,9 @@ const REDRAW_S = 2;
 export async function show(page, name) {
   loadPlotly().catch(() => {});
   let batch = await get(path`batches/${name}`);
-  const getOfBatch = (what, query) => get(path`batches/${batch.name}/${what}`, query);
+  // The id stays when the batch is renamed or discarded while its page is open.
+  const route = path`batches/${batch.id}`;
+  const getOfBatch = (what, query) => get(`${route}/${what}`, query);
   const view = { analyte: null, tags: null, targets: new Map() };
   const data = {};
   const zoom = zoomControl(() => refresh());
@@ -46,6 +50,9 @@ export async function show(page, name) {
     const found = state.vessels.get(batch.vessel);
     return found?.batch?.id === batch.id ? found : undefined;
   }
+
+  /** Changes with each new frame, and when the source falls silent or comes back. */
+  const progress = () => `${vessel()?.time} ${vessel()?.problem}`;
 
   /** Wrap `work` so that it runs one call at a time and its error shows above the chart. */
   function reportingErrors(work) {
@@ -116,18 +123,17 @@ export async function show(page, name) {
   const refresh = reportingErrors(async () => {
     const range = zoom.range(vessel()?.batch.time_h ?? batch.duration_h, Boolean(vessel()));
     const [from_h, to_h] = range?.map((edge) => Math.max(0, edge)) ?? [];
-    drawnAt = vessel()?.time;
-    const [found, trend, results, { items: compared }, { items: notes }, { items: additions }, others] =
-      await Promise.all([
-        get(path`batches/${name}`),
-        getOfBatch("trend", { from_h, to_h }),
-        getAll("assays", { batch: name }),
-        getOfBatch("comparison"),
-        getOfBatch("notes"),
-        getOfBatch("additions"),
-        // The last hours of a running batch move on, so an overlay needs its later ages too.
-        overlays.load(zoom.choice(), { from_h, to_h: zoom.choice().lastH ? undefined : to_h }),
-      ]);
+    drawnAt = progress();
+    const [found, trend, results, { items: compared }, notes, additions, others] = await Promise.all([
+      get(route),
+      getOfBatch("trend", { from_h, to_h }),
+      getAll("assays", { batch: batch.id }),
+      getOfBatch("comparison"),
+      getAll(`${route}/notes`),
+      getAll(`${route}/additions`),
+      // The last hours of a running batch move on, so an overlay needs its later ages too.
+      overlays.load(zoom.choice(), { from_h, to_h: zoom.choice().lastH ? undefined : to_h }),
+    ]);
     batch = found;
     updateContent(header, batch, headerContent);
     view.analyte ??=
@@ -166,12 +172,12 @@ export async function show(page, name) {
   const note = form(
     input("Note", "text", { maxlength: 2000 }),
     "Add the note",
-    (values) => post(path`batches/${name}/notes`, values).then(() => note.reset()),
+    (values) => post(`${route}/notes`, values).then(() => note.reset()),
     button("Enter an addition", () => addAddition(batch)),
   );
 
   async function loadConditions() {
-    const now = await get(path`batches/${name}`);
+    const now = await get(route);
     // An imported batch, or one whose vessel has left plant.toml, is compared with the sensors of all vessels.
     const ownVessel = state.plant.vessels.includes(now.vessel) ? now.vessel : null;
     return [now, ...(await Promise.all([getOfBatch("conditions"), getNeeded(ownVessel)]))];
@@ -181,7 +187,7 @@ export async function show(page, name) {
   setContent(header, headerContent(batch));
   page.on("change", refresh);
   page.onLive(showEstimate);
-  page.every(REDRAW_S, () => drawnAt !== vessel()?.time && refresh());
+  page.every(REDRAW_S, () => drawnAt !== progress() && refresh());
   refresh();
   const chartPanel = h(
     "section.panel.stack",
@@ -192,10 +198,12 @@ export async function show(page, name) {
     overlays.node,
   );
   const contributions = h("div", h("h3", "Contributions to the estimate"), contributionsBox);
-  const sidebar = h("aside.panel.stack", estimateBox, forecastBox, contributions);
+  const sidebar = h("aside.panel.stack", lastReadingBox(page, vessel), estimateBox, forecastBox, contributions);
   return [
     header,
+    exclusionNotices(page, batch.id),
     h(".split", chartPanel, sidebar),
+    batchAlarms(page, () => batch),
     h("section.panel", { "aria-label": "Conditions" }, conditions),
     panel("Assays beside estimates", assays),
     panel(heading("h2", "Notes and additions"), notesBox, hasRole("operator") && note),
