@@ -1,9 +1,11 @@
 """A batch that is left out of training stays left out, on every way in, until that is undone."""
 
+from datetime import timedelta
+
 import pytest
 
 from stored_batches import ORDER, home_with_batches
-from support import Running, cli, refusal
+from support import T0, Running, cli, refusal
 
 
 @pytest.fixture(scope="module")
@@ -67,3 +69,28 @@ def test_what_one_order_leaves_out_the_next_leaves_out_too(service):
     assert "'tiny' is in use" in refusal(
         service.http.post("/trainings", json=ORDER | {"name": "TINY", "new": True}), 409
     )
+
+
+def test_it_follows_a_rename_a_split_a_merge_and_a_discard(service):
+    def at(hours):
+        return (T0 + timedelta(hours=hours)).isoformat()
+
+    service.post("/batches", {"name": "L", "vessel": "R1", "start": at(0), "end": at(40)})
+    service.post("/exclusions", {"batch": "L", "reason": "mould"})
+    service.http.patch("/batches/L", json={"name": "M", "reason": "a typo"}).raise_for_status()
+    assert left_out(service)["M"] == "mould"
+
+    split = {"end": at(10), "start": at(20), "name": "N", "reason": "two runs"}
+    assert "Both M and N are left out" in " ".join(service.post("/batches/M/split", split)["notices"])
+    assert standing(service, "M") == standing(service, "N") == ["mould"]
+    service.post("/exclusions", {"batch": "N", "reason": "no air"})
+    service.post("/batches/N/merge", {"into": "M", "reason": "one run"})
+    assert standing(service, "M") == ["mould", "no air"]
+
+    for name, reasons in (("M", ["mould", "no air"]), ("B1", [])):
+        discarded = service.post(f"/batches/{name}/discard", {"reason": "a mistake"})
+        preview = service.post("/trainings/preview", ORDER)
+        assert not {name, discarded["name"]} & {*preview["batches"], *preview["left_out"]}
+        service.post(f"/batches/{discarded['id']}/restore", {"reason": "no mistake"})
+        assert standing(service, name) == reasons
+    assert "B1" in service.post("/trainings/preview", ORDER)["batches"]

@@ -2,11 +2,13 @@
 
 import asyncio
 import signal
+from functools import partial
 
 import pytest
 
 from launching import Forked
-from softassay.retraining import queries
+from softassay.retraining import foreground, jobs, queries
+from softassay.retraining.order import Order
 from softassay.retraining.supervisor import fail_abandoned_jobs
 from softassay.store.home import Home
 from stored_batches import ORDER, home_with_batches
@@ -50,18 +52,23 @@ def test_a_command_that_is_interrupted_says_so_itself(command, number):
     assert (command.job()["status"], command.job()["message"]) == ("failed", "it was stopped by hand")
 
 
-def test_a_command_that_is_killed_is_noticed_by_its_silence(service, command):
+def test_a_command_that_is_killed_is_noticed_by_its_silence_and_a_slow_one_is_not(service, command):
     async def watch_until_failed():
-        watching = asyncio.create_task(fail_abandoned_jobs(home, max_silence_s=0.5))
+        watching = asyncio.create_task(fail_abandoned_jobs(home, max_silence_s=2))
         await asyncio.to_thread(wait_for, lambda: command.job()["status"] == "failed", 15)
         watching.cancel()
 
     home = Home(service.home)
+    with home.database.writing() as db:
+        slow = queries.add(db, Order("slow"), "foreground", {}, "someone")
     command.kill()
     command.wait()
-    asyncio.run(watch_until_failed())
-    home.close()
+    with foreground.heartbeat(partial(jobs.record_progress, home, slow.id), lambda: False, every_s=0.1):
+        asyncio.run(watch_until_failed())
     assert "its command ended without a result" in command.job()["message"]
+    assert service.get(f"/trainings/{slow.id}")["status"] == "foreground"
+    jobs.finish(home, slow.id, "the test is over")
+    home.close()
 
 
 def test_a_command_can_be_cancelled_over_rest(service, command):

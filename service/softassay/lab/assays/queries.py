@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, Text, bindparam, cast, func, select, update
 
+from softassay.batches.queries import list_batches
 from softassay.common.errors import NotFound
 from softassay.lab.samples.queries import StoredSample
 from softassay.store import events
@@ -70,10 +71,13 @@ def list_assays(
     held: bool | None = None,
     rows: slice = ALL_ROWS,
     last_entered_first: bool = False,
+    batch_search: str | None = None,
 ) -> list[StoredAssay]:
     """Return the assays that match each filter given, in the order of sampling unless `last_entered_first`."""
     filters = {"batch_id": batch_id, "status": status, "held": held}
     where = [assays.c[name] == value for name, value in filters.items() if value is not None]
+    if batch_search:
+        where.append(assays.c.batch_id.in_([batch.id for batch in list_batches(db, search=batch_search)]))
     return _select(db, *where, rows=rows, last_entered_first=last_entered_first)
 
 

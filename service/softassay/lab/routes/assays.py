@@ -146,14 +146,15 @@ async def list_assays(
     held: bool | None = None,
     status: Status | None = None,
     order: Literal["sampled", "last-entered"] = "sampled",
+    batch_search: Label | None = None,
     format: Format = "json",
 ) -> Response | Page[Assay]:
-    """List assays, including those that were corrected or voided."""
+    """List assays, including those that were corrected or voided. `batch_search` is as `search` in `/batches`."""
 
     def read(db: Connection, cursor: int | None) -> Page[Assay]:
         wanted = replace(paging, cursor=cursor or 0)
         batch_id = None if batch is None else batches.find(db, batch).id
-        found = queries.list_assays(db, batch_id, status, held, wanted.rows, order == "last-entered")
+        found = queries.list_assays(db, batch_id, status, held, wanted.rows, order == "last-entered", batch_search)
         return wanted.page(_responses(db, plant, found))
 
     first = await store.read(lambda db: read(db, paging.cursor))

@@ -111,13 +111,18 @@ def _corrected_origin(plant: Plant, sample: StoredSample, change: SampleCorrecti
 
 @router.get("/samples")
 async def list_samples(
-    plant: PlantDep, store: StoreDep, paging: Paging, batch: Label | None = None, status: Status | None = None
+    plant: PlantDep,
+    store: StoreDep,
+    paging: Paging,
+    batch: Label | None = None,
+    status: Status | None = None,
+    batch_search: Label | None = None,
 ) -> Page[Sample]:
-    """List samples, last entered first, including those that were voided."""
+    """List samples, last entered first, including voided ones. `batch_search` is as `search` in `/batches`."""
 
     def read(db: Connection) -> list[Sample]:
         batch_id = None if batch is None else batches.find(db, batch).id
-        return _responses(db, plant, queries.list_samples(db, batch_id, status, paging.rows))
+        return _responses(db, plant, queries.list_samples(db, batch_id, status, paging.rows, batch_search))
 
     return paging.page(await store.read(read))
 

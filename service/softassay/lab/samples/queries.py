@@ -62,11 +62,18 @@ def _select(db: Connection, *where: ColumnElement[bool], rows: slice = ALL_ROWS)
 
 
 def list_samples(
-    db: Connection, batch_id: str | None = None, status: Status | None = None, rows: slice = ALL_ROWS
+    db: Connection,
+    batch_id: str | None = None,
+    status: Status | None = None,
+    rows: slice = ALL_ROWS,
+    batch_search: str | None = None,
 ) -> list[StoredSample]:
     """Return the samples that match each filter given, last entered first."""
     filters = {"batch_id": batch_id, "status": status}
-    return _select(db, *(samples.c[name] == value for name, value in filters.items() if value is not None), rows=rows)
+    where = [samples.c[name] == value for name, value in filters.items() if value is not None]
+    if batch_search:
+        where.append(samples.c.batch_id.in_([batch.id for batch in batches.list_batches(db, search=batch_search)]))
+    return _select(db, *where, rows=rows)
 
 
 def by_id(db: Connection, ids: Collection[int]) -> dict[int, StoredSample]:
@@ -80,8 +87,9 @@ def find(db: Connection, sample_id: int) -> StoredSample:
 
 
 def named(db: Connection, names: Collection[str]) -> list[StoredSample]:
-    """Return the samples that have one of these ids and are not void, last entered first."""
-    return _select(db, _VALID, samples.c.key.in_({sample_key(name) for name in names}))
+    """Return the samples with one of these ids that are neither void nor discarded, last entered first."""
+    found = _select(db, _VALID, samples.c.key.in_({sample_key(name) for name in names}))
+    return [sample for sample in found if not sample.batch.is_discarded]
 
 
 def results_by_name(db: Connection, names: Collection[str]) -> list[tuple[int, str, int | None]]:

@@ -1,31 +1,36 @@
 // All batches, running and past.
 
-import { getAll } from "../api.js";
+import { get } from "../api.js";
 import { button, h, heading, table } from "../dom.js";
 import { batchLink, formatAge, timeElement } from "../format.js";
+import { checkbox } from "../forms.js";
 import { hasRole } from "../state.js";
+import { getExclusions } from "./batch-exclusions.js";
 import { startBatch } from "./batch-forms.js";
 
 const MAX_ROWS = 300;
+// A batch that the control system starts or ends is no change by a person, so no event tells of it.
+const RELOAD_S = 3;
 
 function endOf(batch) {
   if (batch.end || batch.duration_h != null) return timeElement(batch.end);
+  if (batch.discarded) return "Discarded";
   return batch.start ? "Running" : "Not inoculated";
 }
 
-export function show(page) {
-  let batches;
-  page.on("change", () => {
-    batches = null;
-  });
-  const search = h("input", {
-    type: "search",
-    placeholder: "Find a batch, vessel or recipe",
-    "aria-label": "Find a batch",
-    oninput: () => list.reload(),
-  });
-  const matches = (batch) =>
-    [batch.name, batch.vessel, batch.recipe].join(" ").toLowerCase().includes(search.value.trim().toLowerCase());
+function remark(batch, exclusions) {
+  if (batch.discarded) return `Discarded: ${batch.discarded.reason}`;
+  const reasons = exclusions.filter((each) => each.batch === batch.name).map((each) => each.reason);
+  return reasons.length > 0 && `Left out of training: ${reasons.join("; ")}`;
+}
+
+function whenEmpty({ search, discarded }) {
+  if (search) return `No ${discarded ? "discarded " : ""}batch matches. Try fewer letters.`;
+  if (discarded) return "No batch is discarded.";
+  return "There are no batches yet. Start one, or load past ones with: softassay import";
+}
+
+function batchTable({ filters, items, next, exclusions }) {
   const columns = {
     Batch: (batch) => batchLink(batch.name),
     Vessel: (batch) => batch.vessel ?? h("span.faint", "imported"),
@@ -33,24 +38,33 @@ export function show(page) {
     Start: (batch) => timeElement(batch.start),
     End: endOf,
     "#Duration": (batch) => formatAge(batch.duration_h),
+    Remark: (batch) => remark(batch, exclusions),
   };
-  async function loadMatching() {
-    batches ??= await getAll("batches");
-    return batches.filter(matches);
-  }
-  const list = page.part(loadMatching, (found) => [
-    table(
-      columns,
-      found.slice(0, MAX_ROWS),
-      batches.length
-        ? "No batch matches. Try fewer letters."
-        : "There are no batches yet. Start one, or load past ones with: softassay import",
-    ),
-    found.length > MAX_ROWS &&
-      h("p.faint", `These are the newest ${MAX_ROWS} of ${found.length}. Search to find older ones.`),
-  ]);
   return [
-    heading("h1", "Batches", search, hasRole("operator") && button("Start a batch", () => startBatch())),
+    table(columns, items, whenEmpty(filters)),
+    next != null && h("p.faint", `These are the newest ${MAX_ROWS}. Search to find older ones.`),
+  ];
+}
+
+export function show(page) {
+  const search = h("input", {
+    type: "search",
+    maxlength: 200,
+    placeholder: "Find a batch, vessel or recipe",
+    "aria-label": "Find a batch",
+    oninput: () => list.reload(),
+  });
+  const discarded = checkbox("Discarded batches", "discarded");
+  discarded.addEventListener("change", () => list.reload());
+  async function load() {
+    const filters = { search: search.value.trim(), discarded: discarded.control.checked };
+    const [found, exclusions] = await Promise.all([get("batches", { ...filters, limit: MAX_ROWS }), getExclusions()]);
+    return { filters, ...found, exclusions };
+  }
+  const list = page.part(load, batchTable);
+  page.every(RELOAD_S, list.reload);
+  return [
+    heading("h1", "Batches", discarded, search, hasRole("operator") && button("Start a batch", () => startBatch())),
     h("section.panel", list),
   ];
 }

@@ -75,19 +75,24 @@ export function show(page) {
   page.every(2, waiting.reload);
   const batch = h("input", {
     type: "search",
-    placeholder: "Type a batch, then press Enter",
-    "aria-label": "Only this batch",
-    onchange: () => Promise.all([recent.reload(), samples.reload()]),
+    maxlength: 200,
+    placeholder: "Find a batch, vessel or recipe",
+    "aria-label": "Only these batches",
+    oninput: () => Promise.all([recent.reload(), samples.reload()]),
   });
-  const latest = () => ({ batch: batch.value.trim(), limit: batch.value ? 1000 : 50 });
-  const recent = page.part(
+  const latest = () => ({ batch_search: batch.value.trim(), limit: batch.value.trim() ? 1000 : 50 });
+  // The filter is part of each list's data, so that an empty list is drawn again when its cause changes.
+  const filtered = (load, render) =>
+    page.part(
+      async () => ({ isFiltered: Boolean(batch.value.trim()), items: await load() }),
+      ({ isFiltered, items }) =>
+        isFiltered && !items.length ? emptyNote("No batch that matches has any. Try fewer letters.") : render(items),
+    );
+  const recent = filtered(
     async () => withEstimates((await get("assays", { order: "last-entered", ...latest() })).items),
     (assays) => table(COLUMNS, assays, "There are no results yet. Type one or drop a file above."),
   );
-  const samples = page.part(
-    () => get("samples", latest()),
-    ({ items }) => samplesTable(items),
-  );
+  const samples = filtered(async () => (await get("samples", latest())).items, samplesTable);
   const preview = h("div", { hidden: true });
   const showPreview = (...content) => {
     setContent(preview, content);

@@ -40,7 +40,7 @@ function batchChoices(plan, unticked) {
       h(
         "details.small",
         { open: unusable.length <= 5 },
-        h("summary", `${countBatches(unusable.length)} will not be used`),
+        h("summary", `${pluralise(unusable.length, "other batch", "other batches")} cannot be used`),
         unusable.map(([batch, why]) => h("p", `${batch}: ${why}`)),
       ),
     conditions.length > 0 && h("p.small", `Conditions: ${conditions.join(", ")}.`),
