@@ -12,7 +12,7 @@ from softassay.live.wiring import Binding, Wiring
 from softassay.preparation.totalisers import check_kind
 from softassay.store.frames import Layout
 from softassay.store.paging import ALL_ROWS, sliced
-from softassay.store.tables import estimates, models, sensors, vessels
+from softassay.store.tables import batches, estimates, models, sensors, vessels
 from softassay_models.data.card import Card
 from softassay_models.data.estimates import Quality
 
@@ -185,11 +185,14 @@ def save_bindings(db: Connection, sensor: DeployedSensor) -> None:
 
 
 def bad_at_last_frame(db: Connection, sensor_ids: Collection[int]) -> dict[int, str]:
-    """Return, by id, a reason for each of these sensors whose estimates at its vessel's last frame are all bad."""
+    """Return, by id, a reason for each of these sensors whose last estimates in a running batch are all bad."""
+    in_running_batch = select(batches.c.id).where(
+        batches.c.vessel_id == vessels.c.id, batches.c.ended_at.is_(None), batches.c.opened_at <= vessels.c.last_frame
+    )
     query = (
         select(estimates.c.sensor_id, estimates.c.quality, estimates.c.reason)
         .select_from(estimates.join(sensors).join(vessels))
-        .where(sensors.c.id.in_(sensor_ids), estimates.c.time == vessels.c.last_frame)
+        .where(sensors.c.id.in_(sensor_ids), estimates.c.time == vessels.c.last_frame, in_running_batch.exists())
     )
     rows = db.execute(query).all()
     working = {row.sensor_id for row in rows if row.quality != Quality.BAD}
