@@ -64,7 +64,7 @@ def _answer(db: Connection, alarm: Alarm, who: str, action: str, reason: str | N
     new: dict[str, str] = {"state": changed.state(now)}
     if changed.state(now) == "shelved":
         new["until"] = times.show(changed.shelved_until or 0)
-    audit.record(db, who, action, alarm.message, {"state": alarm.state(now)}, new, reason)
+    audit.record(db, who, action, alarm.message, {"state": alarm.state(now)}, new, reason, batch_id=alarm.batch_id)
     return changed
 
 

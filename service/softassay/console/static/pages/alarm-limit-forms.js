@@ -20,7 +20,14 @@ export const inheritedRow = (limits, { analyte, vessel }) => (vessel ? rowOf(lim
 /** Say what holds for one bound, given a vessel's own row and the row that it inherits from. Either may be missing. */
 function describeBound(bound, own, inherited) {
   const withSettings = (row) =>
-    `${formatLimit(row[bound], row.unit)} for ${row.delay_s} s${row.from_h ? `, from age ${row.from_h} h` : ""}`;
+    [
+      formatLimit(row[bound], row.unit),
+      row.dead_band && bound !== "widest" && `dead band ${formatLimit(row.dead_band, row.unit)}`,
+      row.delay_s && `delay ${row.delay_s} s`,
+      row.from_h && `from age ${row.from_h} h`,
+    ]
+      .filter(Boolean)
+      .join(", ");
   if (own?.off.includes(bound)) return "Switched off";
   if (own?.[bound] != null) return withSettings(own);
   return inherited?.[bound] == null ? "None" : `${withSettings(inherited)}, as for every vessel`;
@@ -53,7 +60,7 @@ function limitFields(limits, which) {
   const boundField = (bound, hint) =>
     optionalInput(BOUNDS[bound], bound, {
       value: rounded(own?.[bound]),
-      placeholder: inheritable(bound) && `${rounded(inherited[bound])} for every vessel`,
+      placeholder: inheritable(bound) && `${rounded(inherited[bound])} (inherited)`,
       hint,
     });
   const setting = (label, name, hint) => input(label, name, { value: rounded(settings[name]), hint });
@@ -101,7 +108,14 @@ export async function editLimits(limit) {
   if (!limit && !analytes.length) throw new Error("The plant has no analytes. An administrator adds them.");
   const which = { analyte: limit?.analyte ?? analytes[0][0], vessel: limit?.vessel ?? null };
   const stored = () => rowOf(limits, which.analyte, which.vessel);
-  const fields = h(".stack", { oninput: showOutcome });
+  // What the user has typed stays when another analyte or vessel is chosen.
+  const typed = new Map();
+  const fields = h(".stack", {
+    oninput: ({ target }) => {
+      if (NUMBER_FIELDS.includes(target.name)) typed.set(target.name, target.value);
+      showOutcome();
+    },
+  });
   const preview = h(".stack", { role: "status" });
 
   function showOutcome() {
@@ -118,6 +132,9 @@ export async function editLimits(limit) {
 
   function showFields() {
     setContent(fields, limitFields(limits, which));
+    for (const [name, text] of typed) {
+      if (text) fields.querySelector(`[name=${name}]`).value = text;
+    }
     dialog.querySelector("[name=reason]").required = Boolean(stored() ?? inheritedRow(limits, which));
     showOutcome();
   }
