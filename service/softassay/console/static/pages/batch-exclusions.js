@@ -1,7 +1,7 @@
 // Leaving a batch out of training, and undoing that.
 
 import { getAll, path, post, postNew } from "../api.js";
-import { badge, button, h, showMessage } from "../dom.js";
+import { button, h, showMessage } from "../dom.js";
 import { timeElement } from "../format.js";
 import { formDialog, reasonInput } from "../forms.js";
 import { hasRole } from "../state.js";
@@ -34,7 +34,7 @@ const undoExclusion = ({ id, batch, reason }) =>
 const notice = (exclusion) =>
   h(
     ".row.panel",
-    badge("Left out of training"),
+    h("strong", "Left out of training"),
     h(".grow", exclusion.reason, h("span.faint", ` · ${exclusion.entered_by}, `, timeElement(exclusion.entered))),
     hasRole("engineer") &&
       button("Undo", () => undoExclusion(exclusion), { name: `Undo leaving it out: ${exclusion.reason}` }),
