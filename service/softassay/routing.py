@@ -9,7 +9,7 @@ from softassay.api.app import Application, create_fastapi
 from softassay.api.dependencies import Components
 from softassay.api.query_parameters import refuse_unknown_parameters
 from softassay.audit import routes as audit
-from softassay.auth.authentication import Authenticator
+from softassay.auth.authentication import Authenticator, credential
 from softassay.auth.permissions import closed_by_default
 from softassay.auth.routes import session, tokens, users
 from softassay.batches import routes as batches
@@ -49,4 +49,4 @@ def create_application(components: Components) -> Application:
 
     app = create_fastapi([protected, public])
     add_console(app)
-    return Application(app, inference.direct_router, components, components[Authenticator].authenticate)
+    return Application(app, inference.direct_router, components, components[Authenticator].authenticate, credential)

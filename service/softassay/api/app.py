@@ -1,21 +1,27 @@
 """The ASGI application, assembled from the routers that the service hands in."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from functools import cache, partial
 from importlib.metadata import version
+from typing import Any
 
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.routing import APIRoute
 from fastapi_offline import FastAPIOffline
 from starlette.types import Receive, Scope, Send
 
+from softassay.api import idempotency
 from softassay.api.body_limits import with_body_limit
 from softassay.api.dependencies import Components
 from softassay.api.errors import EXPECTED_ERRORS, error_response, unreadable_body_response
 from softassay.api.query_parameters import refuse_unknown_parameters
+from softassay.api.transactions import Transactions
 
 Headers = dict[bytes, bytes]
 Authenticate = Callable[[Scope, str, Headers], Awaitable[Response | None]]
 """Is given each request's scope, path and headers. To turn it away, it raises or returns a response."""
+Credential = Callable[[Headers], tuple[str | None, bool]]
+"""Returns the caller's token or cookie, and whether it is a token."""
 
 
 def route_path(scope: Scope) -> str:
@@ -57,9 +63,22 @@ class Application:
     here, and FastAPI only describes them in OpenAPI. Their endpoints and dependencies take nothing but the request.
     """
 
-    def __init__(self, app: FastAPI, direct: APIRouter, components: Components, authenticate: Authenticate) -> None:
+    def __init__(
+        self,
+        app: FastAPI,
+        direct: APIRouter,
+        components: Components,
+        authenticate: Authenticate,
+        credential: Credential,
+    ) -> None:
         self._app, self._components, self._authenticate = app, components, authenticate
+        self._credential = credential
         self._direct_routes = [route for route in direct.routes if isinstance(route, APIRoute)]
+        app.openapi = cache(partial(self._describe, app.openapi))  # type: ignore[method-assign]
+
+    def _describe(self, openapi: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+        idempotency.describe_key(described := openapi(), storing_nothing=[route.path for route in self._direct_routes])
+        return described
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path, headers = route_path(scope), dict(scope["headers"])
@@ -67,9 +86,17 @@ class Application:
         receive = with_body_limit(path, int(headers.get(b"content-length", 0)), receive)
         try:
             response = await self._authenticate(scope, path, headers) or await self._run_direct(scope, path, receive)
+            if not response and idempotency.HEADER_IN_SCOPE in headers and idempotency.takes_key(scope["method"], path):
+                response = await self._run_once(Request(scope, receive), path, headers)
         except EXPECTED_ERRORS as error:
             response = error_response(error, path)
         await (response or self._app)(scope, receive, send)
+
+    async def _run_once(self, request: Request, path: str, headers: Headers) -> Response:
+        secret, _ = self._credential(headers)
+        assert secret, "only a known caller gets this far"
+        body, store = await read_body(request), self._components[Transactions]
+        return await idempotency.answer_once(self._app, store, request, path, body, secret)
 
     async def _run_direct(self, scope: Scope, path: str, receive: Receive) -> Response | None:
         """Answer the request if it is for a direct route."""

@@ -1,7 +1,10 @@
 """Database transactions for routes. They run in threads, so that the event loop never waits for the database."""
 
 import asyncio
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection
@@ -14,6 +17,27 @@ from softassay.store.database import BUSY_TIMEOUT_S, Database
 
 T = TypeVar("T")
 MAX_QUEUE_WAIT_S = 3 * BUSY_TIMEOUT_S
+
+
+@dataclass
+class AttachedWork:
+    """Work that commits together with the first write of a request, or not at all."""
+
+    work: Callable[[Connection], None]
+    committed: bool = False
+
+
+_attached: ContextVar[AttachedWork | None] = ContextVar("attached", default=None)
+
+
+@contextmanager
+def with_first_write(work: Callable[[Connection], None]) -> Iterator[AttachedWork]:
+    """Run `work` at the beginning of the first transaction that `Transactions.write` commits within this block."""
+    token = _attached.set(attached := AttachedWork(work))
+    try:
+        yield attached
+    finally:
+        _attached.reset(token)
 
 
 class Transactions:
@@ -39,9 +63,12 @@ class Transactions:
 
     async def write(self, work: Callable[[Connection], T]) -> T:
         """Commit `work` whole or not at all. Later requests see its effect."""
+        attached = _attached.get()
 
         def run() -> T:
             with self.database.writing() as db:
+                if attached and not attached.committed:
+                    attached.work(db)
                 return work(db)
 
         if problem := self._writer.fault.problem:
@@ -56,6 +83,8 @@ class Transactions:
             result = await asyncio.to_thread(run)
         finally:
             self._write_lock.release()
+        if attached:
+            attached.committed = True
         for cache in self._caches:
             cache.expire()
         return result

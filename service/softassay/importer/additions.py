@@ -1,6 +1,6 @@
 """Files of additions: volume, broth_volume and a concentration for each analyte that was added."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,8 @@ from softassay.config.mapping import key_of
 from softassay.importer.grids import LINE
 from softassay.importer.sheets import Sheet
 from softassay.preparation.assembly import AdditionRecord, Analytes
-from softassay.preparation.volumes import broth_before
+from softassay.preparation.conditions import ConditionRecord
+from softassay.preparation.volumes import Broth, checked_broth, start_volume
 from softassay_models.data.ledger import Addition
 
 VOLUMES = ("volume", "brothvolume")
@@ -46,21 +47,27 @@ def addition_rows(sheet: Sheet) -> Iterator[AdditionRow]:
         )
 
 
-def additions_by_batch(sheet: Sheet, analytes: Analytes) -> dict[str, list[Addition]]:
-    """Each batch's additions as a model takes them."""
+def additions_by_batch(
+    sheet: Sheet, analytes: Analytes, conditions: Mapping[str, Sequence[ConditionRecord]]
+) -> dict[str, list[Addition]]:
+    """Each batch's additions from its inoculation on, as a model takes them."""
     found: dict[str, list[Addition]] = {}
-    broth_after: dict[str, float] = {}
+    broths: dict[str, Broth] = {}
     for addition in addition_rows(sheet):
         row = addition.row
+        batch, age_h = row["batch"], row["time_h"]
         ages = {key: row[key] for key in ("time_h", "known_h", "withdrawn_h") if row[key] is not None}
         try:
-            broth = broth_before(addition.volume, addition.broth_volume, broth_after.get(row["batch"]))
-            record = AdditionRecord(
-                volume=addition.volume, broth_volume=broth, concentrations=addition.concentrations, **ages
-            )
-            found.setdefault(row["batch"], []).append(analytes.addition(record))
+            if batch not in broths:
+                broths[batch] = Broth(start_volume(conditions.get(batch, ())))
+            if age_h >= 0:
+                litres = checked_broth(addition.volume, broths[batch].before(age_h, addition.broth_volume))
+                record = AdditionRecord(
+                    volume=addition.volume, broth_volume=litres, concentrations=addition.concentrations, **ages
+                )
+                found.setdefault(batch, []).append(analytes.addition(record))
         except UserError as error:
             raise UserError(f"{sheet.name}, line {row[LINE]}: {error}") from None
         if row["withdrawn_h"] is None:
-            broth_after[row["batch"]] = broth + addition.volume
+            broths[batch].add(age_h, addition.volume, addition.broth_volume)
     return found

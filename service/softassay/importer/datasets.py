@@ -250,7 +250,10 @@ class Dataset:
         unknown = [name for name in self.additions.units if key_of(name) not in VOLUMES and not find_name(name, known)]
         if unknown and wanted.variables:
             self._note(f"{self.additions.name}: left out, because no analyte has this name: {', '.join(unknown)}")
-        return additions_by_batch(self.additions if with_withdrawn else self.additions.without_withdrawn(), wanted)
+        if early := (self.additions.rows["time_h"] < 0).sum():
+            self._note(f"{self.additions.name}: left out, because they are before the inoculation: {early} of its rows")
+        sheet = self.additions if with_withdrawn else self.additions.without_withdrawn()
+        return additions_by_batch(sheet, wanted, self.conditions)
 
 
 def _periods(rows: pl.DataFrame) -> pl.DataFrame:

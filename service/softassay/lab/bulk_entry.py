@@ -97,6 +97,7 @@ class BulkEntry(ABC, Generic[R]):
         return self._timelines[batch.id]
 
     def add(self, batch: StoredBatch, record: R, change: audit.Change) -> None:
+        batch.refuse_if_discarded()
         self.timeline(batch).insert(record)
         self._unstored.append((batch, record, change))
 
@@ -110,4 +111,9 @@ class BulkEntry(ABC, Generic[R]):
         # An imported batch has no engine to tell.
         subjects = [(batch.vessel_id, record.id) for batch, record, _ in new if batch.vessel]
         events.record_many(self.db, self.event_kind, subjects, self.who)
-        audit.record_many(self.db, self.who, [change for _, _, change in new])
+        changes = [self._linked(change._replace(batch_id=batch.id), record) for batch, record, change in new]
+        audit.record_many(self.db, self.who, changes)
+
+    def _linked(self, change: audit.Change, record: R) -> audit.Change:
+        """Return the audit entry of a record that now has its id."""
+        return change

@@ -12,17 +12,18 @@ from softassay.common.exports import csv_lines
 from softassay.config.plant import Plant
 from softassay.lab.additions import queries as additions
 from softassay.lab.assays import queries as assays
-from softassay.lab.ledgers import ledger_of
+from softassay.lab.ledgers import addition_records, ledger_of
+from softassay.preparation.assembly import Analytes
 from softassay.preparation.condition_binding import ConditionBinding
 from softassay.preparation.conditions import ConditionRecord
 from softassay.preparation.names import find_name
 from softassay.preparation.stored_conditions import NOT_YET_H, record_history, standing_records
 from softassay.store import conditions
 from softassay_models.data.card import Variable
-from softassay_models.data.ledger import Entry, Ledger
+from softassay_models.data.ledger import Entry
 
 
-def _ledger_and_headings(db: Connection, plant: Plant, batch: StoredBatch) -> tuple[Ledger, list[str]]:
+def _analytes_and_headings(db: Connection, plant: Plant, batch: StoredBatch) -> tuple[list[Variable], list[str]]:
     units = {name: analyte.unit for name, analyte in plant.analytes.items()}
     # An analyte that plant.toml no longer has is exported in the unit that it was stored with.
     stored = [(assay.analyte, assay.unit) for assay in assays.list_assays(db, batch.id, "valid")]
@@ -30,8 +31,7 @@ def _ledger_and_headings(db: Connection, plant: Plant, batch: StoredBatch) -> tu
         stored += [(name, unit) for name, (_, unit) in addition.concentrations.items() if addition.status == "valid"]
     units |= {name: unit for name, unit in stored if not find_name(name, units)}
     analytes = [Variable(name, unit) for name, unit in units.items()]
-    ledger = ledger_of(db, batch.id, batch.started_at or 0, analytes, with_history=True)
-    return ledger, [f"{analyte.name} [{analyte.unit}]" for analyte in analytes]
+    return analytes, [f"{analyte.name} [{analyte.unit}]" for analyte in analytes]
 
 
 def _optional_age(age_h: float) -> float | None:
@@ -44,7 +44,8 @@ def _ages(entry: Entry) -> list[float | None]:
 
 
 def assays_csv(db: Connection, plant: Plant, batch: StoredBatch) -> str:
-    ledger, headings = _ledger_and_headings(db, plant, batch)
+    analytes, headings = _analytes_and_headings(db, plant, batch)
+    ledger = ledger_of(db, batch.id, batch.started_at or 0, analytes, with_history=True)
     rows: list[list[object]] = [["batch", "time_h", "known_h", "withdrawn_h", "accepted_h", *headings]]
     for assay in ledger.assays:
         values = [assay.value if column == assay.analyte else None for column in range(len(headings))]
@@ -53,9 +54,12 @@ def assays_csv(db: Connection, plant: Plant, batch: StoredBatch) -> str:
 
 
 def additions_csv(db: Connection, plant: Plant, batch: StoredBatch) -> str:
-    ledger, headings = _ledger_and_headings(db, plant, batch)
-    volumes = {each.id: (each.volume, each.broth_volume) for each in additions.of_batch(db, batch.id)}
-    rows = ([batch.name, *_ages(each), *volumes[each.key], *each.concentrations] for each in ledger.additions)
+    analytes, headings = _analytes_and_headings(db, plant, batch)
+    as_columns = Analytes(analytes, molar_masses={})
+    rows = (
+        [batch.name, *_ages(each), each.volume, each.broth_volume, *as_columns.addition(each).concentrations]
+        for each in addition_records(db, batch.id, batch.started_at or 0, analytes, with_history=True)
+    )
     return csv_lines([["batch", "time_h", "known_h", "withdrawn_h", "volume", "broth_volume", *headings], *rows])
 
 

@@ -1,20 +1,29 @@
 """A stored batch's assays and additions as a model takes them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 from sqlalchemy import Connection
 
+from softassay.batches import queries as batches
 from softassay.common import times
 from softassay.config.analytes import Conversion
 from softassay.lab.additions import queries as additions
+from softassay.lab.additions import volumes
 from softassay.lab.assays import queries as assays
 from softassay.lab.units import AnalyteUnits
 from softassay.preparation.assembly import AdditionRecord, Analytes, AssayRecord
 from softassay.preparation.names import look_up
 from softassay.preparation.replicates import Replicate
+from softassay.preparation.stored_conditions import NOT_YET_H
+from softassay.store.events import Event
 from softassay_models.data.card import Variable
 from softassay_models.data.ledger import Ledger
+
+FindConversion = Callable[[str, str, str], Conversion | None]
+EventAges = dict[tuple[str, int], float]
+"""The age of the first frame that an event affected, by its kind and the id of its assay or addition."""
 
 
 def ledger_of(
@@ -25,18 +34,8 @@ def ledger_of(
     By default it holds what stands now. With `with_history`, it holds every entry with the ages at which the engine
     took it in and dropped it, so that a replay gives the stored estimates.
     """
-    units, wanted = AnalyteUnits(db), {analyte.name: analyte.unit for analyte in analytes}
-
-    def conversion(analyte: str, unit: str, status: str) -> Conversion | None:
-        """Only an entry that no longer stands may be left out for its unit, which may be why it was voided."""
-        find = units.require if status == "valid" else units.between
-        return find(analyte, unit, look_up(analyte, wanted))
-
-    ages: dict[tuple[str, int], float] = {}
-    if with_history:
-        for event in (*assays.events_of_batch(db, batch_id), *additions.events_of_batch(db, batch_id)):
-            first_h = math.inf if event.first_frame is None else (event.first_frame - start) / times.HOUR
-            ages[event.kind, int(event.subject)] = first_h
+    conversion = _conversions(db, analytes)
+    ages = _event_ages(assays.events_of_batch(db, batch_id), start) if with_history else {}
     rows = assays.list_assays(db, batch_id)
     replaced_h = {row.replaces_id: ages.get(("assay", row.id), -math.inf) for row in rows}
     records = [
@@ -54,21 +53,62 @@ def ledger_of(
         for row in rows
         if (with_history or row.status == "valid") and (convert := conversion(row.analyte, row.unit, row.status))
     ]
-    added = [
+    added = addition_records(db, batch_id, start, analytes, with_history)
+    return Analytes(analytes, molar_masses={}).ledger(records, added)
+
+
+def addition_records(
+    db: Connection, batch_id: str, start: int, analytes: Sequence[Variable], with_history: bool
+) -> list[AdditionRecord]:
+    """The additions inside the batch. With history, one has a record for each broth volume that it has had."""
+    if not (rows := additions.of_batch(db, batch_id)):
+        return []
+    batch, conversion = replace(batches.by_id(db, [batch_id])[batch_id], started_at=start), _conversions(db, analytes)
+    if with_history:
+        ages = _event_ages(additions.events_of_batch(db, batch_id), start)
+        periods = volumes.past_periods(db, batch, rows, {row.id: _ages_in_effect(row, ages) for row in rows})
+    else:
+        periods = volumes.standing_periods(db, batch, rows)
+    return [
         AdditionRecord(
-            time_h=(row.time - start) / times.HOUR,
-            known_h=ages.get(("addition", row.id), -math.inf),
-            withdrawn_h=math.inf if row.status == "valid" else ages.get(("addition voided", row.id), -math.inf),
+            time_h=batch.age_h(row.time),
             volume=row.volume,
-            broth_volume=row.broth_volume,
             concentrations={
                 name: (convert(value), convert.unit)
                 for name, (value, unit) in row.concentrations.items()
                 if (convert := conversion(name, unit, row.status))
             },
             key=row.id,
+            **period._asdict(),
         )
-        for row in additions.of_batch(db, batch_id)
-        if with_history or row.status == "valid"
+        for row in rows
+        for period in periods.get(row.id, ())
     ]
-    return Analytes(analytes, molar_masses={}).ledger(records, added)
+
+
+def _ages_in_effect(row: additions.StoredAddition, ages: EventAges) -> tuple[float, float]:
+    """Return the ages at which the engine took an addition in and dropped it. What no frame has seen comes last."""
+    known_h = min(ages.get(("addition", row.id), -math.inf), NOT_YET_H)
+    if row.status == "valid":
+        return known_h, math.inf
+    return known_h, min(ages.get(("addition voided", row.id), -math.inf), NOT_YET_H)
+
+
+def _event_ages(found: Iterable[Event], start: int) -> EventAges:
+    return {
+        (event.kind, int(event.subject)): math.inf
+        if event.first_frame is None
+        else (event.first_frame - start) / times.HOUR
+        for event in found
+    }
+
+
+def _conversions(db: Connection, analytes: Sequence[Variable]) -> FindConversion:
+    units, wanted = AnalyteUnits(db), {analyte.name: analyte.unit for analyte in analytes}
+
+    def conversion(analyte: str, unit: str, status: str) -> Conversion | None:
+        """Only an entry that no longer stands may be left out for its unit, which may be why it was voided."""
+        find = units.require if status == "valid" else units.between
+        return find(analyte, unit, look_up(analyte, wanted))
+
+    return conversion

@@ -49,8 +49,10 @@ def test_two_runs_across_an_outage_are_split_merged_and_split_again(service, ser
 
     made = service.post("/batches/X/split", SPLIT | {"start": at(160), "name": "wrong"})
     assert made["moved"] == {"assays": 1, "additions": 1, "samples": 1, "notes": 1}
-    assert "broth volume of X, 101 L" in made["notices"][0]
+    assert "25.0 h of batch wrong has no usable broth volume" in made["notices"][0]
     assert shown(service) == ("wrong", 40)
+    assert "no usable broth volume" in estimate(service)["reason"]
+    service.post("/batches/wrong/conditions", {"conditions": {"start_volume": 100}})
     assert (estimate(service)["value"], estimate(service)["reason"]) == (None, "waiting for the next frame")
     asks(service)
     service.post("/batches/wrong/merge", {"into": "X", "reason": "wrong time"})
@@ -58,6 +60,7 @@ def test_two_runs_across_an_outage_are_split_merged_and_split_again(service, ser
     asks(service, ("outage", "X"))
 
     service.post("/batches/X/split", SPLIT)
+    service.post("/batches/X~2/conditions", {"conditions": {"start_volume": 100}})
     assert records(service, "X") == [[50], [60], [50], []]
     assert records(service, "X~2") == [[40], [35], [40], [50]]
     service.kill()
@@ -69,6 +72,7 @@ def test_two_runs_across_an_outage_are_split_merged_and_split_again(service, ser
     listed = [(each["name"], each["duration_h"]) for each in service.get("/batches")["items"]]
     assert listed == [("X~2", None), ("X", 110)]
     trail = [(each["action"], each["reason"]) for each in service.get("/audit", search="batch X")["items"]]
+    trail = [each for each in trail if each[0].startswith("batch")]
     assert trail[:3] == [("batch split", "two runs"), ("batches merged", "wrong time"), ("batch split", "two runs")]
 
 

@@ -130,7 +130,7 @@ def test_the_console_asks_again_whenever_the_volumes_change(service, browser):
     fill_in(page, "a long password", "a long password")
     expect(page.get_by_role("article", name="R1")).to_be_visible()
     page.goto(f"{service.url}/#/batch/B")
-    page.get_by_role("button", name="addition").first.click()
+    page.get_by_role("button", name="Enter an addition").click()
     dialog = page.get_by_role("dialog")
     fill_in(page, "50", "2", "30")
     dialog.get_by_label("Yes, 50 L were added to 2 L of broth").check()

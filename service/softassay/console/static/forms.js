@@ -1,5 +1,6 @@
 // Forms, and dialogs that hold one.
 
+import { forgetUnconfirmed } from "./api.js";
 import { h, setContent, updateContent, whileBusy } from "./dom.js";
 
 let fieldCount = 0;
@@ -99,6 +100,7 @@ export function form(content, action, submit, ...otherButtons) {
 }
 
 function openDialog(spec, title, content) {
+  forgetUnconfirmed();
   const close = () => node.close();
   const node = h(
     spec,

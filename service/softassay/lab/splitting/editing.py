@@ -1,6 +1,5 @@
 """Splitting and merging batches. Frames and estimates belong to the vessel, so only people's records have to move."""
 
-import math
 import uuid
 from dataclasses import dataclass, replace
 
@@ -17,6 +16,7 @@ from softassay.common import times
 from softassay.common.errors import Conflict, UserError
 from softassay.config.plant import Plant
 from softassay.lab.additions import queries as additions
+from softassay.lab.additions import volumes
 from softassay.lab.assays import queries as assays
 from softassay.lab.batch_lookup import AFTER_HARVEST
 from softassay.lab.splitting.queries import move_alarms, move_records
@@ -73,7 +73,7 @@ def split(db: Connection, plant: Plant, batch: StoredBatch, point: SplitPoint, w
     subject = f"batch {batch.name}"
     audit.record(db, who, "batch split", subject, old, new, reason, batch_id=first.id, other_batch_id=second.id)
     condition_entry.follow_recipe(db, plant, second, who)
-    notices = [*_broth_volume_notices(db, first, second), *_condition_notices(db, first, second)]
+    notices = [*(f"Note that {each}." for each in volumes.problems(db, second)), *_condition_notices(db, first, second)]
     notices += exclusions.follow_split(db, first, second, who)
     return Split(first, second, moved, notices)
 
@@ -150,17 +150,6 @@ def _refuse_records_between(db: Connection, plant: Plant, batch: StoredBatch, po
                 f"{what} at {times.show(time, plant.timezone)} would belong to neither batch; "
                 "change the times, or void it first"
             )
-
-
-def _broth_volume_notices(db: Connection, first: StoredBatch, second: StoredBatch) -> list[str]:
-    """Say so if the second batch's first addition took its broth volume from an addition to the first batch."""
-    before, after = ([each for each in additions.of_batch(db, b.id) if each.status == "valid"] for b in (first, second))
-    if before and after and math.isclose(after[0].broth_volume, before[-1].broth_volume + before[-1].volume):
-        return [
-            f"The additions of {second.name} go on from the broth volume of {first.name}, {after[0].broth_volume:g} L. "
-            "If that is wrong, void them and enter them with the right volume."
-        ]
-    return []
 
 
 def _condition_notices(db: Connection, first: StoredBatch, second: StoredBatch) -> list[str]:

@@ -37,7 +37,7 @@ def compare(db: Connection, plant: Plant, batch: StoredBatch) -> list[Pair]:
     @cache
     def frame_for(sampled_at: int) -> int | None:
         frame = queries.standing_frame(db, batch.vessel_id, min(sampled_at, batch.last))
-        if frame is None or frame < batch.opened_at:
+        if frame is None or frame < (batch.started_at or 0):
             return None
         # A sample drawn just after a feed says nothing about the frame before it.
         return None if any(frame <= feed < sampled_at for feed in feed_times) else frame

@@ -9,5 +9,7 @@ from softassay.store.tables._columns import metadata as metadata
 from softassay.store.tables._frames import *  # noqa: F403
 from softassay.store.tables._lab import *  # noqa: F403
 from softassay.store.tables._models import *  # noqa: F403
+from softassay.store.tables._note_changes import *  # noqa: F403
 from softassay.store.tables._people import *  # noqa: F403
+from softassay.store.tables._requests import *  # noqa: F403
 from softassay.store.tables._trainings import *  # noqa: F403

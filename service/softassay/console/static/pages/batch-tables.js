@@ -1,7 +1,9 @@
-import { button, h, qualityBadge, table } from "../dom.js";
+import { path, post } from "../api.js";
+import { badge, button, h, qualityBadge, table } from "../dom.js";
 import { formatAge, formatAmount, formatInterval, formatSigned, NO_VALUE, scaleOf, timeElement } from "../format.js";
+import { formDialog, input, reasonInput } from "../forms.js";
 import { hasRole } from "../state.js";
-import { voidAddition } from "./batch-additions.js";
+import { brothBefore, correctAddition, describeAddition } from "./batch-additions.js";
 import { resultActions, resultStatus, resultValue } from "./results.js";
 
 /** The table of results, newest first, each beside the estimate of the live sensor if there was one. */
@@ -34,30 +36,48 @@ export function comparisonTable({ results, compared }, analyte) {
   );
 }
 
-/** The table of a batch's notes and additions, newest first. */
+/** The table of a batch's notes and additions, newest first. What was replaced is in the audit trail. */
 export function notesTable(batch, { notes, additions }) {
-  const describe = ({ volume, concentrations, units, note }) =>
-    [
-      volume < 0 ? `Withdrew ${-volume} L` : `Added ${volume} L`,
-      ...Object.entries(concentrations).map(
-        ([name, value]) => `${name} ${Number(value.toPrecision(6))} ${units[name]}`,
-      ),
-      note,
-    ]
-      .filter(Boolean)
-      .join(", ");
+  const isNote = (row) => "text" in row;
   function entry(row) {
-    if (row.text) return h("span.lines", row.text);
-    return row.status === "void" ? [h("s", describe(row)), " void"] : describe(row);
+    const text = isNote(row) ? h("span.lines", row.text) : describeAddition(row);
+    if (row.status === "void") return [h("s", text), " ", badge("Void"), " ", h("span.small.faint", row.reason)];
+    if (row.outside) return [h("s", text), " ", badge(`Not counted: ${row.outside}`, "warn")];
+    return [text, (row.original_id || row.changed_by) && h("span.small.faint", " (edited)")];
+  }
+  function actions(row) {
+    const [kind, correct] = isNote(row) ? ["note", correctNote] : ["addition", correctAddition];
+    const action = (label, run) => button(label, run, { name: `${label} the ${kind} at ${formatAge(row.time_h)}` });
+    const withReason = (label) =>
+      action(label, () =>
+        formDialog(`${label} this ${kind}`, [h("p", entry(row)), reasonInput()], label, (values) =>
+          post(path`batches/${batch.name}/${kind}s/${row.id}/${label.toLowerCase()}`, values),
+        ),
+      );
+    if (row.status === "void") return withReason("Restore");
+    return h(
+      ".row",
+      action("Correct", () => correct(batch, row)),
+      withReason("Void"),
+    );
   }
   return table(
     {
       "#Age": (row) => formatAge(row.time_h),
       Entry: entry,
+      "#Broth before": (row) => !isNote(row) && brothBefore(row),
       By: (row) => row.entered_by,
-      "": (row) => row.status === "valid" && hasRole("operator") && button("Void", () => voidAddition(batch, row)),
+      "": (row) => hasRole("operator") && actions(row),
     },
-    [...notes, ...additions].sort((a, b) => b.time_h - a.time_h),
+    [...notes, ...additions.filter((each) => each.status !== "replaced")].sort((a, b) => a.time_h - b.time_h).reverse(),
     "There are no notes or additions yet.",
   );
 }
+
+const correctNote = (batch, note) =>
+  formDialog(
+    "Correct this note",
+    [input("Note", "text", { value: note.text, maxlength: 2000 }), reasonInput()],
+    "Correct",
+    (values) => post(path`batches/${batch.name}/notes/${note.id}/correct`, values),
+  );
