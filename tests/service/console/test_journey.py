@@ -91,6 +91,7 @@ def train_and_promote(page, service):
     page.keyboard.press("Escape")
     for action, version, live in (("Promote", 2, 2), ("Roll back", 2, 1)):
         press(page, f"{action} titer version {version} on F2")
+        expect(page.get_by_label("Reason")).to_be_focused()
         page.keyboard.type("a trial\n")
         wait_for(lambda live=live: service.get("/vessels/F2")["estimates"][0]["version"] == live)
 
@@ -128,5 +129,6 @@ def test_from_first_sign_in_to_a_promoted_model(browser, plant, tmp_path):
     train_and_promote(page, service)
     go(page, "Audit")
     page.get_by_label("Search the audit trail").fill("trial")
-    expect(page.get_by_role("row").last).to_contain_text("titer version 2 on F2mode: shadowmode: livea trial")
+    promotion = re.compile("sensor promotedtiter version 2 on F2mode: shadow.*mode: live.*a trial")
+    expect(page.get_by_role("row").last).to_contain_text(promotion)
     assert page.faults == []
