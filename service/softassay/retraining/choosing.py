@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from softassay.batches import queries as batches
 from softassay.batches.queries import StoredBatch
+from softassay.lab.additions import volumes
 from softassay.lab.assays import queries as assays
 from softassay.preparation.names import find_name, look_up
 from softassay.store.frames import LayoutTag, last_layout, read_frames
@@ -38,6 +39,8 @@ def find_candidates(
             left_out[batch.name] = "it lacks frames"
         elif not assays.any_to_train_on(db, batch.id, analytes):
             left_out[batch.name] = "it has no assays"
+        elif problems := volumes.problems(db, batch):
+            left_out[batch.name] = "; ".join(problems)
         else:
             candidates.append(Candidate(batch, {tag.name: tag for tag in layout.tags}))
     return candidates, left_out

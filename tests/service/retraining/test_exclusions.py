@@ -94,3 +94,11 @@ def test_it_follows_a_rename_a_split_a_merge_and_a_discard(service):
         service.post(f"/batches/{discarded['id']}/restore", {"reason": "no mistake"})
         assert standing(service, name) == reasons
     assert "B1" in service.post("/trainings/preview", ORDER)["batches"]
+
+
+def test_a_batch_whose_addition_has_lost_its_broth_volume_does_not_stop_the_training(service):
+    service.post("/batches/B5/conditions", {"conditions": {"start_volume": "10 L"}})
+    service.post("/batches/B5/additions", {"time_h": 5, "volume": 1})
+    assert "B5" not in left_out(service)
+    service.post("/batches/B5/conditions", {"conditions": {"start_volume": None}, "reason": "not known"})
+    assert "no usable broth volume" in left_out(service)["B5"]
