@@ -21,7 +21,7 @@ from cryptography.fernet import Fernet, InvalidToken
 from fastapi import Request, Response
 from python_multipart.multipart import parse_options_header
 from sqlalchemy import Connection
-from starlette.types import ASGIApp, Message, Scope
+from starlette.types import ASGIApp, Message
 
 from softassay.api.errors import EXPECTED_ERRORS
 from softassay.api.transactions import Transactions, with_first_write
@@ -109,17 +109,18 @@ def _hash(texts: list[str], body: bytes = b"") -> str:
     return digest.hexdigest()
 
 
-async def _whole_response(app: ASGIApp, scope: Scope, body: bytes) -> Response:
+async def _whole_response(app: ASGIApp, request: Request, body: bytes) -> Response:
     """Run the application on a body that has been read already, and hold its response back."""
+    unread: list[Message] = [{"type": "http.request", "body": body}]
     sent: list[Message] = []
 
     async def receive() -> Message:
-        return {"type": "http.request", "body": body}
+        return unread.pop() if unread else await request.receive()
 
     async def send(message: Message) -> None:
         sent.append(message)
 
-    await app(scope, receive, send)
+    await app(request.scope, receive, send)
     start, *parts = sent
     response = Response(b"".join(part.get("body", b"") for part in parts), start["status"])
     response.raw_headers = list(start["headers"])
@@ -134,7 +135,7 @@ async def answer_once(
     if earlier := await store.read(lambda db: keyed_requests.find(db, keyed.id)):
         return await asyncio.to_thread(keyed.replay, earlier)
     with with_first_write(keyed.record) as recording:
-        response = await _whole_response(app, request.scope, body)
+        response = await _whole_response(app, request, body)
     if recording.committed and response.status_code < 400:
         sealed = await asyncio.to_thread(keyed.seal, response)
         if len(sealed) <= MAX_ANSWER_BYTES:
