@@ -96,8 +96,8 @@ class Lifecycle:
 
     @property
     def newest(self) -> LiveBatch | None:
-        """The vessel's latest batch, whether or not its frames have reached it."""
-        return self.upcoming[-1] if self.upcoming else self.batch
+        """The batch that is running, whether or not the frames have reached it. Without one, it is `batch`."""
+        return next((each for each in reversed(self.upcoming) if each.ended_at is None), self.batch)
 
     def observe(self, time: int, signals: dict[str, Signal], gap_since: int | None = None) -> None:
         """Take in one frame's signals. `gap_since` is the last frame before an outage that ends with this one."""
@@ -184,8 +184,7 @@ class Lifecycle:
 
     def _look_for_batch(self, time: int, signals: dict[str, Signal]) -> None:
         free_since = NEVER if self.batch is None or self.batch.ended_at is None else self.batch.ended_at
-        # The batch that the signals showed last. They open another only by showing something new.
-        last = max(filter(None, (self.batch, self.discarded)), key=lambda each: each.ended_at or NEVER, default=None)
+        last = self._shown_last()
         shown_until = NEVER if last is None or last.ended_at is None else last.ended_at
         if (label := signals.get(ID)) is None:
             if self.nodes.id is None and (start := self._inoculation(signals, shown_until)):
@@ -200,6 +199,15 @@ class Lifecycle:
             or self._inoculation(signals, shown_until)
         ):
             self._open(text, text, min(time, max(label.since, free_since + 1)))
+
+    def _shown_last(self) -> LiveBatch | None:
+        """Return the batch that the signals showed last. They open another only by showing something new."""
+        batch, discarded = self.batch, self.discarded
+        if discarded is None or batch is None:
+            return batch or discarded
+        # One that was entered by hand and never met an id has not taken over from the batch before it.
+        has_taken_over = discarded.label is not None or batch.label is None
+        return discarded if has_taken_over and (discarded.ended_at or NEVER) > (batch.ended_at or NEVER) else batch
 
     def _is_entered_ahead(self, label: str) -> bool:
         """Say whether a person has already entered the next batch under this id, for a time that is yet to come."""
