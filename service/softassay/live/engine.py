@@ -13,6 +13,7 @@ from softassay.live.starting_runs import start_run
 from softassay.live.state import Advance, Checkpoint, VesselState, encode_memory
 from softassay.store.conditions import StoredCondition
 from softassay.store.frames import Frames
+from softassay_models.data.conditions import START_VOLUME
 
 CHECKPOINT_FRAMES = 100
 RECENT_FRAMES = 64
@@ -149,21 +150,28 @@ def _has_forgotten_start(vessel: VesselState, batch: LiveBatch) -> bool:
     return vessel.forgotten is not None and vessel.forgotten >= (batch.started_at or 0)
 
 
+def _may_have_additions(vessel: VesselState, batch: LiveBatch) -> bool:
+    ledgers = (ledger for (batch_id, _), ledger in vessel.ledgers.items() if batch_id == batch.id)
+    return any(isinstance(ledger, Exception) or ledger.additions for ledger in ledgers)
+
+
 def _take_conditions(
     vessel: VesselState, running: LiveBatch | None, frame: Frame, known_changes: int
 ) -> list[StoredCondition]:
     """Return the conditions that a frame brings, by its signals or by what they did to the batch.
 
     They take effect at this frame if the sensors can start again from the frames in memory. Otherwise they wait for a
-    rebuild, as a person's entries do.
+    rebuild, as a person's entries do. So does a start volume from which the ledgers' additions may be derived.
     """
     lifecycle, watch = vessel.lifecycle, vessel.conditions
     new = watch.take_defaults(lifecycle.changes[known_changes:])
     if running:
         new += watch.take_signals(running, frame, lifecycle.free_since)
-    if new and running and _is_running(vessel, running) and _has_forgotten_start(vessel, running):
-        vessel.needs_rebuild = True
-        return new
+    if new and running and _is_running(vessel, running):
+        changes_broth = any(row.name == START_VOLUME for row in new) and _may_have_additions(vessel, running)
+        if changes_broth or _has_forgotten_start(vessel, running):
+            vessel.needs_rebuild = True
+            return new
     return [replace(row, first_frame=frame.time) for row in new]
 
 

@@ -187,7 +187,7 @@ def test_a_batch_by_hand_and_a_corrected_start(tmp_path, serve, model, unseen):
     assert service.http.patch(f"/batches/{name}", json=change).json()["duration_h"] == 80
     push(slice(51, 100))
     after = service.get(f"/batches/{name}/estimates")["items"]
-    assert after[: len(before)] == before
+    assert after[: len(before)] == [each | {"time_h": each["time_h"] + 5} for each in before]
     assert [each["value"] for each in after[len(before) :: 3]] == pytest.approx(
         model.predict(unseen).value[50:81, 1], abs=1e-8
     )

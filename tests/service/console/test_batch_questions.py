@@ -42,7 +42,7 @@ def test_an_operator_splits_a_batch_from_its_alarm_and_enters_an_inoculation(bro
     page.get_by_role("button", name="Merge").click()
     dialog.get_by_label("Reason").fill("it was one after all")
     dialog.get_by_role("button", name="Merge").click()
-    page.get_by_role("button", name="It is one batch").click()
+    page.get_by_role("button", name="It is one batch").first.click()
     dialog.get_by_role("button", name="Confirm").click()
     expect(page.get_by_role("heading", level=1)).to_have_text("X")
     expect(page.locator("main")).not_to_contain_text("This may be two batches")
