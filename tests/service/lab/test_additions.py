@@ -2,6 +2,7 @@
 
 import io
 import itertools
+from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
@@ -13,8 +14,8 @@ from released_homes import RELEASES, copy_home, engine_of
 from softassay.importer.datasets import Dataset
 from softassay.lab.ledgers import ledger_of
 from softassay_models.data.card import Variable
-from softassay_models.data.ledger import mass_balance
-from support import T0, Running, cli, connected, push_plant, refusal
+from softassay_models.data.ledger import Addition, mass_balance
+from support import T0, Running, cli, connected, push_plant, pushed_rows, refusal
 
 WHY = {"reason": "typo"}
 GLUCOSE = [Variable("glucose", "g/L")]
@@ -146,3 +147,24 @@ def test_a_note_is_corrected_voided_and_restored(batch, service):
     assert Batch(service).post(f"{note}/void", WHY).status_code == 404
     actions = [each["action"] for each in service.get("/audit")["items"] if each["action"].startswith("note")]
     assert actions == ["note restored", "note voided", "note corrected", "note added"]
+
+
+def test_additions_follow_a_start_volume_that_the_source_gives_late(tmp_path, serve, model, past):
+    plant = push_plant(tmp_path / "home") / "plant.toml"
+    plant.write_text(plant.read_text() + '[vessels.R2.conditions]\nstart_volume = { unit = "L" }\n')
+    service, rows = serve(plant.parent), pushed_rows(past[0])
+    service.deploy(model, "R2")
+
+    def glucose_after(first, last, **conditions):
+        for row in rows[first:last]:
+            service.post("/vessels/R2/readings", {"rows": [row | conditions]})
+        return service.get("/batches/live/estimates", analyte="glucose")["items"][-1]["value"]
+
+    glucose_after(0, 4)
+    feed = {"time_h": 1, "volume": 1, "broth_volume": 10, "concentrations": {"glucose": 500}}
+    first = service.post("/batches/live/additions", feed)["items"][0]["id"]
+    service.post("/batches/live/additions", feed | {"time_h": 2, "broth_volume": None})
+    service.post(f"/batches/live/additions/{first}/void", WHY)
+    assert glucose_after(4, 5) is None
+    fed = replace(past[0], additions=[Addition(time_h=2, share=0.01, concentrations=(0, 0, 500))])
+    assert glucose_after(5, 9, start_volume=99) == pytest.approx(model.predict(fed).value[7, 2])
