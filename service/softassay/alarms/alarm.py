@@ -19,7 +19,7 @@ QUESTIONS: tuple[Kind, ...] = "inoculation", "outage"
 
 
 class Key(NamedTuple):
-    """What an alarm is about. At most one open alarm has each key."""
+    """What an alarm is about. At most one alarm with each key has its cause present."""
 
     kind: Kind
     source: str

@@ -76,12 +76,14 @@ class Monitor:
                 await self._stored.refresh()
                 self._unsaved = {key: alarm for key, alarm in self._unsaved.items() if alarm not in taken}
 
-    def _update(self, open_alarms: Iterable[Alarm], found: Iterable[Finding]) -> None:
+    def _update(self, open_alarms: list[Alarm], found: Iterable[Finding]) -> None:
         """Raise an alarm for each finding that has outlasted its delay, and clear those that have no finding.
 
         An alarm whose cause is still there takes the words of its finding, and so follows a changed limit or reason.
         """
-        alarms, current = {alarm.key: alarm for alarm in open_alarms}, {finding.key: finding for finding in found}
+        # Merging two batches can leave two open alarms with one key. One that has not cleared then goes on.
+        alarms = {alarm.key: alarm for alarm in sorted(open_alarms, key=lambda alarm: alarm.cleared_at is None)}
+        current = {finding.key: finding for finding in found}
         self._abnormal_since = {
             key: self._abnormal_since.get(key, finding.now) for key, finding in current.items() if finding.is_certain
         }
@@ -95,8 +97,8 @@ class Monitor:
                 # An alarm that recurs while it is shelved or unacknowledged is the same one, so chatter makes no flood.
                 alarm = alarm or Alarm(uuid.uuid4().hex, *key, message, times.now(), batch=finding.batch_name)
                 self._put(replace(alarm, message=message, raised_at=times.now(), cleared_at=None))
-        for key, alarm in alarms.items():
-            if alarm.cleared_at is None and key not in current:
+        for alarm in open_alarms:
+            if alarm.cleared_at is None and (alarm.key not in current or alarms[alarm.key] is not alarm):
                 self._put(replace(alarm, cleared_at=times.now()))
 
     def _put(self, alarm: Alarm) -> None:

@@ -11,6 +11,8 @@ from softassay.alarms import queries
 from softassay.alarms.alarm import Alarm
 from softassay.alarms.limits.limit import in_force
 from softassay.alarms.limits.queries import list_limits
+from softassay.alarms.monitor import Monitor
+from softassay.api.transactions import Transactions
 from softassay.batches import queries as batches
 from softassay.common.times import HOUR
 from support import connected
@@ -31,6 +33,17 @@ def test_a_renamed_batch_keeps_its_alarms_and_has_those_of_its_server_while_it_r
         found = queries.of_batch(db, batches.find(db, "A1"), "dcs")
         assert [(alarm.id, alarm.batch) for alarm in found] == [("both", None), ("own", "A1")]
         assert [alarm.id for alarm in queries.of_batch(db, second, "dcs")] == ["later", "both"]
+
+
+def test_of_two_alarms_that_a_merge_leaves_with_one_key_none_stays_active_for_ever(tmp_path):
+    with closing(EngineRig(trusted_plant(tmp_path))) as rig:
+        older = Alarm("older", "high", "push", "R1", "penicillin", "merged", "", START, START + HOUR)
+        newer = replace(older, id="newer", raised_at=START + 2 * HOUR, cleared_at=None)
+        rig.write(lambda db: queries.save(db, [older, newer]))
+        store = Transactions(rig.home.database, rig.runtime.writer, rig.runtime.updater)
+        monitor = Monitor(rig.home.plant, store, rig.runtime.status)
+        rig.runner.run(monitor.check())
+        assert [state for _, state in rig.runner.run(monitor.states())] == ["returned", "returned"]
 
 
 def test_an_upgrade_keeps_the_limits_in_force_and_gives_an_open_alarm_its_batch(tmp_path):
