@@ -126,7 +126,7 @@ def _conditions(db: Connection, filters: Filters) -> list[ColumnElement[bool]]:
     return where
 
 
-def _about(assay_ids: Select[Any], sample_ids: Select[Any] | Collection[int]) -> ColumnElement[bool]:
+def _about(assay_ids: Select[Any], sample_ids: Select[Any]) -> ColumnElement[bool]:
     return audit.c.assay_id.in_(assay_ids.correlate(None)) | audit.c.sample_id.in_(sample_ids)
 
 
@@ -134,18 +134,20 @@ def _of_assay(db: Connection, assay_id: int) -> ColumnElement[bool]:
     """Match the entries of a result's sample, and of every value that its analyte has had there."""
     if (assay := db.execute(select(assays).where(assays.c.id == assay_id)).first()) is None:
         raise NotFound(f"there is no assay {assay_id}")
+    same_analyte = assays.c.analyte == assay.analyte
     same_place = (assays.c.batch_id == assay.batch_id) & (assays.c.sampled_at == assay.sampled_at)
-    same_sample = assays.c.sample_id == assay.sample_id
-    related = select(assays.c.id).where(assays.c.analyte == assay.analyte, same_sample)
-    if assay.sample_id is None:
-        return _about(related.where(same_place), [])
-    return _about(related, [assay.sample_id])
+    # A result that is entered again after its sample was voided has no sample, and is known by its place alone.
+    source = same_place if assay.sample_id is None else assays.c.id == assay.id
+    sample_ids = select(assays.c.sample_id).where(same_analyte, source).correlate(None)
+    same_sample = assays.c.sample_id.in_(sample_ids) | (same_place & assays.c.sample_id.is_(None))
+    return _about(select(assays.c.id).where(same_analyte, same_sample), sample_ids)
 
 
 def _of_sample(db: Connection, sample_id: int) -> ColumnElement[bool]:
-    if db.scalar(select(samples.c.id).where(samples.c.id == sample_id)) is None:
+    sample = select(samples.c.id).where(samples.c.id == sample_id)
+    if db.scalar(sample) is None:
         raise NotFound(f"there is no sample with the number {sample_id}")
-    return _about(select(assays.c.id).where(assays.c.sample_id == sample_id), [sample_id])
+    return _about(select(assays.c.id).where(assays.c.sample_id == sample_id), sample)
 
 
 def _of_batch(db: Connection, batch_id: str) -> ColumnElement[bool]:
