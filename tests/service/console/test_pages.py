@@ -65,7 +65,7 @@ def test_markup_stays_text_gaps_are_open_and_times_are_the_plants(browser, servi
     expect(page.locator("main")).to_contain_text("inoculated 2024-03-01 01:00 CET")
     page.get_by_label("Note", exact=True).fill(MARKUP)
     page.keyboard.press("Enter")
-    expect(page.get_by_role("cell", name=MARKUP)).to_be_visible()
+    expect(page.get_by_role("cell", name=MARKUP, exact=True)).to_be_visible()
     line = wait_for(
         lambda: page.evaluate("document.querySelector('.js-plotly-plot')?.data.find(t => t.name == 'Estimate')")
     )
