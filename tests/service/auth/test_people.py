@@ -6,11 +6,11 @@ import pytest
 from sqlalchemy import delete, select, update
 from sqlalchemy.exc import DBAPIError
 
+from signing_in import PASSWORD, cookie_client, signed_in
 from softassay.auth.roles import Role
 from softassay.store import tables
 from support import T0, Running, cli, connected, push_plant, refusal, wait_for
 
-PASSWORD = "a few plain words"
 OPEN = {"/healthz", "/readyz", "/v2/health/live", "/v2/health/ready", "/api/v1/session", "/api/v1/session/link"}
 
 pytestmark = pytest.mark.usefixtures("backend")
@@ -23,16 +23,6 @@ def service(tmp_path_factory, backend):
     running.kill()
 
 
-def browser(service):
-    return httpx.Client(base_url=f"{service.url}/api/v1", headers={"X-Requested-With": "test"}, trust_env=False)
-
-
-def signed_in(service, name, role):
-    client, link = browser(service), service.post("/users", {"name": name, "role": role})["link"]
-    assert client.post("/session/link", json={"secret": link.split("/")[-1], "password": PASSWORD}).is_success
-    return client
-
-
 def routes(service):
     paths = service.get(f"{service.url}/openapi.json")["paths"]
     return [
@@ -41,7 +31,7 @@ def routes(service):
 
 
 def test_no_route_is_open_but_sign_in_static_files_and_health(service):
-    with browser(service) as stranger:
+    with cookie_client(service) as stranger:
         assert {
             path for method, path, url in routes(service) if stranger.request(method, url).status_code != 401
         } == OPEN
@@ -93,11 +83,13 @@ def test_each_role_may_change_only_its_own_things(service):
 
 def test_the_first_link_works_once_and_the_last_administrator_stays(service):
     secret = wait_for(lambda: re.search(r"#/welcome/(\S+)", service.log.read_text()))[1]
-    client, first = browser(service), {"secret": secret, "name": "first", "password": PASSWORD}
+    client, first = cookie_client(service), {"secret": secret, "name": "first", "password": PASSWORD}
     assert "at least 10" in refusal(client.post("/session/link", json=first | {"password": "short"}), 422)
     cookie = client.post("/session/link", json=first).headers["set-cookie"]
     assert "HttpOnly" in cookie and "SameSite=strict" in cookie
-    assert "has been used" in refusal(browser(service).post("/session/link", json=first | {"name": "second"}), 404)
+    assert "has been used" in refusal(
+        cookie_client(service).post("/session/link", json=first | {"name": "second"}), 404
+    )
     assert "only administrator" in refusal(client.patch("/users/first", json={"role": "viewer"}), 409)
 
     token = client.post("/tokens", json={"name": "lims", "role": "viewer"}).json()["token"]
@@ -121,7 +113,7 @@ def test_another_site_cannot_use_the_cookie(service):
 
 
 def test_guessing_is_slowed_and_a_new_password_ends_other_sign_ins(service):
-    old, new = signed_in(service, "careful", "viewer"), browser(service)
+    old, new = signed_in(service, "careful", "viewer"), cookie_client(service)
     assert new.post(
         "/session", json={"name": "Careful", "password": PASSWORD, "new_password": "other words"}
     ).is_success
