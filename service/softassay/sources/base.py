@@ -1,7 +1,7 @@
 """The interface between the service and any kind of source."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from softassay.live.runtime import Runtime
@@ -32,6 +32,13 @@ class Source(ABC):
     @abstractmethod
     def let_go(self, vessel: VesselState) -> None:
         """Feed a vessel no more."""
+
+    def change_vessels(self, changed: Collection[str]) -> None:
+        """Follow a new `runtime.plant`, without interrupting any vessel but the `changed` ones.
+
+        Those were added, altered or removed, and are not being fed now. The source's own settings are as they were.
+        """
+        return
 
     @abstractmethod
     async def run(self) -> None:

@@ -35,20 +35,46 @@ class WriteBack:
         note: ReportProblem,
         allowed: Callable[[], bool],
     ) -> None:
-        self.session, self.plant, self.source, self.status = session, plant, source, status
+        self.session, self.source, self.status = session, source, status
         self.note, self.allowed = note, allowed
-        enabled = plant.opcua_sources[source].write_back
-        self.vessels = {
-            name: plant.vessels[name] for name in plant.vessels_of(source) if enabled and plant.vessels[name].write
-        }
         self._targets: dict[str, Target] = {}
         self._written: dict[str, list[CurrentEstimate]] = {}
+        self._wanted = plant
+        self._take_settings()
+
+    def use(self, plant: Plant) -> None:
+        """Write by a changed plant.toml from the next round on."""
+        self._wanted = plant
+
+    def _take_settings(self) -> None:
+        self.plant = plant = self._wanted
+        enabled = plant.opcua_sources[self.source].write_back
+        self.vessels = {
+            name: plant.vessels[name] for name in plant.vessels_of(self.source) if enabled and plant.vessels[name].write
+        }
+        # A vessel that is removed during a round is no longer in the plant's status.
+        self._statuses = {name: self.status.vessels[name] for name in self.vessels}
+
+    @property
+    def _quality_nodes(self) -> set[str]:
+        return {each.quality for vessel in self.vessels.values() for each in vessel.write.values()}
+
+    async def _follow_change(self) -> None:
+        """Take the new settings, and mark as bad the values that are no longer written."""
+        qualities, nodes = self._quality_nodes, {node for each in self.vessels.values() for node in each.written_nodes}
+        self._take_settings()
+        await self._write_qualities(dict.fromkeys(qualities - self._quality_nodes, Quality.BAD))
+        for node in nodes.difference(*(vessel.written_nodes for vessel in self.vessels.values())):
+            self.note(node, None)
 
     async def run(self) -> None:
         beat_s = min(max(self.plant.step / times.SECOND, BEAT_S[0]), BEAT_S[1])
         beats, beat_at, find_at = 0, 0.0, 0.0
-        while self.vessels:
-            if time.monotonic() >= find_at:
+        while True:
+            if self._wanted is not self.plant:
+                await self._follow_change()
+                find_at = 0.0
+            if self.vessels and time.monotonic() >= find_at:
                 self._targets, problems = await find_targets(self.session, self.plant, self.source)
                 for node, problem in problems.items():
                     self.note(node, f"cannot write: {problem}")
@@ -65,11 +91,11 @@ class WriteBack:
 
     async def _write_estimates(self, again: bool) -> list[str]:
         """Write the estimates that changed or, with `again`, all. Return the vessels whose quality nodes are right."""
-        now = {name: self.status.vessels[name].estimates() for name in self.vessels}
+        now = {name: self._statuses[name].estimates() for name in self.vessels}
         changed = {name: shown for name, shown in now.items() if again or shown is not self._written.get(name)}
         planned: list[tuple[str, WriteNodes, int, dict[str, ua.Variant]]] = []
         for name, shown in changed.items():
-            live = {} if self.status.vessels[name].filled else {each.analyte: each for each in shown}
+            live = {} if self._statuses[name].filled else {each.analyte: each for each in shown}
             for analyte, nodes in self.vessels[name].write.items():
                 numbers = self._numbers(analyte, nodes, live.get(analyte))
                 planned.append((name, nodes, live[analyte].quality if numbers else Quality.BAD, numbers))
@@ -125,7 +151,6 @@ class WriteBack:
 
     async def sign_off(self) -> None:
         """Mark the values as bad, if the server still listens. If not, the heartbeat has stopped."""
-        nodes = [each.quality for vessel in self.vessels.values() for each in vessel.write.values()]
         with suppress(Exception):
             async with time_limit(SIGN_OFF_S):
-                await self._write_qualities(dict.fromkeys(nodes, Quality.BAD))
+                await self._write_qualities(dict.fromkeys(self._quality_nodes, Quality.BAD))
