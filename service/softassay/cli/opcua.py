@@ -31,7 +31,7 @@ def _sources(home: "Home", name: str | None) -> "dict[str, OpcUaSource]":
     return {name: known[name]} if name else known
 
 
-def _in_session(home: "Home", name: str, source: "OpcUaSource", work: "Callable[[Session], Awaitable[T]]") -> T:
+def in_session(home: "Home", name: str, source: "OpcUaSource", work: "Callable[[Session], Awaitable[T]]") -> T:
     from asyncua.ua.uaerrors import UaError
 
     from softassay.sources.opcua.security import explain
@@ -59,14 +59,15 @@ def browse(
 ) -> None:
     """Show a server's tree, as lines for plant.toml."""
     from softassay.sources.opcua.browsing import Browser
+    from softassay.sources.opcua.tree_listing import tree_lines
     from softassay.store.home import Home
 
     async def show(session: "Session") -> None:
-        async for line in Browser(session, source).lines(node, depth):
+        async for line in tree_lines(Browser(session), source, node, depth):
             print(line)
 
     home = Home(folder)
-    _in_session(home, source, _sources(home, source)[source], show)
+    in_session(home, source, _sources(home, source)[source], show)
 
 
 @opcua.command()
@@ -82,9 +83,7 @@ def check(
     home, failures = Home(folder), []
     for name, config in _sources(home, source).items():
         try:
-            report = _in_session(
-                home, name, config, partial(checking.check, plant=home.plant, name=name, source=config)
-            )
+            report = in_session(home, name, config, partial(checking.check, plant=home.plant, name=name, source=config))
         except UserError as error:
             failures.append(str(error))
             continue

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from softassay.common.times import HOUR, MINUTE, SECOND
 from softassay.config.fields import Duration, Section
+from softassay.config.node_ids import NodeAddress
 from softassay.config.vessels import BatchNodes, Vessel
 
 
@@ -90,6 +91,9 @@ class OpcUaSource(BaseSource):
         for condition_name, condition in vessel.conditions.items():
             if condition.node is None:
                 raise ValueError(f"vessels.{name}.conditions.{condition_name}: give it a node, or leave it out")
+        for node in vessel.written_nodes:
+            if NodeAddress.parse(node).element is not None:
+                raise ValueError(f"vessels.{name}.write: {node} is an element of an array, which cannot be written")
 
     @model_validator(mode="before")
     @classmethod

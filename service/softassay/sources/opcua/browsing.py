@@ -1,113 +1,153 @@
-"""Browsing a server's tree of nodes, and printing it as lines for plant.toml."""
+"""Browsing a server's tree of nodes."""
 
-import json
-import re
 from collections.abc import AsyncIterator
+from dataclasses import dataclass, field, replace
 
 from asyncua import ua
 from asyncua.ua.uaerrors import UaStatusCodeError
 
 from softassay.common.errors import UserError
-from softassay.config.fields import RESERVED
-from softassay.sources.opcua.server_ranges import read_ranges
+from softassay.sources.opcua.server_ranges import ServerRange, read_ranges
 from softassay.sources.opcua.session import Session, plain_node_id
-from softassay.sources.opcua.subscription import explain_status
+from softassay.sources.opcua.statuses import explain_status, status_name
+from softassay.sources.opcua.values import is_numeral, plain
 
 MAX_NODES = 5000
+MAX_ELEMENTS = 32
+"""A longer array, such as a spectrum, is listed as one variable."""
+DEFAULT_DEPTH = 6
 SERVER = ua.NodeId(ua.Int32(ua.ObjectIds.Server))
+HAS_PROPERTY = ua.NodeId(ua.Int32(ua.ObjectIds.HasProperty))
+UNIT_PROPERTY = "EngineeringUnits"
+
+Children = dict[ua.NodeId, ua.ReferenceDescription]
 
 
-def _quoted(text: str) -> str:
-    """Quote text for TOML. A JSON string is a valid TOML string, except that TOML also escapes DEL."""
-    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
+@dataclass(frozen=True)
+class Variable:
+    """A variable of the server, or one element of it."""
+
+    path: tuple[str, ...]
+    """The browse names from the start of the walk down to the variable."""
+    name: str
+    """Its name within its object, such as "pH", "Loop.PV" or "Zones[2]"."""
+    node: str
+    """Its node id, as plant.toml takes it."""
+    data_type: str
+    """The built-in type of its present value, such as "Float" or "LocalizedText"; "Null" if it has none."""
+    value: object
+    status: str | None
+    """The name of its status, unless that is good."""
+    unit: str | None
+    range: ServerRange | None
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether a tag can take its present value."""
+        return isinstance(self.value, int | float) or is_numeral(self.value)
 
 
-def _comment(text: str) -> str:
-    return "# " + "".join(character if character.isprintable() else " " for character in text)
+@dataclass
+class Branch:
+    """An object or folder with its variables, including those under other variables."""
 
-
-def _key(name: str, taken: set[str]) -> str:
-    """Return a key that plant.toml accepts and that is not yet in `taken`, and add it there."""
-    stem = re.sub(r"\W+", "_", name).strip("_")[:90] or "tag"
-    key, number = stem, 1
-    while key.casefold() in taken:
-        number += 1
-        key = f"{stem}_{number}"
-    taken.add(key.casefold())
-    return key if key.isascii() else _quoted(key)
+    path: tuple[str, ...]
+    node: str
+    variables: list[Variable] = field(default_factory=list)
+    has_more: bool = False
+    """Whether the walk ended here because of its depth."""
 
 
 class Browser:
     """Walks a server's tree. It visits each node once, and stops after MAX_NODES."""
 
-    def __init__(self, session: Session, source: str) -> None:
-        self.session, self.source = session, source
+    def __init__(self, session: Session) -> None:
+        self.session = session
         self._seen = {SERVER}
-        self._vessels: set[str] = set()
 
-    async def lines(self, start: str | None, depth: int) -> AsyncIterator[str]:
-        """Yield the tree as comments, with a vessel for each object that has numeric variables."""
+    @property
+    def stopped(self) -> bool:
+        """Whether nodes were left out because there are too many."""
+        return len(self._seen) > MAX_NODES
+
+    async def branches(self, start: str | None = None, depth: int = DEFAULT_DEPTH) -> AsyncIterator[Branch]:
+        """Yield the node `start`, or else the Objects folder, and then each object below it."""
         root = self.session.resolve(start or "i=85")
         (name,) = await self.session.read([root], ua.AttributeIds.BrowseName)
         if name.StatusCode and not name.StatusCode.is_good():
             raise UserError(f"{start}: {explain_status(name.StatusCode)}")
-        async for line in self._branch(root, [name.to_python().Name], depth):
-            yield line
-        if len(self._seen) > MAX_NODES:
-            yield _comment(f"Stopped after {MAX_NODES} nodes. Give the node of a branch to start from.")
+        async for branch in self._walk(root, (name.to_python().Name,), depth):
+            yield branch
 
-    async def _children(self, node: ua.NodeId) -> list[ua.ReferenceDescription]:
+    async def _walk(self, node: ua.NodeId, path: tuple[str, ...], depth: int) -> AsyncIterator[Branch]:
+        branch = Branch(path, self.session.address(node), has_more=not depth)
+        objects = await self._collect(branch, await self._children(node), (), depth) if depth else {}
+        yield branch
+        for child, names in objects.items():
+            async for below in self._walk(child, (*path, *names), depth - len(names)):
+                yield below
+
+    async def _collect(
+        self, branch: Branch, children: Children, parents: tuple[str, ...], depth: int
+    ) -> dict[ua.NodeId, tuple[str, ...]]:
+        """Add the variables among and below `children` to the branch. Return the objects, with their paths from it."""
+        names = {key: (*parents, children[key].BrowseName.Name or "") for key in self._admit(children)}
+        variables = [key for key in names if children[key].NodeClass == ua.NodeClass.Variable]
+        objects = {key: each for key, each in names.items() if children[key].NodeClass == ua.NodeClass.Object}
+        ranges = await read_ranges(self.session, {key: key for key in variables})
+        for key, data in zip(variables, await self.session.read(variables), strict=True):
+            below = await self._children(key)
+            variable = Variable(
+                path=(*branch.path, *names[key]),
+                name=".".join(names[key]),
+                node=self.session.address(key),
+                data_type=data.Value.VariantType.name if data.Value else "Null",
+                value=plain(data.to_python()),
+                status=status_name(data.StatusCode) if data.StatusCode and not data.StatusCode.is_good() else None,
+                unit=await self._unit(below),
+                range=ranges.get(key),
+            )
+            branch.variables += _elements(variable) or [variable]
+            if len(names[key]) < depth:
+                objects |= await self._collect(branch, below, names[key], depth)
+            elif any(_is_process_node(*each) for each in below.items()):
+                branch.has_more = True
+        return objects
+
+    def _admit(self, children: Children) -> list[ua.NodeId]:
+        """Return the children that are yet to be listed, as far as MAX_NODES allows."""
+        unseen = [key for key, each in children.items() if key not in self._seen and _is_process_node(key, each)]
+        admitted = unseen[: max(0, MAX_NODES + 1 - len(self._seen))]
+        self._seen.update(admitted)
+        return admitted
+
+    async def _children(self, node: ua.NodeId) -> Children:
         try:
             found = await self.session.client.get_node(node).get_children_descriptions()
         except UaStatusCodeError:
-            return []
-        return [each for each in found if each.NodeClass in (ua.NodeClass.Object, ua.NodeClass.Variable)]
+            return {}
+        classes = ua.NodeClass.Object, ua.NodeClass.Variable
+        return {plain_node_id(each.NodeId): each for each in found if each.NodeClass in classes}
 
-    async def _branch(self, node: ua.NodeId, path: list[str], depth: int) -> AsyncIterator[str]:
-        heading = f"{' / '.join(path)}  ({self.session.address(node)})"
-        if not depth:
-            yield _comment(f"{heading} …")
-            return
-        yield _comment(heading)
-        children = {plain_node_id(each.NodeId): each for each in await self._children(node)}
-        # Namespace 0 holds only the standard nodes of OPC UA.
-        unseen = [(key, each) for key, each in children.items() if key not in self._seen and key.NamespaceIndex]
-        room = max(0, MAX_NODES + 1 - len(self._seen))
-        new = dict(unseen[:room])
-        self._seen |= new.keys()
-        variables = {
-            key: each.BrowseName.Name or "" for key, each in new.items() if each.NodeClass == ua.NodeClass.Variable
-        }
-        values, tags = await self.session.read(list(variables)), set(RESERVED)
-        numeric = [isinstance(value.to_python(), int | float) for value in values]
-        ranges = await read_ranges(self.session, {key: key for key in variables})
-        if any(numeric):
-            vessel = _key(path[-1], self._vessels)
-            yield f"[vessels.{vessel}]\nsource = {_quoted(self.source)}\n[vessels.{vessel}.tags]"
-        for (key, name), value, usable in zip(variables.items(), values, numeric, strict=True):
-            status = value.StatusCode
-            shown = status.name if status and not status.is_good() else f"{value.to_python()!r:.40}"
-            if key in ranges:
-                shown += f", {ranges[key]}"
-            settings = f"node = {_quoted(self.session.address(key))}"
-            if usable and (unit := await self._unit(key)):
-                settings += f", unit = {_quoted(unit)}"
-            line = f"{_key(name, tags)} = {{ {settings} }}"
-            if usable:
-                yield f"{line}  {_comment(shown)}"
-            else:
-                yield _comment(f"{line}  is not a number: {shown}")
-        for key, child in new.items():
-            if key not in variables:
-                yield ""
-                async for line in self._branch(key, [*path, child.BrowseName.Name or ""], depth - 1):
-                    yield line
-
-    async def _unit(self, variable: ua.NodeId) -> str:
-        found = [
-            plain_node_id(each.NodeId)
-            for each in await self._children(variable)
-            if each.BrowseName.Name == "EngineeringUnits"
-        ]
+    async def _unit(self, children: Children) -> str | None:
+        found = [key for key, each in children.items() if each.BrowseName.Name == UNIT_PROPERTY]
         units = [each.to_python() for each in await self.session.read(found)]
-        return next((each.DisplayName.Text or "" for each in units if isinstance(each, ua.EUInformation)), "")
+        return next((each.DisplayName.Text or None for each in units if isinstance(each, ua.EUInformation)), None)
+
+
+def _is_process_node(node: ua.NodeId, reference: ua.ReferenceDescription) -> bool:
+    """Namespace 0 holds only the standard nodes of OPC UA, and the names of standard properties such as EURange."""
+    name = reference.BrowseName
+    is_standard_property = reference.ReferenceTypeId == HAS_PROPERTY and not name.NamespaceIndex
+    return bool(node.NamespaceIndex) and not is_standard_property and name.Name != UNIT_PROPERTY
+
+
+def _elements(array: Variable) -> list[Variable]:
+    """Return a variable for each element of a short, one-dimensional array, and nothing for any other value."""
+    values = array.value
+    if not isinstance(values, list) or len(values) > MAX_ELEMENTS or any(isinstance(each, list) for each in values):
+        return []
+    return [
+        replace(array, name=f"{array.name}[{index}]", node=f"element={index};{array.node}", value=plain(value))
+        for index, value in enumerate(values)
+    ]

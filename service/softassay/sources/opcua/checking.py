@@ -1,5 +1,6 @@
 """Trying each configured node of a source, as the service would use it. Nothing is written."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from softassay.common import times
@@ -51,7 +52,10 @@ async def check(session: Session, plant: Plant, name: str, source: OpcUaSource) 
             if not problem and readings[target.vessel][0][3] == UNCERTAIN:
                 problem = "the server marks it Uncertain"
             use = _use(plant, target)
-            shown = values[item.node].to_python() if item.node in values else None
+            shown = None
+            if item.node in values:
+                with suppress(ValueError):
+                    shown = item.value_of(values[item.node])
             if problem and not isinstance(shown, int | float):
                 shown = None
             report.rows.append((target.vessel, use, item.node, shown, problem or "ok"))

@@ -1,6 +1,5 @@
 """The nodes that a source subscribes to, and what each one's values mean to the vessels."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -10,6 +9,7 @@ from asyncua import ua
 from softassay.common.errors import UserError
 from softassay.common.times import SECOND
 from softassay.common.units import conversion
+from softassay.config.node_ids import NodeAddress
 from softassay.config.plant import Plant
 from softassay.config.vessels import ConditionTag, NodeTest, Tag
 from softassay.live import lifecycle
@@ -21,6 +21,8 @@ from softassay.preparation.ranges import ANY_READING, Range
 from softassay.preparation.stored_conditions import condition_unit, tag_condition
 from softassay.sources.opcua.server_ranges import ServerRange, read_ranges
 from softassay.sources.opcua.session import Session
+from softassay.sources.opcua.statuses import is_unknown_node, status_name
+from softassay.sources.opcua.values import element_of, is_numeral, number, plain, text
 
 Convert = Callable[[object], float | str | None]
 """Raises ValueError, naming what it got, for a value that cannot be used. Returns None for an empty one."""
@@ -36,32 +38,36 @@ class Target(NamedTuple):
 
 @dataclass
 class Item:
-    """A monitored node. It is subscribed once, however many vessels share it."""
+    """A monitored node, or one element of it. It is subscribed once, however many vessels share it."""
 
     node: str
     sampling: int
     targets: list[Target] = field(default_factory=list)
+    element: int | None = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.element = NodeAddress.parse(self.node).element
+
+    def value_of(self, data: ua.DataValue) -> object:
+        """Return the item's part of `data`. Raises ValueError if there is no such element."""
+        value = data.Value.Value if data.Value else None
+        # The whole array is asked for, since not every server takes an index range, above all for its history.
+        return plain(value if self.element is None else element_of(value, self.element))
 
     def read(self, data: ua.DataValue, at: int, stamp: int, readings: dict[str, list[Reading]]) -> str | None:
         """Add to each vessel's readings what `data` means to it. Return what is wrong with the value."""
         # The two top bits are the severity: 00 good, 01 uncertain, 1x bad. A bad status may come with a number.
         status, problem = data.StatusCode.value >> 30 if data.StatusCode else GOOD, None
         if status >= BAD and data.StatusCode:
-            known = data.StatusCode.value != ua.StatusCodes.BadNodeIdUnknown
-            problem = f"its status is {data.StatusCode.name}" if known else "the server has no such node"
+            unknown = is_unknown_node(data.StatusCode)
+            problem = "the server has no such node" if unknown else f"its status is {status_name(data.StatusCode)}"
         for vessel, channel, convert in self.targets:
             try:
-                value = None if status >= BAD else convert(data.Value.Value if data.Value else None)
+                value = None if status >= BAD else convert(self.value_of(data))
             except ValueError as error:
                 value, problem = None, str(error)
             readings.setdefault(vessel, []).append((at, channel, value, BAD if value is None else status, stamp))
         return problem
-
-
-def number(value: object) -> float:
-    if isinstance(value, (float, int)) and math.isfinite(value):
-        return float(value)
-    raise ValueError(f"its value {value!r:.40} is not a finite number")
 
 
 @dataclass(slots=True)
@@ -96,17 +102,12 @@ class TagValue:
         )
 
 
-def text(value: object) -> str:
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if not isinstance(value, str | int):
-        raise ValueError(f"its value {value!r:.40} is neither text nor a whole number")
-    # Controllers pad text to a fixed length, and show "no batch" as 0.
-    return "".join(filter(str.isprintable, str(value or ""))).strip()[:190]
-
-
 def _test(test: NodeTest) -> Convert:
-    return lambda value: float(test.holds(text(value) if isinstance(value, str) else number(value)))
+    def convert(value: object) -> float:
+        as_text = isinstance(value, str) and (isinstance(test.equals, str) or not is_numeral(value))
+        return float(test.holds(text(value) if as_text else number(value)))
+
+    return convert
 
 
 def _condition(plant: Plant, name: str, tag: ConditionTag) -> Convert:

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from asyncua import ua
-from asyncua.common.ua_utils import data_type_to_variant_type
+from asyncua.common.ua_utils import data_type_to_variant_type, get_base_data_type
 
 from softassay.config.plant import Plant
 from softassay.sources.opcua.session import Session
-from softassay.sources.opcua.subscription import explain_status
+from softassay.sources.opcua.statuses import explain_status
 from softassay_models.data.estimates import QUALITY_NAMES, Quality
 
 Type = ua.VariantType
@@ -21,6 +21,13 @@ ALLOWED_TYPES = {
 }
 # Good, uncertain and bad, as in OPC Classic. A node that a controller's restart sets to 0 then reads as bad.
 QUALITY_CODES = 192, 64, 0
+# The type that is written to a node of an abstract type. Each of these takes any of its subtypes (Part 3, 8).
+CONCRETE_TYPES: dict[object, Type] = {
+    ua.ObjectIds.BaseDataType: Type.Double,
+    ua.ObjectIds.Number: Type.Double,
+    ua.ObjectIds.Integer: Type.Int32,
+    ua.ObjectIds.UInteger: Type.UInt32,
+}
 WRITABLE = 1 << ua.AccessLevel.CurrentWrite
 
 
@@ -79,12 +86,12 @@ async def find_targets(session: Session, plant: Plant, source: str) -> tuple[dic
             problems[name] = explain_status(declared.StatusCode)
             continue
         if (type_id := declared.to_python()) not in types:
-            types[type_id] = await data_type_to_variant_type(session.client.get_node(type_id))
-        # A node that takes any type takes a Double.
-        kind = Type.Double if types[type_id] == Type.Variant else types[type_id]
+            base = await get_base_data_type(session.client.get_node(type_id))
+            types[type_id] = CONCRETE_TYPES.get(base.nodeid.Identifier) or await data_type_to_variant_type(base)
+        kind, dimensions = types[type_id], rank.to_python()
         if not (access.to_python() or 0) & WRITABLE:
             problems[name] = "this user may not write to it"
-        elif (rank.to_python() or 0) > 0:
+        elif dimensions is not None and dimensions >= ua.ValueRank.OneOrMoreDimensions:
             problems[name] = "it is an array"
         elif kind not in ALLOWED_TYPES[uses[name]]:
             fitting = ", ".join(sorted(each.name for each in ALLOWED_TYPES[uses[name]]))
