@@ -105,6 +105,9 @@ def _step_near(curve: AgeCurves, time_h: float, jump: float, tolerance_h: float)
     # The step includes one gentle rise on each side, because it starts and ends between two points of the grid.
     first, last = (before[-1] if len(before) else 0), after[0]
     trend = rises[[index for index in (first - 1, last + 1) if 0 <= index < len(rises)] or [last]].mean()
+    if first == 0:
+        # Nothing shows the trend before it. A lag phase is level and then falls, so only a real rise is a step here.
+        trend = max(trend, 0.0)
     size = float(np.sum(rises[first : last + 1] - trend))
     if last - first > MAX_STEP_SHARE * len(rises) or not 1 / SIZE_FACTOR < size / abs(jump) < SIZE_FACTOR:
         return None

@@ -9,6 +9,7 @@ from softassay_models.data.batch import Batch
 from softassay_models.data.card import Variable
 from softassay_models.data.ledger import Addition
 from softassay_models.training import train
+from support import ANALYTES, INPUTS, pensim_batches
 
 ONE_BOLUS, DAILY, NEVER = {168: 10}, dict.fromkeys(range(120, 336, 24), 1.8), {}
 
@@ -63,3 +64,13 @@ def test_where_the_curves_cannot_tell_the_interval_covers_both_until_the_next_as
     settled = model.predict(batch, np.array([193.0]), without_next_feed.ledger(1))[0, 0]
     assert settled.value == pytest.approx(truth[192], abs=0.7)
     assert settled.upper - settled.lower < feeds[168]
+
+
+def test_a_lag_phase_is_not_taken_for_a_routine_feed():
+    *past, batch = pensim_batches(7)
+    model, ages = train(past, INPUTS, ANALYTES, "kta-lssvr"), np.array([12.0, 22.0, 40.0])
+    glucose = [each.name for each in ANALYTES].index("glucose")
+    feed = Addition(time_h=10, share=1 / 101, concentrations=tuple(500 * (np.arange(len(ANALYTES)) == glucose)))
+    unfed = model.predict(batch, ages).value[:, glucose]
+    fed = model.predict(batch, ages, replace(batch, additions=[feed]).ledger(None)).value[:, glucose]
+    assert fed == pytest.approx((100 * unfed + 500) / 101)
