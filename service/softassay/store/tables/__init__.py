@@ -3,13 +3,53 @@
 A change here needs a migration (see docs/storage.md). So does a change to a `comment`, which PostgreSQL stores.
 """
 
-from softassay.store.tables._alarms import *  # noqa: F403
-from softassay.store.tables._batches import *  # noqa: F403
-from softassay.store.tables._columns import metadata as metadata
-from softassay.store.tables._frames import *  # noqa: F403
-from softassay.store.tables._lab import *  # noqa: F403
-from softassay.store.tables._models import *  # noqa: F403
-from softassay.store.tables._note_changes import *  # noqa: F403
-from softassay.store.tables._people import *  # noqa: F403
-from softassay.store.tables._requests import *  # noqa: F403
-from softassay.store.tables._trainings import *  # noqa: F403
+from softassay.store.tables._alarms import alarms, deliveries, limits, push_rhythms, removed_limits
+from softassay.store.tables._batches import batches, conditions, notes
+from softassay.store.tables._columns import metadata
+from softassay.store.tables._frames import duties, events, fills, frames, gaps, journal, layouts, tiles, vessels
+from softassay.store.tables._lab import additions, assays, profiles, samples, uploads
+from softassay.store.tables._models import checkpoints, estimates, models, sensors
+from softassay.store.tables._note_changes import note_changes
+from softassay.store.tables._people import TRIGGERS, audit, links, logins, tokens, users
+from softassay.store.tables._requests import keyed_requests
+from softassay.store.tables._trainings import exclusions, trainings
+
+__all__ = [
+    "TRIGGERS",
+    "additions",
+    "alarms",
+    "assays",
+    "audit",
+    "batches",
+    "checkpoints",
+    "conditions",
+    "deliveries",
+    "duties",
+    "estimates",
+    "events",
+    "exclusions",
+    "fills",
+    "frames",
+    "gaps",
+    "journal",
+    "keyed_requests",
+    "layouts",
+    "limits",
+    "links",
+    "logins",
+    "metadata",
+    "models",
+    "note_changes",
+    "notes",
+    "profiles",
+    "push_rhythms",
+    "removed_limits",
+    "samples",
+    "sensors",
+    "tiles",
+    "tokens",
+    "trainings",
+    "uploads",
+    "users",
+    "vessels",
+]
