@@ -73,15 +73,18 @@ def test_additions_are_voided_restored_and_corrected_and_the_volumes_follow(page
 
 def test_pressing_add_again_after_a_lost_answer_stores_one_bolus(page, service):
     def lose_answer(route):
+        if route.request.method != "POST":
+            return route.continue_()
         route.fetch()
         route.abort()
 
     page.goto(f"{service.url}/#/batch/B2")
     expect(page.get_by_role("heading", name="B2")).to_be_visible()
-    page.route("**/B2/additions", lose_answer, times=1)
+    page.route("**/additions", lose_answer)
     dialog = submit(page, "Enter an addition", "Add", {"Volume (L)": "1", "Broth volume (L)": "100"})
     expect(dialog.get_by_role("alert")).to_contain_text("does not answer")
-    with page.expect_response("**/B2/additions") as again:
+    page.unroute("**/additions")
+    with page.expect_response(lambda response: response.request.method == "POST") as again:
         dialog.get_by_role("button", name="Add").click()
     assert again.value.headers["idempotent-replayed"] == "true"
     expect(dialog).to_have_count(0)
@@ -103,3 +106,32 @@ def test_a_note_is_corrected_voided_and_restored(page, service):
     expect(page.locator("s", has_text="foam")).to_be_visible()
     finish(page, "Restore the note", "Restore", {"Reason": "it was this batch"})
     expect(page.get_by_role("row").filter(has_text="foam")).to_contain_text("foam (edited)")
+
+
+def marks_on_the_chart(page):
+    return page.get_by_role("img", name="over batch age").locator(".shape-label-text")
+
+
+def test_an_open_page_and_its_dialog_stay_with_a_batch_whose_name_goes_to_another(page, service):
+    def start(year):
+        period = {"start": f"{year}-01-01T00:00Z", "end": f"{year}-01-03T00:00Z"}
+        return service.post("/batches", {"name": "C", "vessel": "R1", **period})["id"]
+
+    first = start(2022)
+    service.post("/batches/C/notes", {"text": "foam"})
+    service.post("/batches/C/additions", {"time": "2022-01-01T02:00Z", "volume": 1, "broth_volume": 90})
+    page.goto(f"{service.url}/#/batch/C")
+    expect(marks_on_the_chart(page)).to_have_text(["+", "✎"])
+    page.get_by_role("button", name="Enter an addition").click()
+    page.get_by_label("Volume (L)", exact=True).fill("2")
+    page.get_by_label("Batch age (h)", exact=True).fill("9")
+
+    service.http.patch("/batches/C", json={"name": "D", "start": "2022-01-01T03:00Z", "reason": "x"}).raise_for_status()
+    second = start(2023)
+    expect(page).to_have_url(f"{service.url}/#/batch/D")
+    expect(marks_on_the_chart(page)).to_have_text(["✎"])
+    page.get_by_role("dialog").get_by_role("button", name="Add").click()
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    assert [len(service.get(f"/batches/{each}/additions")["items"]) for each in (first, second)] == [2, 0]
+    finish(page, "Void the note", "Void", {"Reason": "wrong batch"})
+    expect(marks_on_the_chart(page)).to_have_text(["+"])

@@ -81,7 +81,7 @@ function additionFields(texts, brothHint, age) {
 }
 
 export async function addAddition(batch) {
-  const route = path`batches/${batch.name}/additions`;
+  const route = path`batches/${batch.id}/additions`;
   const { broth_volume: litres } = await get(route, { limit: 1 });
   const hasEnded = batch.duration_h != null;
   const fields = additionFields(
@@ -109,7 +109,7 @@ export function correctAddition(batch, addition) {
     const analyteFields = Object.keys(values).filter((name) => name.startsWith("analyte:"));
     if (isUntouched("time_h")) body.time_h = null;
     if (analyteFields.every(isUntouched)) body.concentrations = null;
-    const route = path`batches/${batch.name}/additions/${addition.id}/correct`;
+    const route = path`batches/${batch.id}/additions/${addition.id}/correct`;
     const { created } = await postNew(route, body).catch(fields.explain);
     showMessage(created ? "The addition is corrected." : "Nothing was changed.");
   });

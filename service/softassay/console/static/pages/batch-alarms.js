@@ -10,7 +10,7 @@ const MAX_ALARMS = 200;
 export function batchAlarms(page, currentBatch) {
   const tables = page.part(
     async () => {
-      const query = { batch: currentBatch().name, limit: MAX_ALARMS };
+      const query = { batch: currentBatch().id, limit: MAX_ALARMS };
       const [open, all] = await Promise.all([get("alarms", query), get("alarms", { ...query, closed: true })]);
       return [open.items, all.items.filter((each) => each.state === "closed"), Boolean(all.next)];
     },

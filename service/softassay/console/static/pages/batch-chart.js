@@ -132,7 +132,7 @@ function tagTraces({ trend, others }, tag, yaxis) {
   return [...overlaid, draw(trend, tag, overlaid.length ? {} : { color: COLOURS.faint, width: 1.3 })];
 }
 
-/** Shading for gaps and filled stretches, and a vertical line for each addition and note. */
+/** Shading for gaps and filled stretches, and a vertical line for each addition and note that counts. */
 function chartShapes({ trend, additions, notes }) {
   const fullHeight = { xref: "x", yref: "paper", y0: 0, y1: 1 };
   const label = (text) => ({
@@ -168,8 +168,8 @@ function chartShapes({ trend, additions, notes }) {
   return [
     ...trend.gaps.map(shade("rgba(179,22,27,0.10)", "No data")),
     ...trend.filled.map(shade("rgba(111,90,138,0.13)", "Filled in from history")),
-    ...additions.filter((each) => each.status === "valid").map(verticalLine("+")),
-    ...notes.filter((each) => each.time_h != null).map(verticalLine("✎")),
+    ...additions.filter((each) => each.counts).map(verticalLine("+")),
+    ...notes.filter((each) => each.status === "valid" && each.time_h != null).map(verticalLine("✎")),
   ];
 }
 

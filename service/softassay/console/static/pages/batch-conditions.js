@@ -104,7 +104,7 @@ export function typedConditions(data) {
   return Object.fromEntries(conditions);
 }
 
-const store = (batch, conditions, reason) => post(path`batches/${batch.name}/conditions`, { conditions, reason });
+const store = (batch, conditions, reason) => post(path`batches/${batch.id}/conditions`, { conditions, reason });
 
 function enterConditions(batch, missing) {
   const fields = conditionFields();

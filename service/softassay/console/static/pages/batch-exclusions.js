@@ -9,17 +9,17 @@ import { hasRole } from "../state.js";
 /** The exclusions that stand, of one batch or of all. */
 export const getExclusions = (batch) => getAll("exclusions", { batch, status: "valid" });
 
-export const excludeBatch = (batch) =>
+export const excludeBatch = ({ id, name }) =>
   formDialog(
-    `Leave ${batch} out of training`,
+    `Leave ${name} out of training`,
     [
       h("p", "No later training uses it, until this is undone. Its data, and the models trained on it, do not change."),
       reasonInput(),
     ],
     "Leave out",
     async ({ reason }) => {
-      const { created } = await postNew("exclusions", { batch, reason });
-      if (!created) showMessage(`${batch} was already left out for this reason.`);
+      const { created } = await postNew("exclusions", { batch: id, reason });
+      if (!created) showMessage(`${name} was already left out for this reason.`);
     },
   );
 

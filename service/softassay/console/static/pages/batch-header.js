@@ -9,11 +9,11 @@ import { excludeBatch } from "./batch-exclusions.js";
 import { correctBatch, discardBatch, endBatch, reopenBatch, restoreBatch } from "./batch-forms.js";
 import { describeOutages, mergeBatch, outageButtons, splitBatch } from "./batch-questions.js";
 
-function exportBatch(name) {
+function exportBatch({ id, name }) {
   const file = (part, format) =>
     h(
       "a.button",
-      { href: apiUrl(path`batches/${name}/${part}`, { format }), download: `${name} ${part}.${format}` },
+      { href: apiUrl(path`batches/${id}/${part}`, { format }), download: `${name} ${part}.${format}` },
       format.toUpperCase(),
     );
   const parts = [
@@ -54,9 +54,9 @@ function title(batch) {
     hasRole("operator") && !batch.discarded && corrections(batch),
     hasRole("engineer") &&
       !batch.discarded &&
-      button("Leave out", () => excludeBatch(batch.name), { name: "Leave out of training" }),
+      button("Leave out", () => excludeBatch(batch), { name: "Leave out of training" }),
     h("a.button", { href: path`#/audit/batch-${batch.id}` }, "History"),
-    button("Export", () => exportBatch(batch.name)),
+    button("Export", () => exportBatch(batch)),
   );
 }
 

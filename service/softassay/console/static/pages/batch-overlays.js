@@ -69,8 +69,8 @@ export function overlayControl(page, batch, onChange) {
       chosen.map(async (overlay) => {
         if (overlay.zoom !== zoom) {
           const [trend, { items: compared }] = await Promise.all([
-            get(path`batches/${overlay.name}/trend`, ages),
-            get(path`batches/${overlay.name}/comparison`),
+            get(path`batches/${overlay.id}/trend`, ages),
+            get(path`batches/${overlay.id}/comparison`),
           ]);
           Object.assign(overlay, { zoom, trend, compared });
         }

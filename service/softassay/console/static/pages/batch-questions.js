@@ -24,7 +24,7 @@ async function enterInoculation(name) {
     `Inoculation of ${name}`,
     timeInput("Inoculation", "start", { value: batch.start && formatForInput(batch.start), hint }),
     "Save",
-    (values) => send("PATCH", path`batches/${name}`, values),
+    (values) => send("PATCH", path`batches/${batch.id}`, values),
   );
 }
 
@@ -38,7 +38,7 @@ async function confirmBatch(name) {
       reasonInput(false),
     ],
     "Confirm",
-    (values) => post(path`batches/${name}/confirm`, values),
+    (values) => post(path`batches/${batch.id}/confirm`, values),
   );
 }
 
@@ -71,7 +71,7 @@ export async function splitBatch(name) {
     ],
     "Split",
     async (values) => {
-      const { second, notices } = await post(path`batches/${name}/split`, values);
+      const { second, notices } = await post(path`batches/${batch.id}/split`, values);
       showOutcome(second, `${name} is split. This is the second batch.`, notices);
     },
   );
@@ -95,7 +95,7 @@ export async function mergeBatch(batch) {
     ],
     "Merge",
     async (values) => {
-      const merged = await post(path`batches/${batch.name}/merge`, { ...values, into: previous.name });
+      const merged = await post(path`batches/${batch.id}/merge`, { ...values, into: previous.id });
       showOutcome(merged, `${batch.name} is now a part of ${merged.name}.`);
     },
   );

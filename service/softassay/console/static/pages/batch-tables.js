@@ -51,7 +51,7 @@ export function notesTable(batch, { notes, additions }) {
     const withReason = (label) =>
       action(label, () =>
         formDialog(`${label} this ${kind}`, [h("p", entry(row)), reasonInput()], label, (values) =>
-          post(path`batches/${batch.name}/${kind}s/${row.id}/${label.toLowerCase()}`, values),
+          post(path`batches/${batch.id}/${kind}s/${row.id}/${label.toLowerCase()}`, values),
         ),
       );
     if (row.status === "void") return withReason("Restore");
@@ -79,5 +79,5 @@ const correctNote = (batch, note) =>
     "Correct this note",
     [input("Note", "text", { value: note.text, maxlength: 2000 }), reasonInput()],
     "Correct",
-    (values) => post(path`batches/${batch.name}/notes/${note.id}/correct`, values),
+    (values) => post(path`batches/${batch.id}/notes/${note.id}/correct`, values),
   );

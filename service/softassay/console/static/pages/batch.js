@@ -51,6 +51,13 @@ export async function show(page, name) {
     return found?.batch?.id === batch.id ? found : undefined;
   }
 
+  /** Keep the address and the title on this batch when its name has changed. */
+  function showName(newName) {
+    if (page.signal.aborted) return;
+    history.replaceState(null, "", path`#/batch/${newName}`);
+    document.title = `${newName} · softassay`;
+  }
+
   /** Changes with each new frame, and when the source falls silent or comes back. */
   const progress = () => `${vessel()?.time} ${vessel()?.problem}`;
 
@@ -134,6 +141,7 @@ export async function show(page, name) {
       // The last hours of a running batch move on, so an overlay needs its later ages too.
       overlays.load(zoom.choice(), { from_h, to_h: zoom.choice().lastH ? undefined : to_h }),
     ]);
+    if (found.name !== batch.name) showName(found.name);
     batch = found;
     updateContent(header, batch, headerContent);
     view.analyte ??=

@@ -156,7 +156,7 @@ class Tile {
     const askedRecently = this.askedFor === batch.id && Date.now() - this.askedAt < REFETCH_MS;
     if (this.fetching || !behind || askedRecently) return;
     Object.assign(this, { fetching: true, askedFor: batch.id, askedAt: Date.now() });
-    const found = await get(path`batches/${batch.name}/trend`, { points: POINTS, tags: false }).catch(() => null);
+    const found = await get(path`batches/${batch.id}/trend`, { points: POINTS, tags: false }).catch(() => null);
     this.fetching = false;
     if (!found || !state.vessels.has(this.name)) return;
     Object.assign(this, { trend: found, trendOf: batch.id, fetchedAt: Date.now() });
