@@ -22,6 +22,7 @@ from softassay.importer.folders import (
     listed_starts,
     other_batch_names,
     read_paths,
+    starts_in,
 )
 from softassay.importer.grids import LINE
 from softassay.importer.readings import MAX_LISTED, Readings, doubtful_cells
@@ -72,13 +73,18 @@ class Dataset:
         additions: Sequence[Path] = (),
         mapping: FileMapping | None = None,
         conditions: Sequence[Path] = (),
-        lab_mappings: dict[Path, FileMapping] | None = None,
+        own_mappings: dict[Path, FileMapping] | None = None,
+        metadata: Sequence[Path] | None = None,
     ) -> "Dataset":
-        """Read the files. Each path is a file or a folder. An assay file in `lab_mappings` has its own mapping."""
-        mapping, lab_files = mapping or FileMapping(), list_files(assays, lab=True)
+        """Read the files. Each path is a file or a folder. An online or assay file in `own_mappings` is read with that.
+
+        `metadata` names the tables of the batches' starts. Without it, they are looked for beside the batches' folders.
+        """
+        mapping, lab_files, own = mapping or FileMapping(), list_files(assays, lab=True), own_mappings or {}
         others = {file.resolve() for file in (*lab_files, *additions, *conditions)}
         files = [file for file in list_files(online, lab=False) if file in online or file.resolve() not in others]
-        found, lab_found = read_paths(files, mapping, are_logs=True), _read_lab(lab_files, mapping, lab_mappings or {})
+        found = read_paths(files, mapping, are_logs=True, own_mappings=own)
+        lab_found = _read_lab(lab_files, mapping, own)
         tables = assign_online_batches(found)
         if not any(len(table.rows) for table in tables):
             raise UserError(f"{', '.join(map(str, online))} has no rows of data")
@@ -89,7 +95,11 @@ class Dataset:
         other_names = other_batch_names(found, tables, lab_found)
         lab = with_common_names([assign_batches(path, table, periods, other_names) for path, table in lab_found])
         tables = with_common_names(tables)
-        starts, start_notes = batch_starts(tables, lab, listed_starts(files, mapping), mapping)
+        if metadata is None:
+            listed = listed_starts(files, mapping)
+        else:
+            listed = starts_in(metadata, periods["batch"].to_list(), mapping)
+        starts, start_notes = batch_starts(tables, lab, listed, mapping)
         notes = [note for table in (*tables, *lab) for note in table.notes] + start_notes
         notes += [
             f"{name} is taken for batch {batch}, whose files are in one folder" for name, batch in other_names.items()

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -206,16 +206,20 @@ def metadata_files(paths: Sequence[Path]) -> list[Path]:
 
 def listed_starts(paths: Sequence[Path], mapping: Mapping) -> dict[str, tuple[int, Path]]:
     """Inoculation times from a table of batch and start that lies beside the batches' folders."""
+    return starts_in(metadata_files(paths), {path.resolve().parent.name for path in paths}, mapping)
+
+
+def starts_in(files: Sequence[Path], batches: Collection[str], mapping: Mapping) -> dict[str, tuple[int, Path]]:
+    """The inoculation times of these batches, from those of the files that are tables of batch and start."""
     starts: dict[str, tuple[int, Path]] = {}
-    folders = {path.resolve().parent for path in paths}
-    for file in metadata_files(paths):
+    for file in files:
         with suppress(UserError, StopIteration):  # It is some other file.
             columns, body = split_header(
                 Place(str(file)), read_grids(str(file), read_bytes(file), mapping)[0].cells, mapping, ["batch"]
             )
             batch = next(each for each in columns if each.role == "batch")
             start = next(each for each in columns if re.fullmatch(START_COLUMN, key_of(each.name)))
-            body = body.filter(pl.col(batch.source).is_in([folder.name for folder in folders]))
+            body = body.filter(pl.col(batch.source).is_in(list(batches)))
             stamps = read_times(Place(str(file)), body[start.source], mapping, Findings())
             starts |= {name: (stamp, file) for name, stamp in zip(body[batch.source], stamps, strict=True) if stamp}
     return starts

@@ -1,8 +1,9 @@
 """Reading an uploaded file. This runs in a worker process, and hands back only what the service can safely hold."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import TypeVar
 
 from softassay.common.errors import UserError
 from softassay.config.mapping import Mapping
@@ -11,6 +12,7 @@ from softassay.importer.shapes import headings_of
 from softassay.importer.sheets import Sheet, as_sheet, merged
 from softassay.importer.tables import Table, read_tables
 
+T = TypeVar("T")
 MAX_CELLS = 2_000_000
 
 
@@ -49,11 +51,21 @@ def shapes_of(name: str, content: bytes, mapping: Mapping, encodings: Collection
 
 def read_lab_file(name: str, content: bytes, mapping: Mapping, usual: dict[str, str]) -> Reading:
     """Read a file, and answer from `usual` where it raises a question of one of those kinds."""
+    (tables, headings), settled, mapping = with_usual_answers(
+        lambda mapping: (read_upload(name, content, mapping), headings_of(name, content, mapping)), mapping, usual
+    )
+    return Reading(tables, headings, settled, mapping)
+
+
+def with_usual_answers(
+    read: Callable[[Mapping], T], mapping: Mapping, usual: dict[str, str]
+) -> tuple[T, list[Question], Mapping]:
+    """Return what `read` gives, the questions that `usual` settled for it, and the mapping with those answers."""
     settled: list[Question] = []
     unused = dict(usual)
     while True:
         try:
-            return Reading(read_upload(name, content, mapping), headings_of(name, content, mapping), settled, mapping)
+            return read(mapping), settled, mapping
         except OpenQuestion as error:
             if (kind := error.question.kind) not in unused:
                 raise

@@ -3,7 +3,7 @@
 import math
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,12 +20,13 @@ from softassay.common.times import HOUR
 from softassay.config.mapping import Mapping
 from softassay.config.plant import Plant
 from softassay.importer.datasets import Dataset
+from softassay.importer.sheets import Sheet
 from softassay.importer.tables import Table
 from softassay.lab.uploads import entry as uploads
 from softassay.lab.uploads.answers import Answers
 from softassay.lab.uploads.receipt import Receipt
 from softassay.offline.staging import transfer
-from softassay.offline.staging.queries import claim
+from softassay.offline.staging.queries import add_vessel, claim
 from softassay.offline.uploading import ProfiledFile
 from softassay.preparation.conditions import ConditionRecord
 from softassay.preparation.stored_conditions import checked_for_plant
@@ -42,7 +43,6 @@ class Staged:
 
     batch: Batch
     start: int | None
-    end: int
     vessel_id: int
 
     def publish(self, db: Connection, who: str) -> batches.StoredBatch:
@@ -58,7 +58,7 @@ class Staged:
             recipe=self.batch.recipe,
             opened_at=start,
             started_at=start,
-            ended_at=self.end,
+            ended_at=start + round(self.batch.time_h.max() * HOUR),
             start_known=True,
             dated=self.start is not None,
         )
@@ -71,12 +71,106 @@ class Staged:
 
 @dataclass(frozen=True)
 class Imported:
-    """What an import stored."""
+    """What an import stored, or would store."""
 
-    batches: int
+    new_batches: list[str]
     conditions: int
+    additions: int
     assays: Receipt
     notes: list[str]
+
+    @property
+    def batches(self) -> int:
+        return len(self.new_batches)
+
+
+@dataclass(frozen=True)
+class PreparedImport:
+    """A dataset in the form in which it is stored. Making it takes no database, so a worker process can do that."""
+
+    batches: list[Batch]
+    """With raw values."""
+    layout: Layout
+    starts: dict[str, int]
+    rollovers: Rollovers
+    conditions: dict[str, list[ConditionRecord]]
+    additions: Sheet | None
+    lab_tables: Sequence[Table]
+    profiled: Sequence[ProfiledFile]
+    answers: Answers
+    """For the lab files that have no profile."""
+
+    @classmethod
+    def of(
+        cls, plant: Plant, dataset: Dataset, recipe: str | None, profiled: Sequence[ProfiledFile], answers: Answers
+    ) -> "PreparedImport":
+        conditions, inputs = conditions_for_plant(plant, dataset), dataset.inputs(None, {})
+        tags = (LayoutTag(each.name, each.unit, "total" if each.totaliser else "level") for each in inputs)
+        # The store holds totalisers as it does for a live source, unwrapped but not zeroed, so they are read raw here.
+        raw = dataset.batches([replace(each, totaliser=None) for each in inputs], conditions=())
+        return cls(
+            batches=[replace(batch, recipe=batch.recipe or recipe) for batch in raw],
+            layout=Layout(tuple(tags)),
+            starts=dataset.starts,
+            rollovers=dataset.rollovers([replace(each, totaliser=True) for each in inputs]),
+            conditions=conditions,
+            additions=dataset.additions,
+            lab_tables=dataset.lab_tables,
+            profiled=profiled,
+            answers=answers,
+        )
+
+    def staged(self, database: Database) -> AbstractContextManager[list[Staged]]:
+        return staging(database, self.batches, self.layout, self.starts, self.rollovers)
+
+    def new_batches(self, db: Connection) -> list[Batch]:
+        return _new_batches(db, self.batches, self.layout, self.starts, self.rollovers)
+
+    def store(self, db: Connection, plant: Plant, new: Sequence[Staged], who: str) -> Imported:
+        """Publish the staged batches with all that belongs to them. An error undoes the transaction."""
+        imported = self._enter(db, plant, new, who)
+        imported.assays.check()
+        return imported
+
+    def preview(self, db: Connection, plant: Plant, new: Sequence[Batch], who: str) -> Imported:
+        """Do what `store` does, though without the frames, and then roll it back."""
+        with db.begin_nested() as attempt:
+            staged = [Staged(batch, self.starts.get(batch.name), add_vessel(db)) for batch in new]
+            imported = self._enter(db, plant, staged, who)
+            attempt.rollback()
+        return imported
+
+    def _enter(self, db: Connection, plant: Plant, new: Sequence[Staged], who: str) -> Imported:
+        for each in new:
+            condition_entry.follow_recipe(db, plant, each.publish(db, who), who)
+        outcomes = [
+            condition_entry.enter_from_file(db, batches.find(db, name), records, who)
+            for name, records in self.conditions.items()
+        ]
+        additions = uploads.enter_additions(db, plant, self.additions, who) if self.additions else Receipt()
+        receipt = self._enter_assays(db, plant, who)
+        return Imported(
+            new_batches=[each.batch.name for each in new],
+            conditions=sum(outcome.stored for outcome in outcomes),
+            additions=additions.outcomes["added"],
+            assays=receipt,
+            notes=[*receipt.notes, *(note for outcome in outcomes for note in outcome.notes)],
+        )
+
+    def _enter_assays(self, db: Connection, plant: Plant, who: str) -> Receipt:
+        """Enter the tables of each profile together, and those without one together."""
+        groups: dict[str | None, tuple[Answers, list[Table]]] = {}
+        for table in self.lab_tables:
+            file = next((each for each in self.profiled if table.name in each.table_names), None)
+            profile, answers = (file.profile, file.answers) if file else (None, self.answers)
+            # Each row has its batch and time by now. Its id may since have been used again for a logged sample.
+            rows = table.rows.with_columns(sample=pl.lit(None, pl.String))
+            placed = replace(table, rows=rows, analyser=False, controls=None)
+            groups.setdefault(profile, (answers, []))[1].append(placed)
+        whole = Receipt(notes=[f"read with the profile {profile}" for profile in groups if profile])
+        for answers, own in groups.values():
+            whole.extend(uploads.enter_assays(db, plant, own, Mapping(), who, answers=answers))
+        return whole
 
 
 def import_dataset(
@@ -88,46 +182,9 @@ def import_dataset(
     profiled: Sequence[ProfiledFile] = (),
 ) -> Imported:
     """Store the dataset. Importing the same files again changes nothing."""
-    conditions = conditions_for_plant(plant, dataset)
-    inputs, receipt = dataset.inputs(None, {}), Receipt()
-    layout = Layout(tuple(LayoutTag(each.name, each.unit, "total" if each.totaliser else "level") for each in inputs))
-    # The store holds totalisers as it does for a live source, unwrapped but not zeroed, so they are read raw here.
-    raw = dataset.batches([replace(each, totaliser=None) for each in inputs], conditions=())
-    given = [replace(batch, recipe=batch.recipe or recipe) for batch in raw]
-    rollovers = dataset.rollovers([replace(each, totaliser=True) for each in inputs])
-    with staging(database, given, layout, dataset.starts, rollovers) as new, database.writing() as db:
-        for each in new:
-            condition_entry.follow_recipe(db, plant, each.publish(db, who), who)
-        outcomes = [
-            condition_entry.enter_from_file(db, batches.find(db, name), records, who)
-            for name, records in conditions.items()
-        ]
-        if dataset.additions:
-            uploads.enter_additions(db, plant, dataset.additions, who)
-        if dataset.assays:
-            receipt = _enter_assays(db, plant, dataset.lab_tables, profiled, who)
-    notes = [*receipt.notes, *(note for outcome in outcomes for note in outcome.notes)]
-    return Imported(len(new), sum(outcome.stored for outcome in outcomes), receipt, notes)
-
-
-def _enter_assays(
-    db: Connection, plant: Plant, tables: Sequence[Table], profiled: Sequence[ProfiledFile], who: str
-) -> Receipt:
-    """Enter the tables of each profile together, and those without one together."""
-    groups: dict[str | None, tuple[Answers, list[Table]]] = {}
-    for table in tables:
-        file = next((each for each in profiled if table.name in each.table_names), None)
-        profile, answers = (file.profile, file.answers) if file else (None, Answers())
-        # Each row has its batch and time by now. Its id may since have been used again for a logged sample.
-        rows = table.rows.with_columns(sample=pl.lit(None, pl.String))
-        placed = replace(table, rows=rows, analyser=False, controls=None)
-        groups.setdefault(profile, (answers, []))[1].append(placed)
-    whole = Receipt(notes=[f"read with the profile {profile}" for profile in groups if profile])
-    for answers, own in groups.values():
-        receipt = uploads.enter_assays(db, plant, own, Mapping(), who, answers=answers).check()
-        whole.lines += receipt.lines
-        whole.notes += receipt.notes
-    return whole
+    prepared = PreparedImport.of(plant, dataset, recipe, profiled, Answers())
+    with prepared.staged(database) as new, database.writing() as db:
+        return prepared.store(db, plant, new, who)
 
 
 def conditions_for_plant(plant: Plant, dataset: Dataset) -> dict[str, list[ConditionRecord]]:
@@ -151,14 +208,12 @@ def staging(
     What has not been published on leaving is deleted again.
     """
     with database.reading() as db:
-        new = [batch for batch in given if _is_new(db, batch, layout, starts.get(batch.name), rollovers)]
+        new = _new_batches(db, given, layout, starts, rollovers)
     staged: list[Staged] = []
     try:
         for batch in new:
             frames = _frames(batch, start := starts.get(batch.name), layout, rollovers)
-            staged.append(
-                Staged(batch, start, int(frames.time[-1]), vessel_id := transfer.new_vessel(database, layout))
-            )
+            staged.append(Staged(batch, start, vessel_id := transfer.new_vessel(database, layout)))
             transfer.fill(database, vessel_id, frames, layout)
         yield staged
     finally:
@@ -175,6 +230,12 @@ def _frames(batch: Batch, start: int | None, layout: Layout, rollovers: Rollover
     return Frames(time, values[rows], np.where(np.isnan(values), Quality.BAD, uncertain)[rows])
 
 
+def _new_batches(
+    db: Connection, given: Sequence[Batch], layout: Layout, starts: dict[str, int], rollovers: Rollovers | None
+) -> list[Batch]:
+    return [batch for batch in given if _is_new(db, batch, layout, starts.get(batch.name), rollovers)]
+
+
 def _is_new(db: Connection, batch: Batch, layout: Layout, start: int | None, rollovers: Rollovers | None) -> bool:
     """Whether the batch is not stored yet. Another batch with its name is an error."""
     if not len(batch.time_h):
@@ -189,7 +250,10 @@ def _is_new(db: Connection, batch: Batch, layout: Layout, start: int | None, rol
             and _has_same_frames(db, known, _frames(batch, start, stored, rollovers), stored)
         ):
             return False
-        raise Conflict(f"there is already a batch {batch.name!r} with other readings; rename this one in the files")
+        raise Conflict(
+            f"there is already a batch {batch.name!r} with other readings; "
+            "discard that one, or rename this one in the files"
+        )
     check_new_name(db, batch.name)
     return True
 

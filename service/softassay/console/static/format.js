@@ -36,6 +36,7 @@ export function formatInterval(estimate) {
 export const formatSigned = (value, scale) => (value > 0 ? "+" : "") + formatNumber(value, scale);
 export const formatAge = (hours) => (hours == null ? NO_VALUE : `${hours.toFixed(1)} h`);
 export const pluralise = (count, one, many = `${one}s`) => `${count} ${count === 1 ? one : many}`;
+export const countBatches = (count) => pluralise(count, "batch", "batches");
 
 /** An assay with its unit, and with the digits that the lab gave. */
 export const formatAssay = ({ bound, value, unit }) => `${bound ?? ""}${Number(value.toPrecision(6))} ${unit}`;

@@ -68,10 +68,10 @@ def _answer(receipt: Receipt, reading: Reading | None, **more: Any) -> UploadedA
     )
 
 
-async def _parse(read: Callable[..., T], name: str, *arguments: object) -> T:
+async def parse_in_worker(name: str, read: Callable[..., T], *arguments: object) -> T:
     """Read the file in a worker process, where no crash or lack of memory can stop the service."""
     try:
-        return await run_bounded(read, name, *arguments, seconds=PARSE_SECONDS, memory=PARSE_BYTES)
+        return await run_bounded(read, *arguments, seconds=PARSE_SECONDS, memory=PARSE_BYTES)
     except JobFailed as failure:
         raise UserError(
             f"reading {name} was stopped, because {failure}; nothing was stored. "
@@ -81,9 +81,9 @@ async def _parse(read: Callable[..., T], name: str, *arguments: object) -> T:
         raise Unavailable(f"no process could be started to read {name} ({error}); nothing was stored") from None
 
 
-def _parse_answers(text: str | None) -> list[Answer] | None:
+def parse_answers(kind: TypeAdapter[T], text: str | None) -> T | None:
     try:
-        return None if text is None else ANSWERS.validate_json(text)
+        return None if text is None else kind.validate_json(text)
     except ValidationError as error:
         first = error.errors()[0]
         raise UserError(f"answers, {' '.join(map(str, first['loc'])) or 'as a whole'}: {first['msg']}") from None
@@ -93,7 +93,11 @@ async def _fitting_profiles(store: Transactions, file: LabFile, name: str | None
     saved = await store.read(profiles.list_profiles)
     if not saved and name is None:
         return []
-    return matches(saved, await _parse(shapes_of, file.name, file.content, file.mapping, encodings_of(saved)), name)
+    return matches(
+        saved,
+        await parse_in_worker(file.name, shapes_of, file.name, file.content, file.mapping, encodings_of(saved)),
+        name,
+    )
 
 
 @router.post("/assays/uploads", tags=["assays"])
@@ -112,7 +116,9 @@ async def upload_assays(
 ) -> UploadedAssays:
     """Store all of a file's results, with the file itself, or none of them."""
     given = from_toml(Mapping, "mapping", (mapping or "").encode())
-    lab_file = LabFile(file.filename or "the file", await file.read(), plant, given, answered=_parse_answers(answers))
+    lab_file = LabFile(
+        file.filename or "the file", await file.read(), plant, given, answered=parse_answers(ANSWERS, answers)
+    )
     asks = preview and answers is not None
     found = await _fitting_profiles(store, lab_file, profile) if use_profile else []
     about: dict[str, Any] = {"profiles": [each.profile.name for each in found]}
@@ -123,7 +129,9 @@ async def upload_assays(
     about |= {"profile": lab_file.match and lab_file.match.profile.name, "unsaved": lab_file.has_lasting_answers}
     try:
         usual = lab_file.answers.settings.usual.given
-        reading = await _parse(read_lab_file, lab_file.name, lab_file.content, lab_file.mapping, usual)
+        reading = await parse_in_worker(
+            lab_file.name, read_lab_file, lab_file.name, lab_file.content, lab_file.mapping, usual
+        )
     except OpenQuestion as error:
         if asks:
             return _answer(Receipt(questions=[Question.of(error.question)]), None, **about)
@@ -153,5 +161,6 @@ async def download_original(upload: Id, store: StoreDep) -> Response:
 @router.post("/additions/uploads", tags=["additions"])
 async def upload_additions(file: UploadFile, plant: PlantDep, store: StoreDep, caller: Operator) -> Uploaded:
     """Store all of a file's additions, or none of them."""
-    sheet = await _parse(read_upload_as_sheet, file.filename or "the file", await file.read(), plant.mapping())
+    name = file.filename or "the file"
+    sheet = await parse_in_worker(name, read_upload_as_sheet, name, await file.read(), plant.mapping())
     return Uploaded.of(await store.change(lambda db: entry.enter_additions(db, plant, sheet, caller.name)))

@@ -91,6 +91,7 @@ def _values(table: Table, mapping: Mapping) -> pl.DataFrame:
         heading=pl.col("name").replace(table.headings),
         named_batch=pl.coalesce("batch", "written_batch"),
         sheet=pl.lit(table.sheet, pl.String),
+        table=pl.lit(table.name),
         analyser=table.analyser,
         row=pl.concat_str(pl.lit(table.name), LINE, "vessel", separator="|", ignore_nulls=True),
     )
@@ -138,7 +139,8 @@ def _entered(entry: assays.AssayEntry, place: Placed | Unplaced, rows: list[Row]
         {"line": row[LINE], "column": row["heading"], "sheet": row["sheet"], "value": row["written_value"]}
         for row in rows
     ]
-    line = Line(first[LINE], first["name"], first["sample"], analyte=first["analyte"], cells=cells)
+    tables = [row["table"] for row in rows]
+    line = Line(first[LINE], first["name"], first["sample"], analyte=first["analyte"], cells=cells, tables=tables)
     try:
         if first["flag"] == UNREADABLE:
             raise UserError("the cell is not a number; correct or empty it")

@@ -81,6 +81,8 @@ class Line:
     """Why the stored result is not the file's value."""
     cells: list[dict[str, Any]] = field(default_factory=list)
     """The line, column, sheet and written value of each replicate."""
+    tables: list[str] = field(default_factory=list)
+    """For each of `cells`, the name of the table that it is in."""
 
 
 @dataclass
@@ -96,6 +98,11 @@ class Receipt:
     @property
     def outcomes(self) -> Counter[str]:
         return Counter(each.outcome for each in self.lines if each.outcome)
+
+    def extend(self, other: "Receipt") -> None:
+        """Add all that another receipt lists."""
+        for name, own in vars(self).items():
+            own.extend(getattr(other, name))
 
     def check(self) -> "Receipt":
         """Raise an error that lists every wrong line and open question, and so undoes the transaction."""

@@ -7,6 +7,7 @@ import { checkbox } from "../forms.js";
 import { hasRole } from "../state.js";
 import { getExclusions } from "./batch-exclusions.js";
 import { startBatch } from "./batch-forms.js";
+import { importButton, importPage } from "./batch-import.js";
 
 const MAX_ROWS = 300;
 // A batch that the control system starts or ends is no change by a person, so no event tells of it.
@@ -27,7 +28,7 @@ function remark(batch, exclusions) {
 function whenEmpty({ search, discarded }) {
   if (search) return `No ${discarded ? "discarded " : ""}batch matches. Try fewer letters.`;
   if (discarded) return "No batch is discarded.";
-  return "There are no batches yet. Start one, or load past ones with: softassay import";
+  return "There are no batches yet. Start one, or have an engineer import past ones.";
 }
 
 function batchTable({ filters, items, next, exclusions }) {
@@ -46,7 +47,8 @@ function batchTable({ filters, items, next, exclusions }) {
   ];
 }
 
-export function show(page) {
+export function show(page, argument) {
+  if (argument === "import") return importPage();
   const search = h("input", {
     type: "search",
     maxlength: 200,
@@ -64,7 +66,14 @@ export function show(page) {
   const list = page.part(load, batchTable);
   page.every(RELOAD_S, list.reload);
   return [
-    heading("h1", "Batches", discarded, search, hasRole("operator") && button("Start a batch", () => startBatch())),
+    heading(
+      "h1",
+      "Batches",
+      discarded,
+      search,
+      hasRole("engineer") && importButton(),
+      hasRole("operator") && button("Start a batch", () => startBatch()),
+    ),
     h("section.panel", list),
   ];
 }

@@ -16,7 +16,7 @@ function describe(heading, { analyte, units, molar_mass }) {
 }
 
 /** A field whose text is sent on Enter or on leaving it. Until then, no new preview replaces the field. */
-function typedField(upload, attributes, changed) {
+export function typedField(upload, attributes, changed) {
   const send = ({ target }) => {
     if (!upload.isTyping) return;
     upload.isTyping = false;

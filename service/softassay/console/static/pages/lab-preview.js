@@ -16,7 +16,7 @@ const OTHER_DATE_ORDER = {
 const asSentence = (text) => text.replace(/[^.?]$/, "$&.");
 const choiceButton = (upload, { label, answer }) => button(label, () => upload.answer(label, answer));
 
-function question(upload, found, { kind, text, choices }) {
+export function question(upload, found, { kind, text, choices }) {
   const profiles = kind === "profile" && [
     found.profiles.map((name) => button(name, () => upload.set({ profile: name }))),
     button("Another instrument", () => upload.set({ use_profile: false })),
@@ -45,7 +45,7 @@ function profileLine(upload, { profile }) {
   );
 }
 
-function answerList(upload) {
+export function answerList(upload) {
   if (!upload.steps.length) return null;
   const undo = (step) => button("Undo", () => upload.undo(step), { name: `Undo: ${step.label}` });
   return h(
@@ -81,7 +81,7 @@ function reading(upload, found) {
 }
 
 /** A part that can be folded away. It stays as it was last left, from one preview to the next. */
-function foldable(upload, title, isOpen, summary, content) {
+export function foldable(upload, title, isOpen, summary, content) {
   upload.drafts[title] ||= isOpen;
   const ontoggle = (event) => {
     upload.drafts[title] = event.target.open;
@@ -94,7 +94,7 @@ function foldable(upload, title, isOpen, summary, content) {
   );
 }
 
-function columnsPart(upload, found) {
+export function columnsPart(upload, found) {
   const used = found.columns.filter((column) => column.analyte);
   const isAsked = found.questions.some(({ kind }) => kind === "analyte" || kind === "unit");
   const isOpen = isAsked || (!found.profile && used.length < found.columns.length);
@@ -112,17 +112,19 @@ function outcome(line) {
 function skipButtons(upload, result) {
   const skip = (label, what, cells) =>
     button(label, () => upload.answer(`Skip ${what}`, { mapping: { skip: cells } }), { name: `Skip ${what}` });
-  const where = (cell) => `row ${cell.line}${cell.sheet ? ` of ${cell.sheet}` : ""}`;
+  const where = (cell) =>
+    `row ${cell.line}${[cell.sheet, cell.file].map((part) => (part ? ` of ${part}` : "")).join("")}`;
   const single = result.cells.length === 1;
   const cells = result.cells.map(({ value, ...cell }) =>
     skip(single ? "Skip cell" : `Skip ${value ?? where(cell)}`, `${cell.column} in ${where(cell)}`, [cell]),
   );
-  const [{ line, sheet }] = result.cells;
-  return h(".skips", cells, single && skip("Skip row", where({ line, sheet }), [{ line, sheet }]));
+  const [{ line, sheet, file }] = result.cells;
+  return h(".skips", cells, single && skip("Skip row", where({ line, sheet, file }), [{ line, sheet, file }]));
 }
 
-function resultsTable(upload, results) {
+export function resultsTable(upload, results) {
   const columns = {
+    ...(results[0].cells[0].file && { File: (line) => line.cells[0].file }),
     "#Row": (line) => line.line,
     Analyte: (line) => line.analyte,
     Sample: (line) => line.sample,
@@ -134,13 +136,12 @@ function resultsTable(upload, results) {
   };
   const errorsFirst = [...results.filter((line) => line.error), ...results.filter((line) => !line.error)];
   return [
-    h("h3", "Results"),
     h(".results", table(columns, errorsFirst.slice(0, MAX_ROWS))),
     results.length > MAX_ROWS && h("p.faint", `These are ${MAX_ROWS} of ${results.length} results, errors first.`),
   ];
 }
 
-function errorActions(upload, errors) {
+export function errorActions(upload, errors) {
   const cellsOf = ({ cells }) =>
     cells.some(({ value }) => value == null) ? cells.filter(({ value }) => value == null) : cells;
   const skip = errors.flatMap(cellsOf).map(({ value, ...cell }) => cell);
@@ -148,7 +149,7 @@ function errorActions(upload, errors) {
   const label = `Skip the ${errors.length} results with errors`;
   return [
     errors.length > 1 && h(".row", choiceButton(upload, { label, answer: { mapping: { skip } } })),
-    (reason || errors.some((line) => line.needs_reason)) &&
+    (reason || errors.some((line) => line.needs_reason && upload.takesReason)) &&
       form(optionalInput("Reason for the corrections", "reason", { value: reason }), "Preview again", (values) =>
         upload.set(values),
       ),
@@ -214,7 +215,7 @@ export function previewContent(upload, found) {
     found.columns.length > 0 && columnsPart(upload, found),
     found.questions.map((each) => question(upload, found, each)),
     found.columns.length > 0 && reading(upload, found),
-    found.results.length > 0 && resultsTable(upload, found.results),
+    found.results.length > 0 && [h("h3", "Results"), resultsTable(upload, found.results)],
     errorActions(upload, errors),
     answerList(upload),
     isReady ? storeForm(upload, found, cancel) : h(".row", cancel),

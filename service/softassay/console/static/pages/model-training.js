@@ -2,12 +2,11 @@
 
 import { getAll, post } from "../api.js";
 import { h, setContent } from "../dom.js";
-import { pluralise } from "../format.js";
+import { countBatches, pluralise } from "../format.js";
 import { checkbox, checkboxGroup, formDialog, input, optionalInput, select } from "../forms.js";
 import { oneAtATime } from "../page.js";
 import { state } from "../state.js";
 
-const countBatches = (count) => pluralise(count, "batch", "batches");
 const ticked = (group) => [...group.querySelectorAll("input:checked")].map((box) => box.value);
 
 /** Every input that some batch has. Those of the plan are ticked. */
@@ -48,7 +47,7 @@ function batchChoices(plan, unticked) {
 }
 
 /** Ask for the inputs and batches of `order`. The batches on offer follow the inputs that are ticked. */
-function chooseBatches(order, firstPlan) {
+function chooseBatches(order, firstPlan, started) {
   const inputs = inputChoices(firstPlan);
   const batches = h(".stack");
   const unticked = new Set();
@@ -85,6 +84,7 @@ function chooseBatches(order, firstPlan) {
     const leave_out = Object.fromEntries(dropped.map((batch) => [batch, reason]));
     try {
       await post("trainings", { ...order, method, inputs: plan.inputs, batches: ticked(batches), leave_out });
+      started?.();
     } catch (error) {
       // A batch may have changed since the list was made.
       followInputs();
@@ -112,8 +112,8 @@ function chooseBatches(order, firstPlan) {
   );
 }
 
-/** Ask which model to train, and then which batches and inputs to use. */
-export async function trainModel() {
+/** Ask which model to train, and then which batches and inputs to use. `started` is called once the training is queued. */
+export async function trainModel(started) {
   const names = [...new Set((await getAll("models")).map((model) => model.name))];
   const newModelFields = h(
     ".stack",
@@ -133,6 +133,6 @@ export async function trainModel() {
     const order = name ? { name } : { name: fresh?.trim(), new: true, analytes: data.getAll("analyte") };
     if (!order.name) throw new Error("Give the new model a name.");
     if (order.new && !order.analytes.length) throw new Error("Tick at least one analyte.");
-    chooseBatches(order, await post("trainings/preview", order));
+    chooseBatches(order, await post("trainings/preview", order), started);
   });
 }
