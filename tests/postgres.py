@@ -41,8 +41,9 @@ class Postgres:
         self.stop()
         shutil.rmtree(self.folder)
 
-    def new_database(self):
+    def new_database(self, encoding=None):
         server, name = f"postgresql://softassay@127.0.0.1:{self.port}", f"test_{uuid.uuid4().hex}"
         with psycopg.connect(f"{server}/postgres", autocommit=True) as db:
-            db.execute(f"CREATE DATABASE {name}")
+            options = f"ENCODING '{encoding}' LOCALE 'C' TEMPLATE template0" if encoding else ""
+            db.execute(f"CREATE DATABASE {name} {options}")
         return f"{server}/{name}"

@@ -9,7 +9,7 @@ from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, ins
 from sqlalchemy.exc import DatabaseError
 
 from softassay.common.errors import UserError, cause_of
-from softassay.store import tables
+from softassay.store import postgresql, tables
 from softassay.store.upgrades.checks import upgrade_and_check
 from softassay.store.upgrades.revisions import known_formats, stored_format
 
@@ -20,20 +20,6 @@ BUSY_TIMEOUT_S = 10
 UPGRADE_IDLE_S = 600
 # Each of our advisory locks in PostgreSQL has two keys: LOCK_CLASS, and one of the other two numbers or a duty's id.
 LOCK_CLASS, WRITER_LOCK, INSTANCE_LOCK = 0x50F7A55A, 2**31 - 1, 2**31 - 2
-# With these, a server that cannot be reached gives an error within seconds. The system's default is about 15 minutes.
-POSTGRESQL_TIMEOUTS = {"connect_timeout": 3, "keepalives_idle": 3, "keepalives_interval": 1, "tcp_user_timeout": 6000}
-
-
-def _postgresql_engine(url: URL) -> Engine:
-    timeouts = {key: value for key, value in POSTGRESQL_TIMEOUTS.items() if key not in url.query}
-    engine = create_engine(url, connect_args=timeouts, pool_pre_ping=True, max_overflow=-1, hide_parameters=True)
-
-    @event.listens_for(engine, "connect")
-    def limit_waiting(connection: Any, _record: object) -> None:
-        connection.execute(f"SET lock_timeout = '{BUSY_TIMEOUT_S}s'")
-        connection.commit()
-
-    return engine
 
 
 def _sqlite_engine(url: URL, foreign_keys: bool = True) -> Engine:
@@ -73,7 +59,9 @@ class Database:
     @classmethod
     def at(cls, url: URL) -> "Database":
         """Use a database as it is, without checking or upgrading its format."""
-        return cls(_sqlite_engine(url) if url.get_backend_name() == "sqlite" else _postgresql_engine(url))
+        if url.get_backend_name() == "sqlite":
+            return cls(_sqlite_engine(url))
+        return cls(postgresql.pooled_engine(url, BUSY_TIMEOUT_S))
 
     @classmethod
     def open(
@@ -95,6 +83,8 @@ class Database:
         return database
 
     def _prepare(self, names: dict[Table, Sequence[str]], description: str) -> None:
+        if not self.is_sqlite:
+            postgresql.check_server(self.engine.url, description)
         with self.reading() as db:
             outdated = _needs_upgrade(db, description)
             incomplete = outdated or any(_missing_names(db, table, wanted) for table, wanted in names.items())
