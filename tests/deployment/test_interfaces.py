@@ -16,6 +16,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from playwright.sync_api import expect
 
 from browser import watched_page
+from softassay.api.body_limits import MAX_BYTES
 from softassay.common.certificates import ensure_identity
 from support import TOKEN, Running, cli, free_port, metrics_of, push_plant, pushed_rows, wait_for
 
@@ -56,6 +57,57 @@ def test_tritonclient_gets_what_the_library_gives(service, auto, model, past, bi
         ):
             with pytest.raises(triton.InferenceServerException, match=message):
                 client.infer("sensor", inputs, headers=headers)
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_a_bad_estimate_is_nan_in_its_tensors(service, past, binary):
+    table = np.column_stack([past[0].time_h, past[0].values])[:40]
+    table[10:, 1:] = np.nan
+    rows = triton.InferInput("rows", list(table.shape), "FP64").set_data_from_numpy(table, binary)
+    names = ["biomass", "biomass.lower", "biomass.upper"]
+    wanted = [triton.InferRequestedOutput(name, binary) for name in (*names, "biomass.quality")]
+    with triton.InferenceServerClient(service.url.removeprefix("http://")) as client:
+        answer = client.infer("sensor", [rows], outputs=wanted, headers={**SIGNED})
+    is_bad = answer.as_numpy("biomass.quality") == "bad"
+    assert is_bad[-1] and not is_bad[0]
+    for name in names:
+        assert answer.get_output(name)["data"][-1] == "NaN"
+        assert answer.as_numpy(name).dtype == np.float64
+        np.testing.assert_array_equal(np.isnan(answer.as_numpy(name)), is_bad)
+
+
+@pytest.mark.parametrize("given", [{}, {"id": ""}, {"id": "7"}])
+def test_a_request_id_is_echoed_as_it_was_given(service, past, given):
+    row = [0.0, *past[0].values[0].tolist()]
+    inputs = [{"name": "rows", "shape": [1, len(row)], "datatype": "FP64", "data": row}]
+    answer = service.post(f"{service.url}/v2/models/sensor/infer", {"inputs": inputs, **given})
+    assert {key: value for key, value in answer.items() if key == "id"} == given
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "options", "status"),
+    [
+        ("GET", "/v2/nothing", {}, 404),
+        ("POST", "/v2/repository/index", {"headers": {"Idempotency-Key": "k"}}, 404),
+        ("GET", "/v2/models/nothing", {}, 404),
+        ("POST", "/v2", {}, 405),
+        ("GET", "/v2/models/sensor/infer", {}, 405),
+        ("GET", "/v2/models/sensor", {"headers": {"Authorization": "Bearer wrong"}}, 401),
+        ("POST", "/v2/models/sensor/infer", {"json": {"inputs": []}}, 400),
+        ("POST", "/v2/models/sensor/infer", {"content": b"{"}, 400),
+        ("POST", "/v2/models/sensor/infer", {"content": MAX_BYTES + 1}, 413),
+    ],
+)
+def test_every_error_of_the_inference_protocol_has_the_key_error(service, method, path, options, status):
+    if status == 413:
+        options = {"content": bytes(options["content"])}
+    response = service.http.request(method, service.url + path, **options)
+    assert (response.status_code, list(response.json())) == (status, ["error"])
+    assert ("allow" in response.headers) == (status == 405)
+
+
+def test_an_unknown_route_elsewhere_has_the_key_detail(service):
+    assert service.http.get("/nothing").json() == {"detail": "Not Found"}
 
 
 @pytest.mark.parametrize("rows", [2, 200])

@@ -8,6 +8,7 @@ from typing import Any
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.routing import APIRoute
 from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
 from softassay.api import idempotency
@@ -39,7 +40,7 @@ def create_fastapi(routers: Sequence[APIRouter]) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
     )
     app.add_exception_handler(400, unreadable_body_response)
-    for kind in EXPECTED_ERRORS:
+    for kind in (*EXPECTED_ERRORS, HTTPException):
         app.add_exception_handler(kind, lambda request, error: error_response(error, route_path(request.scope)))
     for router in routers:
         app.include_router(router)

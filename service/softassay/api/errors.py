@@ -1,6 +1,6 @@
 """The HTTP response for each kind of error."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fastapi import Request
@@ -8,6 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from sqlalchemy.exc import DataError as UnstorableValue
 from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
+from starlette.exceptions import HTTPException
 
 from softassay.common import errors
 from softassay.common.errors import TooLarge, Unavailable, UserError, cause_of
@@ -50,14 +51,22 @@ def _detail(error: Exception) -> str:
     return str(error)
 
 
-def error_response(error: Exception, path: str = "") -> JSONResponse:
-    """Answer one of EXPECTED_ERRORS. Under /v2, the key and status are those of the Open Inference Protocol."""
-    status = next((status for kind, status in STATUSES.items() if isinstance(error, kind)), 422)
+def _response(message: str, status: int, headers: Mapping[str, str] | None, path: str) -> JSONResponse:
+    """Under /v2, the key and status are those of the Open Inference Protocol."""
     key = "detail"
-    if path.startswith("/v2"):
+    if path == "/v2" or path.startswith("/v2/"):
         key, status = "error", 400 if status == 422 else status
     # A message may quote a lone surrogate from the request, which UTF-8 cannot carry.
-    return JSONResponse({key: _detail(error).encode(errors="replace").decode()}, status, HEADERS.get(status))
+    return JSONResponse({key: message.encode(errors="replace").decode()}, status, headers)
+
+
+def error_response(error: Exception, path: str = "") -> JSONResponse:
+    """Answer one of EXPECTED_ERRORS, or an HTTPException."""
+    if isinstance(error, HTTPException):
+        # The router raises these, for an unknown route or a wrong method.
+        return _response(error.detail, error.status_code, error.headers, path)
+    status = next((status for kind, status in STATUSES.items() if isinstance(error, kind)), 422)
+    return _response(_detail(error), status, HEADERS.get(status), path)
 
 
 def unreadable_body_response(_request: Request, error: Exception) -> JSONResponse:

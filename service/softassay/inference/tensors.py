@@ -1,5 +1,6 @@
 """The requests and answers of the Open Inference Protocol (KServe v2), with Triton's binary tensors as input."""
 
+import json
 import math
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
@@ -110,7 +111,13 @@ def _conditions(model: Model, parameters: dict[str, Any]) -> RequestConditions:
 
 def _data(estimates: Estimates, analyte: int, part: str) -> list[Any]:
     column: list[Any] = getattr(estimates, part)[:, analyte].tolist()
-    return [QUALITY_NAMES[each] for each in column] if part == "quality" else column
+    if part == "quality":
+        return [QUALITY_NAMES[each] for each in column]
+    if part == "reason":
+        return column
+    # JSON has no number for NaN, and the protocol allows a string in a tensor but not null. So NaN is sent as "NaN",
+    # as in the JSON form of Protocol Buffers.
+    return [each if math.isfinite(each) else json.dumps(each) for each in column]
 
 
 @dataclass
@@ -145,4 +152,4 @@ class TensorExchange:
         reply: dict[str, Any] = {"model_name": self.name, "model_version": str(self.version), "outputs": outputs}
         if self.conditions.unused:
             reply["parameters"] = {"unused_parameters": ", ".join(self.conditions.unused)}
-        return msgspec.json.encode(reply | {"id": self._id} if self._id else reply)
+        return msgspec.json.encode(reply if self._id is None else reply | {"id": self._id})
