@@ -12,6 +12,7 @@ from softassay.sources.opcua import collector
 from softassay.sources.opcua.clock import ServerClock
 from softassay.sources.opcua.gap_filling import fill_gaps
 from softassay.sources.opcua.items import items_of
+from softassay.sources.opcua.node_clocks import NodeClocks
 from softassay.sources.opcua.session import connect
 from softassay.store.home import Home
 from support import push_plant
@@ -31,13 +32,14 @@ def test_an_answer_that_comes_as_the_time_for_history_runs_out_ends_only_the_fil
     async def fill():
         async with connect("dcs", home.plant.sources["dcs"], home.pki) as session:
             await (clock := ServerClock(False)).join(session, 0)
+            clocks = NodeClocks(clock, items := items_of(home.plant, "dcs"))
             # The loop stalls once the first request is out, and then finds its answer and the deadline together.
             asyncio.get_running_loop().call_later(0, time.sleep, 1.5)
-            filled = await fill_gaps(session, items_of(home.plant, "dcs"), clock, {"F1": None}, clock.now, 500, 100)
+            filled = await fill_gaps(session, items, clocks, {"F1": None}, clock.now, 500, 100)
             return filled, await session.client.get_namespace_array()
 
     filled, namespaces = asyncio.run(fill())
-    assert filled == {} and "urn:test:plant" in namespaces
+    assert filled.readings == {} and "urn:test:plant" in namespaces
 
 
 def test_a_collector_stops_though_the_client_turns_the_stop_into_an_error(rig, monkeypatch):

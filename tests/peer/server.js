@@ -13,12 +13,18 @@ const ticking = { a: 10, b: 20 };
 let skew = options.skew ?? 0;
 let stamping = "now";
 const now = () => new Date(Date.now() + skew);
+/** How far the clock behind a node, or behind all of a folder's nodes, is ahead of the server's. */
+const offsets = options.offsets ?? {};
+const offsetOf = (name) => offsets[name] ?? offsets[name.split(".")[0]] ?? 0;
 const stamp = () =>
   ({ now: now(), frozen: new Date("2020-01-01"), 1601: new Date("1601-01-01"), future: new Date("2099-01-01") })[
     stamping
   ];
 
 if (options.perMessage) ua.Subscription.maxNotificationPerPublishHighLimit = options.perMessage;
+
+if (options.publishing) ua.Subscription.minimumPublishingInterval = options.publishing;
+if (options.sampling) ua.MonitoredItem.minimumSamplingInterval = options.sampling;
 
 const manager = (name, accepting) =>
   new ua.OPCUACertificateManager({
@@ -45,6 +51,7 @@ const server = new ua.OPCUAServer({
     },
   },
   serverCapabilities: {
+    maxHistoryContinuationPoints: options.statedPoints ?? 0,
     maxSessions: options.sessions ?? 3,
     operationLimits: Object.fromEntries(
       [
@@ -62,11 +69,38 @@ const logins = [];
 function set(name, value, status = "Good", time = stamp()) {
   const variable = nodes[name];
   const arrayType = Array.isArray(value) ? ua.VariantArrayType.Array : ua.VariantArrayType.Scalar;
-  variable.setValueFromSource(
-    { dataType: variable.getBasicDataType(), arrayType, value },
-    StatusCodes[status],
-    new Date(time),
+  const variant = { dataType: variable.getBasicDataType(), arrayType, value };
+  const source = new Date(Number(time) + offsetOf(name));
+  // Like a gateway, the server stamps values with its own time too, unless it is told to copy the source's.
+  if (!offsetOf(name) || options.copiesStamps) return variable.setValueFromSource(variant, StatusCodes[status], source);
+  variable._internal_set_dataValue(
+    new ua.DataValue({
+      value: variant,
+      statusCode: StatusCodes[status],
+      sourceTimestamp: source,
+      serverTimestamp: new Date(time),
+    }),
   );
+}
+
+const refusals = {};
+let pointsRefused = 0;
+
+/** node-opcua states a limit on continuation points but does not apply it, so that is done here. */
+function limitHistory(name, variable) {
+  const read = variable._historyReadRaw;
+  variable._historyReadRaw = (context, details, range, encoding, continuation, callback) => {
+    const refuse = (status) => callback(null, new ua.HistoryReadResult({ statusCode: StatusCodes[status] }));
+    if (continuation.continuationPoint)
+      return read.call(variable, context, details, range, encoding, continuation, callback);
+    if (refusals[name] && refusals[name].times-- > 0) return refuse(refusals[name].status);
+    if (context.session.continuationPointManager.hasReachedMaximum(options.points ?? 0)) {
+      pointsRefused++;
+      return refuse("BadNoContinuationPoints");
+    }
+    // node-opcua swaps the times of a backward read in place, which would turn it round for the next node.
+    read.call(variable, context, new ua.ReadRawModifiedDetails(details), range, encoding, continuation, callback);
+  };
 }
 
 function add(name, dataType, value, { writable = false, history = false, unit, range, instrument, uri = URI } = {}) {
@@ -102,7 +136,10 @@ function add(name, dataType, value, { writable = false, history = false, unit, r
   nodes[key] = variable;
   const born = Date.now() - 3 * 86_400_000;
   set(key, value, "Good", born);
-  if (history) server.engine.addressSpace.installHistoricalDataNode(variable, { maxOnlineValues: 100_000 });
+  if (history) {
+    server.engine.addressSpace.installHistoricalDataNode(variable, { maxOnlineValues: 100_000 });
+    limitHistory(name, variable);
+  }
 }
 
 const sessions = () => server.engine.getSessions?.() ?? Object.values(server.engine._sessions);
@@ -112,6 +149,26 @@ const commands = {
   set,
   stop: (name) => delete ticking[name],
   skew: (ms) => (skew = ms),
+  offset: (name, ms) => (offsets[name] = ms),
+  serverState: (name) => server.engine.setServerState(ua.ServerState[name]),
+  refuseHistory: (name, status, times) => (refusals[name] = { status, times }),
+  points: () => ({
+    refused: pointsRefused,
+    held: sessions().reduce((sum, session) => sum + session.continuationPointManager._map.size, 0),
+  }),
+  /** Make a rate 10 for the first 40 % of each period and 0 for the rest, from the time `from` on. Its mean is 4. */
+  pulse(name, period, from) {
+    let edge = from - (from % period);
+    const catchUp = () => {
+      for (; edge <= Date.now(); edge += period * (edge % period ? 0.6 : 0.4)) {
+        set(name, edge % period ? 0 : 10, "Good", edge + skew);
+      }
+    };
+    catchUp();
+    setInterval(catchUp, 10);
+  },
+  /** Keep a node at the hours since the time `from`. */
+  count: (name, from, every) => void setInterval(() => set(name, (Date.now() - from) / 3_600_000), every),
   stamping: (how) => (stamping = how),
   writes: () => writes.splice(0),
   logins: () => logins,

@@ -35,6 +35,7 @@ class SourceReport:
             "readings": self.source.readings,
             "overflows": self.source.overflows,
             "skew": self.source.skew,
+            "offsets": dict(self.source.offsets),
         }
         return REPORT_FORMAT.stamp({"link": link, "problems": self.link_problems, "waiting": self.awaiting_frame})
 
@@ -43,4 +44,5 @@ class SourceReport:
         document = REPORT_FORMAT.upgrade(stored)
         link = document["link"]
         source = SourceStatus(link["nodes"], link["notices"], link["readings"], link["overflows"], link["skew"])
+        source.offsets = link.get("offsets", {})
         return cls(source, document["problems"], document["waiting"])

@@ -44,6 +44,15 @@ def show(ms: int, zone: tzinfo = UTC) -> str:
     return f"{to_datetime(ms, zone):%Y-%m-%d %H:%M:%S %Z}"
 
 
+def show_duration(ms: int) -> str:
+    """Write a span of time in a unit that suits it, such as "2.5 s", "15 s", "60 min" or "3.2 h"."""
+    if ms < 10 * SECOND:
+        return f"{round(ms / SECOND, 1):g} s"
+    if ms < 2 * MINUTE:
+        return f"{ms / SECOND:.0f} s"
+    return f"{ms / MINUTE:.0f} min" if ms < 2 * HOUR else f"{ms / HOUR:.1f} h"
+
+
 def parse_duration(text: object) -> int:
     match = re.fullmatch(r"\s*(\d{1,9}(?:\.\d+)?)\s*([a-z]+)\s*", str(text).lower())
     if match is None or match[2] not in _UNITS:

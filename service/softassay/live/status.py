@@ -127,6 +127,8 @@ class SourceStatus:
     overflows: int = 0
     skew: int = 0
     """How far the server's clock is ahead of ours, in milliseconds."""
+    offsets: dict[str, int] = field(default_factory=dict)
+    """How far a node's own clock is ahead of the server's, in milliseconds, for those that differ."""
 
 
 class PlantStatus:

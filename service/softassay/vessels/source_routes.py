@@ -44,6 +44,7 @@ class Source(BaseModel):
     notices: list[str]
     overflows: int = Field(description="Times that the server dropped samples.")
     skew_s: float = Field(description="How far the server's clock is ahead of ours. It is taken out.")
+    offset_nodes: int = Field(description="Nodes whose own clock differs from the server's. See each tag's offset_s.")
 
 
 class Tag(BaseModel):
@@ -53,6 +54,9 @@ class Tag(BaseModel):
     value: float | None = Field(None, description="In the last frame.")
     unit: str | None = None
     time: datetime | None = None
+    offset_s: float | None = Field(
+        None, description="How far the node's own clock is ahead of the server's, if it differs. It is taken out."
+    )
     status: QualityName
     problem: str | None
 
@@ -85,6 +89,7 @@ def _source(runtime: Runtime, name: str) -> Source:
         notices=[*status.notices.values(), *runtime.writer.losses()],
         overflows=status.overflows,
         skew_s=status.skew / times.SECOND,
+        offset_nodes=len(status.offsets),
     )
 
 
@@ -133,8 +138,14 @@ async def list_tags(source: Label, runtime: RuntimeDep, paging: Paging, search: 
     if (status := runtime.status.sources.get(source)) is None:
         raise NotFound(f"plant.toml has no source {source!r}")
     tags = [tag for vessel in runtime.plant.vessels_of(source) for tag in _tags(runtime, vessel, status.nodes)]
-    for node in sorted(status.nodes.keys() - {tag["node"] for tag in tags}):
-        tags.append({"vessel": None, "tag": None, "node": node, "status": "bad", "problem": status.nodes[node]})
+    for node in sorted((status.nodes.keys() | status.offsets.keys()) - {tag["node"] for tag in tags}):
+        problem = status.nodes.get(node)
+        tags.append(
+            {"vessel": None, "tag": None, "node": node, "status": "bad" if problem else "good", "problem": problem}
+        )
+    for tag in tags:
+        if offset := status.offsets.get(str(tag["node"])):
+            tag["offset_s"] = offset / times.SECOND
     for word in (search or "").casefold().split():
         tags = [tag for tag in tags if word in f"{tag['vessel']} {tag['tag']} {tag['node']}".casefold()]
     tags.sort(key=lambda tag: tag["problem"] is None)

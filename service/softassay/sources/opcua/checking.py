@@ -3,17 +3,16 @@
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from softassay.common import times
 from softassay.config.plant import Plant
 from softassay.config.sources import OpcUaSource
 from softassay.live.condition_signals import is_condition, name_and_unit_of
 from softassay.live.framing import Reading
 from softassay.live.held_values import UNCERTAIN
-from softassay.sources.opcua.clock import ServerClock
 from softassay.sources.opcua.history_read import nodes_with_history
 from softassay.sources.opcua.items import Target, items_of, use_server_ranges
 from softassay.sources.opcua.session import Session
 from softassay.sources.opcua.targets import configured, find_targets
+from softassay.sources.opcua.timing_report import check_timing
 
 
 @dataclass
@@ -39,7 +38,7 @@ def _use(plant: Plant, target: Target) -> str:
 
 
 async def check(session: Session, plant: Plant, name: str, source: OpcUaSource) -> Report:
-    """Check a source's tags, batch signals, conditions, write targets, clock and history."""
+    """Check a source's tags, batch signals, conditions, write targets, clocks, intervals and history."""
     report = Report(notes=list(session.notices.values()))
     items = items_of(plant, name)
     await use_server_ranges(session, items)
@@ -65,10 +64,7 @@ async def check(session: Session, plant: Plant, name: str, source: OpcUaSource) 
         report.rows.append((vessel, f"write: {use}", node, type_name, problems.get(node, "ok")))
     if (targets or problems) and not source.write_back:
         report.notes.append("write-back is off; turn it on with write_back = true")
-    clock = ServerClock(trusted=False)
-    await clock.measure(session)
-    if clock.skew:
-        report.notes.append(f"the server's clock is off by {clock.skew / times.SECOND:+.0f} s")
+    report.notes += await check_timing(session, items, source, plant.step)
     report.notes.append(
         f"{len(await nodes_with_history(session, nodes))} of {len(items)} nodes have a history to fill gaps from"
     )

@@ -4,10 +4,9 @@ import asyncio
 import logging
 import random
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
-from softassay.common import times
 from softassay.common.cancellation import raise_if_cancelled
 from softassay.common.errors import UserError
 from softassay.common.supervision import FaultLog
@@ -17,11 +16,15 @@ from softassay.live.state import VesselState
 from softassay.live.status import SourceStatus
 from softassay.sources.base import Source
 from softassay.sources.opcua import security
+from softassay.sources.opcua.changing_items import replace_targets
 from softassay.sources.opcua.clock import ServerClock
+from softassay.sources.opcua.clock_probe import probe_clocks
 from softassay.sources.opcua.gap_filling import fill_gaps
 from softassay.sources.opcua.items import items_of
+from softassay.sources.opcua.node_clocks import NodeClocks
 from softassay.sources.opcua.session import Session, connect
-from softassay.sources.opcua.subscription import Subscription
+from softassay.sources.opcua.subscription import Subscription, publishing_interval
+from softassay.sources.opcua.timing_report import ages_notice, intervals_notice, offsets_notice
 from softassay.sources.opcua.writeback import WriteBack
 
 log = logging.getLogger(__name__)
@@ -44,6 +47,7 @@ class Collector(Source):
         self.source = runtime.plant.opcua_sources[name]
         self.items = items_of(runtime.plant, name)
         self.clock = ServerClock(self.source.trust_clock)
+        self.node_clocks = NodeClocks(self.clock, self.items)
         self.fault = FaultLog(log, f"source {name}")
         self.names = runtime.plant.vessels_of(name)
         self.vessels: dict[str, VesselState] = {}
@@ -53,6 +57,10 @@ class Collector(Source):
         self._filling: set[str] = set()
         """The vessels that have joined a running subscription, and whose frames wait for the server's history."""
         self._subscription: Subscription | None = None
+        self._writes: WriteBack | None = None
+        self._has_probed = False
+        self._logged: set[str] = set()
+        """The topics of the notices that have been logged in this session."""
         self._framing = False
         self._complete_until: int | None = None
         """A time before which all readings have come, but whose frames are yet to be closed."""
@@ -67,6 +75,16 @@ class Collector(Source):
     def let_go(self, vessel: VesselState) -> None:
         self.vessels.pop(vessel.name, None)
         self._arriving.pop(vessel.name, None)
+
+    def change_vessels(self, changed: Collection[str]) -> None:
+        plant = self.runtime.plant
+        self.names = plant.vessels_of(self.name)
+        replace_targets(self.items, plant, self.name, changed)
+        self.node_clocks.use_items(self.items)
+        for node in {item.node for item in self.items} - {item.node for item in self.items if item.targets}:
+            self.status.nodes.pop(node, None)
+        if self._writes:
+            self._writes.use(plant)
 
     async def run(self) -> None:
         failures = 0
@@ -86,6 +104,8 @@ class Collector(Source):
 
     def _lose_link(self, error: Exception) -> None:
         self.fault.report(security.explain(error, self.source, self.pki))
+        if self._framing:
+            self.node_clocks.note_outage()
         was_receiving = self._stop_receiving()
         self.runtime.status.set_link(self.names, 0, f"source {self.name}: {self.fault.problem}")
         for name, vessel in self.vessels.items():
@@ -95,29 +115,36 @@ class Collector(Source):
                 vessel.framer.lose_link(self.clock.now)
 
     def _stop_receiving(self) -> bool:
-        """Ignore further messages. Return whether there was a subscription."""
+        """Ignore further messages. Return whether a subscription was delivering readings."""
         subscription, self._subscription, self._framing = self._subscription, None, False
         self._complete_until = None
         if subscription:
             subscription.closed = True
-        return subscription is not None
+        return subscription is not None and not subscription.is_holding
 
     async def _collect(self, session: Session) -> None:
         plant, source = self.runtime.plant, self.source
+        self.items = items_of(plant, self.name)
         for topic in session.notices.keys() - self.status.notices.keys():
             log.warning("source %s: %s", self.name, session.notices[topic])
-        self.status.notices = session.notices
+        self.status.notices, self._logged = dict(session.notices), set()
+        self.node_clocks.assumed.clear()
         writes = WriteBack(session, plant, self.name, self.runtime.status, self._report_node, self.may_write)
+        self._writes = writes
         writing = asyncio.create_task(writes.run())
         try:
             self.vessels, self._arriving = self.vessels | self._arriving, {}
             known = {name: vessel.framer.known_until for name, vessel in self.vessels.items()}
             await self.clock.join(session, _settled(self.vessels.values()))
             self._subscription = subscription = Subscription(
-                session, self.items, self.clock, self.status, self._deliver, self._report_node
+                session, self.items, self.node_clocks, self.status, self._deliver, self._report_node
             )
-            await subscription.open(min(source.sampling or times.SECOND, times.SECOND, plant.step), source.queue)
+            await subscription.open(publishing_interval(source, plant.step), source.queue)
+            await probe_clocks(session, self.items, self.node_clocks, patient=not self._has_probed)
+            self._has_probed = True
+            subscription.release()
             await self._fill(session, dict(self.vessels), known, subscription.joined_at)
+            self.node_clocks.end_outage()
             self._framing = True
             self._deliver({}, complete=False)
             await self._watch(session, subscription, writing)
@@ -135,9 +162,14 @@ class Collector(Source):
     ) -> None:
         if known := {name: known[name] for name in vessels}:
             step, budget = self.runtime.plant.step, self.source.history
-            filled = await fill_gaps(session, self.items, self.clock, known, until, step, budget)
-            for name, readings in filled.items():
+            filling = await fill_gaps(session, self.items, self.node_clocks, known, until, step, budget)
+            for name, readings in filling.readings.items():
                 vessels[name].fill_from_history(readings, until)
+            if filling.notice:
+                self._logged.discard("history")
+                self._report("history", filling.notice)
+            elif filling.readings:
+                log.info("filled in from the server's history: %d of %d vessels", len(filling.readings), len(known))
 
     async def _admit_arrivals(self, session: Session) -> None:
         """Let vessels join the running subscription. It sends only changes, so their present values are read."""
@@ -156,7 +188,7 @@ class Collector(Source):
             items = [item for item in items if item.node in nodes]
             present: dict[str, list[Reading]] = {}
             for item, value in zip(items, await session.read([nodes[item.node] for item in items]), strict=True):
-                item.read(value, now, self.clock.stamp(value) or now, present)
+                item.read(value, now, self.node_clocks.time_of_present(item.node, value), present)
             for name, vessel in arrived.items():
                 vessel.framer.receive(present.get(name, []))
             await self._fill(session, arrived, known, now)
@@ -171,10 +203,13 @@ class Collector(Source):
             subscription.check()
             if writing.done():
                 writing.result()
+            if added := subscription.added_items:
+                await probe_clocks(session, added, self.node_clocks, patient=True)
+            await subscription.follow_items()
             # A vessel that a wrong clock had stopped must not join a session that still runs by that clock.
             if self.clock.needs_measuring or self._arriving:
                 await self.clock.measure(session)
-            self.status.skew = self.clock.skew
+            self._report_timing(subscription)
             if self._arriving:
                 await self._admit_arrivals(session)
             if not overflows and (overflows := self.status.overflows):
@@ -183,6 +218,23 @@ class Collector(Source):
                 session.namespaces = await session.client.get_namespace_array()
                 await subscription.subscribe_missing()
                 retried_at = time.monotonic()
+
+    def _report_timing(self, subscription: Subscription) -> None:
+        clocks = self.node_clocks
+        self.status.skew, self.status.offsets = self.clock.skew, dict(clocks.wrong)
+        self._report("intervals", intervals_notice(subscription))
+        self._report("offsets", offsets_notice(clocks.wrong))
+        self._report("ages", ages_notice(clocks))
+
+    def _report(self, topic: str, notice: str | None) -> None:
+        """Show a notice, or take it down. Each topic is logged once in a session, since its numbers may vary."""
+        if notice is None:
+            self.status.notices.pop(topic, None)
+            return
+        self.status.notices[topic] = notice
+        if topic not in self._logged:
+            self._logged.add(topic)
+            log.warning("source %s: %s", self.name, notice)
 
     def _report_node(self, node: str, problem: str | None) -> None:
         if problem != self.status.nodes.get(node):
@@ -197,8 +249,8 @@ class Collector(Source):
         for name, received in readings.items():
             if vessel := self.vessels.get(name):
                 vessel.framer.receive(received)
-        if complete:
-            self._complete_until = self.clock.now
+        if complete and self._subscription:
+            self._complete_until = self.clock.now - self._subscription.sample_delay
         if self._framing and self._complete_until is not None:
             asyncio.get_running_loop().call_soon(self._close_frames, self._complete_until - self.source.grace)
             self._complete_until = None

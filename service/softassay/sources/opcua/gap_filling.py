@@ -1,8 +1,8 @@
 """Filling an outage, or the part of a batch before the service connected, from the server's history."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import pairwise
 from operator import itemgetter
 from statistics import median_low
@@ -11,33 +11,59 @@ from asyncua.ua.uaerrors import UaStatusCodeError
 
 from softassay.common import times
 from softassay.common.cancellation import time_limit
+from softassay.common.wording import counted, first_few
 from softassay.live.condition_signals import is_condition
 from softassay.live.framing import LINK_LOST, Reading
 from softassay.live.held_values import BAD
 from softassay.live.lifecycle import AGE, HARVESTED, ID, INOCULATED
-from softassay.sources.opcua.clock import ServerClock
-from softassay.sources.opcua.history_read import nodes_with_history, read_span
+from softassay.sources.opcua.history_read import HistoryReader, nodes_with_history
 from softassay.sources.opcua.items import Item
+from softassay.sources.opcua.node_clocks import NodeClocks
 from softassay.sources.opcua.session import Session
-
-log = logging.getLogger(__name__)
 
 MAX_FRAMES = 200_000
 FIRST_SPAN_STEPS = 6
 # If none of a vessel's tags has a value for this many of their usual spacings, the server was not recording.
 SILENT_SPACINGS = 5
+MAX_NODES_NAMED = 5
+
+
+@dataclass
+class Filling:
+    """What the server's history gave, and what it did not."""
+
+    readings: dict[str, list[Reading]] = field(default_factory=dict)
+    """By vessel, for those that can be filled."""
+    missing: dict[str, str] = field(default_factory=dict)
+    """Why a tag's node has no value in some or all of the time to fill."""
+    unread: int = 0
+    """How much of the oldest time was not reached, in ms."""
+
+    @property
+    def notice(self) -> str | None:
+        """Say what is missing, if anything is."""
+        parts = []
+        if self.missing:
+            named = first_few([f"{node} ({reason})" for node, reason in self.missing.items()], MAX_NODES_NAMED)
+            parts.append(f"values of {counted(len(self.missing), 'node')} are missing: {named}")
+        if self.unread:
+            parts.append(
+                f"the oldest {times.show_duration(self.unread)} could not be read in time and stay a gap; "
+                "the source's history setting allows more time"
+            )
+        return f"the last filling from the server's history is incomplete: {'; '.join(parts)}" if parts else None
 
 
 async def fill_gaps(
     session: Session,
     items: Sequence[Item],
-    clock: ServerClock,
+    clocks: NodeClocks,
     known: Mapping[str, int | None],
     until: int,
     step: int,
     budget: int,
-) -> dict[str, list[Reading]]:
-    """Return each vessel's readings between its `known` time and `until`.
+) -> Filling:
+    """Return each vessel's readings between its `known` time and `until`, and what is missing from them.
 
     The history is read backwards from `until` in spans that double, for at most `budget` ms. If the time runs out,
     the oldest part therefore stays a gap. A vessel without a `known` time is filled from the start of its batch.
@@ -47,16 +73,17 @@ async def fill_gaps(
     wanted = {name for name, time in known.items() if time is None or time // step < until // step}
     needed = [item for item in items if any(target.vessel in wanted for target in item.targets)]
     found: dict[str, list[Reading]] = {}
-    since, reached = {}, until
+    since, reached, reader = {}, until, None
     with suppress(UaStatusCodeError):
         async with time_limit(budget / times.SECOND):
             resolved, _ = session.resolve_all([item.node for item in needed] if budget else [])
             if not (recorded := await nodes_with_history(session, resolved)):
-                return {}
+                return Filling()
+            reader = await HistoryReader.open(session, recorded, clocks)
             # What the batch signals show now has held since their timestamps, whether or not they have a history.
             signals = [item for item in needed if item.node in resolved and isinstance(item.targets[0].channel, str)]
             for item, value in zip(signals, await session.read([resolved[item.node] for item in signals]), strict=True):
-                stamp = clock.stamp(value) or until
+                stamp = clocks.time_of_present(item.node, value)
                 item.read(value, stamp, stamp, found)
             since = {name: max(known[name] or _batch_start(found.get(name, []), until), earliest) for name in wanted}
             found = {name: _backdated(shown) for name, shown in found.items()}
@@ -68,17 +95,34 @@ async def fill_gaps(
                     for item in needed
                     if item.node in recorded and any(since.get(each.vessel, until) < reached for each in item.targets)
                 ]
-                histories = await read_span(session, [recorded[item.node] for item in asked], clock, first, reached)
-                for item, values in zip(asked, histories, strict=True):
-                    for stamp, value in values:
+                histories = await reader.read_span({item.node for item in asked}, first, reached)
+                for item in asked:
+                    for stamp, value in histories.get(item.node, []):
                         item.read(value, stamp, stamp, found)
                 reached, span = first, 2 * span
-    filled = {
-        name: _recorded_stretches(found.get(name, []), max(time, reached), until, step) for name, time in since.items()
+    filling = Filling(unread=reached - min([reached, *since.values()]))
+    for name, time in since.items():
+        if readings := _recorded_stretches(found.get(name, []), max(time, reached), until, step):
+            filling.readings[name] = readings
+    if reader:
+        filling.missing = _missing(needed, filling.readings, reader, step)
+    return filling
+
+
+def _missing(
+    items: Sequence[Item], filled: Mapping[str, list[Reading]], reader: HistoryReader, step: int
+) -> dict[str, str]:
+    """Say why each node that was refused, or whose tag has no value in its vessel's first filled frame, is missing."""
+    at_start = {
+        name: {each[1] for each in readings if each[0] <= readings[0][0] + step} for name, readings in filled.items()
     }
-    if filled := {name: readings for name, readings in filled.items() if readings}:
-        log.info("filled in from the server's history: %d of %d vessels", len(filled), len(wanted))
-    return filled
+    missing = dict(reader.problems)
+    for item in items:
+        for vessel, channel, _ in item.targets:
+            if isinstance(channel, int) and vessel in at_start and channel not in at_start[vessel]:
+                reason = "its history begins later" if item.node in reader.nodes else "it has no history"
+                missing.setdefault(item.node, reason)
+    return missing
 
 
 def _batch_start(signals: list[Reading], otherwise: int) -> int:

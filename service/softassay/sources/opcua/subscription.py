@@ -1,5 +1,6 @@
 """One session's subscription, which turns the server's messages into readings."""
 
+import math
 import time
 from collections.abc import Callable
 from datetime import datetime
@@ -8,41 +9,68 @@ from asyncua import ua
 
 from softassay.common import times
 from softassay.common.errors import UserError
+from softassay.config.sources import OpcUaSource
 from softassay.live.framing import Reading
 from softassay.live.status import SourceStatus
-from softassay.sources.opcua.clock import ServerClock
-from softassay.sources.opcua.items import Item, use_server_ranges
+from softassay.sources.opcua.clock import STATE, state_problem
+from softassay.sources.opcua.items import Item, TagValue, use_server_ranges
+from softassay.sources.opcua.node_clocks import Arrival, NodeClocks
+from softassay.sources.opcua.pending_values import PendingValues, ReportProblem
 from softassay.sources.opcua.session import CURRENT_TIME, Session
+from softassay.sources.opcua.statuses import explain_status
+
+__all__ = ["ReportProblem", "Subscription", "publishing_interval"]
 
 SILENCE_S = 6.0
-OVERFLOW = 0x480
-# The client handles of the server's CurrentTime and of its placeholder (see `open`). Items count from 1.
-CLOCK, PLACEHOLDER = 0, 2**31
+MAX_WAIT_FOR_SAMPLES = times.MINUTE
+# The client handles of the server's CurrentTime, its placeholder (see `open`) and its state. Items count from 1.
+CLOCK, PLACEHOLDER, SERVER_STATE = 0, 2**31, 2**31 + 1
 
 Deliver = Callable[[dict[str, list[Reading]], bool], None]
 """Takes each vessel's readings, and whether all readings before the clock's time have now come."""
-ReportProblem = Callable[[str, str | None], None]
-"""Takes a node and what is wrong with it."""
+
+
+def publishing_interval(source: OpcUaSource, step: int) -> int:
+    """Return the publishing interval to ask for, in ms."""
+    return min(source.sampling or times.SECOND, times.SECOND, step)
+
+
+def _is_rate(item: Item) -> bool:
+    return any(isinstance(each.convert, TagValue) and each.convert.tag.kind == "rate" for each in item.targets)
 
 
 class Subscription:
-    """Monitors a source's items and the server's clock, and passes their values to `deliver`."""
+    """Monitors a source's items and the server's clock, and passes their values to `deliver`.
+
+    It begins by holding the values back, because the first ones can be timed only once the nodes' clocks are known.
+    """
 
     def __init__(
         self,
         session: Session,
         items: list[Item],
-        clock: ServerClock,
+        clocks: NodeClocks,
         link: SourceStatus,
         deliver: Deliver,
         note: ReportProblem,
     ) -> None:
-        self.session, self.items, self.clock, self.link = session, items, clock, link
+        self.session, self.items, self.link = session, items, link
+        self.clock, self._values = clocks.server, PendingValues(items, clocks, link, note)
         self.deliver, self.note = deliver, note
-        self.joined_at, self.silence_s, self.closed = clock.now, SILENCE_S, False
+        self.joined_at, self.silence_s, self.closed = self.clock.now, SILENCE_S, False
         self.missing = set(range(1, len(items) + 1))
         """The handles of items that are not subscribed."""
-        self._stamps: dict[int, int] = {}
+        self.publishing = 0
+        """The publishing interval that the server has granted, in ms."""
+        self.sampled_slowly: dict[str, int] = {}
+        """The sampling interval of each node for which the server has granted a longer one than was asked."""
+        self.sample_delay = 0
+        """How long frames must wait for the server to notice that a rate has changed."""
+        self.is_holding = True
+        self._known_items = len(items)
+        self._monitored: dict[int, int] = {}
+        """The server's id of each subscribed item, by its handle."""
+        self._complete_until, self._is_complete = self.joined_at, False
         self._ticked_at, self._ticked, self._sequence = time.monotonic(), False, 0
         self._broken: str | None = None
 
@@ -58,6 +86,7 @@ class Subscription:
         # The session's own call hands over whole messages, so a tick is acted on only with the readings before it.
         created = await self.session.client.uaclient.session.create_subscription(parameters, self._receive)
         self._id, self._queue = created.SubscriptionId, queue
+        self.publishing = round(created.RevisedPublishingInterval)
         # The clock comes last, so that no frame closes before each tag has given its first value. Until then a
         # placeholder reserves its tag, in case the server limits the number of items.
         (placeholder,) = await self._monitor({PLACEHOLDER: (CURRENT_TIME, interval)})
@@ -67,7 +96,10 @@ class Subscription:
         )
         (clock,) = await self._monitor({CLOCK: (CURRENT_TIME, interval)})
         clock.StatusCode.check()
-        self.silence_s += (created.RevisedPublishingInterval + max(clock.RevisedSamplingInterval, 0)) / times.SECOND
+        # If the server refuses this item, its state is still read whenever the clock is measured.
+        await self._monitor({SERVER_STATE: (STATE, interval)})
+        self.clock.tick_delay = self.publishing + max(round(clock.RevisedSamplingInterval), 0)
+        self.silence_s += self.clock.tick_delay / times.SECOND
         self._ticked_at = time.monotonic()
 
     async def subscribe_missing(self) -> None:
@@ -80,10 +112,38 @@ class Subscription:
         for handle, result in zip(wanted, await self._monitor(wanted), strict=True):
             if result.StatusCode.is_good():
                 self.missing.remove(handle)
+                self._monitored[handle] = result.MonitoredItemId
+                self._note_sampling(handle, max(round(result.RevisedSamplingInterval), 0))
             else:
                 problems[items[handle].node] = explain_status(result.StatusCode)
         for node, problem in problems.items():
             self.note(node, problem)
+
+    @property
+    def added_items(self) -> list[Item]:
+        """The items that were appended to the list since `follow_items`."""
+        return self.items[self._known_items :]
+
+    async def follow_items(self) -> None:
+        """Unsubscribe from the items that have lost their targets, and subscribe to those that were appended."""
+        unused = [handle for handle in self._monitored if not self.items[handle - 1].targets]
+        for handle in unused:
+            self.sampled_slowly.pop(self.items[handle - 1].node, None)
+        for ids in self.session.chunks([self._monitored.pop(handle) for handle in unused], "MaxMonitoredItemsPerCall"):
+            await self.session.client.uaclient.delete_monitored_items(ua.DeleteMonitoredItemsParameters(self._id, ids))
+        added, self._known_items = range(self._known_items + 1, len(self.items) + 1), len(self.items)
+        self.missing = {handle for handle in (*self.missing, *added) if self.items[handle - 1].targets}
+        if added:
+            await self.subscribe_missing()
+
+    def _note_sampling(self, handle: int, granted: int) -> None:
+        item = self.items[handle - 1]
+        self._values.sampling[handle] = granted
+        if granted > max(item.sampling, times.SECOND):
+            self.sampled_slowly[item.node] = granted
+        # A level that comes late is only older. A rate's change that misses its frame would falsify the mean.
+        if _is_rate(item):
+            self.sample_delay = max(self.sample_delay, min(granted, MAX_WAIT_FOR_SAMPLES))
 
     async def _monitor(self, nodes: dict[int, tuple[ua.NodeId, int]]) -> list[ua.MonitoredItemCreateResult]:
         requests = [
@@ -91,7 +151,11 @@ class Subscription:
                 ItemToMonitor=ua.ReadValueId(NodeId=node, AttributeId=ua.AttributeIds.Value),
                 MonitoringMode=ua.MonitoringMode.Reporting,
                 RequestedParameters=ua.MonitoringParameters(
-                    ClientHandle=handle, SamplingInterval=sampling, QueueSize=self._queue, DiscardOldest=True
+                    ClientHandle=handle,
+                    SamplingInterval=sampling,
+                    # The queue must hold all samples of a publishing interval, however long the server has made that.
+                    QueueSize=max(self._queue, math.ceil(self.publishing / sampling) + 1),
+                    DiscardOldest=True,
                 ),
             )
             for handle, (node, sampling) in nodes.items()
@@ -103,7 +167,7 @@ class Subscription:
         return results
 
     def check(self) -> None:
-        """Raise UserError if a message was lost or the server has been silent for too long."""
+        """Raise UserError if a message was lost, or the server has stopped running or been silent for too long."""
         if self._broken:
             raise UserError(self._broken)
         if time.monotonic() - self._ticked_at > self.silence_s:
@@ -125,38 +189,24 @@ class Subscription:
             if isinstance(data, ua.DataChangeNotification)
             for change in data.MonitoredItems
         ]
+        for change in changes:
+            if change.ClientHandle == SERVER_STATE and (problem := state_problem(change.Value)):
+                self._broken = problem
+                return
         ticks = [change.Value.to_python() for change in changes if change.ClientHandle == CLOCK]
         if ticks and isinstance(ticks[-1], datetime) and self.clock.tick(ticks[-1]):
             self._ticked_at, self._ticked = time.monotonic(), True
-        # A server splits a long message, and the tick may be in any part.
-        complete = self._ticked and not result.MoreNotifications
-        if complete:
-            self._ticked = False
-        self.deliver(self._readings(changes), complete)
-
-    def _readings(self, changes: list[ua.MonitoredItemNotification]) -> dict[str, list[Reading]]:
-        readings: dict[str, list[Reading]] = {}
-        items, stamps, stamp_of, nodes_with_problems = self.items, self._stamps, self.clock.stamp, self.link.nodes
-        now, joined_at = self.clock.now, self.joined_at
-        for change in changes:
-            if (handle := change.ClientHandle) in (CLOCK, PLACEHOLDER):
-                continue
-            item, data = items[handle - 1], change.Value
-            if data.StatusCode and data.StatusCode.value & OVERFLOW == OVERFLOW:
-                self.link.overflows += 1
-            stamp, last = stamp_of(data), stamps.get(handle, 0)
-            # A change whose timestamp is missing, stands still or goes back is timed by its arrival.
-            stamps[handle] = at = stamp if stamp is not None and stamp > last else max(now, last)
-            # A steady tag's first timestamp may be days old, but we know its value only since we joined.
-            problem = item.read(data, at if at > joined_at else joined_at, at, readings)
-            if problem or item.node in nodes_with_problems:
-                self.note(item.node, problem)
+        arrival = Arrival(self._complete_until, self.clock.latest(message.PublishTime))
+        self._values.add((each for each in changes if CLOCK < each.ClientHandle < PLACEHOLDER), arrival)
         self.link.readings += len(changes)
-        return readings
+        # A server splits a long message, and the tick may be in any part.
+        self._is_complete = self._ticked and not result.MoreNotifications
+        if self._is_complete:
+            self._ticked, self._complete_until = False, self.clock.now
+        if not self.is_holding:
+            self.release()
 
-
-def explain_status(status: ua.StatusCode) -> str:
-    """Say why the server refused a node."""
-    if status.value == ua.StatusCodes.BadNodeIdUnknown:
-        return "the server has no such node"
-    return f"the server refuses it: {status.name}"
+    def release(self) -> None:
+        """Deliver the values that were held back, and from now on each message as it comes."""
+        self.is_holding = False
+        self.deliver(self._values.take(self.joined_at), self._is_complete)

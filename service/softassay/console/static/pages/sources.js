@@ -16,6 +16,14 @@ const COLUMNS = {
   Problem: (tag) => tag.problem,
   Node: (tag) => h("code", tag.node),
 };
+const COLUMNS_WITH_CLOCK = { ...COLUMNS, "Own clock": (tag) => formatOffset(tag.offset_s) };
+
+function formatOffset(seconds) {
+  if (seconds == null) return null;
+  const size = Math.abs(seconds);
+  const span = size < 120 ? `${size.toFixed(0)} s` : `${(size / 60).toFixed(0)} min`;
+  return `${span} ${seconds > 0 ? "ahead" : "behind"}`;
+}
 
 function dataBadge({ silent, vessels }) {
   if (!silent) return badge("Data is arriving");
@@ -59,7 +67,7 @@ export async function show(page) {
     tags: page.part(
       () => get(path`sources/${source.name}/tags`, { search: search.value.trim(), limit: MAX_TAGS }),
       ({ items, next }) => [
-        table(COLUMNS, items, "No tag matches."),
+        table(items.some((tag) => tag.offset_s != null) ? COLUMNS_WITH_CLOCK : COLUMNS, items, "No tag matches."),
         next && h("p.faint", `These are the first ${MAX_TAGS}, those with a problem on top. Search to find others.`),
       ],
     ),
