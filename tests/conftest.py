@@ -1,7 +1,9 @@
 import os
+import pickle
 import time
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from browser import CHROMIUM, chromium
@@ -23,8 +25,32 @@ def past():
 
 
 @pytest.fixture(scope="session")
-def model(past):
-    return train(past, INPUTS, ANALYTES, "kta-lssvr")
+def trained_once(past, tmp_path_factory, worker_id):
+    """Trains a method on the past batches in the first worker that asks, and hands the others a copy.
+
+    The copy is pickled, so that the tests of the model file still start from a model that has not been through it.
+    """
+    own = tmp_path_factory.getbasetemp()
+    folder = own if worker_id == "master" else own.parent
+
+    def trained(method):
+        file = folder / f"{method}.pickle"
+        with FileLock(f"{file}.lock"):
+            if not file.exists():
+                file.write_bytes(pickle.dumps(train(past, INPUTS, ANALYTES, method)))
+        return pickle.loads(file.read_bytes())
+
+    return trained
+
+
+@pytest.fixture(scope="session")
+def model(trained_once):
+    return trained_once("kta-lssvr")
+
+
+@pytest.fixture(scope="session")
+def auto(trained_once):
+    return trained_once("auto")
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -45,11 +71,6 @@ def serve():
     yield start
     for running in started:
         running.kill()
-
-
-@pytest.fixture(scope="session")
-def auto(past):
-    return train(past, INPUTS, ANALYTES)
 
 
 @pytest.fixture

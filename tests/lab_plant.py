@@ -2,7 +2,7 @@
 
 import json
 
-from support import cli, new_home
+from support import cli, migrated_home
 
 UNITS = {
     "glucose": "g/L",
@@ -18,7 +18,7 @@ def lab_plant(folder, periods):
     """`periods` has the first and last time of each batch."""
     analytes = "".join(f'{name} = {{ unit = "{unit}" }}\n' for name, unit in UNITS.items())
     vessels = "".join(f'[vessels.{name}]\nsource = "push"\ntags.ph = {{ unit = "pH" }}\n' for name in ("R1", "R2"))
-    home = new_home(folder / "home")
+    home = migrated_home(folder / "home")
     (home / "plant.toml").write_text(f'step = "1h"\n[analytes]\n{analytes}[sources.push]\nkind = "push"\n{vessels}')
     rows = "".join(f"{batch},{time},7\n" for batch, times in periods.items() for time in times)
     (folder / "online.csv").write_text(f"batch,time,ph\n{rows}")

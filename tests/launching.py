@@ -8,7 +8,7 @@ import sys
 from softassay.cli import main
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["softassay.service", "psycopg", "pytest", __name__])
+_FORKS.set_forkserver_preload(["softassay.service", "alembic.command", "plotly", "psycopg", "pytest", __name__])
 
 
 def fresh(arguments, environment, log):

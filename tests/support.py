@@ -11,7 +11,9 @@ import time
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import ClassVar
 from unittest.mock import patch
 
@@ -23,7 +25,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from launching import fresh
 from softassay.cli import main
 from softassay.simulator import lab, pensim
-from softassay.store.home import Home
+from softassay.store.database import Database
+from softassay.store.home import DATABASE, Home, sqlite_url
 from softassay_models import modelfile
 from softassay_models.data.batch import Batch
 from softassay_models.data.card import Variable
@@ -65,6 +68,21 @@ def new_home(folder):
     return folder
 
 
+@cache
+def _empty_database():
+    with TemporaryDirectory() as folder:
+        Database.open(sqlite_url(file := Path(folder) / DATABASE), [], []).close()
+        return file.read_bytes()
+
+
+def migrated_home(folder):
+    """A new home whose SQLite database is a copy of an empty one, which saves running the migrations for each test."""
+    if new_home(folder) not in Databases.urls and not (folder / DATABASE).exists():
+        (folder / DATABASE).touch(mode=0o600)
+        (folder / DATABASE).write_bytes(_empty_database())
+    return folder
+
+
 def environment_of(home):
     return {"SOFTASSAY_DATABASE_URL": Databases.urls[home]} if home in Databases.urls else {}
 
@@ -82,7 +100,7 @@ def connected(home, writing=False):
 
 def push_plant(folder, units=pensim.TAGS, step="1h"):
     tags = "".join(f'{name} = {{ unit = "{unit}" }}\n' for name, unit in units.items())
-    (new_home(folder) / "plant.toml").write_text(
+    (migrated_home(folder) / "plant.toml").write_text(
         f'timezone = "Europe/Berlin"\nstep = "{step}"\n{ANALYTES_TOML}[sources.push]\nkind = "push"\n'
         + "".join(f'[vessels.{name}]\nsource = "push"\n[vessels.{name}.tags]\n{tags}' for name in ("R1", "R2"))
     )

@@ -11,7 +11,7 @@ from released_homes import RELEASES
 from softassay.store.database import Database
 from softassay.store.home import Home
 from softassay_models import modelfile
-from support import Running, cli, push_plant, pushed_rows
+from support import ANALYTES_TOML, Running, cli, push_plant, pushed_rows
 
 
 def count_in_copy(home, table):
@@ -66,7 +66,8 @@ def test_a_restore_whose_file_is_not_whole_fails(tmp_path, monkeypatch):
 
 
 def test_closing_a_home_that_was_never_opened_makes_no_database(tmp_path):
-    Home(push_plant(tmp_path)).close()
+    (tmp_path / "plant.toml").write_text(ANALYTES_TOML)
+    Home(tmp_path).close()
     assert [path.name for path in tmp_path.iterdir()] == ["plant.toml"]
 
 
