@@ -30,6 +30,8 @@ class ConditionBinding:
     """In g/mol, by the analytes' names in the records."""
     analyte_names: Mapping[str, str] = field(default_factory=dict)
     """For each of the model's analytes that has another name in the records, that name."""
+    condition_names: Mapping[str, str] = field(default_factory=dict)
+    """Likewise for its conditions. This outranks `analyte_names`."""
 
     @classmethod
     def for_card(
@@ -91,6 +93,8 @@ class ConditionBinding:
 
     def record_name(self, condition: Condition) -> str:
         """Return the name that records have for one of the model's conditions."""
+        if condition.name in self.condition_names:
+            return self.condition_names[condition.name]
         if self.analyte_names and (found := analyte_of(condition.name, self.analyte_names)):
             return found[0] + self.analyte_names[found[1]]
         return condition.name

@@ -6,8 +6,9 @@ from sqlalchemy import Connection
 
 from softassay.audit import queries as audit
 from softassay.config.mapping import key_of
+from softassay.live.wiring import Binding
 from softassay.preparation.condition_binding import ConditionBinding
-from softassay.preparation.conditions import condition_name
+from softassay.preparation.conditions import analyte_of, condition_name
 from softassay.preparation.stored_conditions import standing_records
 from softassay.sensors import queries
 from softassay.sensors.models import queries as models
@@ -22,7 +23,25 @@ def binding_of(db: Connection, sensor: DeployedSensor) -> ConditionBinding:
     # A model may take the initial value of an analyte that it does not estimate, and so has no binding for.
     plant_names = _analytes_renamed_since(db, model.created_at)
     plant_names |= {name: output.name for name, output in sensor.outputs.items()}
-    return ConditionBinding.for_card(model.card, molar_masses.recorded(db), plant_names)
+    binding = ConditionBinding.for_card(model.card, molar_masses.recorded(db), plant_names)
+    return replace(binding, condition_names=present_condition_names(db, sensor))
+
+
+def present_condition_names(db: Connection, sensor: DeployedSensor) -> dict[str, str]:
+    """Return the sensor's `condition_names` as they are now. A concentration is renamed with its analyte."""
+    renamed = _analytes_renamed_since(db, sensor.created_at) if sensor.condition_names else {}
+    return {
+        condition: condition_name(found[0] + renamed[found[1]]) if (found := analyte_of(name, renamed)) else name
+        for condition, name in sensor.condition_names.items()
+    }
+
+
+def condition_bindings(db: Connection, sensor: DeployedSensor) -> dict[str, Binding]:
+    """Return the binding of each of the model's conditions. The plant's unit is left out: each value has its own."""
+    binding = binding_of(db, sensor)
+    return {
+        each.name: Binding(condition_name(binding.record_name(each)), None, each.unit) for each in binding.conditions
+    }
 
 
 def _analytes_renamed_since(db: Connection, time: int) -> dict[str, str]:

@@ -1,62 +1,44 @@
 """Deploying a model version on a vessel, with each input bound to a tag in a unit that fits."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from sqlalchemy import Connection
 
 from softassay.audit import queries as audit
-from softassay.common.errors import UserError
-from softassay.common.units import UnknownUnit, conversion
-from softassay.config.analytes import Analyte
+from softassay.common.errors import Conflict, UserError
 from softassay.config.plant import Plant
-from softassay.config.vessels import Tag
-from softassay.live.wiring import Binding
-from softassay.preparation.names import find_name
-from softassay.preparation.totalisers import check_kind
 from softassay.sensors import modes, queries, succession
+from softassay.sensors.bindings import Binder
+from softassay.sensors.conditions import condition_bindings, present_condition_names
+from softassay.sensors.models import queries as models
 from softassay.sensors.models.queries import ModelVersion
-from softassay.sensors.queries import Bindings, DeployedSensor
+from softassay.sensors.queries import DeployedSensor
 from softassay.store.vessels import find_vessel
-from softassay_models.data.card import Variable
+from softassay_models.data.card import Card
 
 
-def _bind(
-    variables: Sequence[Variable], offered: Mapping[str, Tag | Analyte], plant_names: Mapping[str, str], what: str
-) -> tuple[Bindings, list[str]]:
-    """Bind each variable to one of the names in `offered`. Also list the units that a person has to confirm."""
-    bindings, unchecked = {}, []
-    for variable in variables:
-        wanted = plant_names.get(variable.name, variable.name)
-        name = find_name(wanted, offered)
-        if name is None:
-            raise UserError(
-                f"the model needs {wanted!r}, which is not among {what} ({', '.join(offered)}); "
-                "bind it to one by giving its name in the plant"
-            )
-        config = offered[name]
-        unit, model_unit = config.unit, variable.unit
-        try:
-            if unit is None or model_unit is None:
-                raise UnknownUnit
-            conversion(unit, model_unit)
-        except UnknownUnit as error:
-            units = f"model: {model_unit or 'no unit'}, plant: {unit or 'no unit'}"
-            unchecked.append(
-                f"{variable.name} ({units}; {error})" if unit and model_unit else f"{variable.name} ({units})"
-            )
-            model_unit = unit
-        except UserError:
-            if not isinstance(config, Analyte) or not config.conversion_from(model_unit):
-                lacks_molar_mass = isinstance(config, Analyte) and config.needs_molar_mass_for(model_unit)
-                cure = f"; give {name} its molar_mass in plant.toml" if lacks_molar_mass else ""
-                raise UserError(
-                    f"{name} is in {unit}, which does not fit the model's {variable.name} in {model_unit}{cure}"
-                ) from None
-            # The estimates are stored in the model's unit, so that a molar mass can be corrected afterwards.
-            unit = model_unit
-        bindings[variable.name] = Binding(name, unit, model_unit)
-    return bindings, unchecked
+def _add_in_shadow(
+    db: Connection, binder: Binder, model: ModelVersion, confirm_units: bool, correction: bool
+) -> tuple[DeployedSensor, list[str]]:
+    """Store a sensor whose bindings all fit. Also list the units that a person has confirmed."""
+    bound_inputs = {each.name: binder.input(each) for each in model.card.inputs}
+    bound_outputs = {each.name: binder.output(each) for each in model.card.analytes}
+    inputs, outputs = ({name: each.binding for name, each in own.items()} for own in (bound_inputs, bound_outputs))
+    if len({output.name for output in outputs.values()}) < len(outputs):
+        raise UserError("two of the model's analytes are bound to the same one of the plant's")
+    conditions = binder.renamed_conditions()
+    bound = [*bound_inputs.items(), *bound_outputs.items()]
+    unchecked = [f"{name} ({each.unchecked})" for name, each in bound if each.unchecked]
+    if unchecked and not confirm_units:
+        raise UserError(f"these units cannot be checked: {'; '.join(unchecked)}. If they agree, confirm the units")
+    vessel_id = find_vessel(db, binder.vessel).id
+    modes.check_not_deployed(queries.on_vessel(db, vessel_id), model.id, inputs, outputs, conditions)
+    return queries.add(db, vessel_id, model.id, inputs, outputs, conditions, correction), unchecked
+
+
+def _names_by_variable(sensor: DeployedSensor) -> dict[str, str]:
+    return {name: binding.name for name, binding in (sensor.inputs | sensor.outputs).items()}
 
 
 def deploy(
@@ -70,39 +52,65 @@ def deploy(
     confirm_units: bool = False,
     correction: bool = True,
 ) -> DeployedSensor:
-    """Run a model on a vessel. `plant_names` has the plant's name for each input or analyte that it spells otherwise.
+    """Run a model on a vessel. `plant_names` has the plant's name for each variable that it spells otherwise.
 
     Without a mode, the sensor is live unless that would displace another, since promotion is for a person.
     A refusal stores nothing, so the caller's transaction can go on to other vessels.
     """
-    card, plant_names = model.card, plant_names or {}
-    tags = plant.vessel(vessel).tags
-    if unknown := plant_names.keys() - {*card.input_names, *card.analyte_names}:
-        raise UserError(f"the model has no input or analyte {', '.join(sorted(unknown))}")
-    inputs, unchecked_inputs = _bind(card.inputs, tags, plant_names, f"the tags of {vessel}")
-    for variable in card.inputs:
-        tag = inputs[variable.name].name
-        check_kind(variable, tag, tags[tag].kind)
-    outputs, unchecked_outputs = _bind(card.analytes, plant.analytes, plant_names, "the analytes in plant.toml")
-    if len({output.name for output in outputs.values()}) < len(outputs):
-        raise UserError("two of the model's analytes are bound to the same one of the plant's")
-    if (unchecked := unchecked_inputs + unchecked_outputs) and not confirm_units:
-        raise UserError(f"these units cannot be checked: {'; '.join(unchecked)}. If they agree, confirm the units")
-
-    vessel_id = find_vessel(db, vessel).id
-    modes.check_not_deployed(queries.on_vessel(db, vessel_id), model.id, inputs, outputs)
-    sensor = queries.add(db, vessel_id, model.id, inputs, outputs, correction)
-    before = {each.id: each for each in queries.on_vessel(db, vessel_id)}
+    binder = Binder(plant, vessel, model.card, plant_names or {})
+    sensor, unchecked = _add_in_shadow(db, binder, model, confirm_units, correction)
+    before = modes.unchanged(db, sensor.id).before
     would_displace = succession.live_by_analyte(before.values()).keys() & sensor.analytes
     goes_live = mode == "live" or (mode is None and not would_displace)
     outcome = modes.Outcome(sensor.id, before, succession.promote(before, sensor) if goes_live else before)
     modes.save(db, outcome, who)
     old, new = modes.audited_values(outcome)
     del old["mode"]  # The sensor did not exist before.
-    renamed = {name: binding.name for name, binding in (inputs | outputs).items() if name != binding.name}
-    new |= {"bindings": renamed, "units confirmed": unchecked}
+    renamed = {variable: name for variable, name in _names_by_variable(sensor).items() if variable != name}
+    new |= {"bindings": renamed | sensor.condition_names, "units confirmed": unchecked}
     audit.record(db, who, "sensor deployed", str(sensor), old or None, new)
     return outcome.sensor
+
+
+def correct_bindings(
+    db: Connection,
+    plant: Plant,
+    old: DeployedSensor,
+    changed_names: Mapping[str, str],
+    confirm_units: bool,
+    who: str,
+    reason: str,
+) -> DeployedSensor:
+    """Retire a sensor, and put one with other bindings in its place. Stored estimates keep the bindings they had."""
+    if old.retired:
+        raise Conflict(f"{old} is retired; reinstate it, or deploy the model again")
+    model = models.find(db, old.model, old.version)
+    binder = Binder(plant, old.vessel, model.card, plant_names_of(db, [old], model.card)).with_names(changed_names)
+    try:
+        sensor, unchecked = _add_in_shadow(db, binder, model, confirm_units, old.correction)
+    except modes.AlreadyDeployed as error:
+        raise Conflict(f"with these bindings, {error}; nothing was changed") from None
+    before = modes.unchanged(db, sensor.id).before
+    outcome = modes.Outcome(sensor.id, before, succession.supersede(before, old, sensor))
+    modes.save(db, outcome, who)
+    names_before, names_after = (
+        _names_by_variable(each) | {name: own.name for name, own in condition_bindings(db, each).items()}
+        for each in (old, sensor)
+    )
+    changed = [variable for variable, name in names_after.items() if name != names_before[variable]]
+    was = {"sensor": old.id, "mode": old.mode, "bindings": {each: names_before[each] for each in changed}}
+    now = {"sensor": sensor.id, "mode": outcome.sensor.mode, "bindings": {each: names_after[each] for each in changed}}
+    audit.record(db, who, "sensor bindings corrected", str(sensor), was, now | {"units confirmed": unchecked}, reason)
+    return outcome.sensor
+
+
+def plant_names_of(db: Connection, sensors: Iterable[DeployedSensor], card: Card) -> dict[str, str]:
+    """Return the names to which sensors bind the variables of `card`. The one that was promoted last decides."""
+    variables = {*card.input_names, *card.analyte_names, *(each.name for each in card.conditions)}
+    names: dict[str, str] = {}
+    for sensor in sorted(sensors, key=lambda sensor: sensor.last_promotion):
+        names |= _names_by_variable(sensor) | present_condition_names(db, sensor)
+    return {variable: name for variable, name in names.items() if variable in variables}
 
 
 def deploy_beside_live(db: Connection, plant: Plant, model: ModelVersion, who: str) -> str:
@@ -113,8 +121,7 @@ def deploy_beside_live(db: Connection, plant: Plant, model: ModelVersion, who: s
     results, names = [], {*model.card.input_names, *model.card.analyte_names}
     for vessel, live in live_by_vessel.items():
         live.sort(key=lambda sensor: sensor.last_promotion)
-        bindings = (pair for sensor in live for pair in (sensor.inputs | sensor.outputs).items())
-        plant_names = {name: binding.name for name, binding in bindings if name in names}
+        plant_names = plant_names_of(db, live, model.card)
         # A unit that cannot be checked was confirmed for the same tag when the live version was deployed.
         confirmed = names <= plant_names.keys()
         try:

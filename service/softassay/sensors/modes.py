@@ -95,7 +95,7 @@ def preview(db: Connection, plant: Plant, sensor_id: int, action: Action) -> Out
     outcome = Outcome(sensor_id, before, rule(before, sensor))
     if sensor.retired and not outcome.sensor.retired:
         _check_still_fits(plant, sensor)
-        check_not_deployed(before.values(), sensor.model_id, sensor.inputs, sensor.outputs)
+        check_not_deployed(before.values(), sensor.model_id, sensor.inputs, sensor.outputs, sensor.condition_names)
     return outcome
 
 
@@ -137,10 +137,17 @@ def audited_values(outcome: Outcome) -> tuple[dict[str, object], dict[str, objec
     return old, new
 
 
-def check_not_deployed(on_vessel: Iterable[DeployedSensor], model_id: int, inputs: Bindings, outputs: Bindings) -> None:
+def check_not_deployed(
+    on_vessel: Iterable[DeployedSensor],
+    model_id: int,
+    inputs: Bindings,
+    outputs: Bindings,
+    condition_names: dict[str, str],
+) -> None:
     """Refuse to run a model with these bindings if a sensor does so already."""
     for other in on_vessel:
-        if not other.retired and (other.model_id, other.inputs, other.outputs) == (model_id, inputs, outputs):
+        is_bound_alike = (other.inputs, other.outputs, other.condition_names) == (inputs, outputs, condition_names)
+        if not other.retired and other.model_id == model_id and is_bound_alike:
             raise AlreadyDeployed(f"{other.version_name} already runs on {other.vessel} as sensor {other.id}")
 
 

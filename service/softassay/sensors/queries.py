@@ -34,6 +34,8 @@ class DeployedSensor:
     version: int
     inputs: Bindings
     outputs: Bindings
+    condition_names: dict[str, str]
+    """The plant's name at deployment for each of the model's conditions that does not have its usual one."""
     correction: bool
     """Whether assays correct its estimates."""
     created_at: int
@@ -106,6 +108,7 @@ def _from_row(row: Row[Any]) -> DeployedSensor:
         "retired": columns.pop("mode") == "retired",
         "inputs": _from_stored(row.inputs),
         "outputs": outputs,
+        "condition_names": row.condition_names or {},
         "chosen_for": frozenset(outputs[name].name for name in row.chosen_for),
         "promotions": {outputs[name].name: numbers for name, numbers in row.promotions.items()},
     }
@@ -151,7 +154,13 @@ def find(db: Connection, sensor_id: int) -> DeployedSensor:
 
 
 def add(
-    db: Connection, vessel_id: int, model_id: int, inputs: Bindings, outputs: Bindings, correction: bool
+    db: Connection,
+    vessel_id: int,
+    model_id: int,
+    inputs: Bindings,
+    outputs: Bindings,
+    condition_names: dict[str, str],
+    correction: bool,
 ) -> DeployedSensor:
     """Store a sensor in shadow."""
     statement = insert(sensors).values(
@@ -159,6 +168,7 @@ def add(
         model_id=model_id,
         inputs=_to_stored(inputs),
         outputs=_to_stored(outputs),
+        condition_names=condition_names,
         mode="shadow",
         chosen_for=[],
         promotions={},

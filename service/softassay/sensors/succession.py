@@ -21,8 +21,19 @@ def live_by_analyte(sensors: Iterable[DeployedSensor]) -> dict[str, DeployedSens
 
 def promote(sensors: Sensors, sensor: DeployedSensor) -> Sensors:
     """Make a sensor live for all its analytes. Those that it replaces stay live for their other analytes."""
+    return _promote_for(sensors, sensor, [each for each in sensor.analytes if each not in sensor.live_analytes])
+
+
+def supersede(sensors: Sensors, old: DeployedSensor, new: DeployedSensor) -> Sensors:
+    """Retire a sensor for another of the same model, which is live for the same outputs but displaces no third one."""
+    remaining = retire(sensors, old)
+    analytes = [new.outputs[name].name for name, output in old.outputs.items() if output.name in old.live_analytes]
+    taken = live_by_analyte(remaining.values())
+    return _promote_for(remaining, new, [analyte for analyte in analytes if analyte not in taken])
+
+
+def _promote_for(sensors: Sensors, sensor: DeployedSensor, gained: list[str]) -> Sensors:
     number = 1 + max(each.last_promotion for each in sensors.values())
-    gained = [analyte for analyte in sensor.analytes if analyte not in sensor.live_analytes]
     promotions = sensor.promotions | {analyte: [*sensor.promotions.get(analyte, ()), number] for analyte in gained}
     changed: Sensors = {**sensors, sensor.id: replace(sensor, retired=False, promotions=promotions)}
     for analyte in gained:

@@ -13,6 +13,7 @@ from softassay.api.paging import Page, Paging
 from softassay.auth.permissions import Engineer
 from softassay.live.wiring import Binding
 from softassay.sensors import deployment, modes, performance, queries
+from softassay.sensors.conditions import condition_bindings
 from softassay.sensors.faults import find_faults
 from softassay.sensors.models import queries as models
 from softassay.sensors.models.cache import ModelCache
@@ -23,15 +24,18 @@ from softassay_models.analysis.card_warnings import card_warnings
 router = APIRouter(tags=["sensors"])
 
 
-class NewSensor(Body):
+class ChosenBindings(Body):
+    bindings: dict[Label, Label] = Field(
+        {}, description="The plant's name for each input, analyte or condition that it spells otherwise."
+    )
+    confirm_units: bool = Field(False, description="Confirms that model and plant agree where a unit is unknown.")
+
+
+class NewSensor(ChosenBindings):
     model: Label
     version: int | None = Field(None, ge=1, le=MAX_ID, description="The newest, if left out.")
     vessel: Label
     mode: Literal["live", "shadow"] | None = Field(None, description="Live, unless that would displace a live sensor.")
-    bindings: dict[Label, Label] = Field(
-        {}, description="The plant's name for each input or analyte that it spells otherwise."
-    )
-    confirm_units: bool = Field(False, description="Confirms that model and plant agree where a unit is unknown.")
     correction: bool = Field(True, description="Whether assays correct its estimates.")
 
 
@@ -67,6 +71,7 @@ class Sensor(BaseModel):
     correction: bool
     inputs: dict[str, Binding]
     outputs: dict[str, Binding]
+    conditions: dict[str, Binding]
     warnings: ModelWarnings
 
 
@@ -99,12 +104,14 @@ class Answers:
     def sensors(self, db: Connection, deployed: Sequence[DeployedSensor]) -> list[Sensor]:
         their_models = models.with_ids(db, {sensor.model_id for sensor in deployed})
         warnings = {model.id: card_warnings(model.card) for model in their_models}
+        with_conditions = {model.id for model in their_models if model.card.conditions}
         faults = find_faults(db, self._plant, self._cache, deployed)
         return [
             Sensor.model_validate(
                 vars(sensor)
                 | {"mode": sensor.mode, "live_analytes": sensor.live_analytes, "warnings": warnings[sensor.model_id]}
                 | {"fault": self._fault_in_engine(sensor) or faults.get(sensor.id)}
+                | {"conditions": condition_bindings(db, sensor) if sensor.model_id in with_conditions else {}}
             )
             for sensor in deployed
         ]

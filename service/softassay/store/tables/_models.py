@@ -47,6 +47,7 @@ sensors = Table(
         JSON,
         comment="by output, the numbers of its promotions that were not rolled back; they rise within a vessel",
     ),
+    Column("condition_names", JSON, comment="the plant's name for each condition that was bound to another one"),
 )
 
 estimates = Table(

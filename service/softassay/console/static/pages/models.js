@@ -5,7 +5,8 @@ import { badge, button, emptyNote, h, heading, panel, table, updateContent } fro
 import { formatAmount, NO_VALUE, pluralise, timeElement } from "../format.js";
 import { oneAtATime } from "../page.js";
 import { hasRole, state } from "../state.js";
-import { deployModel, uploadModel } from "./model-forms.js";
+import { bindingsButton, deployModel } from "./model-deployment.js";
+import { uploadModel } from "./model-forms.js";
 import { trainingsList } from "./model-jobs.js";
 import { showReport, warningNotices } from "./model-report.js";
 import { trainModel } from "./model-training.js";
@@ -70,6 +71,8 @@ function modeOf(sensor) {
   ];
 }
 
+const actionsOf = (sensor) => h(".row", bindingsButton(sensor), sensorActions(sensor));
+
 const VERDICTS = { better: "better than live", worse: "worse than live" };
 
 /** A sensor's error for each analyte. Where it is in shadow, it is compared with the live one on the same assays. */
@@ -113,7 +116,7 @@ export function show(page) {
     const ofVessel = retired.filter((each) => each.vessel === picker.value).reverse();
     retiredPart.hidden = !ofVessel.length;
     updateContent(retiredList, ofVessel, () =>
-      table({ Sensor: versionName, Analytes: (each) => analytesOf(each).join(", "), "": sensorActions }, ofVessel),
+      table({ Sensor: versionName, Analytes: (each) => analytesOf(each).join(", "), "": actionsOf }, ofVessel),
     );
   }
 
@@ -142,7 +145,7 @@ export function show(page) {
             Sensor: (sensor) => h("span.whole", versionName(sensor)),
             Mode: modeOf,
             "Error against the latest assays (RMSE)": (sensor) => performanceLines(sensor, performances.get(sensor.id)),
-            "": sensorActions,
+            "": actionsOf,
           },
           ofVessel,
           "No sensor runs on this vessel. Deploy a version from the list above.",

@@ -18,6 +18,7 @@ import { alarmBadge, isQuestion } from "./alarms.js";
 import { startBatch } from "./batch-forms.js";
 import { answerButtons, inoculationButton } from "./batch-questions.js";
 import { lastReading, noDataNote } from "./last-reading.js";
+import { setupGuide } from "./setup-guide.js";
 
 const POINTS = 80;
 const DRAWN_AT_ONCE = 8;
@@ -243,5 +244,5 @@ export function show(page) {
     }
     if (alarms || vessels.length) filter();
   });
-  return [h(".row", h("h1", "Plant"), summary, search, abnormalButton), grid];
+  return [h(".row", h("h1", "Plant"), summary, search, abnormalButton), setupGuide(page), grid];
 }

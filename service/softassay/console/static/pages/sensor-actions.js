@@ -119,11 +119,10 @@ export function sensorActions(sensor) {
       name: `${ACTIONS[action].label} ${sensorName(sensor)}`,
     });
   if (sensor.mode === "retired") return actionButton("reinstate");
-  return h(
-    ".row",
+  return [
     sensor.live_analytes.length < Object.keys(sensor.outputs).length && actionButton("promote"),
     sensor.mode === "live" && actionButton("rollback"),
     correctionButton(sensor),
     actionButton("retire"),
-  );
+  ];
 }

@@ -1,0 +1,1 @@
+"""The steps from an empty home to a live estimate."""
