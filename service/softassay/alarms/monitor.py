@@ -28,10 +28,13 @@ class Monitor:
     def __init__(self, plant: Plant, store: Transactions, status: PlantStatus) -> None:
         self._plant, self._database, self._status = plant, store.database, status
         self._stored, self._limits = store.cache(queries.open_alarms), store.cache(list_limits)
-        self._questions = store.cache(lambda db: batch_questions(db, plant))
+        self._questions = store.cache(lambda db: batch_questions(db, self._plant))
         self._unsaved: dict[str, Alarm] = {}
         self._abnormal_since: dict[Key, int] = {}
         self._has_work, self._saving = asyncio.Event(), asyncio.Lock()
+
+    def change_plant(self, plant: Plant) -> None:
+        self._plant = plant
 
     async def open_alarms(self) -> list[Alarm]:
         """Return the alarms that are not closed, whether they are stored yet or not, newest first."""

@@ -37,6 +37,10 @@ def provided(kind: type) -> Any:
     return Depends(provide)
 
 
-PlantDep = Annotated[Plant, provided(Plant)]
+async def _running_plant(request: Request) -> Plant:
+    return component(request, Runtime).plant
+
+
+PlantDep = Annotated[Plant, Depends(_running_plant)]
 StoreDep = Annotated[Transactions, provided(Transactions)]
 RuntimeDep = Annotated[Runtime, provided(Runtime)]

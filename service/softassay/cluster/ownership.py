@@ -48,12 +48,19 @@ class Ownership:
         self, runtime: Runtime, database: Database, shared: bool, work: Callable[[str], Awaitable[None]]
     ) -> None:
         self.runtime, self.database, self.shared, self.work = runtime, database, shared, work
-        self.names = [*runtime.plant.sources, HOUSEKEEPING]
         self.fault = FaultLog(log, "holding locks")
         self._duties: dict[str, _Duty] = {}
         self._thread = ThreadPoolExecutor(1, "locks")
         self._locks: Locks | None = None
         self._claim_from = 0.0
+        self._instances = 0
+        self.follow_plant()
+
+    def follow_plant(self) -> None:
+        """Share out the duties of the plant as it is now, from the next round on."""
+        self.names = [*self.runtime.plant.sources, HOUSEKEEPING]
+        # A handover interrupts a source. So one that a smaller plant puts over our share stays until instances change.
+        self._kept = len(self._duties.keys() & self.runtime.plant.sources.keys())
 
     @property
     def starting(self) -> set[str]:
@@ -94,6 +101,8 @@ class Ownership:
         if (locks := self._locks) is None:
             locks = self._locks = await self._call(Locks, self.database, self.shared)
             self._claim_from = time.monotonic() + (RETURN_S if self.fault.problem else 0)
+        for name in self._duties.keys() - self.names:
+            await self._hand_over(name)
         for name, duty in self._duties.items():
             duty.locked = duty.locked or await self._call(locks.take, name)
         asked_at, survey = time.monotonic(), await self._call(locks.survey, self.names)
@@ -113,13 +122,17 @@ class Ownership:
 
     async def _balance(self, locks: Locks, survey: Survey) -> None:
         share = math.ceil((len(self.names) - 1) / survey.instances)
+        if survey.instances != self._instances:
+            self._instances, self._kept = survey.instances, 0
         for name in survey.free:
             room = name == HOUSEKEEPING or len(self._duties.keys() - {HOUSEKEEPING}) < share
             if room and name not in self._duties and await self._call(locks.take, name):
                 epoch, busy = await self._call(locks.begin_epoch, name)
                 wait = busy and self.shared
                 self._duties[name] = _Duty(epoch, asyncio.create_task(self._begin(name, wait)), wait)
-        if len(sources := [name for name in self._duties if name != HOUSEKEEPING]) > share:
+        if len(sources := [name for name in self._duties if name != HOUSEKEEPING and name in self.names]) > max(
+            share, self._kept
+        ):
             await self._hand_over(sources[-1])
 
     async def _begin(self, name: str, wait: bool) -> None:
@@ -135,7 +148,8 @@ class Ownership:
         return duty
 
     async def _hand_over(self, name: str) -> None:
-        began, duty = name in self.runtime.status.owned, await self._stop(name)
+        began = name in self.runtime.status.owned or name not in self.names
+        duty = await self._stop(name)
         with suppress(SQLAlchemyError):  # The lock then ends with its connection.
             await self.runtime.writer.flush()
         if self._locks and duty.locked:

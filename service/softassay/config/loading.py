@@ -19,7 +19,9 @@ def _describe(error: Any) -> str:
     if error["type"] == "extra_forbidden":
         return f"{place}: there is no such key; check its spelling against the manual"
     message = str(error["msg"]).removeprefix("Value error, ")
-    if error["type"] != "value_error" and not isinstance(error["input"], dict):
+    # The message reaches the log and the console, so it repeats nothing that could be a password in the wrong place.
+    is_secret = "password" in place.casefold() or (path[:1] == ("sources",) and len(path) <= 2)
+    if error["type"] != "value_error" and not isinstance(error["input"], dict) and not is_secret:
         message += f", not {error['input']!r}"
     return f"{place}: {message}" if place else message
 
@@ -43,10 +45,17 @@ def missing_plant_file(path: Path) -> UserError:
     return UserError(f"{path} does not exist; write one with: softassay init --home {path.parent}")
 
 
+def read_plant_file(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        raise missing_plant_file(path) from None
+    except OSError as error:
+        raise UserError(f"{path} cannot be read: {error.strerror}") from None
+
+
 def load_plant(path: Path) -> Plant:
-    if not path.exists():
-        raise missing_plant_file(path)
-    return from_toml(Plant, path, path.read_bytes())
+    return from_toml(Plant, path, read_plant_file(path))
 
 
 def load_mapping(path: Path | None) -> Mapping:

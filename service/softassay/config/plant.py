@@ -9,13 +9,14 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field, StrictFloat, StrictStr, model_validator
 
-from softassay.common.errors import NotFound, UserError
+from softassay.common.errors import NotFound, Unavailable, UserError
 from softassay.common.times import HOUR, MINUTE, SECOND, from_typed, to_datetime
 from softassay.config.analytes import Analyte, Conversion
 from softassay.config.fields import Column, Duration, Name, Section
 from softassay.config.mapping import Mapping, key_of
 from softassay.config.sources import OpcUaSource, PushSource
 from softassay.config.templates import expand_templates
+from softassay.config.unapplied import Unapplied
 from softassay.config.vessels import Tag, Vessel
 
 T = TypeVar("T", bound=Hashable)
@@ -118,6 +119,11 @@ class Plant(Section):
         return self
 
     @cached_property
+    def unapplied(self) -> "Unapplied[Plant]":
+        """How the file differs by now. A running service keeps this up to date."""
+        return Unapplied()
+
+    @cached_property
     def opcua_sources(self) -> dict[str, OpcUaSource]:
         return {name: source for name, source in self.sources.items() if source.kind == "opcua"}
 
@@ -135,7 +141,8 @@ class Plant(Section):
 
     def vessel(self, name: str) -> Vessel:
         if name not in self.vessels:
-            raise NotFound(f"the plant has no vessel {name!r} (vessels: {', '.join(self.vessels) or 'none'})")
+            missing = f"the plant has no vessel {name!r} (vessels: {', '.join(self.vessels) or 'none'})"
+            raise NotFound(self.unapplied.explain(f"the vessel {name!r}", lambda file: name in file.vessels, missing))
         return self.vessels[name]
 
     def vessels_of(self, source: str) -> list[str]:
@@ -153,5 +160,12 @@ class Plant(Section):
         """Return the plant's spelling of an analyte."""
         for known in self.analytes:
             if key_of(known) == key_of(name):
+                if known == self.unapplied.renamed_analyte:
+                    raise Unavailable(f"the analyte {known!r} is being renamed; nothing was stored, so try again")
                 return known
-        raise UserError(f"the plant has no analyte {name!r} (analytes: {', '.join(self.analytes) or 'none'})")
+        missing = f"the plant has no analyte {name!r} (analytes: {', '.join(self.analytes) or 'none'})"
+        raise UserError(
+            self.unapplied.explain(
+                f"the analyte {name!r}", lambda file: key_of(name) in map(key_of, file.analytes), missing
+            )
+        )

@@ -56,8 +56,8 @@ class JournalRequest:
 class _PushedVessel:
     """Sorts a vessel's rows into live ones, which go to its framer, and a backlog, which waits here."""
 
-    def __init__(self, state: VesselState, source: PushSource, zone: tzinfo) -> None:
-        self.state, self.source, self.zone, framer = state, source, zone, state.framer
+    def __init__(self, state: VesselState, source: PushSource) -> None:
+        self.state, self.source, framer = state, source, state.framer
         self.newest = framer.last_frame
         """The time of its newest reading, which is a push source's process time."""
         self.watermark = 0
@@ -119,12 +119,14 @@ class _PushedVessel:
 class JournalFeed:
     """Hands journal entries to the vessels that it follows, and keeps their watermarks."""
 
-    def __init__(self, status: PlantStatus, on_failure: Callable[[VesselState, str, Exception], None]) -> None:
-        self._status, self._on_failure = status, on_failure
+    def __init__(
+        self, status: PlantStatus, zone: tzinfo, on_failure: Callable[[VesselState, str, Exception], None]
+    ) -> None:
+        self._status, self.zone, self._on_failure = status, zone, on_failure
         self._vessels: dict[int, _PushedVessel] = {}
 
-    def follow(self, state: VesselState, source: PushSource, zone: tzinfo) -> None:
-        self._vessels[state.id] = _PushedVessel(state, source, zone)
+    def follow(self, state: VesselState, source: PushSource) -> None:
+        self._vessels[state.id] = _PushedVessel(state, source)
 
     def unfollow(self, state: VesselState) -> None:
         del self._vessels[state.id]
@@ -156,7 +158,7 @@ class JournalFeed:
         vessel.receive(entry, rows)
         if is_news:
             alive_s = 0 if END_OF_FILE in rows[-1].signals else vessel.fresh_for_s(entry.rhythm)
-            since = times.show(vessel.newest or rows[-1].time, vessel.zone)
+            since = times.show(vessel.newest or rows[-1].time, self.zone)
             self._status.set_link([vessel.state.name], alive_s, f"no reading has come since {since}")
 
     def backlogs(self) -> list[tuple[VesselState, Backlog]]:

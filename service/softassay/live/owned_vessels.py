@@ -13,6 +13,7 @@ from softassay.live import engine
 from softassay.live.backlog import filling
 from softassay.live.catalog import SensorCatalog
 from softassay.live.clock_watch import ClockWatch, ClockWentBack
+from softassay.live.condition_watch import ConditionWatch
 from softassay.live.current_faults import CurrentFaults
 from softassay.live.early_verdicts import held_with_next_frame
 from softassay.live.faults import is_outage
@@ -38,6 +39,9 @@ class Feeder(Protocol):
     def let_go(self, vessel: VesselState) -> None:
         """Feed a vessel no more."""
 
+    def change_vessels(self, changed: Collection[str]) -> None:
+        """Follow a new plant, in which these vessels were added, altered or removed."""
+
 
 class OwnedVessels:
     """Holds their engine states, and passes on what the engine does with them to the writer and the status."""
@@ -55,6 +59,8 @@ class OwnedVessels:
         """The subscribed vessels that count as recovered only once another frame is stored."""
         self._to_reload: set[str] = set()
         """The vessels that have no fault, but whose stored frames were changed."""
+        self._paused: set[str] = set()
+        """The vessels that are not to be taken up until `resume`."""
         self._clock = ClockWatch(plant)
 
     async def adopt(self, source: str, feeder: Feeder) -> None:
@@ -73,11 +79,40 @@ class OwnedVessels:
         self._status.owned.discard(source)
         names = self._plant.vessels_of(source)
         for name in names:
-            self._let_go(name)
-            self._to_reload.discard(name)
-            self._faults.forget(name)
+            self._forget(name)
         self._feeders.pop(source, None)
-        self._status.set_link(names, 0, f"source {source} is passing to another instance")
+        self._status.set_link(names, 0, f"source {source} is starting again, or passing to another instance")
+
+    def pause(self, names: Collection[str], why: str) -> None:
+        """Let go of these vessels until `resume`. They may include vessels that the plant is yet to get."""
+        self._paused.update(names)
+        for name in self._plant.vessels.keys() & names:
+            if self._plant.vessels[name].source in self._feeders:
+                self._forget(name)
+                self._status.vessels[name].fault = f"{name} is paused, as {why}"
+
+    def resume(self) -> None:
+        """Have the paused vessels taken up again from the store."""
+        paused, self._paused = self._paused, set()
+        for name in paused & self._plant.vessels.keys():
+            self._status.vessels[name].fault = None
+            if self._plant.vessels[name].source in self._feeders and name not in self.states:
+                self._to_reload.add(name)
+
+    def change_plant(self, plant: Plant, changed: Collection[str]) -> None:
+        """Give the running vessels what a new plant changes for all of them. The `changed` ones must be paused."""
+        # Sensors' assays and conditions are converted by molar masses, and are stored under their analytes' names.
+        is_converted_alike = all(
+            name in plant.analytes and plant.analytes[name].molar_mass == analyte.molar_mass
+            for name, analyte in self._plant.analytes.items()
+        )
+        self._plant, self._clock = plant, ClockWatch(plant)
+        for name, vessel in self.states.items():
+            vessel.lifecycle.zone = plant.timezone
+            vessel.conditions.defaults = ConditionWatch.of(plant, name).defaults
+            vessel.needs_rebuild = vessel.needs_rebuild or not is_converted_alike
+        for feeder in self._feeders.values():
+            feeder.change_vessels(changed)
 
     def advance(self, watermarks: Iterable[tuple[VesselState, int]]) -> set[str]:
         """Close and estimate frames up to each vessel's watermark. Return the vessels that may have more to close."""
@@ -222,9 +257,15 @@ class OwnedVessels:
         status.batch, status.time, status.sensors = stored.batch, stored.time, stored.sensors
         if isinstance(state, Exception):
             self._faults.report(name, CLOCK_WENT_BACK if isinstance(state, ClockWentBack) else CANNOT_LOAD, state)
-        else:
+        elif name not in self._paused:
             self.states[name] = state
             self._feeders[state.source].take_up(state)
+
+    def _forget(self, name: str) -> None:
+        self._let_go(name)
+        self._to_reload.discard(name)
+        self._failed_at_a_frame.discard(name)
+        self._faults.forget(name)
 
     def _let_go(self, name: str) -> None:
         if vessel := self.states.pop(name, None):

@@ -29,7 +29,8 @@ class Updater:
         self._behind: set[str] = set()
         """The vessels that have readings for more frames than one round closes."""
         self._newest_event = 0
-        self._lock = asyncio.Lock()
+        self.lock = asyncio.Lock()
+        """Held during a round. While another holds it, no vessel is being loaded or rebuilt."""
 
     async def run(self) -> None:
         while True:
@@ -61,7 +62,7 @@ class Updater:
 
     async def _round(self) -> set[str]:
         """Do a short round of work, so that a backlog holds up no other vessel. Return the vessels that have more."""
-        async with self._lock:
+        async with self.lock:
             await self._writer.flush()
             self._vessels.check_clock()
             await self._vessels.retry()

@@ -1,1 +1,1 @@
-"""Changes to plant.toml over stored data: what they would do, and renaming and removing what is stored."""
+"""Changes to plant.toml: checking and applying them, and renaming and removing what is stored."""

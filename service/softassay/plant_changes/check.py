@@ -6,7 +6,7 @@ names commands that work while it stands.
 
 import logging
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -21,6 +21,7 @@ from softassay.config.plant import Plant
 from softassay.lab.units import AnalyteUnits
 from softassay.live.queries.loading import batches_around
 from softassay.plant_changes.queries import usage
+from softassay.plant_changes.queries.applied import applied_settings
 from softassay.plant_changes.queries.usage import Use
 from softassay.plant_changes.removal import removed_on_purpose
 from softassay.preparation.names import find_name
@@ -42,20 +43,29 @@ class Effect(NamedTuple):
     verdict: Literal["refused", "warning", "carried over"]
     message: str
 
+    @property
+    def without_commands(self) -> str:
+        """The message for the console, which leaves the commands that cure a refusal to `plant check`."""
+        words, has_commands, _ = self.message.partition("\n")
+        if not has_commands:
+            return words
+        return f"{words.rpartition('. ')[0]}. On the server, softassay plant check says what to do."
+
 
 def require_fit(home: Home) -> None:
     """Refuse a plant.toml that does not fit the home's stored data, and log its warnings."""
     with home.database.reading() as db:
         found = effects(db, home.plant, home.folder)
-    if refusals := [each.message for each in found if each.verdict == "refused"]:
-        lines = [
-            f"{home.plant_file} does not fit the stored data, so nothing was done.",
-            *refusals[:MAX_REFUSALS_SHOWN],
-        ]
-        raise Conflict("\n- ".join(lines))
+    refuse_misfits(found, home.plant_file)
     for effect in found:
         if effect.verdict == "warning":
             log.warning("plant.toml: %s", effect.message)
+
+
+def refuse_misfits(found: Sequence[Effect], file: Path) -> None:
+    if refusals := [each.message for each in found if each.verdict == "refused"]:
+        lines = [f"{file} does not fit the stored data, so nothing was done.", *refusals[:MAX_REFUSALS_SHOWN]]
+        raise Conflict("\n- ".join(lines))
 
 
 def effects(db: Connection, plant: Plant, folder: Path) -> list[Effect]:
@@ -79,12 +89,16 @@ class _Check:
 
     def __init__(self, db: Connection, plant: Plant, folder: Path) -> None:
         self._db, self._plant, self._folder = db, plant, folder
-        self._units = AnalyteUnits(db)
+        self._units, self._applied = AnalyteUnits(db), applied_settings(db) or {}
         self._running = sensors.list_sensors(db, modes=RUNNING)
         self._card, self._removed = cache(self._read_card), cache(partial(removed_on_purpose, db))
 
     def _read_card(self, model: str, version: int) -> Card:
         return models.find(self._db, model, version).card
+
+    def _new_names(self, section: str, names: Iterable[str], stored: Container[str]) -> list[str]:
+        """Return the names that could be new ones for something stored: they have no data, and are not applied."""
+        return [name for name in names if name not in stored and name not in self._applied.get(section, {})]
 
     def _command(self, *words: str) -> str:
         return "\n    " + shlex.join(["softassay", *words, "--home", str(self._folder)])
@@ -98,7 +112,7 @@ class _Check:
 
     def analytes(self) -> Iterator[Effect]:
         stored = usage.analyte_uses(self._db)
-        unused = [name for name in self._plant.analytes if name not in stored]
+        unused = self._new_names("analytes", self._plant.analytes, stored)
         for name, uses in stored.items():
             if analyte := self._plant.analytes.get(name):
                 for unit in dict.fromkeys(use.unit for use in uses if use.unit != analyte.unit):
@@ -131,7 +145,7 @@ class _Check:
 
     def vessels(self) -> Iterator[Effect]:
         stored = usage.vessels_in_use(self._db)
-        unused = [name for name in self._plant.vessels if name not in stored]
+        unused = self._new_names("vessels", self._plant.vessels, stored)
         for name, vessel_id in stored.items():
             running = [sensor for sensor in self._running if sensor.vessel_id == vessel_id]
             if name in self._plant.vessels:

@@ -1,5 +1,6 @@
 """The process of one training job: python -m softassay.retraining HOME ID
 
+It reads the running plant.toml from standard input, since the file may have been edited and not applied.
 It prints the share done, a line each time; then an empty line; then, in MessagePack, the result or why there is none.
 """
 
@@ -23,6 +24,8 @@ def main() -> None:
 
     from msgspec import msgpack
 
+    from softassay.config.loading import from_toml
+    from softassay.config.plant import Plant
     from softassay.retraining import jobs, queries
     from softassay.retraining.fitting import Fitted, fit
     from softassay.store.database import Database
@@ -32,11 +35,12 @@ def main() -> None:
     home = Home(Path(sys.argv[1]))
     outcome: Fitted | str
     try:
+        plant = from_toml(Plant, home.plant_file, sys.stdin.buffer.read())
         database = Database.at(home.database_url)
         with database.reading() as db:
             order = queries.find(db, int(sys.argv[2])).order
         with progress.watching(lambda share: print(share, flush=True)):
-            outcome = fit(database, home.plant, order)
+            outcome = fit(database, plant, order)
     except Exception as error:
         outcome = jobs.describe_failure(error)
     print(flush=True)

@@ -3,6 +3,7 @@
 import asyncio
 import sys
 import time
+from asyncio.subprocess import PIPE
 from contextlib import suppress
 
 from msgspec import msgpack
@@ -80,8 +81,11 @@ async def _record_outcome(home: Home, job_id: int, outcome: Fitted | str) -> Non
 
 async def _run_process(home: Home, job_id: int) -> Fitted | str:
     command = ("-m", "softassay.retraining", str(home.folder), str(job_id))
-    process = await asyncio.create_subprocess_exec(sys.executable, *command, stdout=asyncio.subprocess.PIPE)
+    process = await asyncio.create_subprocess_exec(sys.executable, *command, stdin=PIPE, stdout=PIPE)
+    assert process.stdin
     assert process.stdout
+    process.stdin.write(home.plant_content)
+    process.stdin.close()
     share = 0.0
 
     async def follow_job() -> None:

@@ -17,10 +17,6 @@ class Source(ABC):
     def __init__(self, name: str, runtime: Runtime, pki: Path, may_write: Callable[[], bool] = lambda: True) -> None:
         self.name, self.runtime, self.pki, self.may_write = name, runtime, pki, may_write
 
-    @property
-    def is_open(self) -> bool:
-        return self.name in self.runtime.status.owned
-
     async def open(self) -> None:
         """Take up the source's vessels where the store has them."""
         await self.runtime.vessels.adopt(self.name, self)

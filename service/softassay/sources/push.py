@@ -33,8 +33,7 @@ class PushReceiver(Source):
     """A source whose readings any instance or command may put into the journal."""
 
     def take_up(self, vessel: VesselState) -> None:
-        plant = self.runtime.plant
-        self.runtime.journal.follow(vessel, plant.push_sources[self.name], plant.timezone)
+        self.runtime.journal.follow(vessel, self.runtime.plant.push_sources[self.name])
 
     def let_go(self, vessel: VesselState) -> None:
         self.runtime.journal.unfollow(vessel)
@@ -132,7 +131,14 @@ class PackedRows:
 def pack(plant: Plant, vessel: str, rows: Sequence[Row]) -> PackedRows:
     source, tags = push_source(plant, vessel), plant.vessels[vessel].tags
     if unknown := {name for row in rows for name in (*row.values, *row.uncertain)} - tags.keys():
-        raise UserError(f"{vessel} has no tag {', '.join(sorted(unknown))} (its tags: {', '.join(tags)})")
+        names = ", ".join(sorted(unknown))
+
+        def has_them(file: Plant) -> bool:
+            edited = file.vessels.get(vessel)
+            return edited is not None and unknown <= {*edited.tags, *edited.conditions}
+
+        missing = f"{vessel} has no tag {names} (its tags: {', '.join(tags)})"
+        raise UserError(plant.unapplied.explain(f"the tag {names} of {vessel}", has_them, missing))
     rows = sorted(rows, key=lambda row: row.time)
     if not source.trust_clock and rows[-1].time > times.now() + MAX_AHEAD:
         raise UserError(

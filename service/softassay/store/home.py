@@ -9,15 +9,15 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
-from sqlalchemy import URL, make_url
+from sqlalchemy import URL, Connection, insert, make_url
 from sqlalchemy.exc import ArgumentError
 
 from softassay.common.errors import Conflict, UserError
-from softassay.config.loading import load_plant, missing_plant_file
+from softassay.config.loading import from_toml, missing_plant_file, read_plant_file
 from softassay.config.plant import Plant
-from softassay.store import molar_masses
+from softassay.store import molar_masses, tables
 from softassay.store.closing import close_with_command
-from softassay.store.database import Database
+from softassay.store.database import Database, _missing_names
 from softassay.store.duties import HOUSEKEEPING
 
 DATABASE, MOVED = "softassay.db", "softassay.db.moved"
@@ -26,6 +26,18 @@ PLANT, PKI = "plant.toml", "pki"
 
 def sqlite_url(file: Path) -> URL:
     return URL.create("sqlite", database=str(file.resolve()))
+
+
+def _molar_masses(plant: Plant) -> dict[str, float]:
+    return {name: each.molar_mass for name, each in plant.analytes.items() if each.molar_mass}
+
+
+def add_plant(db: Connection, plant: Plant) -> None:
+    """Give an open database what `Home.database` would on opening it with this plant."""
+    for table, names in ((tables.vessels, [*plant.vessels]), (tables.duties, [*plant.sources, HOUSEKEEPING])):
+        if rows := _missing_names(db, table, names):
+            db.execute(insert(table), rows)
+    molar_masses.record(db, _molar_masses(plant), PLANT)
 
 
 class Environment(BaseSettings):
@@ -66,8 +78,16 @@ class Home:
             raise UserError(f"SOFTASSAY_{str(first['loc'][0]).upper()}: {first['msg']}") from None
 
     @cached_property
+    def plant_content(self) -> bytes:
+        return read_plant_file(self.plant_file)
+
+    @cached_property
     def plant(self) -> Plant:
-        return load_plant(self.plant_file)
+        return from_toml(Plant, self.plant_file, self.plant_content)
+
+    def use(self, content: bytes, plant: Plant) -> None:
+        """Go on with another plant.toml, which has been applied."""
+        vars(self).update(plant_content=content, plant=plant)
 
     @cached_property
     def database_url(self) -> URL:
@@ -83,7 +103,7 @@ class Home:
         """The open database, with a row for each of the plant's vessels and sources, and with its molar masses."""
         plant = self.plant
         database = self._open(list(plant.vessels), [*plant.sources, HOUSEKEEPING])
-        if given := {name: each.molar_mass for name, each in plant.analytes.items() if each.molar_mass}:
+        if given := _molar_masses(plant):
             with database.reading() as db:
                 is_recorded = given.items() <= molar_masses.recorded(db).items()
             if not is_recorded:

@@ -46,7 +46,7 @@ class BatchNames:
 
     def _batch_ids(self, vessels: list[str]) -> set[str]:
         statuses = self._runtime.status.vessels
-        return {batch.id for name in vessels if (batch := statuses[name].current_batch)}
+        return {batch.id for name in vessels if name in statuses and (batch := statuses[name].current_batch)}
 
     async def _read(self, ids: set[str]) -> None:
         await self._runtime.writer.flush()

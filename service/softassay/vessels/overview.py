@@ -43,10 +43,15 @@ class Overview:
     """Encodes each vessel once for all who watch, and again only when it changes."""
 
     def __init__(self, runtime: Runtime, store: Transactions) -> None:
-        self._runtime = runtime
-        self._assays = store.cache(LatestAssayReader(runtime.plant).read)
+        self._runtime, self._assay_reader = runtime, LatestAssayReader(runtime.plant)
+        self._assays = store.cache(lambda db: self._assay_reader.read(db))
         self._batch_names = BatchNames(runtime, store)
         self._encoded: dict[str, _Encoded] = {}
+        runtime.on_change.append(self._change_plant)
+
+    def _change_plant(self, plant: Plant) -> None:
+        self._assay_reader, self._encoded = LatestAssayReader(plant), {}
+        self._assays.expire()
 
     async def revision(self) -> int:
         """Return a number that rises whenever a person changes anything."""
@@ -56,10 +61,10 @@ class Overview:
         """Return these vessels, or all, as JSON of VesselNow. An unchanged one is the same object as before."""
         await self._runtime.writer.give_way()
         by_batch, found = (await self._assays.get()).by_batch, {}
-        names = names or list(self._runtime.plant.vessels)
-        await self._batch_names.update(names, await self.revision())
-        for name in names:
-            status = self._runtime.status.vessels[name]
+        await self._batch_names.update(names or list(self._runtime.plant.vessels), await self.revision())
+        for name in names or self._runtime.plant.vessels:
+            if (status := self._runtime.status.vessels.get(name)) is None:
+                continue  # A changed plant.toml was applied during the wait.
             batch = status.current_batch
             estimates, assays = status.estimates(), by_batch.get(batch.id, []) if batch else []
             encoded = self._encoded.get(name)

@@ -92,6 +92,8 @@ async def stream(request: Request, streams: Annotated[Streams, Depends(_admitted
 
     `vessels`: those that changed, as in `/vessels`. `alarms`: all open ones, or null if unchanged. `revision`: rises
     when a person changes anything. `role`: the caller's present role. `problems`: why the service is not ready.
+    `new_plant`: a changed plant.toml was applied, and this event holds everything again. `plant_notice`: how
+    plant.toml stands to what is running, or null if it is the same.
     """
     secret, _ = credential(dict(request.headers.raw))
     async for json in streams.events(secret):

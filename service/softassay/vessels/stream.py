@@ -47,8 +47,11 @@ class Streams:
     async def events(self, secret: str | None) -> AsyncIterator[str]:
         """Yield each event's JSON."""
         sent_vessels: dict[str, bytes] = {}
-        sent_alarms = None
+        sent_alarms, sent_plant = None, self._runtime.plant
         while not self._is_stopping() and (caller := await self._authenticator.identify(secret)):
+            plant = self._runtime.plant
+            if is_new_plant := plant is not sent_plant:
+                sent_vessels, sent_alarms, sent_plant = {}, None, plant
             vessels, alarms = await self._overview.vessels(), await self._monitor.states()
             changed = b",".join(json for name, json in vessels.items() if json is not sent_vessels.get(name))
             rest = {
@@ -58,6 +61,8 @@ class Streams:
                 "revision": await self._overview.revision(),
                 "role": caller.role,
                 "problems": [problem.detail for problem in problems(self._runtime)],
+                "new_plant": is_new_plant,
+                "plant_notice": self._runtime.plant_notice,
             }
             # The vessels are JSON already, so they are put in front of the other keys as they are.
             yield (b'{"vessels":[%b],%b' % (changed, to_json(rest).removeprefix(b"{"))).decode()

@@ -36,6 +36,10 @@ class Notifier:
         self._unsaved: set[Delivery] = set()
         self._sending: dict[Recipient, asyncio.Task[bool]] = {}
 
+    def change_plant(self, plant: Plant) -> None:
+        for recipient in self._recipients:
+            recipient.zone = plant.timezone
+
     async def run(self) -> None:
         """Send until cancelled. A recipient that cannot be reached holds up no other."""
         async with asyncio.TaskGroup() as tasks:

@@ -22,7 +22,7 @@ class Recipient:
             import apprise
         except ImportError:
             raise UserError('SOFTASSAY_NOTIFY needs Apprise; in the clone, run: pip install ".[notify]"') from None
-        self._apprise, self._zone = apprise.Apprise(), zone
+        self._apprise, self.zone = apprise.Apprise(), zone
         if not self._apprise.add(url):
             raise UserError(f"Apprise does not understand address {number} of SOFTASSAY_NOTIFY")
         self.fault = FaultLog(log, f"sending alarms to address {number} of SOFTASSAY_NOTIFY")
@@ -40,5 +40,5 @@ class Recipient:
     def _line(self, alarm: Alarm) -> str:
         advice = ACTIONS[alarm.kind]
         if alarm.cleared_at is not None:
-            advice = f"It cleared at {times.show(alarm.cleared_at, self._zone)}."
-        return f"{times.show(alarm.raised_at, self._zone)}: {alarm.message}. {advice}"
+            advice = f"It cleared at {times.show(alarm.cleared_at, self.zone)}."
+        return f"{times.show(alarm.raised_at, self.zone)}: {alarm.message}. {advice}"

@@ -37,12 +37,15 @@ class Locks:
         self._db: Connection = database.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
         try:
             self._db.exec_driver_sql(f"SET idle_session_timeout = '{MAX_SILENCE_S}s'")
-            self._ids = {row.name: row.id for row in self._db.execute(select(duties.c.name, duties.c.id))}
+            self._read_ids()
             if not self._call("pg_try_advisory_lock_shared" if shared else "pg_try_advisory_lock", INSTANCE_LOCK):
                 raise Conflict("another service is running on this database; stop it, or start each with --shared")
         except BaseException:
             self.close()
             raise
+
+    def _read_ids(self) -> None:
+        self._ids = {row.name: row.id for row in self._db.execute(select(duties.c.name, duties.c.id))}
 
     def _call(self, function: str, key: int) -> bool:
         return bool(self._db.scalar(select(getattr(func, function)(cast(LOCK_CLASS, Integer), cast(key, Integer)))))
@@ -52,6 +55,8 @@ class Locks:
         self._db.close()
 
     def survey(self, names: Collection[str]) -> Survey:
+        if any(name not in self._ids for name in names):
+            self._read_ids()
         held = self._db.scalars(_HELD).all()
         free = [name for name in names if self._ids[name] not in held]
         return Survey(held.count(INSTANCE_LOCK), free, epochs(self._db))

@@ -18,6 +18,7 @@ const MENU = {
   alarms: "Alarms",
 };
 const [bar, main, warning] = ["bar", "page", "warning"].map((id) => document.getElementById(id));
+const plantNotice = h("span.small");
 const alarmCount = h("span.count.live");
 const connectionStatus = h("span.small");
 let page;
@@ -33,6 +34,7 @@ function showMenuBar(current) {
     bar,
     h("strong", "softassay"),
     h("nav", entries.map(item)),
+    plantNotice,
     connectionStatus,
     h("a", { href: "docs" }, "API"),
     h("span", me, button("Sign out", signOut)),
@@ -44,6 +46,10 @@ events.addEventListener("live", () => {
   document.body.classList.toggle("stale", disconnected);
   updateContent(connectionStatus, [disconnected, state.plant.timezone], () =>
     disconnected ? badge("Not live", "bad") : `● Live · ${state.plant.timezone}`,
+  );
+  // An edited plant.toml is a notice to those who look after the plant, and nothing for an operator to act on.
+  updateContent(plantNotice, hasRole("engineer") && state.plantNotice, (notice) =>
+    notice ? h("a", { href: "#/sources", title: notice }, badge("plant.toml is not applied", "warn")) : null,
   );
   const open = alarms.filter((alarm) => alarm.state !== "shelved");
   updateContent(

@@ -11,6 +11,7 @@ export const state = {
   vessels: new Map(),
   alarms: [],
   problems: [],
+  plantNotice: null,
   lastMessageAt: null,
   disconnected: false,
 };
@@ -58,13 +59,14 @@ export function openStream() {
   let first = true;
   source.onmessage = ({ data }) => {
     const message = JSON.parse(data);
+    first ||= message.new_plant;
     if (first) state.vessels.clear();
-    // The service reads plant.toml only when it starts, so only a new stream can bring another configuration.
     if (first || refreshFailed || message.role !== state.me.role) refreshUserAndPlant();
     for (const vessel of message.vessels) state.vessels.set(vessel.name, vessel);
     Object.assign(state, {
       alarms: message.alarms ?? state.alarms,
       problems: message.problems,
+      plantNotice: message.plant_notice,
       lastMessageAt: new Date(),
       disconnected: false,
     });

@@ -9,6 +9,7 @@ from softassay.common.errors import UserError
 from softassay.common.wording import counted
 from softassay.config.analytes import Conversion
 from softassay.config.plant import Plant
+from softassay.config.unapplied import not_applied
 from softassay.importer.questions import Choice
 from softassay.lab.profiles.settings import NO_UNIT, ColumnAnswer
 from softassay.lab.uploads.answers import Answers
@@ -30,11 +31,12 @@ def rows_of_analytes(file: str, rows: pl.DataFrame, plant: Plant, answers: Answe
     used = [each for each in receipt.columns if each.analyte]
     others = [each for each in receipt.columns if not each.analyte]
     names = ", ".join(dict.fromkeys(each.heading for each in others))
+    waiting = _waiting_analytes(plant, summary["name"].to_list())
+    receipt.notes += waiting
     if not used:
         if not answers.asking:
-            raise UserError(
-                f"{file} has no analyte of the plant among {names}; give them aliases, or upload it once in the console"
-            )
+            cure = "; ".join(waiting) or "give them aliases, or upload it once in the console"
+            raise UserError(f"{file} has no analyte of the plant among {names}; {cure}")
         receipt.questions.append(Question("analyte", "Which analytes does the file hold? Choose them under Columns."))
     elif others:
         values = counted(sum(each.values for each in others), "value")
@@ -50,6 +52,13 @@ def rows_of_analytes(file: str, rows: pl.DataFrame, plant: Plant, answers: Answe
     return [
         _as_analyte(plant, row, column) for row in kept if (column := by_heading.get((row["heading"], row["unit"])))
     ]
+
+
+def _waiting_analytes(plant: Plant, names: Sequence[str]) -> list[str]:
+    """Say which of the names are analytes only in an edited plant.toml."""
+    analytes = plant.unapplied.edited.analytes if plant.unapplied.edited else {}
+    new = {find_name(name, analytes) for name in names if name and not find_name(name, plant.analytes)}
+    return [not_applied(f"the analyte {name}") for name in analytes if name in new]
 
 
 def _column(

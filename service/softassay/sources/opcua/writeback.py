@@ -15,6 +15,7 @@ from softassay.config.plant import Plant
 from softassay.config.vessels import WriteNodes
 from softassay.live.status import CurrentEstimate, PlantStatus
 from softassay.sources.opcua.session import Session
+from softassay.sources.opcua.statuses import status_name
 from softassay.sources.opcua.subscription import ReportProblem
 from softassay.sources.opcua.targets import Target, find_targets
 from softassay_models.data.estimates import Quality
@@ -145,7 +146,7 @@ class WriteBack:
             except UaStatusCodeError as error:
                 results = [ua.StatusCode(error.code)] * len(nodes)
             for node, result in zip(nodes, results, strict=True):
-                self.note(node, None if result.is_good() else f"cannot write: the server answers {result.name}")
+                self.note(node, None if result.is_good() else f"cannot write: the server answers {status_name(result)}")
                 failed -= {node} if result.is_good() else set()
         return failed
 

@@ -6,7 +6,19 @@ A change here needs a migration (see docs/storage.md). So does a change to a `co
 from softassay.store.tables._alarms import alarms, deliveries, limits, push_rhythms, removed_limits
 from softassay.store.tables._batches import batches, conditions, notes
 from softassay.store.tables._columns import metadata
-from softassay.store.tables._frames import duties, events, fills, frames, gaps, journal, layouts, tiles, vessels
+from softassay.store.tables._frames import (
+    applied_plant,
+    duties,
+    events,
+    fills,
+    frames,
+    gaps,
+    instances,
+    journal,
+    layouts,
+    tiles,
+    vessels,
+)
 from softassay.store.tables._lab import additions, assays, profiles, samples, uploads
 from softassay.store.tables._models import checkpoints, estimates, models, sensors
 from softassay.store.tables._note_changes import note_changes
@@ -18,6 +30,7 @@ __all__ = [
     "TRIGGERS",
     "additions",
     "alarms",
+    "applied_plant",
     "assays",
     "audit",
     "batches",
@@ -31,6 +44,7 @@ __all__ = [
     "fills",
     "frames",
     "gaps",
+    "instances",
     "journal",
     "keyed_requests",
     "layouts",

@@ -65,6 +65,30 @@ duties = Table(
     Column("probed_at", BigInteger, comment="written to find out whether writing works"),
 )
 
+# The plant.toml that every instance is to run. There is at most one row.
+applied_plant = Table(
+    "applied_plant",
+    metadata,
+    Column("fingerprint", Text, primary_key=True),
+    required("settings", JSON, comment="to show a difference; the settings of a log-in are only digests"),
+    required("applied_at", BigInteger),
+    required("applied_by", Text),
+    Column("pause", JSON, comment="a request to stop some vessels for a rename"),
+)
+
+# What each running instance says about its plant.toml.
+instances = Table(
+    "instances",
+    metadata,
+    Column("id", Text, primary_key=True),
+    required("name", Text),
+    required("running", Text, comment="the fingerprint of the file that it runs"),
+    Column("on_disk", Text, comment="the fingerprint of its copy, if that is valid"),
+    Column("problem", Text),
+    Column("pause_id", Text),
+    required("reported_at", BigInteger, comment="on the database's clock"),
+)
+
 # What people did, in the form in which it reaches the engine.
 events = Table(
     "events",
