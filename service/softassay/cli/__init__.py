@@ -4,7 +4,20 @@ import sys
 
 import typer
 
-from softassay.cli import apply, exclusions, home, learn, lifecycle, opcua, people, plant, simulated, storage, uploading
+from softassay.cli import (
+    apply,
+    drafting,
+    exclusions,
+    home,
+    learn,
+    lifecycle,
+    opcua,
+    people,
+    plant,
+    simulated,
+    storage,
+    uploading,
+)
 from softassay.cli.common import ListCommand, say
 from softassay.common.errors import UserError, cause_of
 from softassay.store.closing import closing_databases
@@ -19,7 +32,7 @@ app = typer.Typer(
 )
 for command in (
     simulated.demo,
-    home.init,
+    drafting.init,
     home.serve,
     simulated.simulate,
     learn.train,

@@ -1,10 +1,9 @@
-"""The commands init, serve, import and replay, which work on a home."""
+"""The commands serve, import and replay, which work on a home."""
 
 import asyncio
 import sys
 from contextlib import nullcontext, suppress
 from datetime import datetime
-from importlib.resources import files
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated
@@ -30,19 +29,9 @@ from softassay.cli.common import (
     with_condition_columns,
 )
 from softassay.common import times
-from softassay.common.errors import Conflict, UserError
-from softassay.common.files import write_atomically
+from softassay.common.errors import UserError
 from softassay.common.logs import LogFormat, start_logging
 from softassay.common.wording import counted
-
-
-def init(folder: HomeOption = HERE) -> None:
-    """Write a commented plant.toml."""
-    path = folder / "plant.toml"
-    if path.exists():
-        raise Conflict(f"{path} already exists; edit it, or name another --home")
-    write_atomically(path, files("softassay.config").joinpath("plant.example.toml").read_bytes())
-    say(f"Wrote {path}. Describe your plant in it, then run: softassay serve --home {folder}")
 
 
 def serve(

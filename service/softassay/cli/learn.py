@@ -44,6 +44,10 @@ METHODS_HELP = f"{', '.join(METHOD_NAMES)}. Default: {DEFAULT_METHOD}."
 
 Targets = Annotated[list[str], typer.Option("--target", help="The analytes to estimate.")]
 Inputs = Annotated[list[str] | None, typer.Option(help="The tags to use. Default: all.")]
+Vessels = Annotated[
+    list[str] | None,
+    typer.Option("--vessel", help="Use only the tags that these vessels have in the plant.toml given as --mapping."),
+]
 Age = Annotated[bool, typer.Option(help="Whether batch age is an input.")]
 Select = Annotated[bool, typer.Option("--select", help="Keep only the tags that grey relational analysis chooses.")]
 Units = Annotated[list[str] | None, typer.Option(help="Units that the headers do not give, as temp=K,titer=g/L.")]
@@ -70,6 +74,7 @@ class TrainingOptions:
     assays: Assays
     targets: Targets
     inputs: Inputs = None
+    vessels: Vessels = None
     additions: Additions = None
     conditions: Conditions = None
     condition_columns: ConditionColumns = None
@@ -82,6 +87,22 @@ class TrainingOptions:
     mapping: MappingFile = None
     jobs: Jobs = 1
     dask: Dask = None
+
+    def _of_vessels(self, tags: list[Variable]) -> list[Variable]:
+        """Keep the tags that each of the vessels has, so that the model can be deployed on them."""
+        from softassay.config.loading import load_plant
+        from softassay.preparation.names import find_name
+
+        if self.mapping is None or self.mapping.name != "plant.toml":
+            raise UserError("--vessel needs the plant's tags; add --mapping plant.toml")
+        plant = load_plant(self.mapping)
+        offered = [plant.vessel(name).tags for name in listed(self.vessels)]
+        kept = [tag for tag in tags if all(find_name(tag.name, own) for own in offered)]
+        if not kept:
+            raise UserError("the files have no tag that all these vessels have; check their tags in plant.toml")
+        if lacking := [tag.name for tag in tags if tag not in kept]:
+            say(f"note: left out, because a vessel has no such tag: {', '.join(lacking)}")
+        return kept
 
     def load(self) -> TrainingData:
         """Read the files."""
@@ -101,6 +122,8 @@ class TrainingOptions:
         chosen = [name for name in listed(self.inputs) if name.casefold() != "time_h"] if self.inputs else None
         with saying_new_notes(dataset):
             tags = dataset.inputs(chosen, units, without=targets)
+            if self.vessels:
+                tags = self._of_vessels(tags)
             tag_names = [tag.name for tag in tags]
             roles = {require_name(name, tag_names, "the inputs"): role for name, role in roles.items()}
             tags = [replace(tag, role=roles.get(tag.name, tag.role)) for tag in tags]

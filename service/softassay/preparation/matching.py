@@ -46,9 +46,17 @@ class _Likeness(IntEnum):
     NONE = 0
     UNIT = 1
     SOME_WORDS = 2
-    MEANING = 3
-    KEY = 4
-    NAME = 5
+    MEANING_WITHOUT_UNIT = 3
+    MEANING = 4
+    KEY = 5
+    NAME = 6
+
+
+_DOUBTS = {
+    _Likeness.UNIT: "only the unit fits",
+    _Likeness.SOME_WORDS: "the name fits only in part",
+    _Likeness.MEANING_WITHOUT_UNIT: "the names differ, and the units cannot be compared",
+}
 
 
 @lru_cache(maxsize=4096)
@@ -102,8 +110,8 @@ def _likeness(wanted: _Reading, offered: _Reading) -> _Likeness:
     if same_key:
         return _Likeness.KEY
     fit = units_fit(offered.given.unit, wanted.given.unit)
-    if fit is not None and any(meaning in offered.meanings for meaning in wanted.meanings):
-        return _Likeness.MEANING
+    if any(meaning in offered.meanings for meaning in wanted.meanings):
+        return _Likeness.MEANING_WITHOUT_UNIT if fit is None else _Likeness.MEANING
     if any(len(word) > 1 and not word.isdigit() for word in wanted.words & offered.words):
         return _Likeness.SOME_WORDS
     return _Likeness.UNIT if fit else _Likeness.NONE
@@ -156,9 +164,6 @@ def match_variables(wanted: Sequence[Variable], offered: Sequence[Candidate]) ->
         elif not free:
             matches[name] = Match(doubt=missing)
         else:
-            if name in contested:
-                doubt = "more than one match is as good"
-            else:
-                doubt = "only the unit fits" if free[0][0] == _Likeness.UNIT else "the name fits only in part"
+            doubt = _DOUBTS.get(free[0][0], "more than one match is as good")
             matches[name] = Match(None, tuple(candidate for _, candidate in free[:MAX_ALTERNATIVES]), doubt)
     return matches

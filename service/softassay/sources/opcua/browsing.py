@@ -40,6 +40,7 @@ class Variable:
     """The name of its status, unless that is good."""
     unit: str | None
     range: ServerRange | None
+    description: str = ""
 
     @property
     def is_numeric(self) -> bool:
@@ -59,16 +60,16 @@ class Branch:
 
 
 class Browser:
-    """Walks a server's tree. It visits each node once, and stops after MAX_NODES."""
+    """Walks a server's tree. It visits each node once, and stops after `max_nodes`."""
 
-    def __init__(self, session: Session) -> None:
-        self.session = session
+    def __init__(self, session: Session, max_nodes: int = MAX_NODES) -> None:
+        self.session, self.max_nodes = session, max_nodes
         self._seen = {SERVER}
 
     @property
     def stopped(self) -> bool:
         """Whether nodes were left out because there are too many."""
-        return len(self._seen) > MAX_NODES
+        return len(self._seen) > self.max_nodes
 
     async def branches(self, start: str | None = None, depth: int = DEFAULT_DEPTH) -> AsyncIterator[Branch]:
         """Yield the node `start`, or else the Objects folder, and then each object below it."""
@@ -95,7 +96,8 @@ class Browser:
         variables = [key for key in names if children[key].NodeClass == ua.NodeClass.Variable]
         objects = {key: each for key, each in names.items() if children[key].NodeClass == ua.NodeClass.Object}
         ranges = await read_ranges(self.session, {key: key for key in variables})
-        for key, data in zip(variables, await self.session.read(variables), strict=True):
+        descriptions = await self.session.read(variables, ua.AttributeIds.Description)
+        for key, data, description in zip(variables, await self.session.read(variables), descriptions, strict=True):
             below = await self._children(key)
             variable = Variable(
                 path=(*branch.path, *names[key]),
@@ -106,6 +108,7 @@ class Browser:
                 status=status_name(data.StatusCode) if data.StatusCode and not data.StatusCode.is_good() else None,
                 unit=await self._unit(below),
                 range=ranges.get(key),
+                description=str(plain(description.to_python()) or ""),
             )
             branch.variables += _elements(variable) or [variable]
             if len(names[key]) < depth:
@@ -115,9 +118,9 @@ class Browser:
         return objects
 
     def _admit(self, children: Children) -> list[ua.NodeId]:
-        """Return the children that are yet to be listed, as far as MAX_NODES allows."""
+        """Return the children that are yet to be listed, as far as `max_nodes` allows."""
         unseen = [key for key, each in children.items() if key not in self._seen and _is_process_node(key, each)]
-        admitted = unseen[: max(0, MAX_NODES + 1 - len(self._seen))]
+        admitted = unseen[: max(0, self.max_nodes + 1 - len(self._seen))]
         self._seen.update(admitted)
         return admitted
 

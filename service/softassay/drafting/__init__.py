@@ -1,0 +1,1 @@
+"""Drafting plant.toml from models, past files and a server."""
