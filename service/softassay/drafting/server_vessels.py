@@ -86,6 +86,8 @@ def _vessel_places(places: Sequence[Place], variables: Sequence[Variable]) -> se
 
 def find_vessels(variables: Sequence[Variable]) -> dict[str, Nodes]:
     """Each vessel's nodes, by its name on the server. Variables outside all vessels are left out."""
+    # plant.toml takes no node id with a line break.
+    variables = [each for each in variables if "\n" not in each.node]
     places = [_place_of(each) for each in variables]
     vessel_places = _vessel_places(places, variables)
     uses = Counter(place[-1] for place in vessel_places)

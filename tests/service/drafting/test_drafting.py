@@ -186,9 +186,9 @@ def test_a_vessel_without_a_sure_tag_is_only_a_comment(server, past, draft):
 
 
 def test_a_server_alone_gives_its_measured_values_and_any_name_stays_text(server, draft):
-    odd = 'x"\n[sources.evil]\x7f\\ {vessel}'
+    odd = 'x"\r[sources.evil]\x7f\\ {vessel}'
     tags = {"Temp": loop(30.0, "°C"), "pH": Point(7.0, 'p"H\n', "two\nlines"), "time": Point(1.0), odd: Point(1.0)}
-    vessels = vessels_of(draft, "--under", server.add_apart("Odd", {"F1": tags, "罐 2\n": tags}))
+    vessels = vessels_of(draft, "--under", server.add_apart("Odd", {"F1": tags, "罐 2#": tags | {"a\nb": Point(1.0)}}))
     assert list(load_plant(draft.file).sources) == ["dcs"]
     assert len(vessels) == 2
     assert {tag.node for tag in vessels["F1"].tags.values()} == {
