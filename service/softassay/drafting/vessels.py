@@ -80,12 +80,16 @@ def _tag_lines(needs: Needs, nodes: Nodes, names: Mapping[str, str]) -> Iterator
 
     offered = [Candidate(name, node.unit, (), node.description) for name, node in nodes.items() if _is_number(node)]
     matches = match_variables([*needs.inputs, *needs.other_tags], offered)
+    # The other tags are rivals for a node, but a person may still give it to an input.
+    among_inputs = match_variables(needs.inputs, offered)
     for tag in (*needs.inputs, *needs.other_tags):
         match = matches[tag.name]
         if match.sure is not None:
             yield Line("tags", names[tag.name], option(tag, match.sure))
-        elif tag in needs.inputs:
-            yield Line("tags", names[tag.name], None, tuple(option(tag, n) for n in match.alternatives), match.doubt)
+        elif own := among_inputs.get(tag.name):
+            alternatives = own.alternatives if own.sure is None else (own.sure,)
+            doubt = own.doubt or "its node may be that of another column in the files"
+            yield Line("tags", names[tag.name], None, tuple(option(tag, name) for name in alternatives), doubt)
 
 
 def _condition_lines(needs: Needs, nodes: Nodes, names: Mapping[str, str]) -> Iterator[Line]:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 _WORD = re.compile(
-    r"[pd]?C?O2|pH|mV|N2|[A-Z]+(?![a-z])|[A-Z]?[a-z]+(?:(?:(?<=o)|(?<=\bn))2(?!\d))?|\d+|[^\W\d_a-zA-Z]+"
+    r"[pdePE]?C?O2|pH|mV|N2|[A-Z]+(?![a-z])|[A-Z]?[a-z]+(?:(?:(?<=o)|(?<=\bn))2(?!\d))?|\d+|[^\W\d_a-zA-Z]+"
 )
 # An instrument's tag by ISA-5.1, such as TIC-101. Its first letter is the quantity, and a last V or Y is an output.
 _LOOP = re.compile(r"(?<![A-Za-z])([AFLPQSTW])(Q?(?:T|I|E|C|IT|IC|IR|IRC|RC)|Q|C?V|Y)[-_ ]?\d{2,}[A-Z]?(?![A-Za-z])")
@@ -22,7 +22,8 @@ _PARTS = {
 # Words that add nothing to what the unit says, or that only name a folder.
 _FILLERS = (
     "broth vessel reactor bioreactor fermenter fermentor culture process speed rate flow probe sensor sensors the of "
-    "measurement measurements values tags signals variables analog inputs ai loops controllers controller control"
+    "measurement measurements values tags signals variables analog inputs ai loops controllers controller control "
+    "dosing"
 )
 # Each meaning, with its other spellings. The run-together ones are those of common bench controllers.
 _SPELLINGS = {
@@ -30,7 +31,7 @@ _SPELLINGS = {
     "jacket": "jkt mantel",
     "jacket temperature": "jtemp",
     "stirrer": "stirr stir stirring agitation agitator agit impeller rpm drehzahl 转速",
-    "dissolved o2": "do po2 do2 dot 溶氧",
+    "dissolved o2": "do po2 dot 溶氧",
     "dissolved co2": "pco2 dco2",
     "o2": "oxygen",
     "air": "aeration airflow luft",

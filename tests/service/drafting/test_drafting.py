@@ -11,7 +11,7 @@ from server_trees import Point, TreeServer
 from softassay.config.loading import load_plant
 from support import cli, wait_for
 
-WHOLE = {"TEMP", "pO2", "BASET", "AIRSP", "Concentration"}
+WHOLE = {"TEMP", "pO2", "BASET", "AIRSP", "Concentration", "ECO2"}
 
 
 def loop(value, unit):
@@ -46,7 +46,7 @@ def past(tmp_path_factory):
     folder = tmp_path_factory.mktemp("past")
     for number, growth in enumerate((0.9, 1.0, 1.1), 1):
         (batch := folder / f"B{number}").mkdir()
-        rows = ["Age;TEMP;pO2;BASET;AIRSP;Concentration;SPARE", "h;°C;%sat;ml;lpm;Vol.%;%"]
+        rows = ["Age;TEMP;pO2;BASET;AIRSP;Concentration;ECO2", "h;°C;%sat;ml;lpm;Vol.%;%"]
         for hour in range(13):
             values = (
                 hour,
@@ -98,7 +98,7 @@ def test_the_printed_commands_lead_from_raw_folders_to_a_live_sensor(server, pas
     ran = cli(
         "init", "--from", past, server.url, "--units", "cX=g/L", "--thumbprint", server.thumbprint, "--home", home
     )
-    assert "F1, F2: 4 tags. Doubtful, and not used: inoculated, harvested, Concentration" in ran.err
+    assert "F1, F2: 5 tags. Doubtful, and not used: inoculated, harvested, Concentration" in ran.err
     *commands, last = [shlex.split(line)[1:] for line in ran.err.splitlines() if line.startswith("  softassay ")]
     assert len(commands) == 3
     assert last == ["serve", "--home", str(home)]
@@ -138,6 +138,7 @@ def test_folders_give_a_template_and_a_doubtful_match_waits_for_a_person(server,
         "pO2": (server.address("Plant.F2.DissolvedOxygen.PV"), "%", "level"),
         "BASET": (server.address("Plant.F2.BaseTotal"), "L", "total"),
         "AIRSP": (server.address("Plant.F2.AirSparger.PV"), "L/h", "rate"),
+        "ECO2": (server.address("Plant.F2.OffgasCO2"), "%", "level"),
     }
     assert (vessels["F2"].batch.id, vessels["F2"].batch.age.unit) == (server.address("Plant.F2.Batch.Id"), "min")
     assert {name: each.node for name, each in vessels["F2"].conditions.items()} == {
