@@ -29,6 +29,8 @@ write.titer = {{ value = "{NODE}Out.value", lower = "{NODE}Out.lower", quality =
 
 
 class Peer:
+    script = "server.js"
+
     def __init__(self, folder, **options):
         if not (shutil.which("node") and (PEER / "node_modules").exists()):
             pytest.skip("node-opcua is not installed; run: npm ci --prefix tests/peer")
@@ -37,7 +39,7 @@ class Peer:
 
     def start(self, **options):
         self.options |= options
-        command = ["node", PEER / "server.js", json.dumps(self.options)]
+        command = ["node", PEER / self.script, json.dumps(self.options)]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         self._answer()
 
@@ -51,6 +53,20 @@ class Peer:
     def kill(self):
         self.process.kill()
         self.process.communicate()
+
+
+class VariedServers(Peer):
+    """Any number of servers in one process, each with a certificate that the test gives it."""
+
+    script = "varied_servers.js"
+
+    def listen(self, issued, folder, **options):
+        """Start a server with this certificate and its own `folder` of trusted ones. Return its port."""
+        certificate, key, port = folder / "own.pem", folder / "own.key.pem", free_port()
+        issued.save(certificate, key)
+        files = {"pki": str(folder), "certificate": str(certificate), "key": str(key)}
+        self({"port": port, "uri": issued.uri} | files | options)
+        return port
 
 
 class Cable:

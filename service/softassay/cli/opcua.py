@@ -1,8 +1,9 @@
-"""The commands opcua browse, check and trust, for commissioning a source."""
+"""The commands opcua browse, check, endpoints and trust, for commissioning a source."""
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
@@ -32,18 +33,24 @@ def _sources(home: "Home", name: str | None) -> "dict[str, OpcUaSource]":
 
 
 def in_session(home: "Home", name: str, source: "OpcUaSource", work: "Callable[[Session], Awaitable[T]]") -> T:
-    from asyncua.ua.uaerrors import UaError
-
-    from softassay.sources.opcua.security import explain
     from softassay.sources.opcua.session import connect
 
     async def run() -> T:
         async with connect(name, source, home.pki) as session:
             return await work(session)
 
+    return _run_explained(home, name, source, run())
+
+
+def _run_explained(home: "Home", name: str, source: "OpcUaSource", work: Coroutine[None, None, T]) -> T:
+    """Run work with a source's server, and put a failure into plain words."""
+    from asyncua.ua.uaerrors import UaError
+
+    from softassay.sources.opcua.security import explain
+
     logging.getLogger("asyncua").setLevel(logging.CRITICAL)
     try:
-        return asyncio.run(run())
+        return asyncio.run(work)
     except BrokenPipeError:
         raise
     except (UaError, OSError, UserError) as error:
@@ -102,12 +109,40 @@ def check(
 
 
 @opcua.command()
-def trust(source: str, thumbprint: str, folder: HomeOption = HERE) -> None:
+def endpoints(source: str, folder: HomeOption = HERE) -> None:
+    """List the security policies, modes and kinds of log-in that a source's server offers."""
+    from softassay.sources.opcua.endpoints import discover, mode_name, policy_name
+    from softassay.store.home import Home
+
+    home = Home(folder)
+    config = _sources(home, source)[source]
+    offered = _run_explained(home, source, config, discover(config)) or in_session(
+        home, source, config, lambda session: session.client.get_endpoints()
+    )
+    rows = {
+        (
+            policy_name(each),
+            mode_name(each),
+            ", ".join(sorted({token.TokenType.name for token in each.UserIdentityTokens or []})),
+            each.Server.ApplicationUri or "",
+        )
+        for each in offered
+    }
+    print_table(["security", "security_mode", "log-in", "server_uri"], sorted(rows))
+
+
+@opcua.command()
+def trust(
+    source: str,
+    thumbprint: str,
+    certificate: Annotated[Path | None, typer.Option(help="The server's certificate, if it does not offer it.")] = None,
+    folder: HomeOption = HERE,
+) -> None:
     """Trust the certificate that a source's server offered."""
     from softassay.common.certificates import PinnedCertificate
     from softassay.store.home import Home
 
     home = Home(folder)
     _sources(home, source)
-    PinnedCertificate(home.pki, source).trust(thumbprint)
+    PinnedCertificate(home.pki, source).trust(thumbprint, certificate)
     say(f"Trusted. The server must trust ours in turn: {home.pki / 'client.der'}")

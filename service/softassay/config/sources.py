@@ -68,6 +68,11 @@ class OpcUaSource(BaseSource):
     kind: Literal["opcua"]
     url: Annotated[str, AfterValidator(_opc_url)]
     security: Literal["Basic256Sha256", "Aes128_Sha256_RsaOaep", "Aes256_Sha256_RsaPss", "None"] = "Basic256Sha256"
+    security_mode: Literal["SignAndEncrypt", "Sign"] = "SignAndEncrypt"
+    server_uri: Annotated[str, Field(min_length=1)] | None = None
+    ca_certificates: tuple[Path, ...] = ()
+    revocation_lists: tuple[Path, ...] = ()
+    """With these three, the server is trusted through a CA, as the application `server_uri`, and not by a pin."""
     user: Annotated[str, Field(min_length=1)] | None = None
     password_env: str | None = None
     password_file: Path | None = None
@@ -82,7 +87,8 @@ class OpcUaSource(BaseSource):
     """Samples of one tag that the server keeps between two messages."""
 
     def connection(self) -> dict[str, str]:
-        return {"url": self.url, "security": self.security}
+        security = f"{self.security}, signed but not encrypted" if self.security_mode == "Sign" else self.security
+        return {"url": self.url, "security": security}
 
     def check_vessel(self, name: str, vessel: Vessel) -> None:
         for tag_name, tag in vessel.tags.items():
@@ -101,6 +107,15 @@ class OpcUaSource(BaseSource):
         if isinstance(given, dict) and "password" in given:
             raise ValueError("a password does not belong in plant.toml; use password_env or password_file")
         return given
+
+    @model_validator(mode="after")
+    def _trust_fits(self) -> Self:
+        given = [bool(each) for each in (self.server_uri, self.ca_certificates, self.revocation_lists)]
+        if any(given) and not all(given):
+            raise ValueError("to trust a CA, give all of ca_certificates, revocation_lists and server_uri")
+        if self.security == "None" and (any(given) or self.security_mode == "Sign"):
+            raise ValueError('security = "None" neither signs nor checks the server; choose another security')
+        return self
 
     @model_validator(mode="after")
     def _login_fits(self) -> Self:

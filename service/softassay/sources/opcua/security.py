@@ -2,27 +2,40 @@
 
 import asyncio
 import os
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from asyncua import Client, ua
-from asyncua.crypto import security_policies
 from asyncua.ua.uaerrors import UaStatusCodeError
 from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding
 
-from softassay.common.certificates import PinnedCertificate, ensure_identity
+from softassay.common.authorities import Authorities, ca_name
+from softassay.common.certificates import PinnedCertificate, date_problem, ensure_identity, read_certificates
 from softassay.common.errors import UserError
 from softassay.config.sources import OpcUaSource
+from softassay.sources.opcua.client import POLICIES, SourceClient
+from softassay.sources.opcua.endpoints import certificates_of, configured_endpoint, discover
+from softassay.sources.opcua.statuses import CODE_BITS, is_about_a_certificate, status_name
 
 WARN_BEFORE = timedelta(days=60)
-POLICIES: dict[str, type[security_policies.SecurityPolicy]] = {
-    "Basic256Sha256": security_policies.SecurityPolicyBasic256Sha256,
-    "Aes128_Sha256_RsaOaep": security_policies.SecurityPolicyAes128Sha256RsaOaep,
-    "Aes256_Sha256_RsaPss": security_policies.SecurityPolicyAes256Sha256RsaPss,
-}
 CODES = ua.StatusCodes
 BAD_LOGIN = CODES.BadUserAccessDenied, CODES.BadIdentityTokenRejected, CODES.BadIdentityTokenInvalid
-NOT_TRUSTED = CODES.BadSecurityChecksFailed, CODES.BadCertificateUntrusted, CODES.BadCertificateInvalid
+CA_UNKNOWN = "give the server the certificate and a current revocation list of each CA above {}"
+# What to do when the server refuses our certificate for one of these reasons.
+CURES = {
+    CODES.BadCertificateTimeInvalid: "the server's clock is outside the dates of {}; correct the clock",
+    CODES.BadCertificateRevoked: "replace {}, which has been revoked",
+    CODES.BadCertificateUseNotAllowed: "replace {} with one that allows client authentication and data encipherment",
+    CODES.BadCertificateUriInvalid: "replace {} with one that has a single application URI",
+    CODES.BadCertificatePolicyCheckFailed: "replace {} with one whose key and signature fit the security policy",
+    CODES.BadCertificateChainIncomplete: CA_UNKNOWN,
+    CODES.BadCertificateRevocationUnknown: CA_UNKNOWN,
+    CODES.BadCertificateIssuerRevocationUnknown: CA_UNKNOWN,
+    CODES.BadCertificateIssuerTimeInvalid: CA_UNKNOWN,
+    CODES.BadCertificateIssuerRevoked: "replace {}, whose CA has been revoked",
+}
 # Extra waits before the next attempt. Retrying a bad log-in too soon could lock the account. If there are too many
 # sessions, one of them may be our own last one, which times out within half a minute.
 WAIT_S: dict[int | None, float] = {**dict.fromkeys(BAD_LOGIN, 60.0), CODES.BadTooManySessions: 5.0}
@@ -30,7 +43,7 @@ WAIT_S: dict[int | None, float] = {**dict.fromkeys(BAD_LOGIN, 60.0), CODES.BadTo
 
 def status_code_of(error: Exception) -> int | None:
     """Return the OPC UA status code of an error, if it has one."""
-    return error.code if isinstance(error, UaStatusCodeError) else None
+    return error.code & CODE_BITS if isinstance(error, UaStatusCodeError) else None
 
 
 def explain(error: Exception, source: OpcUaSource, pki: Path) -> str:
@@ -38,13 +51,27 @@ def explain(error: Exception, source: OpcUaSource, pki: Path) -> str:
     if (code := status_code_of(error)) in BAD_LOGIN:
         who = source.user or ("the user certificate" if source.user_certificate else "an anonymous user")
         return f"the server refuses the log-in of {who}; check the source's user and password, or its certificate"
-    if code in NOT_TRUSTED:
-        return f"the server does not trust our certificate; have its administrator trust {pki / 'client.der'}"
+    if code and (code == CODES.BadSecurityChecksFailed or is_about_a_certificate(code)):
+        return _explain_our_certificate(code, pki / "client.der")
     if code == CODES.BadTooManySessions:
         return "the server allows no more sessions; close another client"
     if isinstance(error, OSError) and not error.filename:
         return f"cannot reach {source.url}"
     return str(error) or type(error).__name__
+
+
+def _explain_our_certificate(code: int, path: Path) -> str:
+    """A status about a certificate comes from the server, and so is about ours. We judge the server's ourselves."""
+    with suppress(UserError):
+        if problem := date_problem(read_certificates(path)[0]):
+            return f"the server refuses our certificate, which {problem}; renew {path}, or correct the clocks"
+    if code in CURES:
+        name = status_name(ua.StatusCode(ua.UInt32(code)))
+        return f"the server refuses our certificate ({name}): {CURES[code].format(path)}"
+    return (
+        f"the server does not trust our certificate; have its administrator trust {path}. "
+        "If it is trusted already, check the server's clock"
+    )
 
 
 def _password(source: OpcUaSource, home: Path) -> str | None:
@@ -71,32 +98,68 @@ async def _log_in(client: Client, source: OpcUaSource, home: Path) -> None:
             ) from None
 
 
-def _expiring(whose: str, certificate: x509.Certificate | None) -> dict[str, str]:
+def _expiring(which: str, certificate: x509.Certificate | None) -> dict[str, str]:
     if certificate is None or (end := certificate.not_valid_after_utc) - datetime.now(UTC) > WARN_BEFORE:
         return {}
-    return {whose: f"{whose} certificate is valid only until {end:%Y-%m-%d}; renew it"}
+    return {which: f"{which} is valid only until {end:%Y-%m-%d}; renew it"}
 
 
-async def prepare(client: Client, name: str, source: OpcUaSource, pki: Path) -> dict[str, str]:
-    """Set up a client that has not connected yet. Returns notices about certificates that expire soon."""
+def _check_server(presented: list[x509.Certificate], pin: PinnedCertificate, source: OpcUaSource) -> dict[str, str]:
+    """Raise UserError unless the server's certificate is trusted. Return notices about it and its CAs."""
+    notices = _expiring("the server's certificate", presented[0])
+    if not source.server_uri:
+        pin.check(presented[0].public_bytes(Encoding.DER))
+        return notices
+    home = pin.pki.parent
+    authorities = Authorities.read(
+        [home / path for path in source.ca_certificates], [home / path for path in source.revocation_lists]
+    )
+    for issuer in authorities.verify(presented, source.server_uri):
+        notices |= _expiring(f"the certificate of {ca_name(issuer)}", issuer)
+        if due := authorities.list_overdue_since(issuer):
+            notices[f"list of {ca_name(issuer)}"] = (
+                f"the revocation list of {ca_name(issuer)} has been out of date since {due:%Y-%m-%d}, "
+                "so a later revocation is not noticed; replace it"
+            )
+    return notices
+
+
+async def connect_securely(client: SourceClient, name: str, source: OpcUaSource, pki: Path) -> dict[str, str]:
+    """Check the server's certificate, connect and log in. Returns notices about certificates and revocation lists."""
+    endpoints = await discover(source)
+    endpoint = configured_endpoint(endpoints, source) if endpoints else None
     if source.security == "None":
+        if not endpoint:
+            raise UserError('the server does not allow a connection without security; leave out security = "None"')
+        await client.connect()
         return {}
     identity = await asyncio.to_thread(ensure_identity, pki, "client")
+    ours, pin = read_certificates(identity.certificate)[0], PinnedCertificate(pki, name)
+    shown = certificates_of(endpoint) if endpoint else []
+    if not shown and not pin.trusted.exists():
+        raise UserError(
+            "the server does not show its certificate on an unencrypted connection; "
+            "export it from the server, and give the file to softassay opcua trust"
+        )
+    presented = shown or read_certificates(pin.trusted)
+    notices = await asyncio.to_thread(_check_server, presented, pin, source)
     client.application_uri = identity.uri
-    policy = POLICIES[source.security]
-    endpoints = await client.connect_and_get_server_endpoints()
-    encrypted = [each for each in endpoints if each.SecurityMode == ua.MessageSecurityMode.SignAndEncrypt]
-    chain = next((each.ServerCertificate for each in encrypted if each.SecurityPolicyUri == policy.URI), None)
-    if not chain:
-        offered = sorted({str(each.SecurityPolicyUri).rpartition("#")[2] for each in encrypted})
-        raise UserError(f"the server does not encrypt with {source.security}; it offers {', '.join(offered) or 'none'}")
-    # The server's own certificate is the first DER value of its chain: a tag, a two-byte length, the content.
-    certificate = chain[: 4 + int.from_bytes(chain[2:4])]
-    PinnedCertificate(pki, name).check(certificate)
-    await client.set_security(policy, identity.certificate, identity.key, server_certificate=certificate)
-    await _log_in(client, source, pki.parent)
-    return (
-        _expiring("our", x509.load_der_x509_certificate(identity.certificate.read_bytes()))
-        | _expiring("the server's", x509.load_der_x509_certificate(certificate))
-        | _expiring("the user's", client.user_certificate)
+    await client.set_security(
+        POLICIES[source.security],
+        ours.public_bytes(Encoding.DER),
+        identity.key,
+        server_certificate=presented[0].public_bytes(Encoding.DER),
+        mode=ua.MessageSecurityMode[source.security_mode],
     )
+    await _log_in(client, source, pki.parent)
+    try:
+        await client.connect()
+    except (UaStatusCodeError, ConnectionError) as error:
+        if shown or not client.channel_refused or status_code_of(error) in CURES:
+            raise
+        raise UserError(
+            "the server refuses the connection, and does not show its certificate or its settings. Check that it "
+            f"trusts our certificate {identity.certificate}, that its own is still {pin.trusted}, "
+            f"and that it offers {source.security} ({source.security_mode})"
+        ) from None
+    return notices | _expiring("our certificate", ours) | _expiring("the user's certificate", client.user_certificate)

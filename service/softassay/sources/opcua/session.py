@@ -9,19 +9,17 @@ from pathlib import Path
 from typing import TypeVar
 
 from asyncua import Client, ua
-from asyncua.ua.uaerrors import BadSecurityChecksFailed
 
 from softassay.common.cancellation import time_limit
 from softassay.common.errors import UserError
 from softassay.common.files import write_atomically
 from softassay.config.node_ids import NodeAddress
 from softassay.config.sources import OpcUaSource
-from softassay.sources.opcua.security import prepare
+from softassay.sources.opcua.client import SourceClient
+from softassay.sources.opcua.security import connect_securely
 
 T = TypeVar("T")
 
-REQUEST_TIMEOUT_S = 5
-SESSION_TIMEOUT_MS = 30_000
 CLOSE_TIMEOUT_S = 1
 MAX_PER_CALL = 500
 LIMITS = (
@@ -108,16 +106,9 @@ async def _limit(client: Client, name: str) -> int:
 @asynccontextmanager
 async def connect(name: str, source: OpcUaSource, pki: Path) -> AsyncIterator[Session]:
     """Open a session with a source's server, and close it afterwards."""
-    # A fresh client each time: asyncua's own reconnection keeps old namespace indexes, and so can mix up tags.
-    client = Client(source.url, timeout=REQUEST_TIMEOUT_S, watchdog_intervall=REQUEST_TIMEOUT_S, auto_reconnect=False)
-    client.name = client.description = "softassay"
-    client.session_timeout = SESSION_TIMEOUT_MS
+    client = SourceClient(source.url)
     try:
-        notices = await prepare(client, name, source, pki)
-        try:
-            await client.connect()
-        except AssertionError:  # asyncua's reaction to a server that refuses the secure channel.
-            raise BadSecurityChecksFailed from None
+        notices = await connect_securely(client, name, source, pki)
         try:
             limits = {limit: await _limit(client, limit) for limit in LIMITS}
             yield Session(

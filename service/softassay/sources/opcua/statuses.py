@@ -17,6 +17,10 @@ def is_unknown_node(status: ua.StatusCode) -> bool:
     return status.value & CODE_BITS == ua.StatusCodes.BadNodeIdUnknown
 
 
+def is_about_a_certificate(code: int) -> bool:
+    return status_name(ua.StatusCode(ua.UInt32(code))).startswith("BadCertificate")
+
+
 def explain_status(status: ua.StatusCode) -> str:
     """Say why the server refused a node."""
     return "the server has no such node" if is_unknown_node(status) else f"the server refuses it: {status_name(status)}"
