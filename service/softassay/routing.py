@@ -22,6 +22,7 @@ from softassay.lab.profiles import routes as profiles
 from softassay.lab.routes import additions, assays, samples, uploads
 from softassay.lab.splitting import routes as splitting
 from softassay.offline.uploads import routes as batch_uploads
+from softassay.plant_changes import routes as plant_changes
 from softassay.retraining import routes as trainings
 from softassay.sensors.routes import bindings, conditions, estimates, forecasts, models, sensors
 from softassay.trends import routes as trends
@@ -34,7 +35,7 @@ PREFIX = "/api/v1"
 FEATURES = (
     *(vessels, estimates, trends, forecasts, additions, conditions, notes, assays, splitting, batches, samples),
     *(uploads, profiles, models, sensors, trainings, exclusions, alarms, limits, sources, users, tokens, audit, health),
-    *(batch_uploads, bindings, setup),
+    *(batch_uploads, bindings, setup, plant_changes),
 )
 
 

@@ -136,7 +136,8 @@ def _tags(runtime: Runtime, vessel: str, node_problems: dict[str, str]) -> Itera
 async def list_tags(source: Label, runtime: RuntimeDep, paging: Paging, search: Label | None = None) -> Page[Tag]:
     """List a source's tags, those with a problem first. `search` looks in the names of vessel, tag and node."""
     if (status := runtime.status.sources.get(source)) is None:
-        raise NotFound(f"plant.toml has no source {source!r}")
+        unapplied, missing = runtime.plant.unapplied, f"plant.toml has no source {source!r}"
+        raise NotFound(unapplied.explain(f"the source {source!r}", lambda file: source in file.sources, missing))
     tags = [tag for vessel in runtime.plant.vessels_of(source) for tag in _tags(runtime, vessel, status.nodes)]
     for node in sorted((status.nodes.keys() | status.offsets.keys()) - {tag["node"] for tag in tags}):
         problem = status.nodes.get(node)

@@ -3,6 +3,7 @@
 import { get, getAll, path } from "../api.js";
 import { badge, emptyNote, h, panel, qualityBadge, table, updateContent } from "../dom.js";
 import { formatClock, formatNumber, NO_VALUE, pluralise, timeElement } from "../format.js";
+import { plantFilePanel } from "./plant-file.js";
 
 const MAX_TAGS = 200;
 
@@ -82,6 +83,7 @@ export async function show(page) {
   page.every(2, reload);
   return [
     h(".row", h("h1.grow", "Sources"), search),
+    plantFilePanel(page),
     parts.length
       ? parts.map((part) => panel(part.head, part.tags))
       : emptyNote("The plant has no sources. An administrator adds them on the server."),
