@@ -27,6 +27,7 @@ class TreeServer:
     def __init__(self, folder):
         self.url, self.nodes = f"opc.tcp://127.0.0.1:{free_port()}", {}
         identity = ensure_identity(folder, "server")
+        self.certificate = identity.certificate
         self.thumbprint = thumbprint(identity.certificate.read_bytes())
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()

@@ -1,9 +1,10 @@
 """The first contact with a server, for init: having its certificate confirmed, and finding its vessels."""
 
 import sys
+import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -27,19 +28,28 @@ class ServerOptions:
     """How to connect to a server, and where in its tree to look."""
 
     thumbprint: Annotated[str | None, typer.Option(help="Trust the server's certificate if it has this one.")] = None
+    certificate: Annotated[Path | None, typer.Option(help="The server's, if it does not offer it.")] = None
     user: Annotated[str | None, typer.Option(help="The log-in at the server. Default: anonymous.")] = None
     password_env: Annotated[str | None, typer.Option(help="The variable that holds the user's password.")] = None
     password_file: Annotated[Path | None, typer.Option(help="Or the file that holds it.")] = None
     security: Annotated[str | None, typer.Option(help="As in plant.toml. Default: Basic256Sha256.")] = None
+    source_settings: Annotated[Path | None, typer.Option(help="TOML with other keys of the source, as for a CA.")] = (
+        None
+    )
     under: Annotated[str | None, typer.Option(help="The node below which to look. Default: all objects.")] = None
 
-    def settings(self, url: str) -> dict[str, str]:
+    def settings(self, url: str) -> dict[str, Any]:
         """The source's section of plant.toml."""
         # In plant.toml, a relative path would start from the home.
         password_file = str(self.password_file.absolute()) if self.password_file else None
         given = {"security": self.security, "user": self.user, "password_env": self.password_env}
         given["password_file"] = password_file
-        return {"kind": "opcua", "url": url} | {key: value for key, value in given.items() if value is not None}
+        try:
+            others = tomllib.loads(self.source_settings.read_text("utf-8-sig")) if self.source_settings else {}
+        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+            raise UserError(f"{self.source_settings} is not valid TOML in UTF-8: {error}") from None
+        own = {"kind": "opcua", "url": url} | {key: value for key, value in given.items() if value is not None}
+        return own | {key: value for key, value in others.items() if key not in own}
 
 
 def _confirmed_thumbprint(pinned: "PinnedCertificate") -> str:
@@ -79,7 +89,14 @@ def survey(home: "Home", name: str, source: "OpcUaSource", options: ServerOption
     pinned = PinnedCertificate(home.pki, name)
     # What an earlier attempt left must not stand in for this server's offer, or for the thumbprint that is given now.
     pinned.offered.unlink(missing_ok=True)
+    if options.certificate:
+        if not options.thumbprint:
+            raise UserError("--certificate needs the --thumbprint that the server shows")
+        pinned.trust(options.thumbprint, options.certificate)
+        return find_vessels(in_session(home, name, source, read_tree))
     if options.thumbprint:
+        if source.server_uri:
+            raise UserError("a server that is trusted by its CA is not pinned; leave out --thumbprint")
         pinned.trusted.unlink(missing_ok=True)
     try:
         return find_vessels(in_session(home, name, source, read_tree))

@@ -212,6 +212,13 @@ def test_the_certificate_is_trusted_only_by_its_thumbprint_or_a_persons_yes(serv
     assert plant.vessels["F2"].tags["Concentration"].node == server.address("Plant.F2.OffgasCO2")
 
 
+def test_a_given_certificate_and_other_settings_of_the_source_are_used(server, draft, tmp_path):
+    (settings := tmp_path / "source.toml").write_text('history = "0s"')
+    assert "the thumbprint" in draft("--certificate", server.certificate, thumbprint="00").err
+    assert vessels_of(draft, "--certificate", server.certificate, "--source-settings", settings)
+    assert load_plant(draft.file).sources["dcs"].history == 0
+
+
 def test_mistakes_are_named_and_nothing_is_written(server, past, draft, tmp_path):
     for arguments, message in (
         (["--user", "soft"], "user goes with one of password_env and password_file"),
