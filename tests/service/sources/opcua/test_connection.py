@@ -114,6 +114,6 @@ def test_one_short_session_samples_a_shared_tag_once_and_no_faster_than_needed(r
     state = plant.peer("state")
     assert [session["timeout"] for session in state["sessions"]] == [30_000]
     sampling = {name: interval for name, interval, _ in state["items"]}
-    assert len(sampling) == len(state["items"]) == 7
+    assert len(sampling) == len(state["items"]) == 8
     assert (sampling["F1.a"], sampling["F1.b"]) == (1000, 6000)
     assert service.stop() == 0 and plant.peer("state")["sessions"] == []
