@@ -36,6 +36,7 @@ class ServerOptions:
     source_settings: Annotated[Path | None, typer.Option(help="TOML with other keys of the source, as for a CA.")] = (
         None
     )
+    security_mode: Annotated[str | None, typer.Option(help="As in plant.toml. Default: SignAndEncrypt.")] = None
     under: Annotated[str | None, typer.Option(help="The node below which to look. Default: all objects.")] = None
 
     def settings(self, url: str) -> dict[str, Any]:
@@ -43,7 +44,7 @@ class ServerOptions:
         # In plant.toml, a relative path would start from the home.
         password_file = str(self.password_file.absolute()) if self.password_file else None
         given = {"security": self.security, "user": self.user, "password_env": self.password_env}
-        given["password_file"] = password_file
+        given |= {"password_file": password_file, "security_mode": self.security_mode}
         try:
             others = tomllib.loads(self.source_settings.read_text("utf-8-sig")) if self.source_settings else {}
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
