@@ -32,8 +32,10 @@ def read_a_workbook():
         sheet = workbook.add_worksheet()
         for number, row in enumerate([("batch", "time_h", "glucose [g/L]"), ("B1", 0, 12.5), ("B1", 12, 7.25)]):
             sheet.write_row(number, 0, row)
+        sheet.write("D1", "viability [%]")
+        sheet.write("D2", 0.965, workbook.add_format({"num_format": "0.0%"}))
     table = subprocess.run([COMMAND, "convert", "lab.xlsx"], check=True, stdout=subprocess.PIPE, text=True).stdout
-    assert "glucose,7.25,g/L" in table, table
+    assert "glucose,7.25,g/L" in table and "viability,96.5,%" in table, table
 
 
 def wait_for(probe, demo):
