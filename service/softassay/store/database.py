@@ -34,7 +34,7 @@ def _sqlite_engine(url: URL, foreign_keys: bool = True) -> Engine:
     return engine
 
 
-def _missing_names(db: Connection, table: Table, names: Sequence[str]) -> list[dict[str, str]]:
+def missing_names(db: Connection, table: Table, names: Sequence[str]) -> list[dict[str, str]]:
     known = set(db.scalars(select(table.c.name)))
     return [{"name": name} for name in names if name not in known]
 
@@ -87,7 +87,7 @@ class Database:
             postgresql.check_server(self.engine.url, description)
         with self.reading() as db:
             outdated = _needs_upgrade(db, description)
-            incomplete = outdated or any(_missing_names(db, table, wanted) for table, wanted in names.items())
+            incomplete = outdated or any(missing_names(db, table, wanted) for table, wanted in names.items())
         if self.is_sqlite:
             # The mode is stored in the file, so it is set only after the format was accepted.
             with self.engine.connect() as db:
@@ -97,7 +97,7 @@ class Database:
         if incomplete:
             with self.writing() as db:
                 for table, wanted in names.items():
-                    if rows := _missing_names(db, table, wanted):
+                    if rows := missing_names(db, table, wanted):
                         db.execute(insert(table), rows)
 
     def _upgrade(self, description: str) -> None:

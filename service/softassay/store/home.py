@@ -17,7 +17,7 @@ from softassay.config.loading import from_toml, missing_plant_file, read_plant_f
 from softassay.config.plant import Plant
 from softassay.store import molar_masses, tables
 from softassay.store.closing import close_with_command
-from softassay.store.database import Database, _missing_names
+from softassay.store.database import Database, missing_names
 from softassay.store.duties import HOUSEKEEPING
 
 DATABASE, MOVED = "softassay.db", "softassay.db.moved"
@@ -35,7 +35,7 @@ def _molar_masses(plant: Plant) -> dict[str, float]:
 def add_plant(db: Connection, plant: Plant) -> None:
     """Give an open database what `Home.database` would on opening it with this plant."""
     for table, names in ((tables.vessels, [*plant.vessels]), (tables.duties, [*plant.sources, HOUSEKEEPING])):
-        if rows := _missing_names(db, table, names):
+        if rows := missing_names(db, table, names):
             db.execute(insert(table), rows)
     molar_masses.record(db, _molar_masses(plant), PLANT)
 
