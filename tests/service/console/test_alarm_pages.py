@@ -115,3 +115,7 @@ def test_a_silent_source_takes_the_forecast_away_and_says_since_when(page, servi
     page.get_by_role("link", name="Plant").click()
     expect(page.get_by_role("article", name="R2")).to_contain_text(f"No data: {silence}")
     expect(page.get_by_role("article", name="R1")).to_contain_text("Last reading 06:00:00")
+
+    # What happens in its vessel says nothing about a discarded batch.
+    service.post("/batches/B/discard", {"reason": "a trial"})
+    assert silence not in service.get("/batches/B~discarded/forecast", analyte="penicillin")["reason"]

@@ -44,7 +44,8 @@ def test_an_operator_reopens_corrects_discards_and_restores_a_batch(browser, tmp
     act("Discard", reason="only a trial")
     expect(title).to_have_text("2024/H2~discarded")
     expect(page.locator("main")).to_contain_text("only a trial")
-    expect(page.get_by_role("button", name="Correct", exact=True)).to_have_count(0)
+    for refused in ("Correct", "Enter an addition", "Enter conditions"):
+        expect(page.get_by_role("button", name=refused, exact=True)).to_have_count(0)
     assert service.get("/vessels/R2")["batch"] is None
     act("Restore", reason="it was real")
     expect(title).to_have_text("2024/H2")

@@ -142,3 +142,13 @@ def test_every_page_can_be_read_on_a_narrow_screen(page, service, width):
         if name == "batch/live":
             expect(page.get_by_text("The foam probe").first).to_be_visible()
         assert layout_faults(page) == [], name
+
+
+def test_the_contributions_follow_a_promotion(page, chart, service, model):
+    sidebar = page.locator("aside")
+    expect(sidebar).to_contain_text("compared with the usual course")
+    successor = service.deploy(model, "R1", "successor")
+    service.http.patch(f"/sensors/{successor['id']}", json={"mode": "live"}).raise_for_status()
+    age = int(service.age("R1"))
+    service.post("/vessels/R1/readings", {"rows": service.rows[age + 2 : age + 4]})
+    expect(sidebar).to_contain_text(f"At {age + 2}.0 h, compared with")

@@ -53,6 +53,7 @@ def test_additions_are_voided_restored_and_corrected_and_the_volumes_follow(page
     expect(second).to_contain_text("11 L derived")
 
     finish(page, "Void the addition at 10.0 h", "Void", {"Reason": "typo"})
+    assert page.locator("#message").inner_text() == ""
     expect(second).to_contain_text("Not known")
     finish(page, "Restore the addition at 10.0 h", "Restore", {"Reason": "correct it instead"})
     finish(page, "Correct the addition at 10.0 h", "Correct", {"Broth volume (L)": "100", "Reason": "typo"})

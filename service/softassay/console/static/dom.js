@@ -98,11 +98,12 @@ let messageTimer;
 
 /** Show a message at the foot of the window for a few seconds. */
 export function showMessage(message) {
-  const box = document.getElementById("message");
-  box.textContent = message;
+  document.getElementById("message").textContent = message;
   clearTimeout(messageTimer);
-  messageTimer = setTimeout(() => box.replaceChildren(), MESSAGE_MS);
+  messageTimer = setTimeout(clearMessage, MESSAGE_MS);
 }
+
+export const clearMessage = () => document.getElementById("message").replaceChildren();
 
 /** A button that is busy while `action` runs and shows its error, if any. `name` is its accessible name. */
 export function button(label, action, { main = false, name } = {}) {

@@ -1,7 +1,7 @@
 // Forms, and dialogs that hold one.
 
 import { forgetUnconfirmed } from "./api.js";
-import { h, setContent, updateContent, whileBusy } from "./dom.js";
+import { clearMessage, h, setContent, updateContent, whileBusy } from "./dom.js";
 
 let fieldCount = 0;
 
@@ -90,6 +90,8 @@ export function form(content, action, submit, ...otherButtons) {
     const data = new FormData(node);
     const values = Object.fromEntries([...data].map(([name, value]) => [name, value || null]));
     setContent(error);
+    // The message of an earlier action would read as the outcome of this one.
+    clearMessage();
     async function submitOnce() {
       await submit(values, data);
       askedReason?.remove();

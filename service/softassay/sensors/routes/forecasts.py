@@ -118,7 +118,7 @@ def _basis(found: EstimateWithModel, problem: str | None) -> dict[str, object]:
 def _present_problem(status: PlantStatus, found: EstimateWithModel) -> str | None:
     """Return why a running batch has no estimate now, if it has none. A silent source leaves no trace in the store."""
     vessel = status.vessels.get(found.batch.vessel or "")
-    if vessel is None or found.batch.ended_at is not None:
+    if vessel is None or found.batch.ended_at is not None or found.batch.is_discarded:
         return None
     for estimate in vessel.estimates():
         is_ours = (estimate.sensor.id, estimate.analyte) == (found.sensor.id, found.estimate.analyte)

@@ -165,9 +165,10 @@ export function conditionsPanel(batch, { items, history }, allNeeded) {
     const removal = named(byPeople.toReversed(), name);
     return removal ? ["Removed by ", origin(removal)] : NO_VALUE;
   }
+  const mayChange = hasRole("operator") && !batch.discarded;
   const actions = (row) =>
     row.stored &&
-    hasRole("operator") &&
+    mayChange &&
     h(
       ".row.chips",
       button("Correct", () => correctCondition(batch, row), { name: `Correct ${row.name}` }),
@@ -180,7 +181,7 @@ export function conditionsPanel(batch, { items, history }, allNeeded) {
     From: ({ stored, name }) => (stored ? origin(stored) : whoRemoved(name)),
     "": actions,
   };
-  const enter = hasRole("operator") && button("Enter conditions", () => enterConditions(batch, missing));
+  const enter = mayChange && button("Enter conditions", () => enterConditions(batch, missing));
   return [
     heading("h2", "Conditions", enter),
     table(columns, rows, "There are none yet. Enter what no tag shows, such as the strain."),

@@ -67,7 +67,7 @@ export function notesTable(batch, { notes, additions }) {
       Entry: entry,
       "#Broth before": (row) => !isNote(row) && brothBefore(row),
       By: (row) => row.entered_by,
-      "": (row) => hasRole("operator") && actions(row),
+      "": (row) => hasRole("operator") && (isNote(row) || !batch.discarded) && actions(row),
     },
     [...notes, ...additions.filter((each) => each.status !== "replaced")].sort((a, b) => a.time_h - b.time_h).reverse(),
     "There are no notes or additions yet.",

@@ -105,7 +105,7 @@ export async function show(page, name) {
       return [h("span.small.faint", "Tags"), buttons];
     });
     updateContent(assays, [data.results, data.compared, analyte], () => comparisonTable(data, analyte));
-    updateContent(notesBox, [data.notes, data.additions], () => notesTable(batch, data));
+    updateContent(notesBox, [data.notes, data.additions, batch.discarded], () => notesTable(batch, data));
     showEstimate();
     if (page.signal.aborted) return;
     // Plotly adds `on` to the node when it first draws there.
@@ -122,7 +122,7 @@ export async function show(page, name) {
   }
 
   const explain = reportingErrors(async () => {
-    explained = { analyte: data.analyte, at: Date.now() };
+    explained = { analyte: data.analyte, sensor: data.outlook?.sensor, at: Date.now() };
     const explanation = data.outlook && (await getOfBatch("explanation", { analyte: data.analyte }));
     setContent(contributionsBox, explanation ? contributionBars(explanation) : NO_VALUE);
   });
@@ -144,6 +144,7 @@ export async function show(page, name) {
     if (found.name !== batch.name) showName(found.name);
     batch = found;
     updateContent(header, batch, headerContent);
+    additionButton.hidden = Boolean(batch.discarded);
     view.analyte ??=
       Object.keys(trend.estimates)[0] ?? compared[0]?.analyte ?? Object.keys(state.plant.analytes)[0] ?? "no analyte";
     const hadTags = Object.keys(data.trend?.tags ?? {}).length > 0;
@@ -160,7 +161,8 @@ export async function show(page, name) {
     if (outlook) setContent(forecastText, forecastSummary(outlook, target));
     await draw();
     if (forecast.reason) throw forecast.reason;
-    if (explained?.analyte !== analyte || Date.now() - explained.at > EXPLAIN_AGAIN_MS) explain();
+    const isExplained = explained?.analyte === analyte && explained.sensor === outlook?.sensor;
+    if (!isExplained || Date.now() - explained.at > EXPLAIN_AGAIN_MS) explain();
   });
 
   const targetForm = form(
@@ -177,11 +179,12 @@ export async function show(page, name) {
     h("div", h("h3", "Forecast"), h(".live", forecastText)),
     targetForm,
   );
+  const additionButton = button("Enter an addition", () => addAddition(batch));
   const note = form(
     input("Note", "text", { maxlength: 2000 }),
     "Add the note",
     (values) => post(`${route}/notes`, values).then(() => note.reset()),
-    button("Enter an addition", () => addAddition(batch)),
+    additionButton,
   );
 
   async function loadConditions() {

@@ -88,7 +88,7 @@ export async function showReport({ name, version, card, warnings, created_by, sh
         },
         rows,
       ),
-      h(".fields", charts),
+      h(".fields.plots", charts),
       rows.map(errorsByBatch),
       h(
         "div",
