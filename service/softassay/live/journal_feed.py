@@ -107,7 +107,11 @@ class _PushedVessel:
 
     def fresh_for_s(self, rhythm: Rhythm | None) -> float:
         """How long its newest reading keeps the link alive. Old readings, such as a backlog, do not."""
-        age = 0 if self.source.trust_clock else max(0, times.now() - (self.newest or 0))
+        if self.source.trust_clock:
+            # Its readings' times are not on our clock, so only their arrival tells their age.
+            age = max(0, times.now() - rhythm.arrived_at) if rhythm else 0
+        else:
+            age = max(0, times.now() - (self.newest or 0))
         if self.source.timeout or rhythm is None:
             left = (self.source.timeout or DEFAULT_TIMEOUT) - age
         else:

@@ -94,6 +94,8 @@ class Overview:
                 "start": plant.local_time(batch.started_at),
                 "time_h": status.age_h,
             }
+        # In the order of plant.toml, so that a promotion moves no row of a tile.
+        positions = {analyte: position for position, analyte in enumerate(plant.analytes)}
         estimates = [
             estimate._asdict()
             | _in_plant_unit(plant, estimate)
@@ -103,7 +105,7 @@ class Overview:
                 "model": estimate.sensor.name,
                 "version": estimate.sensor.version,
             }
-            for estimate in status.estimates()
+            for estimate in sorted(status.estimates(), key=lambda each: positions.get(each.analyte, len(positions)))
         ]
         return {
             "name": name,

@@ -94,7 +94,7 @@ def test_a_backlog_teaches_no_rhythm(pusher):
     assert pusher.problem_after_restart(10 * MINUTE) is None
 
 
-@pytest.mark.parametrize("pusher", ['timeout = "5min"'], indirect=True)
+@pytest.mark.parametrize("pusher", ['timeout = "5min"', 'timeout = "5min"\ntrust_clock = true'], indirect=True)
 def test_a_timeout_that_is_set_outranks_the_rhythm(pusher):
     pusher.push(10, 10 * SECOND)
     assert pusher.problem_after_restart(4 * MINUTE) is None

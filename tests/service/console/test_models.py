@@ -63,6 +63,7 @@ def test_live_holds_for_each_analyte_wherever_it_is_read(service, past, titer_mo
     service.post("/vessels/R1/readings", {"rows": pushed_rows(past[0], slice(102, 112), "B")})
     meant = {"biomass": 1, "glucose": 1, "penicillin": 2}
     assert live_versions(service) == meant
+    assert list(live_versions(service)) == [each.name for each in ANALYTES]
     stored = [each for each in service.get("/batches/B/estimates")["items"] if each["time_h"] == 110]
     assert sorted((each["analyte"], each["sensor"]) for each in stored) == list(meant.items())
 
