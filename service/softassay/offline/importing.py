@@ -104,10 +104,13 @@ class PreparedImport:
     def of(
         cls, plant: Plant, dataset: Dataset, recipe: str | None, profiled: Sequence[ProfiledFile], answers: Answers
     ) -> "PreparedImport":
-        conditions, inputs = conditions_for_plant(plant, dataset), dataset.inputs(None, {})
+        conditions = conditions_for_plant(plant, dataset)
+        # Conditions and additions are stored as the files give them, and not as a model would take them.
+        readings = replace(dataset, conditions={}, additions=None)
+        inputs = readings.inputs(None, {})
         tags = (LayoutTag(each.name, each.unit, "total" if each.totaliser else "level") for each in inputs)
         # The store holds totalisers as it does for a live source, unwrapped but not zeroed, so they are read raw here.
-        raw = dataset.batches([replace(each, totaliser=None) for each in inputs], conditions=())
+        raw = readings.batches([replace(each, totaliser=None) for each in inputs], conditions=())
         return cls(
             batches=[replace(batch, recipe=batch.recipe or recipe) for batch in raw],
             layout=Layout(tuple(tags)),

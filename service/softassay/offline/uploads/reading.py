@@ -10,6 +10,7 @@ from softassay.config.mapping import Mapping
 from softassay.config.plant import Plant
 from softassay.importer.condition_tables import ConditionTable
 from softassay.importer.datasets import Dataset
+from softassay.importer.folders import starts_in
 from softassay.importer.grids import read_grids
 from softassay.importer.questions import Choice, OpenQuestion, Place, without_advice
 from softassay.importer.tables import Table, read_tables
@@ -118,6 +119,11 @@ class _Reader:
         conditions = self._paths("conditions") + (metadata if mapping.conditions else [])
         assays, additions = self._paths("assays"), self._paths("additions")
         dataset = Dataset.read(online, assays, additions, mapping, conditions, self.own_mappings, metadata)
+        dataset.notes.extend(
+            f"{path} gives no start of these batches; it needs columns named batch and start"
+            for path in metadata
+            if not starts_in([path], dataset.names, mapping)
+        )
         if names := dataset.without_online_data():
             dataset.notes.append(f"there is no online data for {names}")
         return dataset

@@ -11,6 +11,7 @@ from softassay.config.plant import Plant
 from softassay.lab.uploads.receipt import FileColumn, Line, Question, UnplacedSample
 from softassay.offline.importing import Imported, PreparedImport
 from softassay.offline.uploads.reading import UploadedFile, UploadReading
+from softassay.preparation.conditions import as_word
 from softassay.store.frames import LayoutTag
 
 
@@ -75,7 +76,7 @@ def _batches(plant: Plant, prepared: PreparedImport, imported: Imported | None) 
             rows=len(batch.time_h),
             assays=assays[batch.name],
             conditions=[
-                f"{each.name} {each.value} {each.unit or ''}".strip()
+                f"{each.name} {as_word(each.value)} {each.unit or ''}".strip()
                 for each in prepared.conditions.get(batch.name, ())
             ],
         )

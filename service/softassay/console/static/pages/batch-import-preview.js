@@ -28,7 +28,8 @@ function answerField(upload, subject, step, placeholder) {
     upload.drafts[subject] = text;
     return text ? upload.answer(...step(text), subject) : upload.undo(given());
   }
-  return typedField(upload, { "aria-label": subject, value: given() && upload.drafts[subject], placeholder }, changed);
+  const value = given() && upload.drafts[subject];
+  return typedField(upload, { "aria-label": subject, value, placeholder, style: "width: 13rem" }, changed);
 }
 
 function filesPart(upload, { files }) {
@@ -41,7 +42,7 @@ function filesPart(upload, { files }) {
   function reading({ name, error, decisions, profile }) {
     const withoutProfile = () => upload.answer(`Read ${name} without a profile`, { profiles: { [name]: null } });
     return [
-      error && errorText(error),
+      error && badge("error", "bad"),
       h("p.small", decisions.join(" · ")),
       profile && h(".row.small", `profile: ${profile}`, button("Read without it", withoutProfile)),
     ];
@@ -146,7 +147,7 @@ export function importPreview(upload, found) {
   );
   return [
     h("p", { role: "status" }, status(found, errorCount)),
-    found.error && errorText(found.error),
+    [found, ...found.files].map(({ error }) => error && errorText(error)),
     filesPart(upload, found),
     found.columns.length > 0 && columnsPart(upload, found),
     found.questions.map((each) => [question(upload, found, each), each.kind === "analyte" && analytesHint()]),

@@ -129,7 +129,10 @@ export function importPage() {
     ".drop",
     h("p", "Drop the batches' folders or files here, as they are: online readings, lab results and metadata."),
     h(".row", picker("Choose a folder", { webkitdirectory: true }), picker("Choose files", { multiple: true })),
-    h("p.small.faint", `You see a preview first, and can add more files to it: up to ${MAX_FILES} and ${MAX_MIB} MiB.`),
+    h(
+      "p.small.faint",
+      `You see a preview first, and can add more files to it: up to ${MAX_FILES} files and ${MAX_MIB} MiB.`,
+    ),
   );
   onDrop(zone, ({ items }) => {
     const entries = [...items].map((item) => item.webkitGetAsEntry()).filter(Boolean);

@@ -85,8 +85,9 @@ function correctBindings(sensor) {
 function showBindings(sensor) {
   const columns = {
     Part: (row) => PARTS[row.part],
-    "In the model": (row) => withUnit(row.variable, row.model_unit),
+    "In the model": (row) => row.variable,
     "In the plant": (row) => withUnit(row.name, row.unit),
+    Unit: ({ unit, model_unit }) => (unit === model_unit ? "taken as it is" : `${model_unit ?? "none"} in the model`),
   };
   function correct() {
     dialog.close();

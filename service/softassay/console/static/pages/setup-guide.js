@@ -1,7 +1,7 @@
 // The steps from an empty home to a live estimate. The guide is gone once a live sensor's vessel has sent data.
 
 import { get, getAll } from "../api.js";
-import { badge, button, h, panel, table, updateContent } from "../dom.js";
+import { button, h, panel, table, updateContent } from "../dom.js";
 import { oneAtATime } from "../page.js";
 import { hasRole } from "../state.js";
 import { importButton } from "./batch-import.js";
@@ -69,7 +69,7 @@ function guide(setup) {
   function stateOf(step) {
     if (step.done) return "✓ Done";
     if (step.needless) return "Not needed";
-    return step === next ? badge("Next") : "To do";
+    return step === next ? h("strong", "Next") : "To do";
   }
   function actionsOf(step) {
     if (step.done) return null;
