@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 
 from asyncua.ua.uaerrors import UaStatusCodeError
 
@@ -68,6 +69,8 @@ async def check_timing(session: Session, items: list[Item], source: OpcUaSource,
     if source.trust_clock:
         clock = ServerClock(trusted=True)
         await clock.measure(session)
+    # Only the timestamps matter here. Without their converters, the items do not have their ranges read again.
+    items = [replace(item, targets=[target._replace(convert=str) for target in item.targets]) for item in items]
     clocks = NodeClocks(clock, items)
     subscription = Subscription(session, items, clocks, SourceStatus(), lambda *_: None, lambda *_: None)
     # A small server may have no room for a second subscription beside the running service's.

@@ -83,5 +83,4 @@ def test_check_judges_each_kind_of_range_in_few_requests(tmp_path):
 
     results = {row[1]: row[-1] for row in asyncio.run(checked()).rows}
     assert {name: results[name].split(",")[0] for name in CASES} == {name: case[-1] for name, case in CASES.items()}
-    # The ranges are read for the values, and once more by the subscription that shows the timing.
-    assert asked == 2 * [5, 4, 5, 2]
+    assert asked == [5, 4, 5, 2]
