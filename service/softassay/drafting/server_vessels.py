@@ -72,6 +72,11 @@ def _vessel_places(places: Sequence[Place], variables: Sequence[Variable]) -> se
     measuring = {place for place, found in quantities.items() if len(found) >= MIN_QUANTITIES}
     cores = measuring - {start for place in measuring for start in _starts(place)}
     found = {_vessel_around(core) for core in cores}
+    # A vessel beside those may show too few of the quantities.
+    halls = {place[:-1] for place in found}
+    found |= {
+        each for place in places for each in _starts(place) if each[:-1] in halls and _VESSEL_NAME.fullmatch(each[-1])
+    }
     # The outermost, because a valve V1 inside a vessel also has such a name.
     named = {
         outermost

@@ -18,6 +18,8 @@ from softassay_models.data.card import Variable
 MAX_ALTERNATIVES = 5
 # Only one quantity has each of these units, so they say what an instrument such as AIC-101 measures.
 _MEANING_OF_UNIT = {"ph": "pH", "%sat": "DO", "%do": "DO"}
+# In a description, these say that a node is not the broth's, whatever its name.
+_ELSEWHERE = frozenset({"jacket", "room", "ambient", "coolant", "water", "steam", "inlet", "cabinet", "condenser"})
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,13 @@ class _Reading:
 
 
 def _likeness(wanted: _Reading, offered: _Reading) -> _Likeness:
-    """How alike two names are. Whether their units rule a match out is left to the caller."""
+    """How alike two variables are. Whether their units rule a match out is left to the caller."""
+    if (offered.words - wanted.words) & _ELSEWHERE and offered.given.description:
+        return min(_likeness_of_names(wanted, offered), _Likeness.SOME_WORDS)
+    return _likeness_of_names(wanted, offered)
+
+
+def _likeness_of_names(wanted: _Reading, offered: _Reading) -> _Likeness:
     if wanted.given.name in (offered.given.name, *offered.given.aliases) and (
         wanted.parts == offered.parts or offered.parts == offered.names[0].parts
     ):

@@ -8,6 +8,8 @@ _WORD = re.compile(
 )
 # An instrument's tag by ISA-5.1, such as TIC-101. Its first letter is the quantity, and a last V or Y is an output.
 _LOOP = re.compile(r"(?<![A-Za-z])([AFLPQSTW])(Q?(?:T|I|E|C|IT|IC|IR|IRC|RC)|Q|C?V|Y)[-_ ]?\d{2,}[A-Z]?(?![A-Za-z])")
+# A function block within an instrument, such as the PID1 of TIC-101/PID1/PV.
+_BLOCK = re.compile(r"(?<=[./])(PID|AI)\d?(?=[./])")
 _LOOP_QUANTITIES = {"T": "temperature", "P": "pressure", "S": "stirrer", "W": "weight", "L": "level"}
 
 # Words that mark the measured value of a loop.
@@ -23,7 +25,7 @@ _PARTS = {
 _FILLERS = (
     "broth vessel reactor bioreactor fermenter fermentor culture process speed rate flow probe sensor sensors the of "
     "measurement measurements values tags signals variables analog inputs ai loops controllers controller control "
-    "dosing"
+    "dosing db"
 )
 # Each meaning, with its other spellings. The run-together ones are those of common bench controllers.
 _SPELLINGS = {
@@ -87,7 +89,7 @@ class TagWords:
         spelt = split_words(name)
         while len(spelt) > 1 and spelt[-1] in _PROCESS_VALUE:
             spelt.pop()
-        words = [word for word in split_words(_LOOP.sub(" ", name)) if word not in _PROCESS_VALUE]
+        words = [word for word in split_words(_LOOP.sub(" ", _BLOCK.sub(" ", name))) if word not in _PROCESS_VALUE]
         parts = {_PART_OF[word] for word in words if word in _PART_OF}
         meaning = {each for word in words for each in _MEANING_OF.get(word, [word])}
         # Two limits or settings differ by the very word that marks them, but all setpoints are alike.
