@@ -68,6 +68,14 @@ class TreeServer:
                 await node.write_attribute(ua.AttributeIds.Description, text)
             await self._add(node, (*path, name), item.below or {}, numeric)
 
+    async def _stop(self):
+        await self.server.stop()
+        # The session of a client that was killed leaves tasks behind.
+        left = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in left:
+            task.cancel()
+        await asyncio.gather(*left, return_exceptions=True)
+
     def stop(self):
-        self.run(self.server.stop())
+        self.run(self._stop())
         self._loop.call_soon_threadsafe(self._loop.stop)
