@@ -7,13 +7,15 @@ import { formDialog, infoDialog, reasonInput } from "../forms.js";
 import { hasRole, state } from "../state.js";
 
 const MAX_DIFFERENCES = 200;
-const value = (text) => (text === null ? h("span.faint", "not set") : h("code", text));
 
-const DIFFERENCE_COLUMNS = {
-  Key: ({ key }) => h("code", key),
-  Running: (difference) => value(difference.old),
-  "In the file": (difference) => value(difference.new),
-};
+const code = (text) => h("code", text);
+
+function differenceLine(difference) {
+  const { key, old } = difference;
+  if (old === null) return h("p", "Add ", code(`${key} = ${difference.new}`));
+  if (difference.new === null) return h("p", "Remove ", code(`${key} = ${old}`));
+  return h("p", "Change ", code(key), " from ", code(old), " to ", code(difference.new));
+}
 
 const COPIES = { same: "The same as here", differs: "Differs from the one here", invalid: "Invalid" };
 const INSTANCE_COLUMNS = {
@@ -26,13 +28,13 @@ const INSTANCE_COLUMNS = {
 function describe({ differences, interrupted, effects }) {
   const hidden = differences.length - MAX_DIFFERENCES;
   return [
-    h(".differences", table(DIFFERENCE_COLUMNS, differences.slice(0, MAX_DIFFERENCES))),
+    differences.slice(0, MAX_DIFFERENCES).map(differenceLine),
     hidden > 0 && h("p.faint", `The audit trail will also list ${pluralise(hidden, "more difference")}.`),
     h(
       "p",
       interrupted.length
         ? `These vessels start again from their last frame, and may miss a few: ${interrupted.join(", ")}.`
-        : "No vessel that stays is interrupted.",
+        : "No running vessel has to start again.",
     ),
     effects.map(({ verdict, message }) => h({ refused: "p.error", warning: "p.notice" }[verdict] ?? "p", message)),
   ];
