@@ -13,7 +13,7 @@ ASSAY = {"batch": "live", "time_h": 20, "analyte": "biomass", "value": 1}
 
 def content(home):
     with connected(home) as db:
-        tables = (table for table in metadata.sorted_tables if table.name != "duties")
+        tables = (table for table in metadata.sorted_tables if table.name not in ("duties", "instances"))
         return {table.name: sorted(map(repr, db.execute(select(table)))) for table in tables}
 
 
