@@ -4,11 +4,14 @@ import multiprocessing
 import os
 import subprocess
 import sys
+from multiprocessing import forkserver
+from pathlib import Path
+from unittest.mock import patch
 
 from softassay.cli import main
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["softassay.service", "alembic.command", "plotly", "psycopg", "pytest", __name__])
+_FORKS.set_forkserver_preload(["preloading", __name__])
 
 
 def fresh(arguments, environment, log):
@@ -29,6 +32,9 @@ class Forked:
     """Like `fresh`, but from a process that has imported the service already, which is most of the cost of a start."""
 
     def __init__(self, arguments, environment, log):
+        # Python 3.11 does not give its fork server our sys.path, and skips a module that it cannot preload.
+        with patch.dict(os.environ, PYTHONPATH=str(Path(__file__).parent)):
+            forkserver.ensure_running()
         self._process = _FORKS.Process(target=_run, args=(arguments, environment, log))
         self._process.start()
         self.pid, self.kill = self._process.pid, self._process.kill

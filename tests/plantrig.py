@@ -17,7 +17,7 @@ import pytest
 from softassay_models.data.batch import Batch
 from softassay_models.data.card import Variable
 from softassay_models.training import train
-from support import cli, free_port, new_home, wait_for
+from support import cli, free_port, migrated_home, wait_for
 
 PEER = Path(__file__).with_name("peer")
 NODE = "nsu=urn:test:plant;s="
@@ -152,7 +152,7 @@ def trust(home, message):
 class Rig:
     def __init__(self, folder, serve, peer=None, **config):
         self.peer, self._serve = Peer(folder / "peer", **(peer or {})), serve
-        self.cable, self.home = Cable(self.peer.options["port"]), new_home(folder / "home")
+        self.cable, self.home = Cable(self.peer.options["port"]), migrated_home(folder / "home")
         self.configure(**config)
         trust(self.home, self.check().err)
 

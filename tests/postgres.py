@@ -41,9 +41,11 @@ class Postgres:
         self.stop()
         shutil.rmtree(self.folder)
 
-    def new_database(self, encoding=None):
+    def new_database(self, encoding=None, copy_of=None):
         server, name = f"postgresql://softassay@127.0.0.1:{self.port}", f"test_{uuid.uuid4().hex}"
         with psycopg.connect(f"{server}/postgres", autocommit=True) as db:
             options = f"ENCODING '{encoding}' LOCALE 'C' TEMPLATE template0" if encoding else ""
+            if copy_of:
+                options = f"TEMPLATE {copy_of.rpartition('/')[2]}"
             db.execute(f"CREATE DATABASE {name} {options}")
         return f"{server}/{name}"

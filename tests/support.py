@@ -21,6 +21,7 @@ import httpx
 import numpy as np
 import polars as pl
 from prometheus_client.parser import text_string_to_metric_families
+from sqlalchemy import make_url
 
 from launching import fresh
 from softassay.cli import main
@@ -69,17 +70,29 @@ def new_home(folder):
 
 
 @cache
-def _empty_database():
+def _migrated_file():
     with TemporaryDirectory() as folder:
         Database.open(sqlite_url(file := Path(folder) / DATABASE), [], []).close()
         return file.read_bytes()
 
 
+@cache
+def _migrated_on(server):
+    url = server.new_database()
+    Database.open(make_url(url).set(drivername="postgresql+psycopg"), [], []).close()
+    return url
+
+
 def migrated_home(folder):
-    """A new home whose SQLite database is a copy of an empty one, which saves running the migrations for each test."""
-    if new_home(folder) not in Databases.urls and not (folder / DATABASE).exists():
+    """A new home whose database is a copy of an empty one, which saves running the migrations for each test."""
+    folder.mkdir(exist_ok=True)
+    if folder in Databases.urls or (folder / DATABASE).exists():
+        return folder
+    if Databases.server:
+        Databases.urls[folder] = Databases.server.new_database(copy_of=_migrated_on(Databases.server))
+    else:
         (folder / DATABASE).touch(mode=0o600)
-        (folder / DATABASE).write_bytes(_empty_database())
+        (folder / DATABASE).write_bytes(_migrated_file())
     return folder
 
 

@@ -1,6 +1,8 @@
 """The routers of all features, in the order in which paths are matched."""
 
-from fastapi import APIRouter, Depends
+from functools import cache
+
+from fastapi import APIRouter, Depends, FastAPI
 from fastapi.security import HTTPBearer
 
 from softassay.alarms import routes as alarms
@@ -39,7 +41,9 @@ FEATURES = (
 )
 
 
-def create_application(components: Components) -> Application:
+@cache
+def routed_app() -> FastAPI:
+    """Return the app with every route. It holds nothing of a running service, so one serves a whole process."""
     # The authenticator checks the token. HTTPBearer only makes OpenAPI mention it.
     checks = closed_by_default, HTTPBearer(auto_error=False), refuse_unknown_parameters
     protected = APIRouter(dependencies=[Depends(check) for check in checks])
@@ -51,6 +55,11 @@ def create_application(components: Components) -> Application:
     public.include_router(session.router, prefix=PREFIX, dependencies=[Depends(refuse_unknown_parameters)])
     public.include_router(health.open_router)
 
-    app = create_fastapi([protected, public])
+    app = create_fastapi([protected, public], inference.direct_router)
     add_console(app)
-    return Application(app, inference.direct_router, components, components[Authenticator].authenticate, credential)
+    return app
+
+
+def create_application(components: Components) -> Application:
+    authenticate = components[Authenticator].authenticate
+    return Application(routed_app(), inference.direct_router, components, authenticate, credential)

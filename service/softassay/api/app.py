@@ -31,7 +31,17 @@ def route_path(scope: Scope) -> str:
     return path
 
 
-def create_fastapi(routers: Sequence[APIRouter]) -> FastAPI:
+def _routes_of(router: APIRouter) -> list[APIRoute]:
+    return [route for route in router.routes if isinstance(route, APIRoute)]
+
+
+def _with_idempotency_keys(openapi: Callable[[], dict[str, Any]], direct: APIRouter) -> dict[str, Any]:
+    idempotency.describe_key(described := openapi(), storing_nothing=[route.path for route in _routes_of(direct)])
+    return described
+
+
+def create_fastapi(routers: Sequence[APIRouter], direct: APIRouter) -> FastAPI:
+    """Return the app of `routers`. `direct` is that part of them which `Application` runs itself."""
     app = FastAPIOffline(
         title="softassay",
         version=version("softassay"),
@@ -44,6 +54,7 @@ def create_fastapi(routers: Sequence[APIRouter]) -> FastAPI:
         app.add_exception_handler(kind, lambda request, error: error_response(error, route_path(request.scope)))
     for router in routers:
         app.include_router(router)
+    app.openapi = cache(partial(_with_idempotency_keys, app.openapi, direct))  # type: ignore[method-assign]
     return app
 
 
@@ -74,12 +85,7 @@ class Application:
     ) -> None:
         self._app, self._components, self._authenticate = app, components, authenticate
         self._credential = credential
-        self._direct_routes = [route for route in direct.routes if isinstance(route, APIRoute)]
-        app.openapi = cache(partial(self._describe, app.openapi))  # type: ignore[method-assign]
-
-    def _describe(self, openapi: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-        idempotency.describe_key(described := openapi(), storing_nothing=[route.path for route in self._direct_routes])
-        return described
+        self._direct_routes = _routes_of(direct)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path, headers = route_path(scope), dict(scope["headers"])
