@@ -65,9 +65,7 @@ def _with_inputs(batch: Batch, kept: Ints) -> Batch:
     return replace(batch, values=batch.values[:, kept], doubtful=doubtful)
 
 
-def _keep_inputs(
-    batches: Sequence[Batch], inputs: Sequence[Variable], kept: Ints
-) -> tuple[list[Batch], list[Variable]]:
+def keep_inputs(batches: Sequence[Batch], inputs: Sequence[Variable], kept: Ints) -> tuple[list[Batch], list[Variable]]:
     return [_with_inputs(batch, kept) for batch in batches], [inputs[index] for index in kept.tolist()]
 
 
@@ -89,7 +87,7 @@ def _check_columns(batches: Sequence[Batch], inputs: Sequence[Variable], analyte
             )
 
 
-def _informative_inputs(batches: Sequence[Batch]) -> Ints:
+def informative_inputs(batches: Sequence[Batch]) -> Ints:
     """Return the indices of the inputs that change or, if none does, of those that have a value.
 
     In a continuous process a totaliser leaves any range in the end, so it does not count as one that changes.
@@ -120,6 +118,18 @@ def screen_assays(
     return [without_assays(batch, analytes, suspects) for batch in batches], suspects
 
 
+def clean_batches(
+    batches: Sequence[Batch], inputs: Sequence[Variable], analytes: Sequence[Variable], options: Options
+) -> tuple[list[Batch], list[SuspectAssay]]:
+    """Return the batches with only the readings and assays that training learns from, and the suspect assays."""
+    batches = [batch for batch in batches if len(batch.time_h)]
+    if not batches or not inputs:
+        raise DataError("there are no online readings to train on")
+    _check_columns(batches, inputs, analytes)
+    batches, suspects = screen_assays(batches, analytes, options)
+    return without_impossible_readings(batches), suspects
+
+
 def train(
     batches: Sequence[Batch],
     inputs: Sequence[Variable],
@@ -134,18 +144,13 @@ def train(
     if isinstance(method, str) and method not in METHODS:
         raise DataError(f"there is no method {method!r}; choose from {', '.join(METHODS)}")
     chosen = METHODS[method] if isinstance(method, str) else method
-    batches = [batch for batch in batches if len(batch.time_h)]
-    if not batches or not inputs:
-        raise DataError("there are no online readings to train on")
-    _check_columns(batches, inputs, analytes)
-    batches, suspects = screen_assays(batches, analytes, options)
-    batches = without_impossible_readings(batches)
-    batches, inputs = _keep_inputs(batches, inputs, _informative_inputs(batches))
+    batches, suspects = clean_batches(batches, inputs, analytes, options)
+    batches, inputs = keep_inputs(batches, inputs, informative_inputs(batches))
     grades = {}
     if options.select or chosen.selects:
         input_grades, kept = _select_inputs(batches, analytes, options)
         grades = {variable.name: float(grade) for variable, grade in zip(inputs, input_grades, strict=True)}
-        batches, inputs = _keep_inputs(batches, inputs, kept)
+        batches, inputs = keep_inputs(batches, inputs, kept)
     if not any(len(batch.assay_time_h) for batch in batches):
         raise DataError("no batch has both online data and assays; check that both files name the batches alike")
     card = Card(

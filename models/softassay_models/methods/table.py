@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from softassay_models.data.arrays import Floats, Ints, evenly
+from softassay_models.data.arrays import Bools, Floats, Ints, evenly
 from softassay_models.data.balanced import Balanced
 from softassay_models.data.batch import Batch, usual_length_h
 from softassay_models.data.card import Variable
@@ -15,6 +15,7 @@ from softassay_models.data.folds import assign_folds, group_numbers
 from softassay_models.errors import DataError
 from softassay_models.features.conditions import ConditionColumns
 from softassay_models.features.pipeline import Pipeline
+from softassay_models.features.screening import Screen
 
 P_co = TypeVar("P_co", covariant=True)
 
@@ -22,6 +23,25 @@ MIN_ASSAYS = 6
 MAX_ROWS_WITH_RATES = 8000
 # Up to FEW_GROUPS groups of batches, each is a fold of its own; more are divided into FOLDS folds.
 FOLDS, FEW_GROUPS = 5, 8
+
+
+class SampleFrames(NamedTuple):
+    """The last frame at or before each sample of a batch. All arrays are (samples,)."""
+
+    frames: Ints
+    recent: Bools
+    """False where there is no such frame, or a gap lies between it and the sample."""
+    complete: Floats
+    """The share of the frame's tags that had a value."""
+    usable: Bools
+    """True where a model can learn from the sample."""
+
+    @classmethod
+    def of(cls, batch: Batch, screen: Screen) -> "SampleFrames":
+        frames = batch.frame_at(batch.assay_time_h)
+        complete = screen.known_share(batch, frames)
+        recent = (frames >= 0) & (batch.assay_time_h - batch.time_h[frames] <= screen.gap_h)
+        return cls(frames, recent, complete, recent & (complete >= 0.5))
 
 
 @dataclass(frozen=True)
@@ -50,10 +70,8 @@ class Samples:
         """Collect the samples. One with no recent frame is left out."""
         parts = []
         for number, (batch, group) in enumerate(zip(batches, group_numbers(batches), strict=True)):
-            frames = batch.frame_at(batch.assay_time_h)
-            complete = pipeline.screen.known_share(batch, frames)
-            recent = (frames >= 0) & (batch.assay_time_h - batch.time_h[frames] <= pipeline.screen.gap_h)
-            rows = np.flatnonzero(recent & (complete >= 0.5))
+            frames, _, complete, usable = SampleFrames.of(batch, pipeline.screen)
+            rows = np.flatnonzero(usable)
             if pipeline.rates:  # Rate features take much memory, and the method that uses them fits few rows.
                 rows = rows[evenly(len(rows), max(MAX_ROWS_WITH_RATES // len(batches), 30))]
             columns, numbers = (
