@@ -1,12 +1,12 @@
 """What a model remembers about one batch, and how the batch's assays and additions correct its estimates."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from softassay_models.data.arrays import Floats
+from softassay_models.data.arrays import Floats, Ints
 from softassay_models.data.batch import last_at
 from softassay_models.data.curves import AgeCurves
 from softassay_models.data.estimates import Estimates, Quality
@@ -78,6 +78,16 @@ class LedgerEffect:
     """For each analyte, what its model may have learnt of the additions."""
 
 
+class Trace(NamedTuple):
+    """What a model made of some frames, apart from anything that assays and additions change."""
+
+    age: Floats
+    covariates: Floats
+    """(frames, analytes, columns)"""
+    quality: Ints
+    """(frames, analytes): the quality that the inputs allow."""
+
+
 class BatchState:
     """All that a model remembers about one batch. `Model.start_batch` makes one.
 
@@ -101,6 +111,8 @@ class BatchState:
         self.condition_doubt = condition_doubt
         self.wording = wording
         """How its reasons name tags, values and moments. A live plant puts in its own names, units and clock."""
+        self.traces: list[Trace] | None = None
+        """Whoever sets this to a list gets a trace of all frames that are estimated, and must empty it."""
         self._priors, self._gap_h, self._directions, self._correlations = priors
         # Covariates (analytes, columns) of the last frame, and by sampling time. Kept only where there is a ledger.
         self._last_covariates: Floats | None = None
@@ -120,11 +132,7 @@ class BatchState:
         `age` is (frames,), and `covariates` is (frames, analytes, columns).
         """
         self._record_sample_covariates(covariates)
-        periods = np.searchsorted(self.ledger.change_times_h, age, side="right")
-        period_starts = 1 + np.flatnonzero(periods[1:] != periods[:-1])
-        edges = [0, *period_starts.tolist(), len(age)]
-        for frames in map(slice, edges, edges[1:]):
-            effect = self._effect_at(int(periods[frames.start]), float(age[frames.start]))
+        for frames, effect in self.effects(age):
             for analyte, posterior in enumerate(effect.posteriors):
                 if posterior.used or effect.crosses[analyte]:
                     value = estimates.value[frames, analyte]
@@ -133,6 +141,14 @@ class BatchState:
                     estimates.lower_quality((frames, analyte), Quality.UNCERTAIN, reason)
             if effect.additions:
                 _apply_additions(effect, age[frames], estimates[frames], bounds.at(frames))
+
+    def effects(self, age: Floats) -> Iterator[tuple[slice, LedgerEffect]]:
+        """Cut frames that have been taken in where the ledger changes, and yield each part with the ledger's effect."""
+        periods = np.searchsorted(self.ledger.change_times_h, age, side="right")
+        period_starts = 1 + np.flatnonzero(periods[1:] != periods[:-1])
+        edges = [0, *period_starts.tolist(), len(age)]
+        for frames in map(slice, edges, edges[1:]):
+            yield frames, self._effect_at(int(periods[frames.start]), float(age[frames.start]))
 
     def _correct_analyte(
         self, effect: LedgerEffect, analyte: int, covariates: Floats, value: Floats, bounds: Bounds
