@@ -1,18 +1,17 @@
 """A trained soft sensor: frames in, estimates out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from softassay_models.data.arrays import Bools, Floats, Ints
 from softassay_models.data.balanced import Balanced
-from softassay_models.data.batch import Batch, last_at
-from softassay_models.data.card import Card
+from softassay_models.data.batch import last_at
 from softassay_models.data.conditions import Conditions
 from softassay_models.data.estimates import Estimates, Quality
-from softassay_models.data.ledger import INSTANT_H, Addition, Ledger, condition_entries
+from softassay_models.data.ledger import Ledger
 from softassay_models.data.wording import ShownTag, Wording
 from softassay_models.features.conditions import ConditionColumns
 from softassay_models.features.losses import TagLosses
@@ -21,6 +20,7 @@ from softassay_models.features.quality import Findings
 from softassay_models.features.signals import opens_step
 from softassay_models.methods.analyte_model import AnalyteModel
 from softassay_models.methods.balance.mass_balance import MassBalance
+from softassay_models.sensor_model import SensorModel
 from softassay_models.uncertainty.batch_state import BatchPriors, BatchState, Bounds
 from softassay_models.uncertainty.directions import Directions
 from softassay_models.uncertainty.residuals import VALUE, Z90
@@ -30,22 +30,14 @@ from softassay_models.uncertainty.unknown_conditions import ConditionDoubt, doub
 NO_ENTRIES = Ledger()
 
 
-def _apply_late_addition(addition: Addition, frame_h: Floats, at_h: Floats, estimates: Estimates) -> None:
-    """Apply an addition to the estimates for which it came after the frame but before the age asked for."""
-    between = (frame_h < addition.time_h + INSTANT_H) & (addition.effective_h <= at_h) & (at_h < addition.withdrawn_h)
-    for numbers in (estimates.value, estimates.lower, estimates.upper, estimates.uncorrected):
-        numbers[between] += addition.share * (np.array(addition.concentrations) - numbers[between])
-
-
 @dataclass(frozen=True)
-class Model:
+class Model(SensorModel):
     """A trained soft sensor: one pipeline from frames to features, and one regression for each analyte.
 
     A frame is the value of every input at one age of a batch. The model itself never changes; all that it remembers
     about a batch is in that batch's `BatchState`.
     """
 
-    card: Card
     pipeline: Pipeline
     analyte_models: tuple[AnalyteModel, ...]
     conditions: ConditionColumns
@@ -57,10 +49,9 @@ class Model:
     correlations: Floats | None
     """(analytes, analytes): how the analytes' errors go together."""
 
-    @cached_property
-    def columns(self) -> tuple[str, ...]:
-        """The columns that a row of input must have."""
-        return "time_h", *self.card.input_names
+    @property
+    def gap_h(self) -> float:
+        return self.pipeline.screen.gap_h
 
     @cached_property
     def _floors(self) -> Floats:
@@ -160,67 +151,6 @@ class Model:
                 estimates = self._estimate([batch_state], state, processed[:, frames], doubtful_here)
                 parts.append(estimates[0, np.searchsorted(frames, needed_here)])
         return Estimates.joined(parts)[np.searchsorted(needed[needed >= 0], wanted)]
-
-    def predict(self, batch: Batch, at_h: Floats | None = None, ledger: Ledger | None = None) -> Estimates:
-        """Estimate the analytes at every frame of a batch, or at the ages `at_h`, each from the last frame by then.
-
-        The estimates are (frames or ages, analytes). The batch's own assays are not used; to use them, pass
-        `batch.ledger(lab_delay_h)` as `ledger`.
-        """
-        ledger = ledger or batch.ledger()
-        if len(ledger.condition_changes_h):
-            estimates = self._predict_by_conditions(batch, at_h, ledger)
-        else:
-            estimates = self._predict(batch, at_h, ledger)
-        self.check_recipe(batch.recipe, estimates)
-        return estimates
-
-    def _predict(self, batch: Batch, at_h: Floats | None, ledger: Ledger) -> Estimates:
-        batch_state = self.start_batch(ledger)
-        if at_h is None:
-            return self._predict_every_frame(batch_state, batch)
-        return self._predict_at_ages(batch_state, batch, at_h)
-
-    def _predict_by_conditions(self, batch: Batch, at_h: Floats | None, ledger: Ledger) -> Estimates:
-        """Run the batch once for each set of conditions, and keep the estimates made while that set was known."""
-        frame_h = batch.time_h if at_h is None else np.append(batch.time_h, -np.inf)[batch.frame_at(at_h)]
-        periods = np.searchsorted(ledger.condition_changes_h, frame_h + INSTANT_H, side="right")
-        estimates = self._blank_estimates(len(frame_h))
-        for period in np.unique(periods).tolist():
-            rows = periods == period
-            known = condition_entries(ledger.conditions_at(float(frame_h[rows].max(initial=0))))
-            estimates[rows] = self._predict(batch, at_h, replace(ledger, conditions=known))[rows]
-        return estimates
-
-    def _blank_estimates(self, rows: int) -> Estimates:
-        return Estimates.blank((rows, len(self.analyte_models)))
-
-    def _predict_every_frame(self, batch_state: BatchState, batch: Batch) -> Estimates:
-        parts = [self._blank_estimates(0)]
-        for chunk in chunks(len(batch.time_h)):
-            doubtful = None if batch.doubtful is None else batch.doubtful[None, chunk]
-            parts.append(self.advance([batch_state], batch.time_h[None, chunk], batch.values[None, chunk], doubtful)[0])
-        return Estimates.joined(parts)
-
-    def _predict_at_ages(self, batch_state: BatchState, batch: Batch, at_h: Floats) -> Estimates:
-        frames = batch.frame_at(at_h)
-        has_frame = frames >= 0
-        at_frames = self.advance_selected(batch_state, batch.time_h, batch.values, batch.doubtful, frames[has_frame])
-        # An age before the first frame takes the blank row that is appended here.
-        rows = np.where(has_frame, np.cumsum(has_frame) - 1, -1)
-        estimates = Estimates.joined([at_frames, self._blank_estimates(1)])[rows]
-        estimates.lower_quality(~has_frame, Quality.BAD, "there is no reading by this time")
-        frame_h = np.append(batch.time_h, np.inf)[frames]
-        for addition in batch_state.ledger.additions:
-            _apply_late_addition(addition, frame_h, at_h, estimates)
-        stale = at_h - frame_h > self.pipeline.screen.gap_h
-        estimates.lower_quality(stale, Quality.UNCERTAIN, "the last reading is old")
-        return estimates
-
-    def check_recipe(self, recipe: str | None, estimates: Estimates) -> None:
-        """Make `estimates` bad if their batch follows a recipe that the model was not trained on."""
-        if recipe and self.card.recipes and recipe not in self.card.recipes:
-            estimates.lower_quality(..., Quality.BAD, f"the model was not trained on recipe {recipe}")
 
     def covariates(self, features: Floats, age: Floats, condition_columns: Floats) -> Floats:
         """Run the regressions, and return the covariates of their estimates: (vessels, frames, analytes, columns).

@@ -23,6 +23,8 @@ def _against_age_curve(card: Card, analyte: Variable) -> str | None:
 
 def card_warnings(card: Card) -> list[str]:
     """Return a sentence for each reason to doubt a model: it has too few batches, or does not beat its baseline."""
+    if card.formula:
+        return []  # Each of its estimates says how far the assays bear it out.
     warnings = []
     if len(card.batches) < MIN_BATCHES:
         batches = "one batch" if len(card.batches) == 1 else f"{len(card.batches)} batches"

@@ -11,9 +11,11 @@ from softassay_models.data.conditions import Conditions
 from softassay_models.data.estimates import Estimates, Quality
 from softassay_models.data.ledger import Ledger
 from softassay_models.model import Model
+from softassay_models.sensor_model import SensorModel
 from softassay_models.uncertainty.bands import Doubt, ForecastBand
 
 RECENT_ESTIMATES = 5
+NO_FORECAST = "a formula does not know how batches go on; that takes a model trained on past batches"
 
 
 def recent_ages(model: Model, age_h: float) -> Floats:
@@ -79,8 +81,10 @@ def forecast_from(model: Model, analyte: int, recent: RecentEstimates, condition
     return replace(band, doubts=(Doubt(age_h, Quality.UNCERTAIN, str(now.reason)), *band.doubts))
 
 
-def forecast_batch(model: Model, batch: Batch, ledger: Ledger | None = None) -> list[ForecastBand]:
+def forecast_batch(model: SensorModel, batch: Batch, ledger: Ledger | None = None) -> list[ForecastBand]:
     """Forecast each analyte from a batch's last frame. The ledger is as for `Model.predict`."""
+    if not isinstance(model, Model):
+        return [ForecastBand.bad(NO_FORECAST)] * len(model.card.analytes)
     if not len(batch.time_h):
         return [ForecastBand.bad("the batch has no reading")] * len(model.analyte_models)
     ledger = ledger or batch.ledger()

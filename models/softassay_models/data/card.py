@@ -6,6 +6,8 @@ from softassay_models.data.conditions import Condition
 
 METHOD_NAMES = ("auto", "kta-lssvr", "mlssvr", "gra-kfcm-drvm")
 DEFAULT_METHOD = "auto"
+# The method on the card of a formula. Nothing is trained with it.
+FORMULA_METHOD = "formula"
 # What a user may say that a tag is: the feed that goes in, the broth's volume, or CO2 or O2 exchange from the off-gas.
 ROLES = ("feed", "volume", "off_gas")
 
@@ -63,6 +65,15 @@ class SuspectAssay:
 
 
 @dataclass(frozen=True)
+class StatedFormula:
+    """A formula for an analyte, whose coefficients are learnt from the assays as they come."""
+
+    text: str
+    guesses: dict[str, float | None]
+    """Each coefficient's first guess, or None if it has none."""
+
+
+@dataclass(frozen=True)
 class Card:
     """The description of a model, which can be read without loading the model."""
 
@@ -80,6 +91,8 @@ class Card:
     """If inputs were selected, the grey relational grade of each candidate tag."""
     suspect_assays: tuple[SuspectAssay, ...] = ()
     conditions: tuple[Condition, ...] = ()
+    formula: StatedFormula | None = None
+    """What a person gave in place of training. Such a card has no batches and no validation."""
 
     @property
     def input_names(self) -> list[str]:

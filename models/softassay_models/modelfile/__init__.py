@@ -10,19 +10,19 @@ from softassay_models.modelfile import container
 from softassay_models.modelfile.card_schema import card_from_stored, card_to_stored
 
 if TYPE_CHECKING:
-    from softassay_models.model import Model
+    from softassay_models.sensor_model import SensorModel
 
 __all__ = ["card_from_stored", "card_to_stored", "dumps", "loads"]
 
 
-def dumps(model: "Model") -> bytes:
+def dumps(model: "SensorModel") -> bytes:
     """Return the content of a model file, in the current format."""
     from softassay_models.modelfile.model_schema import model_to_stored
 
     return container.pack(*model_to_stored(model))
 
 
-def loads(content: bytes) -> "Model":
+def loads(content: bytes) -> "SensorModel":
     """Read a model file of the current or an earlier format. Raises ModelFileError if it is damaged or newer."""
     from softassay_models.modelfile.model_schema import model_from_stored
 

@@ -6,7 +6,7 @@ new step instead, both here and in `model_schema`.
 
 from copy import deepcopy
 
-from softassay_models.data.card import BatchError, Card, SuspectAssay, Validation, Variable
+from softassay_models.data.card import BatchError, Card, StatedFormula, SuspectAssay, Validation, Variable
 from softassay_models.data.conditions import Condition
 from softassay_models.data.versioning import Document, StoredFormat
 from softassay_models.modelfile.codecs import BOOL, FLOAT, INT, TEXT, DictOf, Key, Nullable, Plain, Record, TupleOf
@@ -49,6 +49,11 @@ SUSPECT_ASSAY = Record(
     Key("analyte", TEXT),
     Key("value", FLOAT),
 )
+STATED_FORMULA = Record(
+    StatedFormula,
+    Key("text", TEXT),
+    Key("guesses", DictOf(Nullable(FLOAT))),
+)
 CARD = Record(
     Card,
     Key("method", TEXT),
@@ -62,6 +67,7 @@ CARD = Record(
     Key("grades", DictOf(FLOAT)),
     Key("suspect_assays", TupleOf(SUSPECT_ASSAY)),
     Key("conditions", TupleOf(CONDITION)),
+    Key("formula", Nullable(STATED_FORMULA)),
 )
 
 
@@ -73,6 +79,7 @@ def upgrade_card_to_2(stored: Document) -> Document:
     for validation in card["validation"].values():
         validation["by_batch"] = []
     card["suspect_assays"], card["conditions"] = [], []
+    card["formula"] = None
     return card
 
 

@@ -19,6 +19,7 @@ from softassay_models.modelfile.card_schema import CARD, CONDITION, upgrade_card
 from softassay_models.modelfile.codecs import ARRAY, BOOL, FLOAT, INT, Key, Nullable, OneOf, Record, Tensors, TupleOf
 from softassay_models.modelfile.forecast_schema import FORECASTER, upgrade_forecaster_to_2
 from softassay_models.modelfile.pipeline_schema import AGE_CURVES, PIPELINE, upgrade_pipeline_to_2
+from softassay_models.sensor_model import SensorModel
 from softassay_models.solvers import kernels
 from softassay_models.solvers.clusters import Clusters
 from softassay_models.solvers.predictors import KernelExpansion, Mixture, Projection
@@ -230,13 +231,13 @@ def _upgrade_to_2(stored: Document) -> Document:
 MODEL_FORMAT = StoredFormat("the model file", [_upgrade_to_2])
 
 
-def model_to_stored(model: Model) -> tuple[Document, Tensors]:
+def model_to_stored(model: SensorModel) -> tuple[Document, Tensors]:
     """Return a model as JSON data in the current format, and the arrays that the data names."""
     tensors: Tensors = {}
     return MODEL_FORMAT.stamp({"model": MODEL.encode(model, tensors)}), tensors
 
 
-def model_from_stored(document: Document, tensors: Tensors) -> Model:
+def model_from_stored(document: Document, tensors: Tensors) -> SensorModel:
     """Read a model of the current or an earlier format. Raises NewerFormatError for a later one."""
-    model: Model = MODEL.decode(MODEL_FORMAT.upgrade(document)["model"], tensors)
+    model: SensorModel = MODEL.decode(MODEL_FORMAT.upgrade(document)["model"], tensors)
     return model

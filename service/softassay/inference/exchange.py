@@ -12,7 +12,7 @@ from softassay.preparation.totalisers import BatchTotals
 from softassay_models.data.arrays import Bools, Floats
 from softassay_models.data.batch import Batch
 from softassay_models.data.estimates import Estimates
-from softassay_models.model import Model
+from softassay_models.sensor_model import SensorModel
 
 MAX_AGE_H = 1e6
 
@@ -24,14 +24,14 @@ class Exchange(Protocol):
     conditions: RequestConditions
     """Set by `read`."""
 
-    def read(self, model: Model) -> Floats:
+    def read(self, model: SensorModel) -> Floats:
         """Return one batch's whole history as a table (rows, 1 + inputs) whose first column is the age."""
 
-    def write(self, model: Model, table: Floats, estimates: Estimates) -> bytes:
+    def write(self, model: SensorModel, table: Floats, estimates: Estimates) -> bytes:
         """Encode the estimates (rows, analytes) that were made for the table."""
 
 
-def checked_table(model: Model, exchange: Exchange) -> tuple[Floats, Bools | None]:
+def checked_table(model: SensorModel, exchange: Exchange) -> tuple[Floats, Bools | None]:
     """Return the request's table as the model takes it, and which of its inputs (rows, inputs) are uncertain."""
     table = exchange.read(model)
     ages = table[:, 0].tolist()
@@ -48,7 +48,7 @@ def checked_table(model: Model, exchange: Exchange) -> tuple[Floats, Bools | Non
     return table, totals.with_uncertain(np.zeros(readings.shape, bool))
 
 
-def answer_alone(model: Model, exchange: Exchange) -> bytes:
+def answer_alone(model: SensorModel, exchange: Exchange) -> bytes:
     """Answer a request from start to end, without combining it with others."""
     table, uncertain = checked_table(model, exchange)
     no_assays = np.empty((0, len(model.card.analytes)))

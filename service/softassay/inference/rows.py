@@ -14,7 +14,7 @@ from softassay.common.errors import UserError
 from softassay.inference.conditions import NO_CONDITIONS, RequestConditions, bound_conditions
 from softassay_models.data.arrays import Floats
 from softassay_models.data.estimates import QUALITY_NAMES, Estimates
-from softassay_models.model import Model
+from softassay_models.sensor_model import SensorModel
 
 # The same fields as Estimate, in a form that is much faster to make and encode.
 _Estimate = msgspec.defstruct("Estimate", Estimate.model_fields, gc=False)
@@ -51,14 +51,14 @@ class RowExchange:
     body: bytes
     conditions: RequestConditions = NO_CONDITIONS
 
-    def read(self, model: Model) -> Floats:
+    def read(self, model: SensorModel) -> Floats:
         request = _decoded(model.columns, self.body)
         if request.conditions:
             self.conditions = bound_conditions(model.card, request.conditions)
         rows = request.rows
         return np.fromiter(chain.from_iterable(map(msgspec.structs.astuple, rows)), float).reshape(len(rows), -1)
 
-    def write(self, model: Model, table: Floats, estimates: Estimates) -> bytes:
+    def write(self, model: SensorModel, table: Floats, estimates: Estimates) -> bytes:
         reply = {"model": self.name, "version": self.version, "estimates": _as_list(model, table, estimates)}
         if self.conditions.unused:
             reply["unused_conditions"] = self.conditions.unused
@@ -86,7 +86,7 @@ def _decoded(columns: tuple[str, ...], body: bytes) -> Any:
         raise UserError(f"{error!s:.300}; {cure}") from None
 
 
-def _as_list(model: Model, table: Floats, estimates: Estimates) -> list[Any]:
+def _as_list(model: SensorModel, table: Floats, estimates: Estimates) -> list[Any]:
     analytes, rows = model.card.analytes, len(table)
     names, units = [each.name for each in analytes] * rows, [each.unit for each in analytes] * rows
     numbers = [

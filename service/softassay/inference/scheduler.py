@@ -12,7 +12,7 @@ from softassay.inference.workers import answer_in_worker
 from softassay_models.data.arrays import Bools, Floats
 from softassay_models.data.estimates import Estimates
 from softassay_models.data.ledger import Ledger, condition_entries
-from softassay_models.model import Model
+from softassay_models.sensor_model import SensorModel
 
 # A request up to this size takes less time on the event loop than on its way to a thread.
 MAX_INLINE_BYTES = 12_000
@@ -47,7 +47,7 @@ class Scheduler:
         self._waiting[group].append((table, uncertain, ledger, future))
         return future
 
-    def _estimate_group(self, model: Model, group: tuple[int, int]) -> None:
+    def _estimate_group(self, model: SensorModel, group: tuple[int, int]) -> None:
         waiting = [request for request in self._waiting.pop(group) if not request[-1].cancelled()]
         try:
             tables = np.array([table for table, _, _, _ in waiting])

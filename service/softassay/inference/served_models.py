@@ -9,12 +9,12 @@ from softassay.sensors import queries as sensors
 from softassay.sensors.models import queries as models
 from softassay.sensors.models.cache import ModelCache
 from softassay.sensors.models.queries import ModelKey
-from softassay_models.model import Model
+from softassay_models.sensor_model import SensorModel
 
 
 class ServedModel(NamedTuple):
     key: ModelKey
-    model: Model
+    model: SensorModel
 
 
 def _keys_by_request(db: Connection) -> dict[tuple[str, int | None], ModelKey]:

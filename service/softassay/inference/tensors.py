@@ -15,7 +15,7 @@ from softassay.common.errors import UserError
 from softassay.inference.conditions import NO_CONDITIONS, RequestConditions, bound_conditions
 from softassay_models.data.arrays import Floats
 from softassay_models.data.estimates import QUALITY_NAMES, Estimates
-from softassay_models.model import Model
+from softassay_models.sensor_model import SensorModel
 
 TYPES = {"FP64": "<f8", "FP32": "<f4", "INT64": "<i8", "INT32": "<i4"}
 PARTS = {"": "value", ".lower": "lower", ".upper": "upper", ".quality": "quality", ".reason": "reason"}
@@ -55,7 +55,7 @@ class Inference(BaseModel):
     outputs: list[RequestedOutput] | None = None
 
 
-def _outputs(model: Model) -> dict[str, tuple[int, str]]:
+def _outputs(model: SensorModel) -> dict[str, tuple[int, str]]:
     """Map each output's name to its analyte's index and the part of the estimate that it holds."""
     return {
         name + end: (index, part) for index, name in enumerate(model.card.analyte_names) for end, part in PARTS.items()
@@ -66,7 +66,7 @@ def _described(name: str, part: str, rows: int) -> dict[str, Any]:
     return {"name": name, "datatype": "BYTES" if part in TEXT_PARTS else "FP64", "shape": [rows]}
 
 
-def model_signature(model: Model) -> dict[str, Any]:
+def model_signature(model: SensorModel) -> dict[str, Any]:
     """Describe the model's inputs and outputs, as its metadata gives them."""
     return {
         "inputs": [_described(column, "value", -1) for column in model.columns],
@@ -90,7 +90,7 @@ def _tensors(request: Inference, binary: memoryview) -> dict[str, Floats]:
     return tensors
 
 
-def _table(model: Model, tensors: dict[str, Floats]) -> Floats:
+def _table(model: SensorModel, tensors: dict[str, Floats]) -> Floats:
     names, shapes = model.columns, {tensor.shape for tensor in tensors.values()}
     if len(tensors) == 1 and min(shapes)[1] == len(names):
         (table,) = tensors.values()
@@ -101,7 +101,7 @@ def _table(model: Model, tensors: dict[str, Floats]) -> Floats:
     return table
 
 
-def _conditions(model: Model, parameters: dict[str, Any]) -> RequestConditions:
+def _conditions(model: SensorModel, parameters: dict[str, Any]) -> RequestConditions:
     """Return the conditions among a request's parameters. The protocol allows no object as a parameter's value."""
     if "conditions" in parameters:
         raise UserError('give each condition as a parameter of its own, as in "parameters": {"initial_glucose": 10}')
@@ -131,7 +131,7 @@ class TensorExchange:
     """Binary tensors may follow the JSON in the body."""
     conditions: RequestConditions = NO_CONDITIONS
 
-    def read(self, model: Model) -> Floats:
+    def read(self, model: SensorModel) -> Floats:
         try:
             asked = Inference.model_validate_json(self.body[: self.json_length])
         except ValidationError as error:
@@ -144,7 +144,7 @@ class TensorExchange:
         self._id, self._wanted = asked.id, {each.name: known[each.name] for each in asked.outputs or ()} or known
         return _table(model, _tensors(asked, memoryview(self.body)[self.json_length :]))
 
-    def write(self, model: Model, table: Floats, estimates: Estimates) -> bytes:
+    def write(self, model: SensorModel, table: Floats, estimates: Estimates) -> bytes:
         outputs = [
             _described(name, part, len(table)) | {"data": _data(estimates, analyte, part)}
             for name, (analyte, part) in self._wanted.items()

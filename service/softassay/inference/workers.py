@@ -3,10 +3,10 @@
 from softassay.common.processes import run_in_worker
 from softassay.inference.exchange import Exchange, answer_alone
 from softassay_models import modelfile
-from softassay_models.model import Model
+from softassay_models.sensor_model import SensorModel
 
 KEPT_LOADED = 4
-_loaded: dict[int, Model] = {}
+_loaded: dict[int, SensorModel] = {}
 """In a worker: the last few models that it was sent, by id."""
 
 
@@ -19,6 +19,6 @@ def _answer(model_id: int, exchange: Exchange, model_file: bytes | None = None) 
     return answer_alone(_loaded[model_id], exchange) if model_id in _loaded else None
 
 
-async def answer_in_worker(model_id: int, model: Model, exchange: Exchange) -> bytes:
+async def answer_in_worker(model_id: int, model: SensorModel, exchange: Exchange) -> bytes:
     answer = await run_in_worker(_answer, model_id, exchange)
     return answer or await run_in_worker(_answer, model_id, exchange, modelfile.dumps(model)) or b""

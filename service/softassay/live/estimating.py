@@ -12,7 +12,7 @@ from softassay.live.state import SensorEstimates
 from softassay.store.frames import Frames
 from softassay_models.data.arrays import Bools, Floats
 from softassay_models.data.estimates import Estimates, Quality
-from softassay_models.model import Model
+from softassay_models.sensor_model import SensorModel
 
 
 class Job(NamedTuple):
@@ -69,7 +69,9 @@ def _run_model(jobs: list[Job]) -> dict[SensorRun, Estimates]:
     return {run: estimates[index] for index, run in enumerate(runs)}
 
 
-def _advance_safely(model: Model, runs: list[SensorRun], age: Floats, values: Floats, uncertain: Bools) -> Estimates:
+def _advance_safely(
+    model: SensorModel, runs: list[SensorRun], age: Floats, values: Floats, uncertain: Bools
+) -> Estimates:
     """Advance the model so that its failure on one vessel stops neither the others nor that vessel's later frames."""
     states = [run.state for run in runs if run.state]
     before = [each.state for each in states]

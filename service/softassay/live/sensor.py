@@ -20,12 +20,11 @@ from softassay_models.data.arrays import Bools, Floats
 from softassay_models.data.estimates import Quality
 from softassay_models.data.ledger import Ledger
 from softassay_models.data.wording import ShownTag, Wording
-from softassay_models.model import Model
-from softassay_models.uncertainty.batch_state import BatchState
+from softassay_models.sensor_model import RunState, SensorModel
 
 
 class WiredModel(NamedTuple):
-    model: Model
+    model: SensorModel
     wiring: Wiring
 
 
@@ -63,7 +62,9 @@ class Sensor:
             return {}
         card, scales = self.wired.model.card, self.wired.wiring.into_plant.scale.tolist()
         columns = zip(self.analytes, card.analyte_names, scales, strict=True)
-        return {analyte: card.validation[name].rmse * scale for analyte, name, scale in columns}
+        return {
+            analyte: card.validation[name].rmse * scale for analyte, name, scale in columns if name in card.validation
+        }
 
 
 class SensorRun:
@@ -73,7 +74,7 @@ class SensorRun:
         self.sensor, self.batch_id, self.layout = sensor, batch_id, layout
         self.wired, self.fault = sensor.wired, sensor.fault
         """`fault` says why the run has stopped or, while it is still `wired`, why its last frames failed."""
-        self.state: BatchState | None = None
+        self.state: RunState | None = None
         self.totaliser_origins: Floats = np.full(len(layout.totals), np.nan)
         """The totalisers' values at inoculation."""
         self.raw_totals = BatchTotals({})

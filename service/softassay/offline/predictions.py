@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from softassay.common.errors import UserError
 from softassay.common.exports import as_text
 from softassay.importer.datasets import Dataset
 from softassay.importer.sheets import Sheet
@@ -13,18 +14,19 @@ from softassay_models.analysis.influence import contributions
 from softassay_models.data.batch import Batch
 from softassay_models.data.estimates import QUALITY_NAMES
 from softassay_models.model import Model
+from softassay_models.sensor_model import SensorModel
 
 
 @dataclass(frozen=True)
 class Predictions:
     """A model with the batches that it is applied to."""
 
-    model: Model
+    model: SensorModel
     batches: dict[str, Batch]
     lab_delay_h: float
 
     @classmethod
-    def of(cls, model: Model, dataset: Dataset, lab_delay_h: float) -> "Predictions":
+    def of(cls, model: SensorModel, dataset: Dataset, lab_delay_h: float) -> "Predictions":
         """Prepare the dataset's batches as the model's card asks."""
         card = model.card
         found = dataset.batches(card.inputs, card.analytes, with_history=True, conditions=card.conditions)
@@ -55,6 +57,8 @@ class Predictions:
 
     def explanations(self, time_h: float) -> Iterator[list[object]]:
         """CSV rows with each tag's contribution at each batch's last row by that age, largest first."""
+        if not isinstance(self.model, Model):
+            raise UserError("a formula has no usual course of its tags to compare with; explain takes a trained model")
         yield ["batch", "time_h", "analyte", "tag", "contribution"]
         for batch in self.batches.values():
             if frames := int(batch.frame_at(np.array([time_h]))[0]) + 1:

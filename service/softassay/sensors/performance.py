@@ -48,8 +48,8 @@ class AnalytePerformance:
     """One analyte of one sensor, over its latest assays."""
 
     agreement: Agreement
-    expected_rmse: float
-    """The uncorrected error on the batches that were left out in training."""
+    expected_rmse: float | None
+    """The uncorrected error on the batches that were left out in training. None for a formula."""
     drift: str | None
 
 
@@ -94,11 +94,11 @@ def _recent_pairs(db: Connection, plant: Plant, sensor: DeployedSensor) -> Pairs
     return _scorable([pair for batch in reversed(recent) for pair in compare(db, plant, batch)])
 
 
-def _drift_notice(agreement: Agreement, expected_rmse: float) -> str | None:
+def _drift_notice(agreement: Agreement, expected_rmse: float | None) -> str | None:
     count = agreement.assays
     if count < MIN_ASSAYS:
         return None
-    if agreement.uncorrected_rmse > DRIFT_FACTOR * expected_rmse:
+    if expected_rmse is not None and agreement.uncorrected_rmse > DRIFT_FACTOR * expected_rmse:
         symptom = f"its uncorrected error is {agreement.uncorrected_rmse:.3g}, against {expected_rmse:.3g} in training"
     elif bdtr(round(agreement.coverage * count), count, COVERAGE) < DRIFT_P_VALUE:
         symptom = f"its 90 % interval held only {agreement.coverage:.0%} of them"
@@ -119,7 +119,7 @@ def assess(
             continue
         agreement = _agreement(binding.name, sensor.id, pairs[-RECENT_ASSAYS:])
         scale = units.require(binding.name, binding.model_unit, agreement.unit).scale
-        expected_rmse = card.validation[name].rmse * scale
+        expected_rmse = card.validation[name].rmse * scale if name in card.validation else None
         analytes.append(AnalytePerformance(agreement, expected_rmse, _drift_notice(agreement, expected_rmse)))
         if (rival := live.get(binding.name)) and rival.id != sensor.id:
             rival_pairs = {pair.assay.id: pair for pair in recent.get((binding.name, rival.id), [])}

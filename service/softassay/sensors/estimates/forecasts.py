@@ -20,12 +20,13 @@ from softassay.sensors.estimates.inputs import as_model_inputs
 from softassay.sensors.estimates.queries import StoredEstimate
 from softassay.sensors.models.cache import ModelCache
 from softassay.store.frames import Frames
-from softassay_models.analysis.forecasts import RecentEstimates, forecast_from, recent_ages
+from softassay_models.analysis.forecasts import NO_FORECAST, RecentEstimates, forecast_from, recent_ages
 from softassay_models.analysis.influence import contributions
 from softassay_models.data.batch import Batch
 from softassay_models.data.conditions import Conditions
 from softassay_models.data.estimates import Estimates
 from softassay_models.model import Model
+from softassay_models.sensor_model import SensorModel
 from softassay_models.uncertainty.bands import Band, ForecastBand
 
 
@@ -53,15 +54,18 @@ class EstimateWithModel:
     """Its numbers are in `unit`, which is the plant's."""
     unit: str | None
     sensor: sensors.DeployedSensor
-    model: Model
+    model: SensorModel
     analyte_index: int
     scale: float
     offset: float
     """With `scale`, it converts from the model's unit to the plant's."""
     conditions: Conditions
     """Those that the estimate was made with, as the model takes them."""
-    recent: RecentEstimates
-    """They end with the last estimate by the age asked for, which is later than `estimate` if it is bad."""
+    recent: RecentEstimates | None
+    """They end with the last estimate by the age asked for, which is later than `estimate` if it is bad.
+
+    None for a formula, which makes no forecast.
+    """
 
     @classmethod
     def find(
@@ -106,7 +110,7 @@ class EstimateWithModel:
             scale=from_model.scale,
             offset=from_model.offset,
             conditions=conditions_used(db, sensor, batch.id, estimate.time),
-            recent=_recent_estimates(db, batch, model, last, to_model),
+            recent=_recent_estimates(db, batch, model, last, to_model) if isinstance(model, Model) else None,
         )
 
     @property
@@ -114,14 +118,24 @@ class EstimateWithModel:
         return (self.estimate.value or 0.0) - (self.estimate.uncorrected or 0.0)
 
     def reference(self) -> Band:
+        """Return the band of the training batches. That of a formula has no points."""
+        if not isinstance(self.model, Model):
+            return Band(*np.empty((4, 0)))
         return self.model.analyte_models[self.analyte_index].forecaster.reference().converted(self.scale, self.offset)
 
     def forecast(self) -> ForecastBand:
+        if not isinstance(self.model, Model) or self.recent is None:
+            return ForecastBand.bad(NO_FORECAST)
         band = forecast_from(self.model, self.analyte_index, self.recent, self.conditions)
         return band.converted(self.scale, self.offset)
 
     def contributions(self, db: Connection) -> dict[str, float]:
-        """Return how far each tag moved the estimate, by the plant's tag names and largest first."""
+        """Return how far each tag moved the estimate, by the plant's tag names and largest first.
+
+        There are none for a formula, which knows no usual course of its tags.
+        """
+        if not isinstance(self.model, Model):
+            return {}
         pages = list(as_model_inputs(db, self.batch, batch_frames(db, self.batch), self.sensor.id).pages)
         frames = Frames.joined(pages) if pages else None
         if frames is None or not len(frames := frames[frames.time <= self.estimate.time]):

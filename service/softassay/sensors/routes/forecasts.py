@@ -70,13 +70,15 @@ class Forecast(Basis):
     forecast: ForecastBand = Field(
         description="With a 90 % band, to a batch's usual end, or a little further if that is near or past."
     )
-    reference: Band = Field(description="The training batches' mean, with a 90 % band for a new batch.")
+    reference: Band = Field(
+        description="The training batches' mean, with a 90 % band for a new batch. Empty for a formula."
+    )
     target: Arrival | None
 
 
 class Explanation(Basis):
     contributions: dict[str, float] = Field(
-        description="How much higher the estimate is than if the tag had run as usual."
+        description="How much higher the estimate is than if the tag had run as usual. Empty for a formula."
     )
     lab_correction: float
 
