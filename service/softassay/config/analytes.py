@@ -1,13 +1,15 @@
 """The [analytes] section of plant.toml."""
 
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from softassay.common.errors import UserError
 from softassay.common.units import linear
 from softassay.config.fields import Section
+
+AnalyteRole = Literal["product", "biomass", "substrate", "other"]
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Analyte(Section):
     """In g/mol."""
     range: tuple[float, float] | None = None
     """The lowest and highest result that is possible, in `unit`. By default the unit decides."""
+    role: AnalyteRole | None = None
+    """What it is in the process. By default its name decides."""
 
     @model_validator(mode="after")
     def _range_rises(self) -> Self:
