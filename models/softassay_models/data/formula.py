@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-from softassay_models.data.conditions import Condition
-
 
 @dataclass(frozen=True)
 class Definition:
@@ -25,6 +23,14 @@ class RawTag:
 
 
 @dataclass(frozen=True)
+class RawCondition:
+    """A condition that a formula reads. It is a number."""
+
+    name: str
+    unit: str | None
+
+
+@dataclass(frozen=True)
 class Formula:
     """A formula with all that it needs, so that it means the same on any plant."""
 
@@ -32,4 +38,6 @@ class Formula:
     parts: tuple[Definition, ...]
     """The calculated tags that it builds on, directly or not."""
     tags: tuple[RawTag, ...]
-    conditions: tuple[Condition, ...]
+    conditions: tuple[RawCondition, ...]
+    per_volume: bool
+    """Whether it divides by the broth's volume, so that it does not grow with the scale."""
