@@ -32,7 +32,7 @@ from softassay.importer.samples import unknown_sample, with_sample_origins
 from softassay.importer.sheets import Sheet, as_sheet, merged, with_common_names
 from softassay.importer.starts import batch_starts, with_ages
 from softassay.importer.tables import Table
-from softassay.preparation.assembly import Analytes, make_batch
+from softassay.preparation.assembly import Analytes, AssayRecord, make_batch
 from softassay.preparation.condition_binding import ConditionBinding
 from softassay.preparation.conditions import ConditionRecord, with_unit
 from softassay.preparation.inputs import InputColumns
@@ -230,16 +230,22 @@ class Dataset:
         if note not in self.notes:
             self.notes.append(note)
 
-    def _assays(self, wanted: Analytes, with_withdrawn: bool) -> dict[str, list[Assay]]:
-        """Each batch's usable results. The files need to have only one of the analytes."""
-        if self.assays is None or not wanted.variables:
+    def assay_records(self, analytes: Sequence[Variable], with_withdrawn: bool = False) -> dict[str, list[AssayRecord]]:
+        """Each batch's results as the lab reported them. The files need to have only one of the analytes."""
+        if self.assays is None or not analytes:
             return {}
-        present = [name for each in wanted.variables if (name := find_name(each.name, self.assays.units))]
+        present = [name for each in analytes if (name := find_name(each.name, self.assays.units))]
         if not present:
-            require_name(wanted.variables[0].name, self.assays.units, ASSAY_FILES)
+            require_name(analytes[0].name, self.assays.units, ASSAY_FILES)
         tables = [replace(table, rows=with_ages(table.name, table.rows, self.starts)) for table in self.lab_tables]
+        return assay_records(tables, self.assays.units, present, with_withdrawn)
+
+    def _assays(self, wanted: Analytes, with_withdrawn: bool) -> dict[str, list[Assay]]:
+        """Each batch's usable results."""
+        if self.assays is None:
+            return {}
         assays, disagreeing = {}, []
-        for batch, records in assay_records(tables, self.assays.units, present, with_withdrawn).items():
+        for batch, records in self.assay_records(wanted.variables, with_withdrawn).items():
             try:
                 assays[batch], undecided = wanted.assays(records)
             except UserError as error:
