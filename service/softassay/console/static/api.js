@@ -37,6 +37,9 @@ async function request(method, route, body, query, ownHeaders) {
 
 export const get = async (route, query) => (await request("GET", route, undefined, query)).answer;
 
+/** Post a question whose answer stores nothing. */
+export const ask = async (route, body) => (await request("POST", route, body)).answer;
+
 /**
  * By route, the last change that has not succeeded, with its idempotency key. Its answer may only have been lost, so
  * the same change is sent again with the same key, and the service stores it once.

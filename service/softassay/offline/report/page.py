@@ -1,31 +1,20 @@
 """The report of `softassay evaluate`, as one self-contained HTML page."""
 
 from html import escape
-from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader
 from plotly import graph_objects as go
-from plotly.offline import get_plotlyjs
 from plotly.subplots import make_subplots
 
 from softassay.offline.report.comparison import Comparison, ScoredMethod
+from softassay.offline.report.rendering import ALERT, BLUE, INK, figure_html, render_page
 from softassay_models.analysis.influence import contributions
 from softassay_models.data.arrays import Floats, evenly, rmse
 from softassay_models.training import SensorEstimator, with_model_inputs
 
-INK, BLUE, BAND, ALERT = "#22272b", "#1f5f99", "rgba(31,95,153,0.18)", "#b3541e"
+BAND = "rgba(31,95,153,0.18)"
 METHOD_COLOURS, BASELINE_COLOURS = (BLUE, "#2a8a76", "#7a4fa3", "#a8802a"), ("#59626a", "#8d969d", "#b9c0c5")
 COLUMNS, MAX_PANELS, POINTS, AGE_BINS, IMPORTANCE_BATCHES = 4, 60, 200, 6, 10
-
-
-def _html(figure: Any, height: int, **layout: object) -> str:
-    margin = {"l": 60, "r": 15, "t": 30, "b": 50}
-    figure.update_layout(template="simple_white", height=height, margin=margin, font={"color": INK}, **layout)
-    figure.update_layout(legend={"orientation": "h", "y": 1.02, "yanchor": "bottom"})
-    return str(
-        figure.to_html(full_html=False, include_plotlyjs=False, config={"displayModeBar": False, "responsive": True})
-    )
 
 
 def _trajectories(comparison: Comparison, method: ScoredMethod, analyte: int, axis: str) -> str:
@@ -62,7 +51,7 @@ def _trajectories(comparison: Comparison, method: ScoredMethod, analyte: int, ax
             ),
         ]
         figure.add_traces(traces, 1 + index // columns, 1 + index % columns)
-    return _html(figure, 70 + 190 * rows, showlegend=False)
+    return figure_html(figure, 70 + 190 * rows, showlegend=False)
 
 
 def _measured_samples(method: ScoredMethod, analyte: int) -> Floats:
@@ -88,7 +77,7 @@ def _parity(method: ScoredMethod, analyte: int, axis: str) -> str:
         figure.add_scatter(
             x=assay[rows], y=value[rows], mode="markers", marker={"size": 6, "opacity": 0.7, **marker}, name=name
         )
-    return _html(figure, 360, xaxis_title=f"Assay: {axis}", yaxis_title="Estimate")
+    return figure_html(figure, 360, xaxis_title=f"Assay: {axis}", yaxis_title="Estimate")
 
 
 def _by_age(comparison: Comparison, analyte: int) -> tuple[str, str]:
@@ -107,8 +96,8 @@ def _by_age(comparison: Comparison, analyte: int) -> tuple[str, str]:
             )
     coverage.add_hline(90, line={"color": INK, "width": 1}, opacity=0.6)
     return (
-        _html(errors, 360, xaxis_title="Batch age (h)", yaxis={"title": "RMSE", "rangemode": "tozero"}),
-        _html(
+        figure_html(errors, 360, xaxis_title="Batch age (h)", yaxis={"title": "RMSE", "rangemode": "tozero"}),
+        figure_html(
             coverage,
             360,
             xaxis_title="Batch age (h)",
@@ -132,7 +121,7 @@ def _importance(method: ScoredMethod, analyte: int, axis: str) -> str:
     figure = go.Figure(
         go.Bar(x=[size for size, _ in ranked], y=[name for _, name in ranked], orientation="h", marker_color=BLUE)
     )
-    return _html(figure, 360, xaxis_title=f"Typical effect on {axis}", yaxis={"type": "category", "dtick": 1})
+    return figure_html(figure, 360, xaxis_title=f"Typical effect on {axis}", yaxis={"type": "category", "dtick": 1})
 
 
 def render(comparison: Comparison) -> str:
@@ -158,10 +147,7 @@ def render(comparison: Comparison) -> str:
             "best": best.name,
         }
         sections.append(section | {"plots": plots, "trajectories": _trajectories(comparison, best, index, axis)})
-    template = Environment(loader=PackageLoader("softassay.offline.report", "."), autoescape=True).get_template(
-        "page.html"
-    )
     batches = len({batch.name for batch, _ in comparison.methods[0].fitted})
-    return template.render(
-        comparison=comparison, batches=batches, max_panels=MAX_PANELS, sections=sections, plotly=get_plotlyjs()
+    return render_page(
+        "offline/report/page.html", comparison=comparison, batches=batches, max_panels=MAX_PANELS, sections=sections
     )
