@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 
 from softassay_models.data.conditions import Condition
+from softassay_models.data.exclusions import Exclusion
+from softassay_models.data.formula import Formula
 
 METHOD_NAMES = ("auto", "kta-lssvr", "mlssvr", "gra-kfcm-drvm")
 DEFAULT_METHOD = "auto"
@@ -22,6 +24,8 @@ class Variable:
     """Whether an input was counted from inoculation, across resets. None where that is not known."""
     role: str | None = None
     """One of ROLES, if the user has said what an input is."""
+    formula: Formula | None = None
+    """How a calculated input follows from raw tags."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,8 @@ class Card:
     conditions: tuple[Condition, ...] = ()
     formula: StatedFormula | None = None
     """What a person gave in place of training. Such a card has no batches and no validation."""
+    exclusions: tuple[Exclusion, ...] = ()
+    """What people had left out of the training data."""
 
     @property
     def input_names(self) -> list[str]:

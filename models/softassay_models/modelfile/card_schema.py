@@ -8,7 +8,9 @@ from copy import deepcopy
 
 from softassay_models.data.card import BatchError, Card, StatedFormula, SuspectAssay, Validation, Variable
 from softassay_models.data.conditions import Condition
+from softassay_models.data.exclusions import Exclusion, Kind
 from softassay_models.data.versioning import Document, StoredFormat
+from softassay_models.modelfile.calculated_input_schema import INPUT_FORMULA
 from softassay_models.modelfile.codecs import BOOL, FLOAT, INT, TEXT, DictOf, Key, Nullable, Plain, Record, TupleOf
 
 VARIABLE = Record(
@@ -17,6 +19,7 @@ VARIABLE = Record(
     Key("unit", Nullable(TEXT)),
     Key("totaliser", Nullable(BOOL)),
     Key("role", Nullable(TEXT)),
+    Key("formula", Nullable(INPUT_FORMULA)),
 )
 CONDITION = Record(
     Condition,
@@ -54,6 +57,15 @@ STATED_FORMULA = Record(
     Key("text", TEXT),
     Key("guesses", DictOf(Nullable(FLOAT))),
 )
+EXCLUSION = Record(
+    Exclusion,
+    Key("batch", TEXT),
+    Key("kind", Plain(Kind)),
+    Key("reason", TEXT),
+    Key("name", Nullable(TEXT)),
+    Key("from_h", Nullable(FLOAT)),
+    Key("to_h", Nullable(FLOAT)),
+)
 CARD = Record(
     Card,
     Key("method", TEXT),
@@ -68,6 +80,7 @@ CARD = Record(
     Key("suspect_assays", TupleOf(SUSPECT_ASSAY)),
     Key("conditions", TupleOf(CONDITION)),
     Key("formula", Nullable(STATED_FORMULA)),
+    Key("exclusions", TupleOf(EXCLUSION)),
 )
 
 
@@ -75,11 +88,12 @@ def upgrade_card_to_2(stored: Document) -> Document:
     """Give a card of format 1 the keys that format 2 added."""
     card = deepcopy(stored)
     for variable in (*card["inputs"], *card["analytes"]):
-        variable["totaliser"] = variable["role"] = None
+        variable["totaliser"] = variable["role"] = variable["formula"] = None
     for validation in card["validation"].values():
         validation["by_batch"] = []
     card["suspect_assays"], card["conditions"] = [], []
     card["formula"] = None
+    card["exclusions"] = []
     return card
 
 
