@@ -225,8 +225,12 @@ def staging(
 
 
 def _frames(batch: Batch, start: int | None, layout: Layout, rollovers: Rollovers | None) -> Frames:
-    """The batch's raw values as frames, with the layout's totalisers unwrapped."""
-    totals = BatchTotals({column: (rollovers or {}).get(column) for column in layout.totals.tolist()})
+    """The batch's raw values as frames, with the layout's totalisers unwrapped.
+
+    `rollovers` lacks the columns that are counted already, as those of an export are.
+    """
+    raw = dict.fromkeys(range(len(layout.tags))) if rollovers is None else rollovers
+    totals = BatchTotals({column: raw[column] for column in layout.totals.tolist() if column in raw})
     time, rows = np.unique((start or 0) + np.round(batch.time_h * HOUR).astype(np.int64), return_index=True)
     values = totals.unwrap(batch.values)
     uncertain = totals.with_uncertain(np.zeros(values.shape, bool) if batch.doubtful is None else batch.doubtful)

@@ -6,33 +6,48 @@ export const events = new EventTarget();
 /** A template tag that URL-encodes each name in a path: path`batches/${name}/notes`. */
 export const path = (parts, ...names) => String.raw({ raw: parts }, ...names.map(encodeURIComponent));
 
-/** The URL of a route. Empty query values are left out. */
+/** The URL of a route. Empty query values are left out, and an array repeats its parameter. */
 export function apiUrl(route, query = {}) {
-  const given = Object.entries(query).filter(([, value]) => value != null && value !== "");
+  const pairs = Object.entries(query).flatMap(([name, value]) => [value].flat().map((each) => [name, each]));
+  const given = pairs.filter(([, value]) => value != null && value !== "");
   if (!given.length) return `api/v1/${route}`;
   return `api/v1/${route}?${new URLSearchParams(given)}`;
+}
+
+const [READ_MS, WORK_MS] = [60_000, 600_000];
+
+function noAnswer() {
+  throw new Error("The service does not answer. Check the network, then try again.");
+}
+
+/** Fetch a route. Gives its response if that is a success, and throws the service's message otherwise. */
+async function respond(route, query, options, timeout) {
+  const signal = AbortSignal.timeout(timeout);
+  const response = await fetch(apiUrl(route, query), { ...options, signal }).catch(noAnswer);
+  if (response.status === 401 && !route.startsWith("session")) events.dispatchEvent(new Event("signed-out"));
+  if (response.ok) return response;
+  const detail =
+    (await response.json().catch(() => null))?.detail ??
+    `The service answered ${response.status}. Try again. If the error repeats, look at the service's log.`;
+  throw new Error(detail);
 }
 
 async function request(method, route, body, query, ownHeaders) {
   const json = body && !(body instanceof FormData);
   const headers = { "X-Requested-With": "console", ...(json && { "Content-Type": "application/json" }), ...ownHeaders };
-  const signal = AbortSignal.timeout(method === "GET" ? 60_000 : 600_000);
-  function noAnswer() {
-    throw new Error("The service does not answer. Check the network, then try again.");
-  }
-  const response = await fetch(apiUrl(route, query), {
-    method,
-    headers,
-    signal,
-    body: json ? JSON.stringify(body) : body,
-  }).catch(noAnswer);
-  if (response.status === 401 && !route.startsWith("session")) events.dispatchEvent(new Event("signed-out"));
-  const answer = await response.json().catch(() => (response.ok && response.status !== 204 ? noAnswer() : null));
-  if (response.ok) return { created: response.status === 201, answer };
-  const detail =
-    answer?.detail ??
-    `The service answered ${response.status}. Try again. If the error repeats, look at the service's log.`;
-  throw new Error(detail);
+  const options = { method, headers, body: json ? JSON.stringify(body) : body };
+  const response = await respond(route, query, options, method === "GET" ? READ_MS : WORK_MS);
+  const answer = response.status === 204 ? null : await response.json().catch(noAnswer);
+  return { created: response.status === 201, answer };
+}
+
+/** Save the file that a route gives. Unlike a link, this lets the page show a refusal. */
+export async function download(route, query) {
+  const response = await respond(route, query, { headers: { "X-Requested-With": "console" } }, WORK_MS);
+  const href = URL.createObjectURL(await response.blob().catch(noAnswer));
+  const [, name] = response.headers.get("Content-Disposition").match(/filename="(.+)"/);
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), READ_MS);
 }
 
 export const get = async (route, query) => (await request("GET", route, undefined, query)).answer;
