@@ -21,13 +21,24 @@ from softassay_models.features.signals import opens_step
 from softassay_models.methods.analyte_model import AnalyteModel
 from softassay_models.methods.balance.mass_balance import MassBalance
 from softassay_models.sensor_model import SensorModel
-from softassay_models.uncertainty.batch_state import BatchPriors, BatchState, Bounds
+from softassay_models.uncertainty.batch_state import BatchPriors, BatchState, Bounds, Trace
 from softassay_models.uncertainty.directions import Directions
 from softassay_models.uncertainty.residuals import VALUE, Z90
 from softassay_models.uncertainty.support import Support
 from softassay_models.uncertainty.unknown_conditions import ConditionDoubt, doubt_about
 
 NO_ENTRIES = Ledger()
+
+
+def _leave_traces(
+    batch_states: Sequence[BatchState], age: Floats, covariates: Floats, findings: Findings | None
+) -> None:
+    by_inputs = Estimates.good(covariates[..., VALUE])
+    if findings:
+        findings.mark(by_inputs, [batch_state.wording for batch_state in batch_states])
+    for vessel, batch_state in enumerate(batch_states):
+        if batch_state.traces is not None:
+            batch_state.traces.append(Trace(age[vessel], covariates[vessel], by_inputs.quality[vessel]))
 
 
 @dataclass(frozen=True)
@@ -208,6 +219,8 @@ class Model(SensorModel):
         if self.support:
             self.support.mark_unassayed(estimates, processed.age, bounds.last_assay_h)
             self.support.mark_wide(estimates)
+        if any(batch_state.traces is not None for batch_state in batch_states):
+            _leave_traces(batch_states, processed.age, covariates, findings)
         return estimates
 
     def _records_progress(self, processed: ProcessedFrames) -> Bools:

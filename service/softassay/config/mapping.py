@@ -7,6 +7,10 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
 
+from softassay.config.exclusions import MAX_EXCLUSIONS, StatedExclusion
+from softassay.config.formulas import Formulas
+from softassay.config.rates import Rates
+
 SAMPLE_GROUPS = {"batch", "vessel", "time_h", "day"}
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -45,6 +49,8 @@ class Mapping(BaseModel):
     """Our name for each of the file's; "" leaves a column out. A unit in square brackets replaces the file's."""
     units: dict[str, str] = {}
     skip: list[Skip] = []
+    exclude: Annotated[list[StatedExclusion], Field(max_length=MAX_EXCLUSIONS)] = []
+    """What is read, but not trained on."""
     kinds: dict[str, TagKind] = {}
     """As in plant.toml. A tag that is not listed is judged by its behaviour."""
     rollovers: dict[str, Positive | tuple[Positive, str | None]] = {}
@@ -59,6 +65,10 @@ class Mapping(BaseModel):
     """The conditions whose values are words even where they look like numbers."""
     roles: dict[str, TagRole] = {}
     """What a tag is, for the mass balance."""
+    formulas: Formulas = {}
+    """Calculated tags, by name."""
+    rates: Rates = {}
+    """The rates that `predict` gives beside its estimates, by name."""
     batch: str | None = None
     vessel: str | None = None
     starts: dict[str, datetime] = {}
@@ -94,7 +104,8 @@ class Mapping(BaseModel):
         for key in ("columns", "units", "starts", "conditions"):
             given[key] = getattr(other, key) | getattr(self, key)
         given["skip"] = [*other.skip, *self.skip]
-        for key in ("kinds", "rollovers", "ranges", "molar_masses", "roles"):
+        given["exclude"] = [*other.exclude, *self.exclude]
+        for key in ("kinds", "rollovers", "ranges", "molar_masses", "roles", "formulas", "rates"):
             own = getattr(self, key)
             replaced = set(map(key_of, own))
             given[key] = own | {

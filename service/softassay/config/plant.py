@@ -13,7 +13,9 @@ from softassay.common.errors import NotFound, Unavailable, UserError
 from softassay.common.times import HOUR, MINUTE, SECOND, from_typed, to_datetime
 from softassay.config.analytes import Analyte, Conversion
 from softassay.config.fields import Column, Duration, Name, Section
+from softassay.config.formulas import Formulas
 from softassay.config.mapping import Mapping, key_of
+from softassay.config.rates import Measure, Rates
 from softassay.config.sources import OpcUaSource, PushSource
 from softassay.config.templates import expand_templates
 from softassay.config.unapplied import Unapplied
@@ -58,6 +60,8 @@ class Plant(Section):
     timezone: ZoneInfo = ZoneInfo("UTC")
     step: Annotated[Duration, Field(ge=100, le=24 * HOUR)] = 10 * SECOND
     analytes: dict[Column, Analyte] = Field(default_factory=dict)
+    formulas: Formulas = Field(default_factory=dict)
+    rates: Rates = Field(default_factory=dict)
     sources: dict[Name, Annotated[OpcUaSource | PushSource, Field(discriminator="kind")]] = Field(default_factory=dict)
     vessels: dict[Name, Vessel] = Field(default_factory=dict)
     recipes: dict[str, Recipe] = Field(default_factory=dict)
@@ -87,6 +91,8 @@ class Plant(Section):
             rollovers=_agreed((name, (tag.rollover, tag.unit)) for name, tag in tags if tag.rollover),
             ranges={name: (limits, unit) for name, (limits, unit) in ranges.items() if limits},
             molar_masses={name: each.molar_mass for name, each in self.analytes.items() if each.molar_mass},
+            formulas=self.formulas,
+            rates=self.rates,
         )
         return (given or Mapping()).over(self.files.over(own))
 
@@ -101,6 +107,25 @@ class Plant(Section):
         return self
 
     @model_validator(mode="after")
+    def _check_rates(self) -> Self:
+        names = Counter(map(key_of, [*self.analytes, *self.rates]))
+        tags = {tag for vessel in self.vessels.values() for tag in vessel.tags}
+        for name, rate in self.rates.items():
+            if names[key_of(name)] > 1:
+                raise ValueError(f"rates.{name}: an analyte or another rate has this name; choose another")
+            if unknown := [each for each in rate.analytes if each not in self.analytes]:
+                known = ", ".join(self.analytes) or "none"
+                raise ValueError(f"rates.{name}: there is no analyte {unknown[0]!r} (analytes: {known})")
+            if rate.feed and rate.feed not in tags:
+                raise ValueError(f"rates.{name}.feed: no vessel has the tag {rate.feed!r}")
+            analytes = self.analytes[rate.of], self.analytes[rate.per or rate.of]
+            try:
+                rate.scale(*(Measure(each.unit, each.molar_mass) for each in analytes))
+            except UserError as error:
+                raise ValueError(f"rates.{name}.unit: {error}") from None
+        return self
+
+    @model_validator(mode="after")
     def _check_write_targets(self) -> Self:
         used = {
             (vessel.source, node): f"read for {name}"
@@ -110,7 +135,7 @@ class Plant(Section):
         for name, vessel in self.vessels.items():
             if bool(vessel.write) != bool(vessel.heartbeat):
                 raise ValueError(f"vessels.{name}: write and heartbeat go together, or a dead estimate would look live")
-            if unknown := vessel.write.keys() - self.analytes.keys():
+            if unknown := vessel.write.keys() - self.estimated.keys():
                 raise ValueError(f"vessels.{name}.write: there is no analyte {min(unknown)!r}")
             for node in vessel.written_nodes:
                 if use := used.get((vessel.source, node)):
@@ -122,6 +147,11 @@ class Plant(Section):
     def unapplied(self) -> "Unapplied[Plant]":
         """How the file differs by now. A running service keeps this up to date."""
         return Unapplied()
+
+    @cached_property
+    def estimated(self) -> dict[str, Analyte]:
+        """All that has estimates, with its unit: the analytes, and then the rates, which no lab measures."""
+        return self.analytes | {name: Analyte(unit=rate.unit) for name, rate in self.rates.items()}
 
     @cached_property
     def opcua_sources(self) -> dict[str, OpcUaSource]:
@@ -153,11 +183,17 @@ class Plant(Section):
 
     def for_display(self, analyte: str, unit: str | None) -> Conversion:
         """Return the conversion of a live estimate to its analyte's unit. Where there is none, it keeps its own."""
-        config = self.analytes.get(analyte)
+        config = self.estimated.get(analyte)
         return (config.conversion_from(unit) if config else None) or Conversion(unit)
+
+    def analyte_or_rate(self, name: str) -> str:
+        """Return the plant's spelling of an analyte or a rate."""
+        return next((known for known in self.rates if key_of(known) == key_of(name)), None) or self.analyte(name)
 
     def analyte(self, name: str) -> str:
         """Return the plant's spelling of an analyte."""
+        if key_of(name) in map(key_of, self.rates):
+            raise UserError(f"{name} is a rate, which is calculated from estimates; this takes an analyte")
         for known in self.analytes:
             if key_of(known) == key_of(name):
                 if known == self.unapplied.renamed_analyte:

@@ -1,0 +1,1 @@
+"""Growth rates, production and uptake rates, and yields, from a trained model's estimates."""
