@@ -1,18 +1,19 @@
 """What a sensor can run: a trained model or a formula. Both take frames and give estimates."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Protocol
 
 import numpy as np
 
 from softassay_models.data.arrays import Bools, Floats, Ints
 from softassay_models.data.batch import Batch
-from softassay_models.data.card import Card
+from softassay_models.data.card import Card, Variable
 from softassay_models.data.estimates import Estimates, Quality
 from softassay_models.data.ledger import INSTANT_H, Addition, Ledger, condition_entries
+from softassay_models.data.raw_inputs import raw_tags
 from softassay_models.data.wording import Wording
 from softassay_models.features.pipeline import chunks
 
@@ -49,9 +50,14 @@ class SensorModel(ABC):
     card: Card
 
     @cached_property
+    def raw_tags(self) -> list[Variable]:
+        """The tags that it has to be given. They are its inputs, unless some of those are calculated."""
+        return raw_tags(self.card.inputs)
+
+    @cached_property
     def columns(self) -> tuple[str, ...]:
         """The columns that a row of input must have."""
-        return "time_h", *self.card.input_names
+        return "time_h", *(tag.name for tag in self.raw_tags)
 
     @property
     @abstractmethod
@@ -84,11 +90,7 @@ class SensorModel(ABC):
         The estimates are (frames or ages, analytes). The batch's own assays are not used; to use them, pass
         `batch.ledger(lab_delay_h)` as `ledger`.
         """
-        ledger = ledger or batch.ledger()
-        if len(ledger.condition_changes_h):
-            estimates = self._predict_by_conditions(batch, at_h, ledger)
-        else:
-            estimates = self._predict(batch, at_h, ledger)
+        estimates = self.by_conditions(batch, at_h, ledger or batch.ledger(), partial(self._predict, batch, at_h))
         self.check_recipe(batch.recipe, estimates)
         return estimates
 
@@ -98,15 +100,19 @@ class SensorModel(ABC):
             return self._predict_every_frame(batch_state, batch)
         return self._predict_at_ages(batch_state, batch, at_h)
 
-    def _predict_by_conditions(self, batch: Batch, at_h: Floats | None, ledger: Ledger) -> Estimates:
-        """Run the batch once for each set of conditions, and keep the estimates made while that set was known."""
+    def by_conditions(
+        self, batch: Batch, at_h: Floats | None, ledger: Ledger, predict: Callable[[Ledger], Estimates]
+    ) -> Estimates:
+        """Run `predict` once for each set of conditions, and keep the estimates made while that set was known."""
+        if not len(ledger.condition_changes_h):
+            return predict(ledger)
         frame_h = batch.time_h if at_h is None else np.append(batch.time_h, -np.inf)[batch.frame_at(at_h)]
         periods = np.searchsorted(ledger.condition_changes_h, frame_h + INSTANT_H, side="right")
         estimates = self._blank_estimates(len(frame_h))
         for period in np.unique(periods).tolist():
             rows = periods == period
             known = condition_entries(ledger.conditions_at(float(frame_h[rows].max(initial=0))))
-            estimates[rows] = self._predict(batch, at_h, replace(ledger, conditions=known))[rows]
+            estimates[rows] = predict(replace(ledger, conditions=known))[rows]
         return estimates
 
     def _blank_estimates(self, rows: int) -> Estimates:

@@ -50,6 +50,11 @@ from softassay_models.data.conditions import Conditions
 
 PAST_BATCHES = 12
 WHO = "demo"
+FORMULAS = """
+[formulas]
+glucose_fed = { formula = "fed_mass(feed, feed_glucose)", unit = "kg" }
+co2_rate = { formula = "rate(co2, 12 h)", unit = "mmol/L/h" }
+"""
 
 
 @dataclass
@@ -75,7 +80,7 @@ class Demo:
                 write_atomically(marker, json.dumps({"epoch": times.now(), "varied_materials": True}).encode())
             with socket.create_server(("127.0.0.1", 0)) as free:
                 url = f"opc.tcp://127.0.0.1:{free.getsockname()[1]}"
-            settings = f"# Written anew each time the demo starts.\n{plant_toml(url)}{conditions_toml()}"
+            settings = f"# Written anew each time the demo starts.\n{plant_toml(url)}{conditions_toml()}{FORMULAS}"
             write_atomically(home.plant_file, settings.encode())
             trust_simulator(home.pki)
             # A home from before conditions has models that were trained on batches of the same materials.

@@ -46,7 +46,14 @@ _PATTERNS: list[tuple[Role | None, str]] = [
 
 def _role_by_name(name: str) -> Role | None:
     words = re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name)).lower()
+    # In heat_per_volume, only what comes before "per" says what is measured.
+    words = words.partition(" per ")[0]
     return next((role for role, pattern in _PATTERNS if re.search(rf"\b({pattern})\b", words)), None)
+
+
+def is_per_volume(variable: Variable) -> bool:
+    """Return whether an input is calculated per litre of broth."""
+    return variable.formula is not None and variable.formula.per_volume
 
 
 def roles_of(inputs: Sequence[Variable]) -> list[Role | None]:

@@ -9,7 +9,7 @@ from softassay_models.data.arrays import Floats, evenly
 from softassay_models.data.batch import Batch, usual_length_h
 from softassay_models.data.card import Variable
 from softassay_models.features.continuous import ever_rising
-from softassay_models.features.roles import Role, roles_of
+from softassay_models.features.roles import Role, is_per_volume, roles_of
 from softassay_models.features.screening import Screen
 from softassay_models.features.signals import STEPS, BrothVolume, CumulativeSignals
 
@@ -74,13 +74,14 @@ class _Tags:
         """Return a totaliser's count, a rate's integral, or the integral of a level's departure from its start."""
         name, unit, role = self.inputs[tag].name, self.inputs[tag].unit, self.roles[tag]
         known, pumped = role in ACTIVITY_ROLES, role in (Role.FEED, Role.BASE)
+        whole_vessel = not is_per_volume(self.inputs[tag])
         if self.counts[tag]:
-            return Signal(name, KNOWN_PRIOR, counts={tag: 1}, role=role, is_amount=True, unit=unit)
+            return Signal(name, KNOWN_PRIOR, counts={tag: 1}, role=role, is_amount=whole_vessel, unit=unit)
         if role is Role.DISSOLVED_OXYGEN:
             return Signal(name, KNOWN_PRIOR, slopes={tag: -1}, offset=self.saturation(tag))
         if pumped or self.low[tag] < RATE_SHARE * self.high[tag]:
             prior = KNOWN_PRIOR if known else RATE_PRIOR
-            return Signal(name, prior, slopes={tag: 1}, role=role, is_amount=pumped, unit=unit)
+            return Signal(name, prior, slopes={tag: 1}, role=role, is_amount=pumped and whole_vessel, unit=unit)
         prior = KNOWN_PRIOR if known else LEVEL_PRIOR
         return Signal(name, prior, slopes={tag: 1}, offset=-float(self.start[tag]))
 

@@ -67,6 +67,8 @@ class Mapping(BaseModel):
     """What a tag is, for the mass balance."""
     formulas: Formulas = {}
     """Calculated tags, by name."""
+    assumed_units: dict[str, str] = {}
+    """The unit that formulas take for a tag or condition whose file gives none. plant.toml gives its own."""
     rates: Rates = {}
     """The rates that `predict` gives beside its estimates, by name."""
     batch: str | None = None
@@ -101,7 +103,7 @@ class Mapping(BaseModel):
     def over(self, other: "Mapping") -> "Mapping":
         """These settings, with those of `other` wherever these say nothing."""
         given = {key: getattr(self, key) for key in self.model_fields_set}
-        for key in ("columns", "units", "starts", "conditions"):
+        for key in ("columns", "units", "assumed_units", "starts", "conditions"):
             given[key] = getattr(other, key) | getattr(self, key)
         given["skip"] = [*other.skip, *self.skip]
         given["exclude"] = [*other.exclude, *self.exclude]

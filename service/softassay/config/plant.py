@@ -20,6 +20,7 @@ from softassay.config.sources import OpcUaSource, PushSource
 from softassay.config.templates import expand_templates
 from softassay.config.unapplied import Unapplied
 from softassay.config.vessels import Tag, Vessel
+from softassay_models.data.conditions import FEED_PREFIX, INITIAL_PREFIX
 
 T = TypeVar("T", bound=Hashable)
 
@@ -92,9 +93,19 @@ class Plant(Section):
             ranges={name: (limits, unit) for name, (limits, unit) in ranges.items() if limits},
             molar_masses={name: each.molar_mass for name, each in self.analytes.items() if each.molar_mass},
             formulas=self.formulas,
+            assumed_units=self._assumed_units() if self.formulas else {},
             rates=self.rates,
         )
         return (given or Mapping()).over(self.files.over(own))
+
+    def _assumed_units(self) -> dict[str, str]:
+        """Return all tags and conditions, each with its unit, or with "" unless the vessels agree on one."""
+        units = [(name, "") for recipe in self.recipes.values() for name in recipe.conditions]
+        stated = [(name, tag.unit or "") for each in self.vessels.values() for name, tag in each.tags.items()]
+        stated += [(name, tag.unit or "") for each in self.vessels.values() for name, tag in each.conditions.items()]
+        for name, analyte in self.analytes.items():
+            stated += [(prefix + name, analyte.unit or "") for prefix in (INITIAL_PREFIX, FEED_PREFIX)]
+        return dict.fromkeys(dict(units + stated), "") | _agreed(each for each in stated if each[1])
 
     @model_validator(mode="after")
     def _check_sources(self) -> Self:

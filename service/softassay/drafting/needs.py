@@ -11,6 +11,7 @@ from softassay.preparation.names import look_up
 from softassay.preparation.tag_words import TagWords
 from softassay_models.data.card import Card, Variable
 from softassay_models.data.conditions import GROUP, Condition
+from softassay_models.data.raw_inputs import all_conditions, raw_tags
 
 Named = TypeVar("Named", Variable, Condition)
 RATE_UNITS = ("L/h", "g/h", "mol/h", "g/L/h", "mol/L/h")
@@ -33,8 +34,8 @@ class Needs:
     def of(cls, cards: Sequence[Card], dataset: Dataset | None, units: Mapping[str, str]) -> "Needs":
         """`units` gives the units that neither the models nor the files do."""
         analytes = [each for card in cards for each in card.analytes]
-        inputs = [each for card in cards for each in card.inputs]
-        conditions = [each for card in cards for each in card.conditions]
+        inputs = [each for card in cards for each in raw_tags(card.inputs)]
+        conditions = [each for card in cards for each in all_conditions(card)]
         others: list[Variable] = []
         vessels: list[str] = []
         if dataset:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from softassay.common.units import UnknownUnit
 from softassay.common.units.parsing import parse as parse_unit
 from softassay.common.units.vocabulary import LITRE
-from softassay.common.wording import first_few
 from softassay.formulas.dimensions import spelled, unit_of
 from softassay.formulas.functions import FUNCTIONS, total
 from softassay.formulas.program import Program, Step
@@ -22,12 +21,15 @@ from softassay_models.data.formula import Definition
 AGE = "time_h"
 MAX_CHAIN = 10
 """How many calculated tags may build on one another in a row."""
+MAX_NAMES_SHOWN = 40
 Units = Mapping[str, str | None]
 Resolve = Callable[[str], Term]
 
 
 class UnknownName(FormulaError):
     """A formula needs a tag or condition that is not there."""
+
+    name = ""
 
 
 class Compiled(NamedTuple):
@@ -42,6 +44,8 @@ class Compiled(NamedTuple):
     """The calculated tags that it builds on, directly or not."""
     tags: tuple[str, ...]
     conditions: tuple[str, ...]
+    divisors: frozenset[str]
+    """The tags and conditions that enter what it divides by."""
     chain: int
 
 
@@ -80,7 +84,8 @@ class Compiler:
             try:
                 done[name] = self._formula(definitions[name], tree, parts, list(definitions))
             except FormulaError as error:
-                raise type(error)(f"the formula of {name}: {error}") from None
+                error.args = (f"the formula of {name}: {error}",)
+                raise
         if name not in done or done[name].chain > MAX_CHAIN:
             raise FormulaError(f"the formula of {path[0]} builds on calculated tags more than {MAX_CHAIN} levels deep")
         return done[name]
@@ -98,6 +103,7 @@ class Compiler:
         _check_result(term, unit, None in given_units)
         result = self._terms.in_unit(term, unit)
         steps = self._terms.needed_for([result]).values()
+        below = self._terms.needed_for([step.operands[1] for step in steps if step.operation == "/"]).values()
         return Compiled(
             definition=replace(definition, unit=unit if definition.unit or None not in given_units else None),
             term=replace(term, text=definition.name, unit=unit),
@@ -105,6 +111,7 @@ class Compiler:
             parts=tuple(dict.fromkeys(each for part in parts.values() for each in (*part.parts, part.definition))),
             tags=tuple(step.name for step in steps if step.operation == "tag"),
             conditions=tuple(step.name for step in steps if step.operation == "condition"),
+            divisors=frozenset(step.name for step in below if step.name),
             chain=1 + max((part.chain for part in parts.values()), default=0),
         )
 
@@ -118,8 +125,10 @@ class Compiler:
                 return self._terms.given(Step(operation, name=found), name, units[found])
         offered = [*self._tags, *known, *self._conditions, AGE]
         close = get_close_matches(name, offered, n=1)
-        hint = f"did you mean {close[0]}?" if close else f"the names are {first_few(offered)}"
-        raise UnknownName(f"there is no tag or condition {name!r}; {hint}")
+        hint = f"the closest name is {close[0]}" if close else f"the names are {', '.join(offered[:MAX_NAMES_SHOWN])}"
+        error = UnknownName(f"there is no tag or condition {name!r}; {hint}")
+        error.name = name
+        raise error
 
     def _term(self, node: Node, resolve: Resolve) -> Term:
         match node:

@@ -6,19 +6,23 @@ from pathlib import Path
 
 import polars as pl
 
+from softassay.common.errors import UserError
 from softassay.common.exports import FORMULA_START_PATTERN
 from softassay.common.times import HOUR, from_typed
 from softassay.config.mapping import Mapping
+from softassay.importer.calculated_tags import inputs_with_calculated
+from softassay.importer.datasets import Dataset
 from softassay.importer.findings import describe_left_out
 from softassay.importer.folders import list_files, listed_starts, read_paths, with_a_batch_for_each_vessel
 from softassay.importer.samples import with_sample_origins
 from softassay.importer.tables import Table
+from softassay.preparation.names import find_name
 
 COLUMNS = ("batch", "vessel", "sample", "time", "time_h", "name", "value", "unit", "flag")
 TEXTS = ("batch", "vessel", "sample", "name", "unit")
 
 
-def convert(paths: Sequence[Path], mapping: Mapping) -> tuple[pl.DataFrame, list[str]]:
+def convert(paths: Sequence[Path], mapping: Mapping, conditions: Sequence[Path] = ()) -> tuple[pl.DataFrame, list[str]]:
     """A row for each value, with times on the plant's clock; and notes on what was decided and left out."""
     files = list_files(paths, lab=None)
     starts = {name: start for name, (start, _) in listed_starts(files, mapping).items()}
@@ -45,6 +49,13 @@ def convert(paths: Sequence[Path], mapping: Mapping) -> tuple[pl.DataFrame, list
         if table.analyser:
             notes.append(f"{table.name}: the times are the analyser's own, not those of sampling")
     rows = pl.concat(parts)
+    if mapping.formulas:
+        calculated, more_notes = _calculated_rows(paths, mapping, conditions)
+        notes += more_notes
+        if calculated:
+            replaced = [name for name in rows["name"].unique() if find_name(name, calculated)]
+            kept = rows.filter(~pl.col("name").is_in(replaced))
+            rows = pl.concat([kept, *calculated.values()], how="diagonal_relaxed")
     local = pl.col("time").cast(pl.Datetime("ms"))
     if mapping.timezone.key != "UTC":
         local = local.dt.replace_time_zone("UTC").dt.convert_time_zone(mapping.timezone.key)
@@ -53,6 +64,25 @@ def convert(paths: Sequence[Path], mapping: Mapping) -> tuple[pl.DataFrame, list
     with_formulas = [name for name in TEXTS if rows[name].unique().str.contains(formula).any()]
     escaped = (pl.col(name).str.replace(formula, "'$1") for name in with_formulas)
     return rows.with_columns(local, *escaped), list(dict.fromkeys(notes))
+
+
+def _calculated_rows(
+    paths: Sequence[Path], mapping: Mapping, conditions: Sequence[Path]
+) -> tuple[dict[str, pl.DataFrame], list[str]]:
+    """The rows of each calculated tag, as training would see them, and notes on them."""
+    try:
+        dataset = Dataset.read(paths, mapping=mapping, conditions=conditions)
+    except UserError as error:
+        return {}, [f"no tag is calculated, because the files cannot be read as online data: {error}"]
+    known_notes = len(dataset.notes)
+    variables = [each for each in inputs_with_calculated(dataset, None, {}) if each.formula]
+    tables: dict[str, list[pl.DataFrame]] = {each.name: [] for each in variables}
+    for batch in dataset.batches(variables) if variables else ():
+        rows = dataset.readings.by_batch[batch.name].select("batch", "vessel", "time", "time_h")
+        for each, values in zip(variables, batch.values.T, strict=True):
+            named = rows.with_columns(name=pl.lit(each.name), unit=pl.lit(each.unit, pl.String), value=values)
+            tables[each.name].append(named.filter(pl.col("value").is_not_nan()))
+    return {name: pl.concat(own) for name, own in tables.items()}, dataset.notes[known_notes:]
 
 
 def _partly_named_folders(found: Sequence[tuple[Path, Table]]) -> set[Path]:

@@ -11,8 +11,10 @@ import polars as pl
 
 from softassay.common.errors import UserError
 from softassay.common.units import converted
+from softassay.common.wording import counted, first_few
 from softassay.config.mapping import Mapping as FileMapping
 from softassay.config.mapping import key_of
+from softassay.formulas.inputs import Calculation
 from softassay.importer.additions import VOLUMES, additions_by_batch
 from softassay.importer.conditions import read_conditions
 from softassay.importer.folders import (
@@ -42,6 +44,7 @@ from softassay_models.data.batch import Batch
 from softassay_models.data.card import Variable
 from softassay_models.data.conditions import Condition
 from softassay_models.data.ledger import Addition, Assay, Ledger, condition_entries
+from softassay_models.data.raw_inputs import raw_tags
 
 ONLINE_FILES, ASSAY_FILES = "the online files", "the assay files"
 
@@ -121,7 +124,7 @@ class Dataset:
         periods, found = _periods(self.online.rows), _read_lab(paths, self.mapping, {})
         tables = [assign_batches(path, table, periods, self.other_batch_names) for path, table in found]
         for note in (note for table in tables for note in table.notes):
-            self._note(note)
+            self.note(note)
         return _one_sheet(tables, self.starts, self.mapping, holding=False)
 
     @property
@@ -156,7 +159,7 @@ class Dataset:
             unwanted = {find_name(name, self.online.units) for name in without}
             names = [name for name in self.online.units if name not in unwanted and self.online.rows[name].count()]
         variables = _variables(self.online, names, units, ONLINE_FILES)
-        totalisers = self._readings.totalisers([variable.name for variable in variables])
+        totalisers = self.readings.totalisers([variable.name for variable in variables])
         roles = self.mapping.roles
         return [replace(each, totaliser=each.name in totalisers, role=look_up(each.name, roles)) for each in variables]
 
@@ -187,7 +190,29 @@ class Dataset:
         Rows before inoculation are left out, and impossible readings are missing. An input that says it is a totaliser
         is counted from inoculation. Withdrawn assays, additions and conditions are kept only with `with_history`.
         `conditions` are those on a trained model's card. Without them, the batches have all that the files give.
+        An input with a formula is calculated from the raw tags and the conditions as they stand.
         """
+        raw = self._raw_batches(raw_tags(inputs), analytes, with_history, conditions)
+        if not any(each.formula for each in inputs):
+            return raw
+        calculation = Calculation(inputs, self.condition_binding(analytes, conditions).conditions)
+        batches, failures = [], dict[str, list[str]]()
+        for each in raw:
+            batch, codes = calculation.of_batch(each, each.conditions)
+            batches.append(batch)
+            for frames, reason in calculation.failures(codes):
+                failures.setdefault(reason, []).append(f"{counted(int(frames.sum()), 'row')} of {batch.name}")
+        for reason, places in failures.items():
+            self.note(f"{reason}: {first_few(places, 3)}")
+        return batches
+
+    def _raw_batches(
+        self,
+        inputs: Sequence[Variable],
+        analytes: Sequence[Variable],
+        with_history: bool,
+        conditions: Sequence[Condition] | None,
+    ) -> list[Batch]:
         wanted = Analytes(analytes, self.mapping.molar_masses)
         tags = [require_name(variable.name, self.online.units, ONLINE_FILES) for variable in inputs]
         for tag in tags:
@@ -198,9 +223,9 @@ class Dataset:
         assays, additions = self._assays(wanted, with_history), self._additions(wanted, with_history)
         binding = self.condition_binding(analytes, conditions)
         for note in binding.notes({name: self.conditions.get(name, ()) for name in self.names}):
-            self._note(note)
-        batches, by_batch = [], self._readings.by_batch
-        for (name, rows), readings in zip(by_batch.items(), self._readings.values(list(used)), strict=True):
+            self.note(note)
+        batches, by_batch = [], self.readings.by_batch
+        for (name, rows), readings in zip(by_batch.items(), self.readings.values(list(used)), strict=True):
             totals = BatchTotals(rollovers)
             values = totals.count(columns.take(readings))
             entries = binding.entries(self.conditions.get(name, ()))
@@ -223,10 +248,12 @@ class Dataset:
         return rollovers
 
     @cached_property
-    def _readings(self) -> Readings:
-        return Readings(self.online, self.names, self.mapping, self._note)
+    def readings(self) -> Readings:
+        """The online rows by batch, from inoculation on."""
+        return Readings(self.online, self.names, self.mapping, self.note)
 
-    def _note(self, note: str) -> None:
+    def note(self, note: str) -> None:
+        """Add to `notes`."""
         if note not in self.notes:
             self.notes.append(note)
 
@@ -253,7 +280,7 @@ class Dataset:
             disagreeing += [f"{each.analyte} at {each.time_h:g} h of batch {batch}" for each in undecided]
         if disagreeing:
             more = f" and {len(disagreeing) - MAX_LISTED} more" if len(disagreeing) > MAX_LISTED else ""
-            self._note(
+            self.note(
                 "left out, because their replicates disagree or were measured in different ways: "
                 f"{', '.join(disagreeing[:MAX_LISTED])}{more}. Keep only the right value of each in the file"
             )
@@ -265,9 +292,9 @@ class Dataset:
         known = [*(each.name for each in wanted.variables), *(self.assays.units if self.assays else ())]
         unknown = [name for name in self.additions.units if key_of(name) not in VOLUMES and not find_name(name, known)]
         if unknown and wanted.variables:
-            self._note(f"{self.additions.name}: left out, because no analyte has this name: {', '.join(unknown)}")
+            self.note(f"{self.additions.name}: left out, because no analyte has this name: {', '.join(unknown)}")
         if early := (self.additions.rows["time_h"] < 0).sum():
-            self._note(f"{self.additions.name}: left out, because they are before the inoculation: {early} of its rows")
+            self.note(f"{self.additions.name}: left out, because they are before the inoculation: {early} of its rows")
         sheet = self.additions if with_withdrawn else self.additions.without_withdrawn()
         return additions_by_batch(sheet, wanted, self.conditions)
 

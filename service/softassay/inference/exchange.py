@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from softassay.common.errors import UserError
+from softassay.formulas.inputs import predict_from_raw
 from softassay.inference.conditions import RequestConditions
 from softassay.preparation.ranges import ANY_READING, SMALLEST_EXCLUDED
 from softassay.preparation.totalisers import BatchTotals
@@ -25,14 +26,14 @@ class Exchange(Protocol):
     """Set by `read`."""
 
     def read(self, model: SensorModel) -> Floats:
-        """Return one batch's whole history as a table (rows, 1 + inputs) whose first column is the age."""
+        """Return one batch's whole history as a table (rows, 1 + raw tags) whose first column is the age."""
 
     def write(self, model: SensorModel, table: Floats, estimates: Estimates) -> bytes:
         """Encode the estimates (rows, analytes) that were made for the table."""
 
 
 def checked_table(model: SensorModel, exchange: Exchange) -> tuple[Floats, Bools | None]:
-    """Return the request's table as the model takes it, and which of its inputs (rows, inputs) are uncertain."""
+    """Return the request's table with totalisers counted, and which of its readings (rows, raw tags) are uncertain."""
     table = exchange.read(model)
     ages = table[:, 0].tolist()
     if not (ages[0] >= 0 and ages[-1] <= MAX_AGE_H and all(map(lt, ages, ages[1:]))):
@@ -40,10 +41,10 @@ def checked_table(model: SensorModel, exchange: Exchange) -> tuple[Floats, Bools
     readings = table[:, 1:]
     if np.count_nonzero(np.abs(readings) >= SMALLEST_EXCLUDED):
         readings[ANY_READING.excludes(readings)] = np.nan
-    if not any(variable.totaliser for variable in model.card.inputs):
+    if not any(variable.totaliser for variable in model.raw_tags):
         return table, None
     # Only a row at inoculation shows where a totaliser began. Otherwise it is taken as counted from there.
-    totals = BatchTotals.of(model.card.inputs)
+    totals = BatchTotals.of(model.raw_tags)
     readings[:] = totals.count(readings) if ages[0] == 0 else totals.unwrap(readings)
     return table, totals.with_uncertain(np.zeros(readings.shape, bool))
 
@@ -54,4 +55,4 @@ def answer_alone(model: SensorModel, exchange: Exchange) -> bytes:
     no_assays = np.empty((0, len(model.card.analytes)))
     conditions = exchange.conditions.values
     batch = Batch("", table[:, 0], table[:, 1:], np.empty(0), no_assays, doubtful=uncertain, conditions=conditions)
-    return exchange.write(model, table, model.predict(batch))
+    return exchange.write(model, table, predict_from_raw(model, batch))

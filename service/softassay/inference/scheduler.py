@@ -6,6 +6,7 @@ from contextlib import suppress
 import numpy as np
 from anyio import BrokenWorkerProcess
 
+from softassay.formulas.inputs import calculation_for
 from softassay.inference.exchange import Exchange, answer_alone, checked_table
 from softassay.inference.served_models import ServedModel
 from softassay.inference.workers import answer_in_worker
@@ -54,7 +55,14 @@ class Scheduler:
             # The requests are for one model, so all of them have these flags or none has.
             flags = [uncertain for _, uncertain, _, _ in waiting if uncertain is not None]
             states = [model.start_batch(ledger) for _, _, ledger, _ in waiting]
-            estimates = model.advance(states, tables[..., 0], tables[..., 1:], np.array(flags) if flags else None)
+            age, values, doubts = tables[..., 0], tables[..., 1:], np.array(flags) if flags else None
+            if calculation := calculation_for(model.card):
+                numbers = np.array([calculation.numbers(state.ledger.standing_conditions) for state in states])
+                inputs = calculation.advance(calculation.program.start(len(states)), age, values, doubts, numbers)
+                estimates = model.advance(states, age, inputs.values, inputs.uncertain)
+                calculation.explain(estimates, inputs.codes)
+            else:
+                estimates = model.advance(states, age, values, doubts)
         except Exception as error:
             for _, _, _, future in waiting:
                 future.set_exception(error)

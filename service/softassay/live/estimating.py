@@ -60,12 +60,20 @@ def _run_model(jobs: list[Job]) -> dict[SensorRun, Estimates]:
             except Exception as error:
                 run.stop("the model's inputs cannot be made", error)
             else:
-                model, run.fault = wired.model, ""
+                model, calculation, run.fault = wired.model, wired.wiring.calculation, ""
                 runs.append(run)
     if not runs:
         return {}
     age, values, uncertain = (np.array(arrays) for arrays in zip(*taken, strict=True))
-    estimates = _advance_safely(model, runs, age, values, uncertain)
+    if calculation is None:
+        estimates = _advance_safely(model, runs, age, values, uncertain)
+    else:
+        state = np.array([run.formula_state for run in runs])
+        inputs = calculation.advance(state, age, values, uncertain, np.array([run.formula_conditions for run in runs]))
+        estimates = _advance_safely(model, runs, age, inputs.values, inputs.uncertain)
+        for index, run in enumerate(runs):
+            run.formula_state = state[index]
+            calculation.explain(estimates[index], inputs.codes[index], run.plant_names)
     return {run: estimates[index] for index, run in enumerate(runs)}
 
 

@@ -79,6 +79,9 @@ class SensorRun:
         """The totalisers' values at inoculation."""
         self.raw_totals = BatchTotals({})
         """The model's totalisers whose tags are levels in plant.toml, and which the frames therefore hold raw."""
+        self.formula_state: Floats = np.empty(0)
+        self.formula_conditions: Floats = np.empty(0)
+        """What the model's formulas remember of the batch, and the conditions that they read."""
         self.time: int | None = None
         """The time of the last frame that it has taken in."""
         self.frames_since_checkpoint = 0
@@ -88,8 +91,11 @@ class SensorRun:
         elif wired := sensor.wired:
             try:
                 self.state = wired.model.start_batch(ledger)
-                self.state.wording = Wording(_shown_tags(wired.wiring, layout))
-                self.raw_totals = totals_to_count(wired.model.card.inputs, wired.wiring.columns, layout)
+                self.state.wording = Wording(_shown_tags(wired, layout))
+                self.raw_totals = totals_to_count(wired.model.raw_tags, wired.wiring.columns, layout)
+                if calculation := wired.wiring.calculation:
+                    self.formula_state = calculation.program.start()[0]
+                    self.formula_conditions = calculation.numbers(self.state.ledger.standing_conditions)
             except Exception as error:
                 self.stop("the model failed", error)
 
@@ -100,6 +106,14 @@ class SensorRun:
             return frozenset()
         is_live = [output.name in self.sensor.live_analytes for output in self.sensor.outputs]
         return held & {assay.key for assay in self.state.ledger.assays if is_live[assay.analyte]}
+
+    @cached_property
+    def plant_names(self) -> dict[str, str]:
+        """The plant's name for each of the model's raw tags."""
+        if (wired := self.sensor.wired) is None:
+            return {}
+        columns = zip(wired.model.raw_tags, wired.wiring.columns.tolist(), strict=True)
+        return {tag.name: self.layout.names[column] for tag, column in columns}
 
     def stop(self, what_failed: str, error: Exception) -> None:
         """Give up this run, whose state is now unknown. The vessel's other sensors go on."""
@@ -112,7 +126,7 @@ class SensorRun:
             self._clock, self.state.wording = clock, replace(self.state.wording, moment=clock.moment)
 
     def take(self, frames: Frames, batch: LiveBatch, wiring: Wiring) -> tuple[Floats, Floats, Bools]:
-        """Count `frames` as taken in. Return their ages, the model's inputs, and which of those are uncertain."""
+        """Count `frames` as taken in. Return their ages, the model's raw tags, and which of those are uncertain."""
         self.time = int(frames.time[-1])
         self.frames_since_checkpoint += len(frames)
         tags = zeroed(frames.values, self.layout.totals, self.totaliser_origins)
@@ -126,7 +140,12 @@ class SensorRun:
         if len(new) and self.wired and self.state:
             model, wiring = self.wired
             try:
-                model.advance_selected(self.state, *self.take(new, batch, wiring), wanted=np.empty(0, np.intp))
+                age, values, uncertain = self.take(new, batch, wiring)
+                if calculation := wiring.calculation:
+                    values, uncertain, _ = calculation.advance_one(
+                        self.formula_state, age, values, uncertain, self.formula_conditions
+                    )
+                model.advance_selected(self.state, age, values, uncertain, wanted=np.empty(0, np.intp))
             except Exception as error:
                 self.stop("the model failed", error)
 
@@ -135,25 +154,27 @@ class SensorRun:
         self.frames_since_checkpoint = 0
         if self.state is None:
             return b""
-        saved = self.state.save()
-        return np.concatenate([self.totaliser_origins, self.raw_totals.save(), saved]).astype("<f8").tobytes()
+        parts = self.totaliser_origins, self.raw_totals.save(), self.formula_state, self.state.save()
+        return np.concatenate(parts).astype("<f8").tobytes()
 
     def restore(self, time: int, checkpoint: bytes) -> None:
         """Go on from a checkpoint. One that does not fit is ignored, since the stored frames give the same state."""
         if self.state and checkpoint:
             with suppress(ValueError):
-                ends = np.cumsum([len(self.totaliser_origins), len(self.raw_totals.save())])
-                origins, totals, saved = np.split(np.frombuffer(checkpoint, "<f8").copy(), ends)
+                ends = np.cumsum([len(self.totaliser_origins), len(self.raw_totals.save()), len(self.formula_state)])
+                origins, totals, formula_state, saved = np.split(np.frombuffer(checkpoint, "<f8").copy(), ends)
                 self.state.load(saved)
                 self.raw_totals.load(totals)
-                self.totaliser_origins, self.time = origins, time
+                self.totaliser_origins, self.formula_state, self.time = origins, formula_state, time
 
 
-def _shown_tags(wiring: Wiring, layout: Layout) -> list[ShownTag]:
-    """Return a model's inputs with the names and units that the plant gives them."""
+def _shown_tags(wired: WiredModel, layout: Layout) -> list[ShownTag]:
+    """Return a model's inputs with the names and units that the plant gives them. A calculated one keeps its own."""
+    model, wiring = wired
     tags = (layout.tags[column] for column in wiring.columns.tolist())
     conversions = zip(tags, wiring.into_model.scale.tolist(), wiring.into_model.offset.tolist(), strict=True)
-    return [ShownTag(tag.name, tag.unit, 1 / scale, -offset / scale) for tag, scale, offset in conversions]
+    raw = (ShownTag(tag.name, tag.unit, 1 / scale, -offset / scale) for tag, scale, offset in conversions)
+    return [ShownTag(each.name, each.unit) if each.formula else next(raw) for each in model.card.inputs]
 
 
 def ages(frames: Frames, batch: LiveBatch) -> Floats:

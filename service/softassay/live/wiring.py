@@ -8,6 +8,7 @@ import numpy as np
 
 from softassay.common.errors import UserError
 from softassay.common.units import linear
+from softassay.formulas.inputs import Calculation
 from softassay.store.frames import Layout
 from softassay_models.data.arrays import Floats, Ints
 from softassay_models.data.estimates import Estimates
@@ -41,22 +42,31 @@ class Wiring:
     """A sensor's bindings as arrays, for frames of one layout."""
 
     columns: Ints
-    """The frame's column for each of the model's inputs."""
+    """The frame's column for each of the model's raw tags."""
     into_model: UnitConversions
     into_plant: UnitConversions
+    calculation: Calculation | None
+    """The model's own formulas, which turn its raw tags into its inputs."""
 
     @classmethod
-    def of(cls, inputs: Sequence[Binding], outputs: Sequence[Binding], layout: Layout, vessel: str) -> "Wiring":
+    def of(
+        cls,
+        inputs: Sequence[Binding],
+        outputs: Sequence[Binding],
+        layout: Layout,
+        vessel: str,
+        calculation: Calculation | None = None,
+    ) -> "Wiring":
         """Wire bindings that are in the model's order."""
         if missing := [binding.name for binding in inputs if binding.name not in layout.names]:
             raise UserError(f"{vessel} no longer has the tag {', '.join(missing)}")
         columns = [layout.names.index(binding.name) for binding in inputs]
         inward = [(layout.tags[column].unit, each.model_unit) for column, each in zip(columns, inputs, strict=True)]
         outward = [(each.model_unit, each.unit) for each in outputs]
-        return cls(np.array(columns), UnitConversions.of(inward), UnitConversions.of(outward))
+        return cls(np.array(columns), UnitConversions.of(inward), UnitConversions.of(outward), calculation)
 
     def model_inputs(self, values: Floats) -> Floats:
-        """Turn frames' values (frames, tags) into the model's inputs (frames, inputs)."""
+        """Turn frames' values (frames, tags) into the model's raw tags, in its order and units."""
         return values[:, self.columns] * self.into_model.scale + self.into_model.offset
 
     def to_plant_units(self, estimates: Estimates) -> None:

@@ -7,6 +7,7 @@ names commands that work while it stands.
 import logging
 import shlex
 from collections.abc import Container, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -18,8 +19,10 @@ from softassay.common.times import FOREVER
 from softassay.common.wording import counted
 from softassay.config.analytes import Analyte, Conversion
 from softassay.config.plant import Plant
+from softassay.formulas.catalog import formula_warnings
 from softassay.lab.units import AnalyteUnits
 from softassay.live.queries.loading import batches_around
+from softassay.plant_changes.formula_check import FormulaCheck
 from softassay.plant_changes.queries import usage
 from softassay.plant_changes.queries.applied import applied_settings
 from softassay.plant_changes.queries.usage import Use
@@ -71,7 +74,7 @@ def refuse_misfits(found: Sequence[Effect], file: Path) -> None:
 def effects(db: Connection, plant: Plant, folder: Path) -> list[Effect]:
     """Say what `plant` does to the data of the home in `folder`. Nothing is changed."""
     check = _Check(db, plant, folder)
-    return [*check.analytes(), *check.vessels(), *check.sources(), *check.conditions()]
+    return [*check.analytes(), *check.vessels(), *check.sources(), *check.conditions(), *check.formulas()]
 
 
 def _described(uses: Sequence[Use]) -> str:
@@ -231,6 +234,17 @@ class _Check:
                     condition_unit(self._plant, name, tag)
                 except UserError as error:
                     yield Effect("refused", f"vessels.{vessel}.conditions: {error}.")
+
+    def formulas(self) -> Iterator[Effect]:
+        """Refuse a formula that cannot be calculated, and warn where a running model has its own of that name."""
+        if not self._plant.formulas or any(self.conditions()):
+            return
+        for is_refusal, message in FormulaCheck(self._plant).problems():
+            yield Effect("refused" if is_refusal else "warning", message)
+        for sensor in {sensor.model_id: sensor for sensor in self._running}.values():
+            with suppress(Exception):  # A damaged model is reported with its vessel.
+                for warning in formula_warnings(self._plant, self._card(sensor.model, sensor.version)):
+                    yield Effect("warning", f"In {sensor.version_name}, {warning}.")
 
     def sources(self) -> Iterator[Effect]:
         """Look for a renamed OPC UA source. Only its certificate and namespaces are kept under its name."""

@@ -15,6 +15,7 @@ from softassay.preparation.names import look_up
 from softassay_models.data.card import Card, Variable
 from softassay_models.data.conditions import FEED_PREFIX, GROUP, INITIAL_PREFIX, START_VOLUME, Condition, ConditionValue
 from softassay_models.data.ledger import ConditionEntry
+from softassay_models.data.raw_inputs import all_conditions
 
 # By difflib's ratio, this takes in two swapped letters in a name of six.
 NEAR_MISS_SIMILARITY = 0.8
@@ -38,7 +39,7 @@ class ConditionBinding:
         cls, card: Card, molar_masses: Mapping[str, float] | None = None, analyte_names: Mapping[str, str] | None = None
     ) -> "ConditionBinding":
         """Bind to the conditions of a trained model."""
-        return cls(card.conditions, card.analytes, molar_masses or {}, analyte_names or {})
+        return cls(all_conditions(card), card.analytes, molar_masses or {}, analyte_names or {})
 
     @classmethod
     def for_training(

@@ -17,6 +17,7 @@ from softassay.preparation.names import find_name, look_up
 from softassay.preparation.totalisers import check_kind
 from softassay_models.data.card import Card, Variable
 from softassay_models.data.conditions import Condition
+from softassay_models.data.raw_inputs import all_conditions, raw_tags
 
 
 class Bound(NamedTuple):
@@ -32,6 +33,15 @@ class Bound(NamedTuple):
 Part = Literal["input", "output", "condition"]
 
 
+def variables_of(card: Card) -> set[str]:
+    """Return the names of all that a deployment binds."""
+    return {
+        *(each.name for each in raw_tags(card.inputs)),
+        *card.analyte_names,
+        *(each.name for each in all_conditions(card)),
+    }
+
+
 @dataclass(frozen=True)
 class Binder:
     """Binds the variables of one model on one vessel. A binding that cannot work raises UserError."""
@@ -43,9 +53,11 @@ class Binder:
     """The plant's name for each variable that it spells otherwise."""
 
     def __post_init__(self) -> None:
-        card = self.card
-        known = {*card.input_names, *card.analyte_names, *(each.name for each in card.conditions)}
-        if unknown := self.plant_names.keys() - known:
+        if unknown := self.plant_names.keys() - variables_of(self.card):
+            if calculated := unknown & set(self.card.input_names):
+                raise UserError(
+                    f"the model calculates {min(calculated)} by its own formula; bind the tags of that formula"
+                )
             raise UserError(f"the model has no input, analyte or condition {', '.join(sorted(unknown))}")
 
     @property
@@ -92,7 +104,7 @@ class Binder:
 
     def renamed_conditions(self) -> dict[str, str]:
         """Check all conditions, and return the plant's name for each that does not have its usual one."""
-        names = [(each, self.condition(each).binding.name) for each in self.card.conditions]
+        names = [(each, self.condition(each).binding.name) for each in all_conditions(self.card)]
         if len({name for _, name in names}) < len(names):
             raise UserError("two of the model's conditions are bound to the same one of the plant's")
         return {each.name: name for each, name in names if name != self.usual_name(each)}

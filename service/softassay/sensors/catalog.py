@@ -16,6 +16,7 @@ from softassay.sensors.queries import RUNNING, DeployedSensor
 from softassay.store.frames import Layout
 from softassay_models.data.card import Variable
 from softassay_models.data.ledger import Ledger
+from softassay_models.data.raw_inputs import all_conditions
 
 
 def _sensor(deployed: DeployedSensor, wired: WiredModel | None = None, fault: str = "") -> Sensor:
@@ -55,5 +56,5 @@ class StoredSensors:
         return ledger if sensor.correction else Ledger((), ledger.additions)
 
     def condition_bindings(self, db: Connection, sensors: Iterable[Sensor]) -> dict[int, ConditionBinding]:
-        with_conditions = (sensor for sensor in sensors if sensor.wired and sensor.wired.model.card.conditions)
+        with_conditions = (sensor for sensor in sensors if sensor.wired and all_conditions(sensor.wired.model.card))
         return {sensor.id: binding_of(db, queries.find(db, sensor.id)) for sensor in with_conditions}

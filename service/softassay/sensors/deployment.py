@@ -9,20 +9,21 @@ from softassay.audit import queries as audit
 from softassay.common.errors import Conflict, UserError
 from softassay.config.plant import Plant
 from softassay.sensors import modes, queries, succession
-from softassay.sensors.bindings import Binder
+from softassay.sensors.bindings import Binder, variables_of
 from softassay.sensors.conditions import condition_bindings, present_condition_names
 from softassay.sensors.models import queries as models
 from softassay.sensors.models.queries import ModelVersion
 from softassay.sensors.queries import DeployedSensor
 from softassay.store.vessels import find_vessel
 from softassay_models.data.card import Card
+from softassay_models.data.raw_inputs import raw_tags
 
 
 def _add_in_shadow(
     db: Connection, binder: Binder, model: ModelVersion, confirm_units: bool, correction: bool
 ) -> tuple[DeployedSensor, list[str]]:
     """Store a sensor whose bindings all fit. Also list the units that a person has confirmed."""
-    bound_inputs = {each.name: binder.input(each) for each in model.card.inputs}
+    bound_inputs = {each.name: binder.input(each) for each in raw_tags(model.card.inputs)}
     bound_outputs = {each.name: binder.output(each) for each in model.card.analytes}
     inputs, outputs = ({name: each.binding for name, each in own.items()} for own in (bound_inputs, bound_outputs))
     if len({output.name for output in outputs.values()}) < len(outputs):
@@ -106,7 +107,7 @@ def correct_bindings(
 
 def plant_names_of(db: Connection, sensors: Iterable[DeployedSensor], card: Card) -> dict[str, str]:
     """Return the names to which sensors bind the variables of `card`. The one that was promoted last decides."""
-    variables = {*card.input_names, *card.analyte_names, *(each.name for each in card.conditions)}
+    variables = variables_of(card)
     names: dict[str, str] = {}
     for sensor in sorted(sensors, key=lambda sensor: sensor.last_promotion):
         names |= _names_by_variable(sensor) | present_condition_names(db, sensor)
@@ -118,7 +119,7 @@ def deploy_beside_live(db: Connection, plant: Plant, model: ModelVersion, who: s
     live_by_vessel: dict[str, list[DeployedSensor]] = {}
     for sensor in queries.list_sensors(db, model=model.name, modes=["live"]):
         live_by_vessel.setdefault(sensor.vessel, []).append(sensor)
-    results, names = [], {*model.card.input_names, *model.card.analyte_names}
+    results, names = [], {*(tag.name for tag in raw_tags(model.card.inputs)), *model.card.analyte_names}
     for vessel, live in live_by_vessel.items():
         live.sort(key=lambda sensor: sensor.last_promotion)
         plant_names = plant_names_of(db, live, model.card)

@@ -9,6 +9,7 @@ from softassay.preparation.matching import Candidate, Match, match_variables
 from softassay.preparation.names import find_name, look_up
 from softassay.sensors.bindings import Binder, Bound, Part
 from softassay_models.data.card import Variable
+from softassay_models.data.raw_inputs import all_conditions, raw_tags
 
 
 @dataclass
@@ -44,19 +45,19 @@ class Proposal:
 
 def propose(binder: Binder, earlier: Mapping[str, str]) -> Proposal:
     """Complete the names that the binder was given: from `earlier` deployments, else by name and unit."""
-    card = binder.card
+    card, needed = binder.card, raw_tags(binder.card.inputs)
     tags = [Candidate(name, tag.unit, tag.aliases) for name, tag in binder.tags.items()]
     analytes = [Candidate(name, each.unit, each.aliases) for name, each in binder.plant.analytes.items()]
-    inputs = _propose("input", card.inputs, tags, binder.plant_names, earlier)
+    inputs = _propose("input", needed, tags, binder.plant_names, earlier)
     outputs = _propose("output", card.analytes, analytes, binder.plant_names, earlier)
     binder = binder.with_names({each.variable: each.name for each in (*inputs, *outputs) if each.name})
-    for proposed, variable in zip(inputs, card.inputs, strict=True):
+    for proposed, variable in zip(inputs, needed, strict=True):
         _check(proposed, partial(binder.input, variable))
     for proposed, variable in zip(outputs, card.analytes, strict=True):
         _check(proposed, partial(binder.output, variable))
     given = [Candidate(name, each.unit) for name, each in binder.conditions.items()]
     conditions = _propose_conditions(binder, given, earlier)
-    by_people = [Candidate(binder.usual_name(each)) for each in card.conditions]
+    by_people = [Candidate(binder.usual_name(each)) for each in all_conditions(card)]
     by_people += [Candidate(each.name) for each in conditions if each.name]
     offered: dict[Part, list[Candidate]] = {"input": tags, "output": analytes, "condition": [*by_people, *given]}
     units = {part: {each.name: each.unit for each in own} for part, own in offered.items()}
@@ -99,7 +100,7 @@ def _propose_conditions(
     binder: Binder, given: Sequence[Candidate], earlier: Mapping[str, str]
 ) -> list[ProposedBinding]:
     """A condition keeps its usual name, under which people enter it, unless one that is `given` surely means it."""
-    conditions = binder.card.conditions
+    conditions = all_conditions(binder.card)
     usual = {each.name: binder.usual_name(each) for each in conditions}
     matches = match_variables([Variable(usual[each.name], each.unit) for each in conditions], given)
     proposals = []

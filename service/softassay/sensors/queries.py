@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Connection, Row, insert, select, update
 
 from softassay.common import times
 from softassay.common.errors import NotFound
+from softassay.formulas.inputs import calculation_for
 from softassay.live.wiring import Binding, Wiring
 from softassay.preparation.totalisers import check_kind
 from softassay.store.frames import Layout
@@ -15,6 +16,7 @@ from softassay.store.paging import ALL_ROWS, sliced
 from softassay.store.tables import batches, estimates, models, sensors, vessels
 from softassay_models.data.card import Card
 from softassay_models.data.estimates import Quality
+from softassay_models.data.raw_inputs import raw_tags
 
 Mode = Literal["live", "shadow", "retired"]
 RUNNING: tuple[Mode, ...] = ("live", "shadow")
@@ -84,13 +86,14 @@ class DeployedSensor:
         return next(binding.unit for binding in self.outputs.values() if binding.name == analyte)
 
     def wiring(self, card: Card, layout: Layout) -> Wiring:
-        inputs = [self.inputs[name] for name in card.input_names]
+        tags = raw_tags(card.inputs)
+        inputs = [self.inputs[tag.name] for tag in tags]
         # plant.toml may have changed a tag's kind since the deployment.
         kinds = {tag.name: tag.kind for tag in layout.tags}
-        for variable, binding in zip(card.inputs, inputs, strict=True):
+        for variable, binding in zip(tags, inputs, strict=True):
             if binding.name in kinds:
                 check_kind(variable, binding.name, kinds[binding.name])
-        return Wiring.of(inputs, list(self.outputs.values()), layout, self.vessel)
+        return Wiring.of(inputs, list(self.outputs.values()), layout, self.vessel, calculation_for(card))
 
 
 def _to_stored(bindings: Bindings) -> list[list[str | None]]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -33,10 +33,13 @@ TAGS: dict[str, str] = {
 }
 # A row holds a flow's mean over the step before it, so that pulses count.
 RATES: frozenset[str] = frozenset({"aeration", "feed", "jacket_water", "acid", "base"})
+# These grow with the size of the vessel.
+EXTENSIVE: frozenset[str] = RATES | {"power", "volume", "heat"}
 ANALYTES: dict[str, str] = {"penicillin": "g/L", "biomass": "g/L", "glucose": "g/L"}
 
 MAX_BATCH_H = 2000
 MIN_STEP_H = 1 / 60
+MIN_SCALE, MAX_SCALE = 0.001, 10_000
 # Batches are integrated together up to this many batch-hours, which bounds the working memory.
 GROUP_H = 50_000
 
@@ -62,13 +65,20 @@ def simulate(
     faults: Sequence[Fault] = (),
     varied_materials: bool = False,
     hold_h: float = HOLD_H,
+    scale: float = 1.0,
 ) -> list[Run]:
     """Simulate batches, with a row every `step_h` hours and every fault in every batch.
 
     `varied` draws each batch's set points and start from the usual ranges, and `varied_materials` its strain,
     inoculum and feed strength. `disturbed` adds the noise of probes and the fluctuation of inputs, whose random signal
     holds each level for `hold_h`. Batch i of a seed is the same whatever `batches`, `hours` and `step_h` are.
+
+    `scale` multiplies the vessel's 100 L. The scale-up is ideal: flows, power, oxygen transfer and cooling stay the
+    same per litre, so the broth behaves as it does at 100 L.
     """
+    if not MIN_SCALE <= scale <= MAX_SCALE:
+        raise UserError(f"A scale of {scale:g} is out of range. Give {MIN_SCALE:g} to {MAX_SCALE:,g} times 100 L.")
+    factors = np.array([scale if name in EXTENSIVE else 1.0 for name in TAGS])
     _check(batches, seed, hours, step_h, hold_h, faults)
     # Computed in seconds, so that three steps of 0.1 h are exactly 0.3 h.
     time_h = np.arange(math.floor(hours / step_h + 1e-9) + 1, dtype=np.float64) * (step_h * 3600) / 3600
@@ -88,7 +98,9 @@ def simulate(
         for i, rng in enumerate(for_noise):
             noise = probe_noise(rng, len(time_h)) if disturbed else {}
             own = {name: course[:, i] for name, course in courses.items()}
-            runs.append(Run(time_h.copy(), *_record(time_h, steps_h, own, noise), recipes[i].conditions))
+            tags, truth = _record(time_h, steps_h, own, noise)
+            conditions = replace(recipes[i], start_volume=recipes[i].start_volume * scale).conditions
+            runs.append(Run(time_h.copy(), tags * factors, truth, conditions))
     return runs
 
 

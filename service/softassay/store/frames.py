@@ -153,6 +153,11 @@ def gaps_between(db: Connection, vessel_id: int, first: int, last: int) -> list[
     return [Gap(*row) for row in db.execute(query.where(gaps.c.until > first, gaps.c.after < last))]
 
 
+def count_frames(db: Connection, vessel_id: int, after: int, until: int) -> int:
+    own = frames.c.vessel_id == vessel_id, frames.c.time > after, frames.c.time <= until
+    return db.execute(select(func.count()).where(*own)).scalar_one()
+
+
 def first_frame(db: Connection, vessel_id: int) -> int | None:
     first: int | None = db.scalar(select(func.min(frames.c.time)).where(frames.c.vessel_id == vessel_id))
     return first

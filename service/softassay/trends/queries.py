@@ -44,11 +44,6 @@ def frame_layouts_after(db: Connection, vessel_id: int, after: int, limit: int) 
     return [(time, layout_id) for time, layout_id in db.execute(query.order_by(frames.c.time).limit(limit))]
 
 
-def count_frames(db: Connection, vessel_id: int, after: int, until: int) -> int:
-    own = frames.c.vessel_id == vessel_id, frames.c.time > after, frames.c.time <= until
-    return db.execute(select(func.count()).where(*own)).scalar_one()
-
-
 def tiles_inside(db: Connection, vessel_id: int, first: int, last: int) -> list[Tile]:
     query = select(*(tiles.c[name] for name in Tile._fields)).where(tiles.c.vessel_id == vessel_id)
     query = query.where(tiles.c.first >= first, tiles.c.last.between(first, last)).order_by(tiles.c.last)

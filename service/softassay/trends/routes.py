@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from softassay.api.dependencies import PlantDep, StoreDep
 from softassay.api.fields import Label
 from softassay.batches import queries as batches
+from softassay.batches.calculated_tags import calculated_tags
 from softassay.config.analytes import Conversion
 from softassay.lab.units import AnalyteUnits
 from softassay.trends.trend import trend_of
@@ -33,10 +34,16 @@ class EstimateTrend(TagTrend):
     quality: Series = Field(description="0 good, 1 uncertain, 2 bad")
 
 
+class TagFormula(BaseModel):
+    formula: str
+    problem: str | None = Field(description="Why it has no value at the batch's last frame.")
+
+
 class Trend(BaseModel):
     time_h: list[float]
     tags: dict[str, TagTrend]
     estimates: dict[str, EstimateTrend] = Field(description="Those that were live.")
+    formulas: dict[str, TagFormula] = Field(description="For each of the tags that is calculated.")
     gaps: list[tuple[float, float]] = Field(description="The ages between which there are no frames.")
     filled: list[tuple[float, float]] = Field(description="The ages between which they came from the source's history.")
 
@@ -66,7 +73,9 @@ async def get_trend(
     """Give about `points` rows that keep every peak and trough. Each gap holds a row of nulls."""
 
     def read(db: Connection) -> bytes:
-        trend = trend_of(db, batches.find(db, batch), points, from_h, to_h)
+        found = batches.find(db, batch)
+        calculated = calculated_tags(db, plant, found) if tags else None
+        trend = trend_of(db, found, points, from_h, to_h, calculated)
         units = AnalyteUnits(db)
         body = {
             "time_h": trend.time_h.round(7).tolist(),
@@ -77,6 +86,7 @@ async def get_trend(
                 name: _estimate_trend(parts, units.for_display(plant, name, unit))
                 for name, (unit, parts) in trend.estimates.items()
             },
+            "formulas": calculated.described() if calculated else {},
             "gaps": trend.gaps,
             "filled": trend.filled,
         }

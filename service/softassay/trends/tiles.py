@@ -16,7 +16,7 @@ from softassay.live.faults import is_outage
 from softassay.live.status import PlantStatus
 from softassay.sensors import queries as sensors
 from softassay.store.database import Database
-from softassay.store.frames import Frames, Layout, LayoutTag, gaps_between, last_layout, read_frames
+from softassay.store.frames import Frames, Layout, LayoutTag, count_frames, gaps_between, last_layout, read_frames
 from softassay.store.vessels import find_vessel
 from softassay.trends import queries
 from softassay.trends.queries import PARTS, Tile
@@ -100,7 +100,7 @@ class NewTiles:
         """Store the tiles, unless someone else has meanwhile, or a backlog has changed their frames."""
         if not self.tiles or queries.tiled_until(db, vessel_id := self.tiles[0].vessel_id) != self.after:
             return
-        if queries.count_frames(db, vessel_id, self.after, self.tiles[-1].last) == self.frame_count:
+        if count_frames(db, vessel_id, self.after, self.tiles[-1].last) == self.frame_count:
             self.layout.store(db)
             queries.add_tiles(db, self.tiles)
 

@@ -155,7 +155,7 @@ def test_a_result_without_a_value_names_the_cause():
 @pytest.mark.parametrize(
     ("text", "unit", "message"),
     [
-        ("fed * 2", None, "no tag or condition 'fed'; did you mean feed"),
+        ("fed * 2", None, "no tag or condition 'fed'; the closest name is feed"),
         ("feed + base", None, "do not fit to add: feed is in mL/h, but base is in mL"),
         ("feed * 2", "g/h", "is in mL/h, which does not fit the formula's unit g/h"),
         ("100 - o2", None, "100 needs a unit too, as in 100 %"),

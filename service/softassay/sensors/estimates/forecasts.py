@@ -11,6 +11,7 @@ from softassay.common import times
 from softassay.common.errors import NotFound
 from softassay.config.analytes import Conversion
 from softassay.config.plant import Plant
+from softassay.formulas.inputs import with_calculated_inputs
 from softassay.lab.units import AnalyteUnits
 from softassay.preparation.totalisers import BatchTotals
 from softassay.sensors import queries as sensors
@@ -25,6 +26,7 @@ from softassay_models.analysis.influence import contributions
 from softassay_models.data.batch import Batch
 from softassay_models.data.conditions import Conditions
 from softassay_models.data.estimates import Estimates
+from softassay_models.data.raw_inputs import all_conditions
 from softassay_models.model import Model
 from softassay_models.sensor_model import SensorModel
 from softassay_models.uncertainty.bands import Band, ForecastBand
@@ -141,8 +143,10 @@ class EstimateWithModel:
         if frames is None or not len(frames := frames[frames.time <= self.estimate.time]):
             raise NotFound(f"batch {self.batch.name} has no frames by then")
         ages = (frames.time - (self.batch.started_at or 0)) / times.HOUR
-        values = BatchTotals.of(self.model.card.inputs).count(frames.values)
+        values = BatchTotals.of(self.model.raw_tags).count(frames.values)
         so_far = Batch("", ages, values, np.empty(0), np.empty(0), conditions=self.conditions)
+        inputs = self.model.card.inputs
+        so_far = with_calculated_inputs(so_far, inputs, all_conditions(self.model.card))
         moved = contributions(self.model, so_far)[:, 0, self.analyte_index] * self.scale
-        names = [self.sensor.inputs[name].name for name in self.model.card.input_names]
+        names = [each.name if each.formula else self.sensor.inputs[each.name].name for each in inputs]
         return dict(sorted(zip(names, moved.tolist(), strict=True), key=lambda item: -abs(item[1])))

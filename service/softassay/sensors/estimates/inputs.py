@@ -8,10 +8,11 @@ from softassay.common.errors import UserError
 from softassay.sensors import queries as sensors
 from softassay.sensors.models import queries as models
 from softassay.store.frames import Frames, Layout, LayoutTag
+from softassay_models.data.raw_inputs import raw_tags
 
 
 def as_model_inputs(db: Connection, batch: StoredBatch, frames: BatchFrames, sensor_id: int) -> BatchFrames:
-    """Keep the columns that the sensor's model takes, in the model's names and units."""
+    """Keep the raw tags that the sensor's model takes, in the model's names and units."""
     if batch.started_at is None or not frames.layout.tags:
         return frames
     sensor = sensors.find(db, sensor_id)
@@ -20,7 +21,7 @@ def as_model_inputs(db: Connection, batch: StoredBatch, frames: BatchFrames, sen
     card = models.find(db, sensor.model, sensor.version).card
     wiring = sensor.wiring(card, frames.layout)
     return BatchFrames(
-        Layout(tuple(LayoutTag(variable.name, variable.unit, "level") for variable in card.inputs)),
+        Layout(tuple(LayoutTag(variable.name, variable.unit, "level") for variable in raw_tags(card.inputs))),
         (
             Frames(page.time, wiring.model_inputs(page.values), page.statuses[:, wiring.columns])
             for page in frames.pages

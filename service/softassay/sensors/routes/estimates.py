@@ -15,6 +15,7 @@ from softassay.api.downloads import FILE_RESPONSES, Format, cells, download, row
 from softassay.api.fields import Label, OptionalId
 from softassay.api.paging import MAX_PAGE_SIZE, Page
 from softassay.batches import queries as batches
+from softassay.batches.calculated_tags import with_calculated_tags
 from softassay.batches.frames import batch_frames
 from softassay.batches.queries import StoredBatch
 from softassay.config.plant import Plant
@@ -75,7 +76,9 @@ async def frames(
 
     def read(db: Connection, cursor: int | None) -> FramePage:
         stored = batch_frames(db, found, cursor, paging.limit + 1)
-        if sensor is not None:
+        if sensor is None:
+            stored = with_calculated_tags(db, plant, found, stored)
+        else:
             stored = as_model_inputs(db, found, stored, sensor)
         names, rows = stored.layout.names, []
         if page := next(stored.pages, None):

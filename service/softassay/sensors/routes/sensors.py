@@ -11,6 +11,7 @@ from softassay.api.dependencies import PlantDep, RuntimeDep, StoreDep, provided
 from softassay.api.fields import MAX_ID, Body, Id, Label, Reason
 from softassay.api.paging import Page, Paging
 from softassay.auth.permissions import Engineer
+from softassay.formulas.catalog import formula_warnings
 from softassay.live.wiring import Binding
 from softassay.sensors import deployment, modes, performance, queries
 from softassay.sensors.conditions import condition_bindings
@@ -20,6 +21,7 @@ from softassay.sensors.models.cache import ModelCache
 from softassay.sensors.queries import DeployedSensor, Mode
 from softassay.sensors.routes.schemas import ModelWarnings
 from softassay_models.analysis.card_warnings import card_warnings
+from softassay_models.data.raw_inputs import all_conditions
 
 router = APIRouter(tags=["sensors"])
 
@@ -103,8 +105,10 @@ class Answers:
 
     def sensors(self, db: Connection, deployed: Sequence[DeployedSensor]) -> list[Sensor]:
         their_models = models.with_ids(db, {sensor.model_id for sensor in deployed})
-        warnings = {model.id: card_warnings(model.card) for model in their_models}
-        with_conditions = {model.id for model in their_models if model.card.conditions}
+        warnings = {
+            model.id: card_warnings(model.card) + formula_warnings(self._plant, model.card) for model in their_models
+        }
+        with_conditions = {model.id for model in their_models if all_conditions(model.card)}
         faults = find_faults(db, self._plant, self._cache, deployed)
         return [
             Sensor.model_validate(
