@@ -188,7 +188,7 @@ def test_the_console_works_behind_nginx_under_a_prefix(tmp_path, serve, browser,
             expect(page.get_by_role("article", name="R2")).to_contain_text("No batch is running")
             assert [cookie["path"] for cookie in page.context.cookies()] == ["/soft/"]
             page.get_by_role("link", name="API").click()
-            expect(page.get_by_text("/api/v1/audit")).to_be_visible()
+            expect(page.get_by_role("link", name="/api/v1/audit", exact=True)).to_be_visible()
             assert page.faults == []
         finally:
             page.context.close()

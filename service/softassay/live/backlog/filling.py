@@ -93,6 +93,7 @@ def _make(
     earlier, following = queries.batches_by_opening(db, vessel.id, stamps[0])
     lifecycle = Lifecycle(vessel.name, config.batch, True, plant.timezone)
     lifecycle.batch = earlier[0] if earlier else None
+    lifecycle.discarded = loading.last_discarded(db, vessel.id, gap.until)
     lifecycle.free_since = (earlier[1].ended_at if len(earlier) > 1 else None) or NEVER
     released = saved.memory["released"] if saved.memory else None
     lifecycle.released = released if gap.is_open else None
