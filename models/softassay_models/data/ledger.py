@@ -1,7 +1,7 @@
 """The ledger of a batch: its assays, additions and conditions, each with the ages between which the sensor knew it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -95,12 +95,25 @@ def mass_balance(additions: Sequence[Addition], age_h: Floats, analytes: int) ->
 
 
 @dataclass(frozen=True)
+class EarlierBatch:
+    """What a formula learns from a batch before the present one."""
+
+    ledger: "Ledger"
+    parts: Mapping[float, tuple[float, ...]]
+    """The formula's parts at each sampling time."""
+    lead_h: float = 1e5
+    """How long before the present batch it was inoculated. By default, so long that all its results have come."""
+
+
+@dataclass(frozen=True)
 class Ledger:
     """The assays, additions and conditions of one batch."""
 
     assays: Sequence[Assay] = field(default=())
     additions: Sequence[Addition] = field(default=())
     conditions: Sequence[ConditionEntry] = field(default=())
+    earlier: Sequence[EarlierBatch] = field(default=())
+    """Oldest first. Only a formula takes them."""
 
     @property
     def corrects(self) -> bool:

@@ -8,6 +8,7 @@ from copy import deepcopy
 
 from softassay_models.data.versioning import Document, StoredFormat
 from softassay_models.features.conditions import ConditionColumns
+from softassay_models.formula_sensor.model import FormulaModel
 from softassay_models.methods.analyte_model import AnalyteModel, Anchor
 from softassay_models.methods.auto.blend import BalanceLink, Blend
 from softassay_models.methods.auto.forest import Forest
@@ -209,6 +210,11 @@ MODEL = Record(
     Key("support", Nullable(SUPPORT)),
     Key("correlations", Nullable(ARRAY)),
 )
+FORMULA_MODEL = Record(
+    FormulaModel,
+    Key("card", CARD),
+    Key("weights", ARRAY),
+)
 
 
 def _upgrade_to_2(stored: Document) -> Document:
@@ -234,10 +240,12 @@ MODEL_FORMAT = StoredFormat("the model file", [_upgrade_to_2])
 def model_to_stored(model: SensorModel) -> tuple[Document, Tensors]:
     """Return a model as JSON data in the current format, and the arrays that the data names."""
     tensors: Tensors = {}
-    return MODEL_FORMAT.stamp({"model": MODEL.encode(model, tensors)}), tensors
+    record = FORMULA_MODEL if model.card.formula else MODEL
+    return MODEL_FORMAT.stamp({"model": record.encode(model, tensors)}), tensors
 
 
 def model_from_stored(document: Document, tensors: Tensors) -> SensorModel:
     """Read a model of the current or an earlier format. Raises NewerFormatError for a later one."""
-    model: SensorModel = MODEL.decode(MODEL_FORMAT.upgrade(document)["model"], tensors)
+    stored = MODEL_FORMAT.upgrade(document)["model"]
+    model: SensorModel = (FORMULA_MODEL if stored["card"]["formula"] else MODEL).decode(stored, tensors)
     return model
