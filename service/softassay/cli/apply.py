@@ -2,7 +2,7 @@
 
 import math
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -49,17 +49,20 @@ class ModelAndFiles:
     ) -> "tuple[Predictions, Dataset]":
         """Load the model, and read the files as it needs them."""
         from softassay.config.loading import load_mapping
+        from softassay.importer.exports.reading import export_among
         from softassay.importer.folders import read_bytes
         from softassay.offline.predictions import Predictions
         from softassay_models import modelfile
 
-        if lab_delay and not assays:
+        if lab_delay and not assays and not export_among(self.online):
             raise UserError("--lab-delay says when assays become known; give them with --assays")
         model = modelfile.loads(read_bytes(self.model_file))
         mapping = with_condition_columns(load_mapping(self.mapping), self.condition_columns)
         words = [condition.name for condition in model.card.conditions if condition.words]
         mapping = mapping.model_copy(update={"word_conditions": [*mapping.word_conditions, *words]})
         dataset = read_dataset(self.online, assays, additions, mapping, self.conditions)
+        if not assays and not lab_delay:  # An export has assays, but nobody has asked for lab correction.
+            dataset = replace(dataset, assays=None)
         with saying_new_notes(dataset):
             return Predictions.of(model, dataset, hours(lab_delay) or 0.0), dataset
 

@@ -22,7 +22,9 @@ if TYPE_CHECKING:
 
 HomeOption = Annotated[Path, typer.Option("--home", envvar="SOFTASSAY_HOME", help="The folder with plant.toml.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")]
-Online = Annotated[list[Path], typer.Option(help="Files or folders of online readings: batch,time_h,<tag>...")]
+Online = Annotated[
+    list[Path], typer.Option(help="Files or folders of online readings (batch,time_h,<tag>...), or an export.")
+]
 Assays = Annotated[list[Path], typer.Option(help="Files of lab results: batch,time_h,<analyte>...")]
 OptionalAssays = Annotated[list[Path] | None, typer.Option(help="Files of lab results: batch,time_h,<analyte>...")]
 Additions = Annotated[
@@ -130,10 +132,15 @@ def read_dataset(
     conditions: Sequence[Path] | None = None,
     lab_mappings: "dict[Path, Mapping] | None" = None,
 ) -> "Dataset":
-    """Read the files, and show what was assumed or left out."""
+    """Read the files, or the export that they are, and show what was assumed or left out."""
     from softassay.importer.datasets import Dataset
+    from softassay.importer.exports.reading import export_among, read_export
 
-    dataset = Dataset.read(online, assays or (), additions or (), mapping, conditions or (), lab_mappings)
+    dataset: Dataset
+    if export := export_among([*online, *(assays or ()), *(additions or ()), *(conditions or ())]):
+        dataset = read_export(export, mapping)
+    else:
+        dataset = Dataset.read(online, assays or (), additions or (), mapping, conditions or (), lab_mappings)
     say_notes(dataset.notes)
     if names := dataset.without_online_data():
         say(f"warning: there is no online data for {names}")

@@ -2,10 +2,14 @@
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from typing import IO, TYPE_CHECKING, Any
 
 from softassay.common.errors import UserError
+
+if TYPE_CHECKING:
+    import polars as pl
 
 # A spreadsheet runs text that begins with one of these as a formula, unless an apostrophe comes first.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -27,20 +31,50 @@ def csv_lines(rows: Iterable[Sequence[object]]) -> str:
     return buffer.getvalue()
 
 
-def workbook(rows: Iterable[Sequence[object]]) -> bytes:
-    """The rows as an XLSX file. A workbook has no time zones, so times are written as the plant's clock shows them."""
+def text_columns_guarded(table: "pl.DataFrame") -> "pl.DataFrame":
+    """The table with `as_text` applied to its headings and its text."""
+    import polars as pl
+
+    guarded = table.with_columns(pl.col(pl.String).str.replace(f"^({FORMULA_START_PATTERN})", "'${1}"))
+    return guarded.rename(lambda heading: str(as_text(heading)))
+
+
+class _ExactFloat(float):
+    """XlsxWriter formats a number with 16 digits, and a double needs up to 17 to be read back as it was."""
+
+    def __format__(self, _: str) -> str:
+        return repr(self).upper()
+
+
+def _write_number(sheet: Any, row: int, column: int, number: float, *_: object) -> Any:
+    return sheet.write_number(row, column, _ExactFloat(number))
+
+
+def _write_text(sheet: Any, row: int, column: int, text: str, *_: object) -> Any:
+    """Write text as text. Left to itself, XlsxWriter takes "=..." and "{=...}" for formulas, and links URLs."""
+    return sheet.write_string(row, column, text)
+
+
+def write_workbook(file: IO[bytes], sheets: Mapping[str, Iterable[Sequence[object]]]) -> None:
+    """Write each sheet's rows as XLSX. It has no time zones, so times are written as the plant's clock shows them."""
     from xlsxwriter import Workbook
 
+    options = {"remove_timezone": True, "constant_memory": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
+    with Workbook(file, options) as book:
+        for title, rows in sheets.items():
+            sheet = book.add_worksheet(title)
+            sheet.freeze_panes(1, 0)
+            sheet.set_column(0, 2, 19)
+            sheet.add_write_handler(str, _write_text)
+            sheet.add_write_handler(float, _write_number)
+            for number, row in enumerate(rows):
+                if number == SHEET_ROWS:
+                    raise UserError(f"a sheet holds {SHEET_ROWS:,} rows, which is too few for this; ask for CSV")
+                sheet.write_row(number, 0, row)
+
+
+def workbook(rows: Iterable[Sequence[object]]) -> bytes:
+    """The rows as an XLSX file with one sheet."""
     buffer = io.BytesIO()
-    options = {"strings_to_formulas": False, "strings_to_urls": False, "remove_timezone": True, "constant_memory": True}
-    with Workbook(buffer, options | {"default_date_format": "yyyy-mm-dd hh:mm:ss"}) as book:
-        sheet = book.add_worksheet()
-        sheet.freeze_panes(1, 0)
-        sheet.set_column(0, 2, 19)
-        # Even with formulas off, the library takes "{=...}" for one.
-        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
-        for number, row in enumerate(rows):
-            if number == SHEET_ROWS:
-                raise UserError(f"a sheet holds {SHEET_ROWS:,} rows, which is too few for this; ask for CSV")
-            sheet.write_row(number, 0, row)
+    write_workbook(buffer, {"Sheet1": rows})
     return buffer.getvalue()

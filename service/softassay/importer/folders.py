@@ -20,7 +20,7 @@ from softassay.importer.questions import Place
 from softassay.importer.tables import Table, read_tables
 from softassay.importer.timestamps import read_times
 
-SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xls"}
+SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xls", ".parquet"}
 LAB_FILE = re.compile(r"offline|assay|(^|[^a-z])lab|sample|hplc|analy[sz]|离线|化验", re.IGNORECASE)
 METADATA_FILE = re.compile(r"meta|batches|starts|overview", re.IGNORECASE)
 _BATCH_AND_VESSEL = pl.col("batch") + " " + pl.col("vessel")

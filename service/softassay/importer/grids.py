@@ -1,5 +1,6 @@
 """A file's bytes as grids of text cells: one for each sheet of a workbook or section of a log."""
 
+import io
 import re
 from dataclasses import dataclass, replace
 
@@ -14,6 +15,7 @@ from softassay.importer.workbooks import XLS_START, ZIP_START, read_workbook
 
 LINE = "\0line"
 MAX_BYTES, MAX_SECTIONS = 2**30, 1000
+PARQUET_MARK, MAX_PARQUET_CELLS = b"PAR1", 50_000_000
 # In order of preference. Windows-1252 comes after the common Chinese characters (GB2312) but before the rare ones
 # (GB18030, which includes GBK), because its "°C" and "µL" are also rare Chinese characters.
 ENCODINGS = ["utf_8", "utf_16", "gb2312", "cp1252", "gb18030", "cp1251"]
@@ -57,6 +59,8 @@ def read_grids(name: str, content: bytes, mapping: Mapping) -> list[Grid]:
         raise UserError(f"{name} is larger than {MAX_BYTES >> 20} MiB; split it")
     if content.startswith((ZIP_START, XLS_START)):
         return [Grid(title, _numbered(*sheet)) for title, sheet in read_workbook(name, content).items()]
+    if content.startswith(PARQUET_MARK) and content.endswith(PARQUET_MARK):
+        return [_text_grid(name, _parquet_as_csv(name, content), 1, "utf_8")]
     content, encoding = _as_utf8(name, content, mapping)
     if b"\n" not in content[:HEAD_BYTES]:
         content = content.replace(b"\r", b"\n")
@@ -77,6 +81,19 @@ def read_grids(name: str, content: bytes, mapping: Mapping) -> list[Grid]:
         for mark, end in zip(marks, ends, strict=True)
         if b"data" in mark[1].lower() and (body := content[mark.end() : end]).strip()
     ]
+
+
+def _parquet_as_csv(name: str, content: bytes) -> bytes:
+    """A Parquet table as text, so that its names, times and units are read as those of any other file."""
+    try:
+        table = pl.scan_parquet(io.BytesIO(content))
+        if table.select(pl.len()).collect().item() * len(table.collect_schema()) > MAX_PARQUET_CELLS:
+            raise UserError(f"{name} has more than {MAX_PARQUET_CELLS:,} cells; split it")
+        return table.collect().write_csv().encode()
+    except pl.exceptions.PolarsError:
+        raise UserError(
+            f"{name} is a damaged Parquet file, or has cells that are no plain values; save it as CSV"
+        ) from None
 
 
 def _as_utf8(name: str, content: bytes, mapping: Mapping) -> tuple[bytes, str]:

@@ -4,6 +4,7 @@ Each row has the ages at which it took effect and lost it, so that `predict` giv
 """
 
 import math
+from collections.abc import Iterable
 
 from sqlalchemy import Connection
 
@@ -23,14 +24,19 @@ from softassay_models.data.card import Variable
 from softassay_models.data.ledger import Entry
 
 
-def _analytes_and_headings(db: Connection, plant: Plant, batch: StoredBatch) -> tuple[list[Variable], list[str]]:
+def exported_analytes(db: Connection, plant: Plant, batches: Iterable[StoredBatch]) -> list[Variable]:
+    """Return the plant's analytes, and then any other that the batches have, in the unit that it was stored with."""
     units = {name: analyte.unit for name, analyte in plant.analytes.items()}
-    # An analyte that plant.toml no longer has is exported in the unit that it was stored with.
-    stored = [(assay.analyte, assay.unit) for assay in assays.list_assays(db, batch.id, "valid")]
-    for addition in additions.of_batch(db, batch.id):
-        stored += [(name, unit) for name, (_, unit) in addition.concentrations.items() if addition.status == "valid"]
-    units |= {name: unit for name, unit in stored if not find_name(name, units)}
-    analytes = [Variable(name, unit) for name, unit in units.items()]
+    for batch in batches:
+        stored = [(assay.analyte, assay.unit) for assay in assays.list_assays(db, batch.id, "valid")]
+        for each in additions.of_batch(db, batch.id):
+            stored += [(name, unit) for name, (_, unit) in each.concentrations.items() if each.status == "valid"]
+        units |= {name: unit for name, unit in stored if not find_name(name, units)}
+    return [Variable(name, unit) for name, unit in units.items()]
+
+
+def _analytes_and_headings(db: Connection, plant: Plant, batch: StoredBatch) -> tuple[list[Variable], list[str]]:
+    analytes = exported_analytes(db, plant, [batch])
     return analytes, [f"{analyte.name} [{analyte.unit}]" for analyte in analytes]
 
 

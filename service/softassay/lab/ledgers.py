@@ -57,6 +57,15 @@ def ledger_of(
     return Analytes(analytes, molar_masses={}).ledger(records, added)
 
 
+def usable_ledger(db: Connection, batch_id: str, start: int, analytes: Sequence[Variable]) -> Ledger:
+    """The ledger as it stands now, without the assays that are held for review."""
+    ledger = ledger_of(db, batch_id, start, analytes)
+    held = {row.id for row in assays.list_assays(db, batch_id, held=True)}
+    # A batch has no use for an age before zero, but must still show that a person accepted an assay.
+    results = [replace(each, accepted_h=max(each.accepted_h, 0)) for each in ledger.assays if each.key not in held]
+    return replace(ledger, assays=results)
+
+
 def addition_records(
     db: Connection, batch_id: str, start: int, analytes: Sequence[Variable], with_history: bool
 ) -> list[AdditionRecord]:

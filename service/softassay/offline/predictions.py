@@ -1,20 +1,34 @@
 """What a model says about the batches of some files, as tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from softassay.common.errors import UserError
-from softassay.common.exports import as_text
+from softassay.common.exports import text_columns_guarded
 from softassay.importer.datasets import Dataset
 from softassay.importer.sheets import Sheet
 from softassay_models.analysis.influence import contributions
+from softassay_models.data.arrays import Floats
 from softassay_models.data.batch import Batch
-from softassay_models.data.estimates import QUALITY_NAMES
+from softassay_models.data.estimates import QUALITY_NAMES, Estimates
 from softassay_models.model import Model
 from softassay_models.sensor_model import SensorModel
+
+
+def estimate_rows(batch: str, time_h: Floats, analytes: Sequence[str], estimates: Estimates) -> pl.DataFrame:
+    """Estimates (ages, analytes) as the table that `predict` prints, with a row for each age and analyte."""
+    columns = {
+        "batch": batch,
+        "time_h": time_h.repeat(len(analytes)),
+        "analyte": pl.Series(analytes).gather(np.tile(np.arange(len(analytes)), len(time_h))),
+        **{key: getattr(estimates, key).ravel() for key in ("value", "lower", "upper")},
+        "quality": pl.Series(QUALITY_NAMES).gather(estimates.quality.ravel()),
+        "reason": [reason or None for reason in estimates.reason.ravel().tolist()],
+    }
+    return pl.DataFrame(columns, schema_overrides={"reason": pl.String}, nan_to_null=True)
 
 
 @dataclass(frozen=True)
@@ -35,25 +49,16 @@ class Predictions:
     def estimates(self, wanted: Sheet) -> pl.DataFrame:
         """A row for each of `wanted`'s rows and each analyte, in `wanted`'s order."""
         card = self.model.card
-        analytes = pl.Series([as_text(name) for name in card.analyte_names])
+        analytes = card.analyte_names
         unknown_batch = Batch(
             "", np.empty(0), np.empty((0, len(card.inputs))), np.empty(0), np.empty((0, len(analytes)))
         )
         parts = []
         for (name,), rows in wanted.rows.select("batch", "time_h").with_row_index().group_by("batch"):
-            batch = self.batches.get(name, unknown_batch)
-            estimates = self.model.predict(batch, rows["time_h"].to_numpy(), batch.ledger(self.lab_delay_h))
-            columns = {
-                "index": rows["index"].to_numpy().repeat(len(analytes)),
-                "batch": as_text(name),
-                "time_h": rows["time_h"].to_numpy().repeat(len(analytes)),
-                "analyte": analytes.gather(np.tile(np.arange(len(analytes)), len(rows))),
-                **{key: getattr(estimates, key).ravel() for key in ("value", "lower", "upper")},
-                "quality": pl.Series(QUALITY_NAMES).gather(estimates.quality.ravel()),
-                "reason": [as_text(reason) if reason else None for reason in estimates.reason.ravel().tolist()],
-            }
-            parts.append(pl.DataFrame(columns, schema_overrides={"reason": pl.String}, nan_to_null=True))
-        return pl.concat(parts).sort("index", maintain_order=True).drop("index")
+            batch, ages = self.batches.get(name, unknown_batch), rows["time_h"].to_numpy()
+            part = estimate_rows(name, ages, analytes, self.model.predict(batch, ages, batch.ledger(self.lab_delay_h)))
+            parts.append(part.with_columns(index=rows["index"].to_numpy().repeat(len(analytes))))
+        return text_columns_guarded(pl.concat(parts).sort("index", maintain_order=True).drop("index"))
 
     def explanations(self, time_h: float) -> Iterator[list[object]]:
         """CSV rows with each tag's contribution at each batch's last row by that age, largest first."""

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from softassay.config.mapping import Mapping
 from softassay.config.plant import Plant
+from softassay.importer.exports.files import ExportFile
 from softassay.importer.folders import list_files, read_bytes
 from softassay.importer.uploads import Reading, read_lab_file, shapes_of
 from softassay.lab.profiles.matching import encodings_of, matches, only_match
@@ -43,6 +44,7 @@ def profiled_files(
 ) -> list[ProfiledFile]:
     """Those of the lab files and folders' files that have a profile."""
     found = []
+    paths = [path for path in paths if not ExportFile.holding(path)]
     for path in list_files(paths, lab=True) if profiles or name else ():
         file = with_profile(path, plant, given, profiles, name)
         if file.match:

@@ -1,7 +1,7 @@
 """Matching the names of tags and analytes, which files, models and plant.toml may each spell in their own way."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from typing import TypeVar
 
@@ -66,3 +66,9 @@ def look_up(wanted: str, by_name: Mapping[str, T]) -> T | None:
     """The value under any spelling of `wanted`, or None."""
     name = find_name(wanted, by_name)
     return None if name is None else by_name[name]
+
+
+def common_names(lists: Sequence[Collection[str]]) -> list[str]:
+    """Those names of the first list that most of the lists have, or else all of its names."""
+    common = [name for name in lists[0] if 2 * sum(find_name(name, each) is not None for each in lists) > len(lists)]
+    return common or list(lists[0])

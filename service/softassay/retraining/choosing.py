@@ -9,7 +9,7 @@ from softassay.batches import queries as batches
 from softassay.batches.queries import StoredBatch
 from softassay.lab.additions import volumes
 from softassay.lab.assays import queries as assays
-from softassay.preparation.names import find_name, look_up
+from softassay.preparation.names import common_names, look_up
 from softassay.store.frames import LayoutTag, last_layout, read_frames
 
 
@@ -33,7 +33,7 @@ def find_candidates(
     for batch in batches.list_batches(db):
         layout = last_layout(db, batch.vessel_id, batch.last)
         frames = read_frames(db, batch.vessel_id, layout, batch.started_at or 0, batch.last, page=1)
-        if reason := excluded.get(batch.id) or _why_unfit(batch, recipes):
+        if reason := excluded.get(batch.id) or why_unfit(batch, recipes):
             left_out[batch.name] = reason
         elif not layout.tags or next(frames, None) is None:
             left_out[batch.name] = "it lacks frames"
@@ -46,7 +46,8 @@ def find_candidates(
     return candidates, left_out
 
 
-def _why_unfit(batch: StoredBatch, recipes: set[str]) -> str | None:
+def why_unfit(batch: StoredBatch, recipes: set[str]) -> str | None:
+    """Say why the batch's own record rules out training on it, if it does."""
     if batch.started_at is None or batch.ended_at is None:
         return "it has not run to its end"
     if not batch.start_known:
@@ -74,10 +75,4 @@ def default_inputs(candidates: Sequence[Candidate]) -> list[str]:
 
     A tag is taken only if most candidates have it, since those that lack it could not be used.
     """
-    newest = list(candidates[0].tags)
-    common = [
-        name
-        for name in newest
-        if 2 * sum(find_name(name, each.tags) is not None for each in candidates) > len(candidates)
-    ]
-    return common or newest
+    return common_names([candidate.tags for candidate in candidates])

@@ -10,6 +10,8 @@ from softassay.config.mapping import Mapping
 from softassay.config.plant import Plant
 from softassay.importer.condition_tables import ConditionTable
 from softassay.importer.datasets import Dataset
+from softassay.importer.exports.files import ExportFile
+from softassay.importer.exports.reading import export_among, read_export
 from softassay.importer.folders import starts_in
 from softassay.importer.grids import read_grids
 from softassay.importer.questions import Choice, OpenQuestion, Place, without_advice
@@ -83,6 +85,8 @@ class _Reader:
     def examine(self, name: str, content: bytes) -> None:
         """Find a file's role, and read it alone, so that its faults and questions are told apart from the others'."""
         chosen = self.answers.roles.get(name)
+        if chosen != "unused" and ExportFile.holding(Path(name)):
+            return self.reading.files.append(UploadedFile(name, "online", "softassay exported it"))
         known = (chosen, "as answered") if chosen else role_by_name(Path(name))
         file = UploadedFile(name, *(known or ("online", "nothing shows otherwise")))
         self.reading.files.append(file)
@@ -118,6 +122,8 @@ class _Reader:
             raise UserError("none of the files holds online readings; add them, or say which file has them")
         conditions = self._paths("conditions") + (metadata if mapping.conditions else [])
         assays, additions = self._paths("assays"), self._paths("additions")
+        if export := export_among([*online, *assays, *additions, *conditions]):
+            return read_export(export, mapping)
         dataset = Dataset.read(online, assays, additions, mapping, conditions, self.own_mappings, metadata)
         dataset.notes.extend(
             f"{path} gives no start of these batches; it needs columns named batch and start"

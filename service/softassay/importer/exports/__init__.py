@@ -1,0 +1,1 @@
+"""The tables of an export of many batches, and reading them back."""
