@@ -1,0 +1,1 @@
+"""Running a stored model over past batches. The estimates are computed on demand, and never stored."""
