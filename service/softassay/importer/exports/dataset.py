@@ -52,8 +52,8 @@ class ExportedDataset(Dataset):
         return list(self.exported)
 
     @cached_property
-    def _readings(self) -> Readings:
-        return _OrderedReadings(self.online, self.names, self.mapping, self._note, self.exported)
+    def readings(self) -> Readings:
+        return _OrderedReadings(self.online, self.names, self.mapping, self.note, self.exported)
 
     def rollovers(self, inputs: Sequence[Variable]) -> dict[int, float | None]:
         """Leave out the totalisers that are counted. Counting them again would take each dose for a new spike."""
@@ -80,7 +80,7 @@ class ExportedDataset(Dataset):
         if not (kept := {name: self.exported[name] for name in candidates if name not in left_out}):
             raise UserError(f"no batch of {self.online.name} can be trained on ({reasons or 'all are excluded'})")
         if left_out:
-            self._note(f"left out of training: {reasons}")
+            self.note(f"left out of training: {reasons}")
         is_kept = pl.col("batch").is_in(list(kept))
         dataset = replace(
             self,
