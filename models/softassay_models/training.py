@@ -13,6 +13,7 @@ from softassay_models.data.arrays import Floats, Ints, evenly
 from softassay_models.data.batch import Batch, value_extent
 from softassay_models.data.card import DEFAULT_METHOD, Card, SuspectAssay, Variable
 from softassay_models.data.estimates import Estimates
+from softassay_models.data.exclusions import Exclusion
 from softassay_models.data.folds import assign_folds
 from softassay_models.errors import DataError
 from softassay_models.features.conditions import ConditionColumns, describe_conditions
@@ -52,9 +53,11 @@ class Options:
     """Whether to learn even from the assays that look like slips."""
     condition_units: Mapping[str, str] = field(default_factory=dict)
     """The units of the batches' conditions, where they are known. They go on the card."""
+    exclusions: Sequence[Exclusion] = ()
+    """What `analysis.excluding` has taken out of the batches. It goes on the card."""
 
 
-def _pipeline(screen: Screen, history: History, options: Options) -> Pipeline:
+def make_pipeline(screen: Screen, history: History, options: Options) -> Pipeline:
     """Return a pipeline without features that grow with age, if the process is continuous."""
     ends = not screen.continuous
     return Pipeline(screen, replace(history, age=options.age and ends, integrals=history.integrals and ends))
@@ -62,7 +65,8 @@ def _pipeline(screen: Screen, history: History, options: Options) -> Pipeline:
 
 def _with_inputs(batch: Batch, kept: Ints) -> Batch:
     doubtful = None if batch.doubtful is None else batch.doubtful[:, kept]
-    return replace(batch, values=batch.values[:, kept], doubtful=doubtful)
+    excluded = None if batch.excluded is None else batch.excluded[:, kept]
+    return replace(batch, values=batch.values[:, kept], doubtful=doubtful, excluded=excluded)
 
 
 def keep_inputs(batches: Sequence[Batch], inputs: Sequence[Variable], kept: Ints) -> tuple[list[Batch], list[Variable]]:
@@ -103,7 +107,7 @@ def informative_inputs(batches: Sequence[Batch]) -> Ints:
 
 def _select_inputs(batches: Sequence[Batch], analytes: Sequence[Variable], options: Options) -> tuple[Floats, Ints]:
     """Return each input's grey relational grade, and the indices of the inputs to keep."""
-    pipeline = _pipeline(Screen.fit(batches), present(batches), options)
+    pipeline = make_pipeline(Screen.fit(batches), present(batches), options)
     tables = Samples.of(pipeline, batches, ConditionColumns()).tables(analytes)
     problems = [(X, y, assign_folds(groups, len(y))) for X, y, groups in (table.data for table in tables)]
     with parallel.one_thread():
@@ -165,6 +169,7 @@ def train(
         grades=grades,
         suspect_assays=tuple(suspects),
         conditions=describe_conditions([batch.conditions for batch in batches], options.condition_units),
+        exclusions=tuple(options.exclusions),
     )
     with parallel.one_thread():
         return _with_losses(_fit(card, batches, chosen, options), batches)
@@ -172,7 +177,7 @@ def train(
 
 def _fit(card: Card, batches: Sequence[Batch], method: Method, options: Options) -> Model:
     """Fit the pipeline, the mass balance and each analyte, and put their validation on the card."""
-    pipeline = _pipeline(Screen.fit(batches), method.history(batches), options)
+    pipeline = make_pipeline(Screen.fit(batches), method.history(batches), options)
     pipeline = method.extend(pipeline, batches, options.seed) if method.extend else pipeline
     signals: list[Signal] = []
     if method.balances and not pipeline.continuous:

@@ -41,6 +41,8 @@ class Batch:
     """The conditions as they stand."""
     condition_log: Sequence[ConditionEntry] | None = None
     """If recorded: every value of a condition, with the ages between which it was known."""
+    excluded: Bools | None = None
+    """(frames, tags), true where a value is NaN because a person excluded it. Such a loss is never taken as usual."""
 
     def frame_at(self, time_h: Floats) -> Ints:
         """Return the index of the last frame at or before each age; -1 where there is none."""

@@ -6,9 +6,24 @@ from functools import cached_property
 
 import numpy as np
 
-from softassay_models.data.arrays import Floats, Ints
+from softassay_models.data.arrays import Bools, Floats, Ints
 
 POINTS = 201
+
+
+def _bridged(grid: Floats, curves: Floats, holes: Bools) -> Floats:
+    """Return `curves` (batches, POINTS) with each one's holes filled in the shape of the curves that have none there.
+
+    A curve keeps the distance from their mean that it has beside the hole. At age 0 that distance is taken to be zero.
+    """
+    filled = curves.copy()
+    for row in np.flatnonzero(holes.any(axis=1)):
+        hole = holes[row]
+        if len(others := curves[~holes[:, hole].any(axis=1)]):
+            mean = others.mean(axis=0)
+            distance, known = np.where(hole, 0, curves[row] - mean), ~hole | (grid == 0)
+            filled[row] = mean + np.interp(grid, grid[known], distance[known])
+    return filled
 
 
 @dataclass(frozen=True)
@@ -20,18 +35,30 @@ class AgeCurves:
     sd: Floats
 
     @classmethod
-    def fit(cls, series: Sequence[tuple[Floats, Floats]]) -> "AgeCurves":
-        """Learn from each batch's ages (n,) and values (n, columns). Every column needs a value in some batch."""
+    def fit(cls, series: Sequence[tuple[Floats, Floats]], excluded: Sequence[Bools | None] = ()) -> "AgeCurves":
+        """Learn from each batch's ages (n,) and values (n, columns). Every column needs a value in some batch.
+
+        `excluded` may mark, for each batch, the values (n, columns) that are missing because a person excluded them.
+        """
         end_h = max(max(float(ages[-1]) for ages, _ in series if len(ages)), 1e-6)
         grid = np.linspace(0, end_h, POINTS)
         mean, sd = np.empty((2, POINTS, series[0][1].shape[1]))
         for column in range(mean.shape[1]):
-            known = [
-                (ages[ok], values[ok, column]) for ages, values in series if (ok := ~np.isnan(values[:, column])).any()
-            ]
-            curves = np.array([np.interp(grid, ages, values) for ages, values in known])
+            known = {
+                number: (ages[ok], values[ok, column])
+                for number, (ages, values) in enumerate(series)
+                if (ok := ~np.isnan(values[:, column])).any()
+            }
+            curves = np.array([np.interp(grid, ages, values) for ages, values in known.values()])
             # A batch does not count long after its end, unless no batch lasted longer.
-            ends = np.array([ages[-1] for ages, _ in known])
+            ends = np.array([ages[-1] for ages, _ in known.values()])
+            holes = np.zeros(curves.shape, bool)
+            for row, number in enumerate(known):
+                if excluded and (cells := excluded[number]) is not None:
+                    ages = series[number][0]
+                    holes[row] = np.interp(grid, ages, cells[:, column]) > 0
+                    ends[row] = ages[cells[:, column]].max(initial=ends[row])
+            curves = _bridged(grid, curves, holes)
             weights = np.minimum(grid, ends.max()) <= ends[:, None] + 0.05 * end_h
             mean[:, column] = np.average(curves, axis=0, weights=weights)
             sd[:, column] = np.sqrt(np.average((curves - mean[:, column]) ** 2, axis=0, weights=weights))

@@ -1,7 +1,7 @@
 """Learns which gaps between frames, and which missing values, are part of how a plant logs its data."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
@@ -50,6 +50,13 @@ def last_seen_h(batch: Batch) -> Floats:
     return seen_h
 
 
+def _last_seen_or_excluded_h(batch: Batch) -> Floats:
+    """Return `last_seen_h` as if each excluded reading were there, so that its loss is not learnt as a usual one."""
+    if batch.excluded is None:
+        return last_seen_h(batch)
+    return last_seen_h(replace(batch, values=np.where(batch.excluded, 0, batch.values)))
+
+
 @dataclass(frozen=True)
 class Absences:
     """When it is no fault that a tag has no value, because the training batches had none either."""
@@ -68,9 +75,9 @@ class Absences:
             return None
         waits, unseen_until = [], []
         for batch in batches:
-            age, seen_h = batch.time_h[:, None], last_seen_h(batch)
+            age, seen_h = batch.time_h[:, None], _last_seen_or_excluded_h(batch)
             # A tag that does not come back has failed or was switched off, so that is no wait.
-            waits.append(np.where(seen_h < seen_h[-1], age - seen_h, 0))
+            waits.append(np.where(seen_h < last_seen_h(batch)[-1], age - seen_h, 0))
             unseen_until.append(np.where(np.isnan(seen_h), age, 0).max(axis=0))
         tags = range(batches[0].values.shape[1])
         hold_h = np.array([_longest_usual_within([each[:, tag] for each in waits]) for tag in tags])
@@ -101,7 +108,7 @@ def _usually_missing(batches: Sequence[Batch], curves: AgeCurves, hold_h: Floats
     lacking, reached = np.zeros((POINTS, len(hold_h))), np.zeros((POINTS, 1))
     for batch in batches:
         points, missing = curves.nearest(batch.time_h), np.zeros(lacking.shape, bool)
-        frames, tags = np.nonzero(~(batch.time_h[:, None] - last_seen_h(batch) <= hold_h))
+        frames, tags = np.nonzero(~(batch.time_h[:, None] - _last_seen_or_excluded_h(batch) <= hold_h))
         missing[points[frames], tags] = True
         lacking += maximum_filter1d(missing, 2 * MISSING_SLACK + 1, axis=0)
         reached[: points[-1] + 1] += 1

@@ -81,6 +81,8 @@ def _longest_flat_h(batch: Batch) -> Floats:
     values, age = batch.values, batch.time_h[:, None]
     present, never = ~np.isnan(values), np.full((1, values.shape[1]), np.nan)
     moved = present & (values != previous_frame(forward_fill(values[None], present[None], never), never)[0])
+    if batch.excluded is not None:
+        moved |= batch.excluded
     longest: Floats = (present * (age - np.maximum.accumulate(np.where(moved, age, 0), axis=0))).max(axis=0)
     return longest
 
@@ -163,7 +165,7 @@ class Screen:
     @classmethod
     def fit(cls, batches: Sequence[Batch]) -> "Screen":
         """Learn the tags' usual values and relations from past batches."""
-        curves = AgeCurves.fit([(batch.time_h, batch.values) for batch in batches])
+        curves = AgeCurves.fit([(batch.time_h, batch.values) for batch in batches], [each.excluded for each in batches])
         continuous = is_continuous(batches)
         if continuous:
             curves = curves.levelled()
@@ -176,13 +178,20 @@ class Screen:
         min_margin = MIN_MARGIN * np.ptp(extent, axis=0) + 1e-3 * np.abs(extent).max(axis=0) + 1e-12
         smoothing_h, step = SMOOTHING_SHARE * length_h, reading_interval_h(batches)
         series, departures = [], []
-        for batch in batches:
+        # A frame with an excluded reading would show the tags to disagree more than they do.
+        complete = [
+            np.full(len(each.time_h), True) if each.excluded is None else ~each.excluded.any(axis=1) for each in batches
+        ]
+        if not any(frames.any() for frames in complete):
+            complete = [~frames for frames in complete]
+        for batch, frames in zip(batches, complete, strict=True):
             typical = curves.at(batch.time_h)
             filled = np.where(np.isnan(batch.values), typical, batch.values)[None]
             decay = np.diff(batch.time_h, prepend=0)[None, :, None] / smoothing_h
             smooth = _smoothed(decay, filled, filled[:, 0])[0]
             series.append((batch.time_h, smooth))
-            departures.append((smooth - typical)[evenly(len(smooth), 500)])
+            if count := int(frames.sum()):
+                departures.append((smooth - typical)[frames][evenly(count, 500)])
         precision, disagreement_limits = _fit_disagreement(departures, min_margin)
         gap_h = max(GAP_SHARE * length_h, GAP_STEPS * step, usual_gap_h(batches))
         envelope = fit_envelope(series, curves, min_margin, continuous)

@@ -1,9 +1,12 @@
 """What the commands say about a model's card."""
 
+from collections.abc import Sequence
+
 from softassay.cli.common import say
 from softassay_models.analysis.card_warnings import card_warnings
 from softassay_models.data.card import Card
 from softassay_models.data.conditions import Condition
+from softassay_models.data.exclusions import Exclusion
 
 
 def _described(condition: Condition) -> str:
@@ -18,6 +21,12 @@ def say_conditions(card: Card) -> None:
     """Print the conditions that a model was trained with, if there are any."""
     if card.conditions:
         say(f"  Conditions: {'; '.join(map(_described, card.conditions))}")
+
+
+def say_exclusions(exclusions: Sequence[Exclusion], heading: str = "  Excluded from training") -> None:
+    """Print what people have left out, if anything."""
+    if exclusions:
+        say("\n    ".join([f"{heading}:", *map(str, exclusions)]))
 
 
 def say_warnings(card: Card, name: str, version: int | None = None) -> None:

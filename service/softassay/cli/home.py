@@ -111,6 +111,8 @@ def import_batches(
     say(f"Imported {added} batches ({known} known) and {outcomes['added']} assays ({outcomes['unchanged']} known).")
     if dataset.conditions:
         say(f"Stored {counted(imported.conditions, 'new condition')}.")
+    if given.exclude:
+        say(f"Stored {counted(imported.exclusions, 'new exclusion')}.")
 
 
 def replay(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from softassay.cli.cards import say_conditions, say_warnings
+from softassay.cli.cards import say_conditions, say_exclusions, say_warnings
 from softassay.cli.common import (
     Additions,
     Assays,
@@ -37,6 +37,7 @@ from softassay.common.files import write_atomically
 from softassay_models.data.card import DEFAULT_METHOD, METHOD_NAMES, ROLES, Variable
 
 if TYPE_CHECKING:
+    from softassay.importer.datasets import Dataset
     from softassay_models.data.batch import Batch
     from softassay_models.training import Options
 
@@ -64,6 +65,9 @@ class TrainingData:
     tags: list[Variable]
     analytes: list[Variable]
     options: "Options"
+    recorded: "list[Batch]"
+    """The batches before `options.exclusions` were applied."""
+    dataset: "Dataset"
 
 
 @dataclass(frozen=True)
@@ -107,7 +111,10 @@ class TrainingOptions:
     def load(self) -> TrainingData:
         """Read the files."""
         from softassay.config.loading import load_mapping
+        from softassay.importer.exclusions import mapped_exclusions
+        from softassay.preparation.exclusions import for_model
         from softassay.preparation.names import require_name
+        from softassay_models.analysis.excluding import apply_exclusions
         from softassay_models.training import Options
 
         units, targets, roles = pairs(self.units), listed(self.targets), pairs(self.roles)
@@ -127,10 +134,14 @@ class TrainingOptions:
             tag_names = [tag.name for tag in tags]
             roles = {require_name(name, tag_names, "the inputs"): role for name, role in roles.items()}
             tags = [replace(tag, role=roles.get(tag.name, tag.role)) for tag in tags]
-            batches = dataset.batches(tags, analytes)
+            recorded = dataset.batches(tags, analytes)
+        tag_by_name, analyte_by_name = ({each.name: each.name for each in kind} for kind in (tags, analytes))
+        exclusions = for_model(mapped_exclusions(dataset), tag_by_name, analyte_by_name)
+        if not (batches := apply_exclusions(recorded, tags, analytes, exclusions)):
+            raise UserError("the mapping excludes every batch; take some exclusions out of it")
         condition_units = dataset.condition_binding(analytes).units
-        options = Options(self.seed, self.age, self.select, self.keep_suspect_assays, condition_units=condition_units)
-        return TrainingData(batches, tags, analytes, options)
+        options = Options(self.seed, self.age, self.select, self.keep_suspect_assays, condition_units, exclusions)
+        return TrainingData(batches, tags, analytes, options, recorded, dataset)
 
 
 @with_option_group
@@ -150,6 +161,7 @@ def train(
     say_suspects(card.suspect_assays)
     say(f"Wrote {out}: {method} on {len(card.batches)} batches and {len(card.inputs)} tags.")
     say_conditions(card)
+    say_exclusions(card.exclusions)
     if dropped := [tag.name for tag in data.tags if tag.name not in (*card.input_names, *card.grades)]:
         say(f"  Left out, because they have no value or never change: {', '.join(dropped)}")
     for name, grade in sorted(card.grades.items(), key=lambda item: -item[1]):
@@ -194,13 +206,15 @@ def evaluate(
         say(f"note: {early} samples from before their batch's first reading are left out")
     with workers(options.jobs, options.dask), progress_bar("Evaluating"):
         comparison = Comparison.run(judged, tags, analytes, names, data.options, delay_h)
+    say_exclusions(comparison.exclusions, "Excluded for methods and baselines alike, in training and in scoring")
     say_suspects(comparison.suspect_assays)
     rows = [row for index in range(len(analytes)) for row in comparison.rows(index)]
     forecasts = [row for index in range(len(analytes)) for row in comparison.forecast_rows(index)]
     if as_json:
         suspects = [asdict(assay) for assay in comparison.suspect_assays]
         summary = {"batches": len(batches), "lab_delay_h": delay_h, "scores": rows, "forecasts": forecasts}
-        print(json.dumps(summary | {"suspect_assays": suspects}, indent=2))
+        exclusions = [asdict(exclusion) for exclusion in comparison.exclusions]
+        print(json.dumps(summary | {"suspect_assays": suspects, "exclusions": exclusions}, indent=2))
     else:
         _print_scores(rows, forecasts)
     for index in range(len(analytes)):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from softassay.cli.cards import say_warnings
+from softassay.cli.cards import say_exclusions, say_warnings
 from softassay.cli.common import (
     HERE,
     Dask,
@@ -259,6 +259,7 @@ def retrain(
         runs = any(each.model_id == stored.id for each in sensors.list_sensors(db, model=name, modes=sensors.RUNNING))
     for batch, reason in job.left_out.items():
         say(f"Left out {batch}: {reason}")
+    say_exclusions([each for each in stored.card.exclusions if each.kind != "batch"], "Also left out")
     say(f"Stored {name} version {job.version}" + (f"; {job.message}." if job.message else "."))
     if not runs:
         say("It runs nowhere yet; see: softassay model deploy")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from softassay.cli.cards import say_conditions, say_warnings
+from softassay.cli.cards import say_conditions, say_exclusions, say_warnings
 from softassay.cli.common import HERE, HomeOption, ListCommand, listed, pairs, print_table, say, who
 from softassay.cli.sensor_states import faults_of, say_faults, state_of
 from softassay.common.errors import UserError
@@ -44,6 +44,7 @@ def add_model(
         stored = models.add(db, name or file.stem, content, who())
     say(f"Stored {stored.name} version {stored.version}.")
     say_conditions(stored.card)
+    say_exclusions(stored.card.exclusions)
     say_warnings(stored.card, stored.name, stored.version)
 
 
@@ -72,6 +73,7 @@ def list_models(folder: HomeOption = HERE) -> None:
     print_table(["model", "version", "method", "analytes", "vessels", "conditions"], rows)
     say_faults(running, faults)
     for stored in versions:
+        say_exclusions(stored.card.exclusions, f"{stored.name} version {stored.version} was trained without")
         say_warnings(stored.card, stored.name, stored.version)
 
 

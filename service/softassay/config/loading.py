@@ -30,15 +30,21 @@ MAX_ERRORS_SHOWN = 20
 M = TypeVar("M", bound=BaseModel)
 
 
+def validated(kind: type[M], name: object, values: object) -> M:
+    """Check what a person wrote. `name` says in an error where it comes from."""
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        raise UserError("\n".join(f"{name}: {_describe(each)}" for each in error.errors()[:MAX_ERRORS_SHOWN])) from None
+
+
 def from_toml(kind: type[M], name: object, content: bytes) -> M:
     try:
-        return kind.model_validate(tomllib.loads(content.decode("utf-8-sig")))
+        return validated(kind, name, tomllib.loads(content.decode("utf-8-sig")))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise UserError(f"{name} is not valid TOML in UTF-8: {error}") from None
     except RecursionError:
         raise UserError(f"{name} is nested too deeply") from None
-    except ValidationError as error:
-        raise UserError("\n".join(f"{name}: {_describe(each)}" for each in error.errors()[:MAX_ERRORS_SHOWN])) from None
 
 
 def missing_plant_file(path: Path) -> UserError:

@@ -15,11 +15,13 @@ from softassay.audit import queries as audit
 from softassay.batches import queries as batches
 from softassay.batches.conditions import entry as condition_entry
 from softassay.batches.editing import check_new_name
+from softassay.batches.exclusions import entry as exclusion_entry
 from softassay.common.errors import Conflict, UserError
 from softassay.common.times import HOUR
 from softassay.config.mapping import Mapping
 from softassay.config.plant import Plant
 from softassay.importer.datasets import Dataset
+from softassay.importer.exclusions import mapped_exclusions
 from softassay.importer.sheets import Sheet
 from softassay.importer.tables import Table
 from softassay.lab.uploads import entry as uploads
@@ -35,6 +37,7 @@ from softassay.store.database import Database
 from softassay.store.frames import Frames, Layout, LayoutTag, last_layout, read_frames
 from softassay_models.data.batch import Batch
 from softassay_models.data.estimates import Quality
+from softassay_models.data.exclusions import Exclusion
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,7 @@ class Imported:
     new_batches: list[str]
     conditions: int
     additions: int
+    exclusions: int
     assays: Receipt
     notes: list[str]
 
@@ -95,6 +99,7 @@ class PreparedImport:
     rollovers: Rollovers
     conditions: dict[str, list[ConditionRecord]]
     additions: Sheet | None
+    exclusions: Sequence[Exclusion]
     lab_tables: Sequence[Table]
     profiled: Sequence[ProfiledFile]
     answers: Answers
@@ -118,6 +123,7 @@ class PreparedImport:
             rollovers=dataset.rollovers([replace(each, totaliser=True) for each in inputs]),
             conditions=conditions,
             additions=dataset.additions,
+            exclusions=mapped_exclusions(dataset),
             lab_tables=dataset.lab_tables,
             profiled=profiled,
             answers=answers,
@@ -152,12 +158,14 @@ class PreparedImport:
         ]
         additions = uploads.enter_additions(db, plant, self.additions, who) if self.additions else Receipt()
         receipt = self._enter_assays(db, plant, who)
+        exclusions, exclusion_notes = exclusion_entry.enter_from_file(db, self.exclusions, who)
         return Imported(
             new_batches=[each.batch.name for each in new],
             conditions=sum(outcome.stored for outcome in outcomes),
             additions=additions.outcomes["added"],
+            exclusions=exclusions,
             assays=receipt,
-            notes=[*receipt.notes, *(note for outcome in outcomes for note in outcome.notes)],
+            notes=[*receipt.notes, *(note for outcome in outcomes for note in outcome.notes), *exclusion_notes],
         )
 
     def _enter_assays(self, db: Connection, plant: Plant, who: str) -> Receipt:

@@ -1,13 +1,17 @@
 """The long part of a training job. It only reads the database, so however slowly it runs, it holds up no writer."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from softassay.config.plant import Plant
 from softassay.retraining.order import Order
-from softassay.retraining.planning import make_plan
+from softassay.retraining.planning import Plan, make_plan
 from softassay.retraining.training_set import load_batch
 from softassay.store.database import Database
 from softassay_models import modelfile
+
+if TYPE_CHECKING:
+    from softassay_models.training import Options
 
 
 @dataclass(frozen=True)
@@ -18,14 +22,22 @@ class Fitted:
     left_out: dict[str, str]
 
 
+def training_options(plan: Plan, order: Order) -> "Options":
+    from softassay_models.training import Options
+
+    return Options(
+        age=plan.uses_age,
+        keep_suspect_assays=order.keep_suspect_assays,
+        condition_units=plan.conditions.units,
+        exclusions=plan.exclusions,
+    )
+
+
 def fit(database: Database, plant: Plant, order: Order) -> Fitted:
-    from softassay_models.training import Options, train
+    from softassay_models.training import train
 
     with database.reading() as db:
         plan = make_plan(db, plant, order)
         batches = [load_batch(db, plan, batch) for batch in plan.chosen]
-    options = Options(
-        age=plan.uses_age, keep_suspect_assays=order.keep_suspect_assays, condition_units=plan.conditions.units
-    )
-    model = train(batches, plan.inputs, plan.analytes, plan.method, options)
+    model = train(batches, plan.inputs, plan.analytes, plan.method, training_options(plan, order))
     return Fitted(modelfile.dumps(model), plan.left_out)

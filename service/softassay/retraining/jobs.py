@@ -9,11 +9,12 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import OperationalError
 
 from softassay.audit import queries as audit
-from softassay.batches import queries as batches
 from softassay.batches.exclusions import entry as exclusions
 from softassay.common import times
 from softassay.common.errors import Conflict, UserError, cause_of
 from softassay.common.wording import counted, first_few
+from softassay.config.exclusions import StatedExclusion
+from softassay.config.loading import validated
 from softassay.retraining import foreground, queries
 from softassay.retraining.fitting import Fitted, fit
 from softassay.retraining.order import Order
@@ -37,7 +38,7 @@ def order_training(db: Connection, order: Order, plan: Plan, who: str, status: S
     if order.new:
         refuse_used_name(order.name, [job.order.name for job in queries.unfinished(db)])
     for name, reason in order.leave_out.items():
-        exclusions.exclude(db, batches.find(db, name), who, reason)
+        exclusions.exclude(db, validated(StatedExclusion, name, {"batch": name, "reason": reason}), who)
     settled = replace(order, inputs=[each.name for each in plan.inputs], batch_ids=[each.id for each in plan.chosen])
     job = queries.add(db, settled, status, plan.left_out, who)
     ordered = {"method": plan.method, "batches": len(plan.chosen), "left out": order.leave_out}

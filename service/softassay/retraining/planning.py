@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from softassay.batches import queries as batches
 from softassay.batches.exclusions import entry as exclusions
+from softassay.batches.exclusions.queries import list_exclusions
 from softassay.batches.queries import StoredBatch
 from softassay.common.errors import Conflict, UserError
 from softassay.common.folding import fold
@@ -14,6 +15,7 @@ from softassay.common.wording import first_few
 from softassay.config.plant import Plant
 from softassay.preparation.condition_binding import ConditionBinding
 from softassay.preparation.conditions import ConditionRecord, as_word
+from softassay.preparation.exclusions import for_model
 from softassay.preparation.names import find_name, look_up
 from softassay.preparation.stored_conditions import standing_records
 from softassay.retraining.choosing import count_inputs, default_inputs, find_candidates
@@ -24,6 +26,7 @@ from softassay.store import conditions, molar_masses
 from softassay.store.frames import LayoutTag
 from softassay_models.data.card import DEFAULT_METHOD, Card, Variable
 from softassay_models.data.conditions import Conditions
+from softassay_models.data.exclusions import Exclusion
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,8 @@ class Plan:
     """How many batches could be used if they had the inputs."""
     offered_inputs: Mapping[str, int]
     """Every input that could be chosen, with the number of candidates that have it."""
+    exclusions: tuple[Exclusion, ...]
+    """What people have left out, in the model's names."""
 
 
 def make_plan(db: Connection, plant: Plant, order: Order) -> Plan:
@@ -89,6 +94,7 @@ def draft_plan(db: Connection, plant: Plant, order: Order) -> Plan:
     wanted = _wanted_ids(db, order)
     inputs: list[Variable] = []
     chosen = []
+    input_by_tag: dict[str, str] = {}
     for candidate in candidates:
         tags = {name: tag for name in input_names if (tag := candidate.tag_of(name, plant_names))}
         # The newest batch that is used says what the inputs are, where neither the model nor plant.toml does.
@@ -100,6 +106,7 @@ def draft_plan(db: Connection, plant: Plant, order: Order) -> Plan:
         else:
             inputs = described
             chosen.append(candidate.batch)
+            input_by_tag |= {tag.name: name for name, tag in tags.items()}
     _refuse_unusable(db, (wanted or set()) - {batch.id for batch in chosen}, left_out)
 
     method = order.method or (previous.method if previous else DEFAULT_METHOD)
@@ -121,7 +128,21 @@ def draft_plan(db: Connection, plant: Plant, order: Order) -> Plan:
         condition_values=values,
         candidates=len(candidates),
         offered_inputs=offered,
+        exclusions=for_model(
+            _standing_exclusions(db, chosen, recipes), input_by_tag, {plant_names[name]: name for name in analyte_names}
+        ),
     )
+
+
+def _standing_exclusions(db: Connection, chosen: list[StoredBatch], recipes: set[str]) -> list[Exclusion]:
+    """Return the exclusions within the chosen batches, and those of whole batches of the same recipes."""
+    chosen_ids = {batch.id for batch in chosen}
+    of_recipes = {batch.id for batch in batches.list_batches(db) if not recipes or batch.recipe in recipes}
+    return [
+        each.by_age
+        for each in list_exclusions(db, status="valid")
+        if each.batch_id in (of_recipes if each.kind == "batch" else chosen_ids)
+    ]
 
 
 def refuse_used_name(name: str, used: Iterable[str]) -> None:

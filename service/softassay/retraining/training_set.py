@@ -16,11 +16,12 @@ from softassay.preparation.names import find_name
 from softassay.preparation.stored_frames import model_inputs
 from softassay.retraining.planning import Plan
 from softassay.store.frames import Frames
+from softassay_models.analysis.excluding import apply_exclusions
 from softassay_models.analysis.influence import coarse
 from softassay_models.data.arrays import Floats
 from softassay_models.data.batch import Batch
 from softassay_models.data.card import Variable
-from softassay_models.data.ledger import condition_entries
+from softassay_models.data.ledger import Ledger, condition_entries
 from softassay_models.features.impossible import without_sentinels
 
 # Features are in hours, so more frames than this teach a model nothing more.
@@ -28,7 +29,7 @@ MAX_FRAMES = 4000
 
 
 def load_batch(db: Connection, plan: Plan, stored: StoredBatch) -> Batch:
-    """The batch with the plan's inputs, analytes and conditions. Assays that are held for review are left out."""
+    """The batch with the plan's inputs, analytes and conditions. Held assays and exclusions are left out."""
     source, start = batch_frames(db, stored), stored.started_at or 0
     names = source.layout.names
     tags = [
@@ -39,15 +40,27 @@ def load_batch(db: Connection, plan: Plan, stored: StoredBatch) -> Batch:
     frames = Frames.joined([nothing, *source.pages])
     ages: Floats = (frames.time - start) / times.HOUR
     values = model_inputs(frames, source.layout, tags)
-    if len(ages) > MAX_FRAMES:
-        # In a mean, training could no longer recognise a sentinel.
-        ages, values = coarse(Batch("", ages, without_sentinels(values), np.empty(0), np.empty(0)), MAX_FRAMES)
     ledger = ledger_of(db, stored.id, start, _as_the_plant_names(plan))
     held = {row.id for row in assays.list_assays(db, stored.id, held=True)}
     # A batch has no use for an age before zero, but must still show that a person accepted an assay.
     results = [replace(each, accepted_h=max(each.accepted_h, 0)) for each in ledger.assays if each.key not in held]
     usable = replace(ledger, assays=results, conditions=condition_entries(plan.condition_values[stored.id]))
-    return make_batch(stored.name, ages, values, usable, len(plan.analytes), stored.recipe)
+    recorded = make_batch(stored.name, ages, values, usable, len(plan.analytes), stored.recipe)
+    if kept := apply_exclusions([recorded], plan.inputs, plan.analytes, plan.exclusions):
+        return _thinned(kept[0])
+    return make_batch(stored.name, ages[:0], values[:0], Ledger(), len(plan.analytes), stored.recipe)
+
+
+def _thinned(batch: Batch) -> Batch:
+    """Return the batch with neighbouring frames averaged, so that it has at most MAX_FRAMES."""
+    if len(batch.time_h) <= MAX_FRAMES:
+        return batch
+    # In a mean, training could no longer recognise a sentinel.
+    ages, values = coarse(replace(batch, values=without_sentinels(batch.values)), MAX_FRAMES)
+    excluded = None
+    if batch.excluded is not None:
+        excluded = np.isnan(values) & (coarse(replace(batch, values=batch.excluded * 1.0), MAX_FRAMES)[1] > 0)
+    return replace(batch, time_h=ages, values=values, excluded=excluded)
 
 
 def _as_the_plant_names(plan: Plan) -> Sequence[Variable]:

@@ -12,7 +12,7 @@ from softassay.lab.samples.queries import StoredSample
 from softassay.store import events
 from softassay.store.inserting import insert_records
 from softassay.store.paging import ALL_ROWS, FIRST_ROW, sliced
-from softassay.store.tables import assays, batches, samples
+from softassay.store.tables import assays, batches, exclusions, samples
 
 Status = Literal["valid", "undecided", "replaced", "void"]
 # An assay with one of these statuses is the present result of its sample.
@@ -121,7 +121,17 @@ def events_of_batch(db: Connection, batch_id: str) -> list[events.Event]:
 
 
 def add_all(db: Connection, new: Sequence[StoredAssay]) -> list[int]:
-    return insert_records(db, assays, new)
+    """Store the results and return their ids. One that replaces another takes over its exclusions from training."""
+    ids = insert_records(db, assays, new)
+    successors = [
+        {"old": each.replaces_id, "new": key, "batch": each.batch_id}
+        for each, key in zip(new, ids, strict=True)
+        if each.replaces_id
+    ]
+    if successors:
+        statement = update(exclusions).where(exclusions.c.assay_id == bindparam("old"))
+        db.execute(statement.values(assay_id=bindparam("new"), batch_id=bindparam("batch")), successors)
+    return ids
 
 
 def withdraw(

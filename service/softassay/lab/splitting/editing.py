@@ -10,7 +10,7 @@ from softassay.batches import queries as batches
 from softassay.batches.clock import refuse_future
 from softassay.batches.conditions import entry as condition_entry
 from softassay.batches.editing import check_new_name, for_audit
-from softassay.batches.exclusions import entry as exclusions
+from softassay.batches.exclusions import following as exclusions
 from softassay.batches.queries import StoredBatch
 from softassay.common import times
 from softassay.common.errors import Conflict, UserError

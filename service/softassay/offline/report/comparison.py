@@ -14,6 +14,7 @@ from softassay_models.analysis.suspect_assays import without_assays
 from softassay_models.data.batch import Batch, usual_length_h
 from softassay_models.data.card import SuspectAssay, Variable
 from softassay_models.data.estimates import Estimates
+from softassay_models.data.exclusions import Exclusion
 
 # The scores that need a quality, which a baseline does not have.
 QUALITY_SCORES = ("not_good", "rmse_good", "rmse_not_good", "coverage_good")
@@ -65,6 +66,8 @@ class Comparison:
     """They neither correct nor judge any method or baseline."""
     forecasts: dict[str, list[list[ForecastScore]]]
     """By method, analyte and horizon. One long run has none, since its model knows the run's later assays."""
+    exclusions: Sequence[Exclusion] = ()
+    """What was taken out of the batches before any method or baseline got them."""
 
     @classmethod
     def run(
@@ -99,7 +102,7 @@ class Comparison:
                 age_curves = [curve for _, curve in evaluation.fit_folds(batches, screened(baselines.age_curve))]
                 forecasts = {method.name: _forecast_scores(method, age_curves, lab_delay_h) for method in scored}
             scored += [score(name, screened(trainer)) for name, trainer in _baselines(lab_delay_h).items()]
-        return cls(inputs, analytes, lab_delay_h, scored, suspects, forecasts)
+        return cls(inputs, analytes, lab_delay_h, scored, suspects, forecasts, options.exclusions)
 
     def best(self, analyte: int, baseline: bool) -> ScoredMethod:
         """The baseline, or else the method, with the lowest RMSE."""

@@ -37,6 +37,7 @@ class UploadedBatches(BaseModel):
     tags: list[LayoutTag] = []
     conditions: int = Field(default=0, description="How many values of conditions are new.")
     additions: int = Field(default=0, description="How many additions are new.")
+    exclusions: int = Field(default=0, description="How many of the mapping's exclusions are new.")
     added: int = Field(default=0, description="How many assays are new.")
     unchanged: int = Field(default=0, description="How many assays are stored already.")
     results: list[Line] = []
@@ -52,7 +53,11 @@ class UploadedBatches(BaseModel):
         if imported:
             receipt = imported.assays
             parts |= vars(receipt) | receipt.outcomes
-            parts |= {"conditions": imported.conditions, "additions": imported.additions}
+            parts |= {
+                "conditions": imported.conditions,
+                "additions": imported.additions,
+                "exclusions": imported.exclusions,
+            }
             parts["notes"] = list(dict.fromkeys([*reading.notes, *imported.notes]))
             parts["results"] = [_with_file(line, reading) for line in receipt.lines]
         return cls(**parts)

@@ -14,8 +14,10 @@ from softassay.store.database import INSTANCE_LOCK, LOCK_CLASS
 from softassay.store.frames import Layout
 from softassay.store.tables import (
     additions,
+    batches,
     checkpoints,
     conditions,
+    exclusions,
     frames,
     journal,
     metadata,
@@ -74,6 +76,11 @@ def rename_tag_in_frames(db: Connection, used: VesselLayout, old: str, new: str)
     renamed.store(db)
     own = frames.c.vessel_id == used.vessel_id, frames.c.layout_id == used.layout.id
     db.execute(update(frames).where(*own).values(layout_id=renamed.id))
+
+
+def rename_tag_in_exclusions(db: Connection, vessel_ids: Collection[int], old: str, new: str) -> None:
+    own = exclusions.c.batch_id.in_(select(batches.c.id).where(batches.c.vessel_id.in_(vessel_ids)))
+    db.execute(update(exclusions).where(own, exclusions.c.tag == old).values(tag=new))
 
 
 def rename_conditions(db: Connection, new_names: Mapping[str, str]) -> None:

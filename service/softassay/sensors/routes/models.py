@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Response, UploadFile
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from softassay.api.dependencies import PlantDep, StoreDep
 from softassay.api.fields import Id, Label
@@ -27,11 +27,12 @@ class StoredModel(BaseModel):
     created_by: str
     card: Card
     warnings: ModelWarnings
+    excluded: list[str] = Field(description="The card's exclusions, in words.")
 
     @classmethod
     def of(cls, model: queries.ModelVersion, plant: Plant) -> "StoredModel":
         derived = {"created": plant.local_time(model.created_at), "warnings": card_warnings(model.card)}
-        return cls.model_validate(vars(model) | derived)
+        return cls.model_validate(vars(model) | derived | {"excluded": list(map(str, model.card.exclusions))})
 
 
 @router.get("/models")

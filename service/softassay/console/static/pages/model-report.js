@@ -42,6 +42,18 @@ function errorsByBatch({ name, unit, rmse, by_batch }) {
   );
 }
 
+/** What people had left out of the data that a version was trained on. */
+const exclusionList = (excluded) =>
+  h(
+    "section.stack",
+    { "aria-label": "Left out of training" },
+    h("h3", "Left out of training"),
+    h(
+      "ul",
+      excluded.map((text) => h("li", text)),
+    ),
+  );
+
 /** Plot estimates against assays, with the line on which they would be equal. */
 function parityPlot(node, { name, unit, points }) {
   const edges = [Math.min(...points.flat()), Math.max(...points.flat())];
@@ -63,7 +75,7 @@ function parityPlot(node, { name, unit, points }) {
 }
 
 /** Open a dialog with the validation report of a model version. */
-export async function showReport({ name, version, card, warnings, created_by, sha256 }) {
+export async function showReport({ name, version, card, warnings, excluded, created_by, sha256 }) {
   const rows = card.analytes.map((each) => ({ ...each, ...card.validation[each.name] }));
   const charts = rows.map((row) => h("div", { role: "img", "aria-label": `Estimates against assays of ${row.name}` }));
   const fact = (label, text) => h("p.small", h("strong", `${label}: `), text);
@@ -90,6 +102,7 @@ export async function showReport({ name, version, card, warnings, created_by, sh
       ),
       h(".fields.plots", charts),
       rows.map(errorsByBatch),
+      excluded.length > 0 && exclusionList(excluded),
       h(
         "div",
         fact("Method", card.method),
