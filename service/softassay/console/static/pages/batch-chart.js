@@ -4,6 +4,9 @@ import { axis, COLOURS, escapeForPlotly, fittedTo, plot, rem } from "../plot.js"
 import { stretches } from "../sparkline.js";
 
 const [MAIN_REM, TAG_REM, SPACE_REM] = [21, 5.2, 0.7];
+const COMPUTED_COLOUR = "#2e6b4f";
+// Plotly would cut the trace's long name short.
+const COMPUTED_HOVER = "Computed afterwards: %{y}<extra></extra>";
 
 /** The shaded band of an interval. Each stretch is a closed shape of its own, so that a gap stays open. */
 function band(ages, { lower, upper }, colour, name) {
@@ -50,11 +53,32 @@ function forecastLines({ time_h, value, uncertain_from_h }) {
   return first > 0 ? [part(0, first + 1, "Forecast", good), uncertain] : [uncertain];
 }
 
-function analyteTraces({ trend, compared, outlook, running }, analyte) {
+/** A model's curve that was computed afterwards. It is hatched and dashed, so that it never passes for a live one. */
+function computedTraces(computed) {
+  const { time_h, value, quality, model, version, trained_on } = computed;
+  const name = escapeForPlotly(`Computed afterwards by ${model} v${version}${trained_on ? " (a training batch)" : ""}`);
+  const group = { legendgroup: "computed" };
+  const hatching = { fillpattern: { shape: "/", size: 6, solidity: 0.15, fgcolor: COMPUTED_COLOUR }, opacity: 0.5 };
+  const uncertain = time_h.flatMap((_, row) => (quality[row] === 1 ? [row] : []));
+  return [
+    { ...band(time_h, computed, "rgba(0,0,0,0)", name), ...hatching, ...group, showlegend: false },
+    line(time_h, value, name, { color: COMPUTED_COLOUR, dash: "dash" }, { ...group, hovertemplate: COMPUTED_HOVER }),
+    {
+      ...points(
+        uncertain.map((row) => ({ time_h: time_h[row], assay: value[row] })),
+        "Computed afterwards, uncertain",
+        { color: COLOURS.warn, symbol: "diamond", size: 4 },
+      ),
+      hoverinfo: "skip",
+    },
+  ];
+}
+
+function analyteTraces({ trend, compared, outlook, running, computed }, analyte) {
   const ages = trend.time_h;
   const estimates = trend.estimates[analyte];
   const assays = assaysOf(compared, analyte);
-  const traces = [];
+  const traces = computed ? computedTraces(computed) : [];
   if (outlook && running) {
     const { forecast } = outlook;
     traces.push({ ...band(forecast.time_h, forecast, "rgba(39,73,109,0.10)", "Forecast, 90 %"), showlegend: false });
@@ -178,7 +202,9 @@ export function drawBatch(node, data, { analyte, unit, tags, range }) {
   const reference = data.outlook?.reference;
   const measured = [...analyteTraces(data, analyte), ...data.others.flatMap((other) => overlayTraces(other, analyte))];
   const traces = [
-    ...(reference ? [band(reference.time_h, reference, "rgba(120,128,136,0.16)", "Training batches, 90 %")] : []),
+    ...(reference?.time_h.length
+      ? [band(reference.time_h, reference, "rgba(120,128,136,0.16)", "Training batches, 90 %")]
+      : []),
     ...measured,
     ...qualityMarks(data.trend, analyte),
   ];

@@ -9,6 +9,7 @@ import { loadPlotly } from "../plot.js";
 import { hasRole, state } from "../state.js";
 import { addAddition } from "./batch-additions.js";
 import { batchAlarms } from "./batch-alarms.js";
+import { backtestControl } from "./batch-backtest.js";
 import { drawBatch } from "./batch-chart.js";
 import { conditionsPanel, getNeeded } from "./batch-conditions.js";
 import { exclusionNotices } from "./batch-exclusions.js";
@@ -32,6 +33,7 @@ export async function show(page, name) {
   const data = {};
   const zoom = zoomControl(() => refresh());
   const overlays = overlayControl(page, batch, () => refresh());
+  const backtest = backtestControl(page, batch.id, () => data.trend && draw());
   const header = h(".stack");
   const analyteTabs = h(".row");
   const tagButtons = h(".row.chips");
@@ -44,6 +46,7 @@ export async function show(page, name) {
   const problem = h("p.error", { role: "alert" });
   let drawnAt;
   let explained;
+  let isListening = false;
 
   /** The vessel's live state, if it is running this batch. */
   function vessel() {
@@ -107,16 +110,17 @@ export async function show(page, name) {
     updateContent(assays, [data.results, data.compared, analyte], () => comparisonTable(data, analyte));
     updateContent(notesBox, [data.notes, data.additions, batch.discarded], () => notesTable(batch, data));
     showEstimate();
+    backtest.runButton.hidden = batch.duration_h == null;
+    data.computed = backtest.show(analyte);
     if (page.signal.aborted) return;
-    // Plotly adds `on` to the node when it first draws there.
-    const first = !chart.on;
     await drawBatch(chart, data, {
       analyte,
       range,
       tags: tags.filter((tag) => known.includes(tag)),
       unit: data.trend.estimates[analyte]?.unit ?? state.plant.analytes[analyte] ?? "",
     });
-    if (!first) return;
+    if (isListening) return;
+    isListening = true;
     page.signal.addEventListener("abort", () => Plotly.purge(chart));
     zoom.listenTo(chart);
   }
@@ -206,7 +210,7 @@ export async function show(page, name) {
     problem,
     chart,
     tagButtons,
-    overlays.node,
+    h(".row", overlays.node, h("span.grow"), backtest.runButton),
   );
   const contributions = h("div", h("h3", "Contributions to the estimate"), contributionsBox);
   const sidebar = h("aside.panel.stack", lastReadingBox(page, vessel), estimateBox, forecastBox, contributions);
@@ -214,6 +218,7 @@ export async function show(page, name) {
     header,
     exclusionNotices(page, batch.id),
     h(".split", chartPanel, sidebar),
+    backtest.panel,
     batchAlarms(page, () => batch),
     h("section.panel", { "aria-label": "Conditions" }, conditions),
     panel("Assays beside estimates", assays),
