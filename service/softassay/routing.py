@@ -25,6 +25,7 @@ from softassay.lab.routes import additions, assays, samples, uploads
 from softassay.lab.splitting import routes as splitting
 from softassay.offline.uploads import routes as batch_uploads
 from softassay.plant_changes import routes as plant_changes
+from softassay.reports import routes as reports
 from softassay.retraining import routes as trainings
 from softassay.sensors.routes import bindings, conditions, estimates, forecasts, models, sensors
 from softassay.trends import routes as trends
@@ -35,6 +36,7 @@ from softassay.vessels.setup import routes as setup
 PREFIX = "/api/v1"
 # A batch's name may hold slashes, so the routes below a batch come before the batch's own.
 FEATURES = (
+    reports,
     *(vessels, estimates, trends, forecasts, additions, conditions, notes, assays, splitting, batches, samples),
     *(uploads, profiles, models, sensors, trainings, exclusions, alarms, limits, sources, users, tokens, audit, health),
     *(batch_uploads, bindings, setup, plant_changes),

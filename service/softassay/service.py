@@ -30,6 +30,7 @@ from softassay.inference.served_models import ServedModels
 from softassay.live.runtime import Runtime
 from softassay.plant_changes.check import require_fit
 from softassay.plant_changes.following import Follower
+from softassay.reports.figures.stored import StoredFigures
 from softassay.retraining.supervisor import supervise
 from softassay.routing import create_application
 from softassay.sensors.catalog import StoredSensors
@@ -115,6 +116,7 @@ class Service:
             self._catalog.models,
             ServedModels(store, self._catalog.models),
             Scheduler(),
+            StoredFigures(),
         )
 
     def _background_jobs(self) -> list[Job]:

@@ -9,6 +9,8 @@ import { excludeBatch } from "./batch-exclusions.js";
 import { correctBatch, discardBatch, endBatch, reopenBatch, restoreBatch } from "./batch-forms.js";
 import { describeOutages, mergeBatch, outageButtons, splitBatch } from "./batch-questions.js";
 
+const reportUrl = ({ id }) => apiUrl(path`batches/${id}/report`);
+
 function exportBatch({ id, name }) {
   const file = (part, format) =>
     h(
@@ -24,6 +26,11 @@ function exportBatch({ id, name }) {
   infoDialog(`Export ${name}`, [
     parts.map(([part, title]) => h(".row", h("span.grow", title), file(part, "csv"), file(part, "xlsx"))),
     h(".row", h("span.grow", "Conditions"), file("conditions", "csv")),
+    h(
+      ".row",
+      h("span.grow", "Report"),
+      h("a.button", { href: reportUrl({ id }), download: `${name} report.html` }, "HTML"),
+    ),
   ]);
 }
 
@@ -55,6 +62,7 @@ function title(batch) {
     hasRole("engineer") &&
       !batch.discarded &&
       button("Leave out", () => excludeBatch(batch), { name: "Leave out of training" }),
+    h("a.button", { href: reportUrl(batch), target: "_blank" }, "Report"),
     h("a.button", { href: path`#/audit/batch-${batch.id}` }, "History"),
     button("Export", () => exportBatch(batch)),
   );

@@ -1,19 +1,30 @@
 // The other batches that are drawn over a batch's chart.
 
-import { get, path } from "../api.js";
+import { get, getAll, path } from "../api.js";
 import { button, h, setContent, showMessage, updateContent } from "../dom.js";
 import { options } from "../forms.js";
 import { oneAtATime } from "../page.js";
 import { OVERLAY_STYLES } from "../plot.js";
 
-const NEWEST_OFFERED = 1000;
+/** The batches with which the next batch page starts. */
+let handedOver = [];
+
+/** Open the first batch's page with the others overlaid. */
+export function showOverlaid([first, ...others]) {
+  if (!others.length) throw new Error("Tick at least two batches to overlay.");
+  if (others.length > OVERLAY_STYLES.length)
+    throw new Error(`At most ${OVERLAY_STYLES.length + 1} batches fit in one chart. Untick some.`);
+  handedOver = others;
+  location.hash = path`#/batch/${first.name}`;
+}
 
 /** The list from which overlays are chosen, and a button to remove each. `onChange` draws the chart again. */
 export function overlayControl(page, batch, onChange) {
   const picker = h("select", { "aria-label": "Overlay another batch" });
   const buttons = h(".row.chips");
   let others = [];
-  let chosen = [];
+  let chosen = handedOver.map(({ id, name }, index) => ({ id, name, style: OVERLAY_STYLES[index] }));
+  handedOver = [];
 
   function showControls() {
     const offered = others.filter(({ id }) => !chosen.some((each) => each.id === id)).map((each) => each.name);
@@ -50,8 +61,7 @@ export function overlayControl(page, batch, onChange) {
   /** Follow batches that were started, renamed or discarded, and forget the curves, which may have changed. */
   const reload = oneAtATime(async () => {
     try {
-      const { items } = await get("batches", { limit: NEWEST_OFFERED });
-      others = items.filter(({ id }) => id !== batch.id);
+      others = (await getAll("batches")).filter(({ id }) => id !== batch.id);
     } catch (error) {
       return showMessage(`The batches to overlay cannot be listed. ${error.message}`);
     }

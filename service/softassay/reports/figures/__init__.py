@@ -1,0 +1,1 @@
+"""The key figures of a batch: final titer, peak biomass, productivity and yield."""
