@@ -42,6 +42,7 @@ def demo(
             say(f"  API token: {token}\n")
             for path in ("vessels", f"batches/{plant.first_batch}/comparison"):
                 say(f"  curl -H 'Authorization: Bearer {token}' {address}/api/v1/{path}")
+            say(f"\n  A batch's report, once signed in: {address}/api/v1/batches/{plant.first_batch}/report")
             if browser and sys.stderr.isatty():
                 threading.Thread(target=webbrowser.open, args=[f"{address}/{link}"], daemon=True).start()
 

@@ -8,6 +8,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from softassay.alarms import queries as alarms
+from softassay.batches.calculated_tags import calculated_tags
 from softassay.batches.notes import queries as notes
 from softassay.batches.queries import StoredBatch
 from softassay.common import times
@@ -89,7 +90,7 @@ class _Parts:
 
     @cached_property
     def trend(self) -> Trend:
-        return trend_of(self.db, self.batch, POINTS)
+        return trend_of(self.db, self.batch, POINTS, calculated=calculated_tags(self.db, self.plant, self.batch))
 
     @cached_property
     def _spans(self) -> list[queries.SensorSpan]:

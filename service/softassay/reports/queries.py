@@ -19,7 +19,7 @@ Unread = Mapping[str, int | None]
 """By batch id, the time up to which the batch has been read before, if it has."""
 
 
-def _by_batch(rows: Sequence[Row[Any]]) -> dict[str, list[Row[Any]]]:
+def _by_batch(rows: Sequence[Any]) -> dict[str, list[Row[Any]]]:
     found: dict[str, list[Row[Any]]] = {}
     for row in rows:
         found.setdefault(row[0], []).append(row)

@@ -138,4 +138,4 @@ def _thinned(points: Floats) -> Floats:
     stretch = np.ceil(points[:, 0] / 2 ** np.ceil(np.log2(points[-1, 0] / MAX_POINTS)))
     is_kept = np.append(stretch[:-1] != stretch[1:], True)
     is_kept[0] = True
-    return points[is_kept]
+    return points.compress(is_kept, axis=0)

@@ -68,7 +68,9 @@ function makeSortable(box, sort, onSort) {
     // The highest figure is the one most often looked for.
     const [first, second] = key in FIGURES ? [`-${key}`, key] : [key, `-${key}`];
     const onclick = () => onSort(sort === first ? second : first);
-    cell.replaceChildren(h("button.sorter", { type: "button", "aria-label": `Sort by ${heading}`, onclick }, heading, arrow));
+    cell.replaceChildren(
+      h("button.sorter", { type: "button", "aria-label": `Sort by ${heading}`, onclick }, heading, arrow),
+    );
     if (order) cell.ariaSort = order;
   }
   return box;

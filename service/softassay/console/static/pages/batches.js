@@ -10,6 +10,8 @@ import { startBatch } from "./batch-forms.js";
 import { importButton, importPage } from "./batch-import.js";
 import { batchTable, sortHeadings } from "./batch-list.js";
 import { showOverlaid } from "./batch-overlays.js";
+import { runModelOver } from "./batches-backtest.js";
+import { exportBatches } from "./batches-export.js";
 
 const PAGE_ROWS = 100;
 // A batch that the control system starts or ends is no change by a person, so no event tells of it.
@@ -96,6 +98,8 @@ export function show(page, argument) {
     for (const box of list.querySelectorAll("input[type=checkbox]")) box.checked = ticked.has(box.value);
     const actions = [
       button("Overlay", () => showOverlaid([...ticked.values()])),
+      button("Export", () => exportBatches([...ticked.values()])),
+      button("Run a model", () => runModelOver([...ticked.values()])),
       button("Untick all", () => setTicked([...ticked.values()], false)),
     ];
     const tickAll = async () => setTicked(await getAll("key-figures", queryOf(filters)), true);
