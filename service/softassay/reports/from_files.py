@@ -97,7 +97,9 @@ def _section(facts: AnalyteFacts, time_h: Floats, estimates: Estimates | None, r
             rows[index] = rows[index]._replace(estimate=value, lower=lower, upper=upper, quality=quality)
     ages, thinned = _thinned(time_h, numbers)
     band = reference_band(run.predictions.model, facts.name)
-    return AnalyteSection(facts.name, facts.unit, rows, Band(ages, *thinned.T), band and Reference(band, run.name))
+    return AnalyteSection(
+        facts.name, facts.unit, rows, Band(ages, *thinned.T), Reference(band, run.name) if band else None
+    )
 
 
 def _estimates(run: ModelRun | None, name: str) -> dict[str, Estimates]:

@@ -186,7 +186,7 @@ class _Reader:
         return facts
 
     def _analytes(
-        self, batch: StoredBatch, readings: _Readings, rows: Sequence[Row[Any]]
+        self, batch: StoredBatch, readings: _Readings, rows: Sequence[Sequence[Any]]
     ) -> dict[AnalyteRole, list[AnalyteFacts]]:
         assays: dict[str, list[Measurement]] = {name: [] for name in self._units}
         for _, name, sampled_at, value, unit, bound in rows:
