@@ -22,6 +22,7 @@ from softassay.config.mapping import Mapping
 from softassay.config.plant import Plant
 from softassay.importer.datasets import Dataset
 from softassay.importer.exclusions import mapped_exclusions
+from softassay.importer.exports.dataset import ExportedDataset
 from softassay.importer.sheets import Sheet
 from softassay.importer.tables import Table
 from softassay.lab.uploads import entry as uploads
@@ -116,6 +117,7 @@ class PreparedImport:
         tags = (LayoutTag(each.name, each.unit, "total" if each.totaliser else "level") for each in inputs)
         # The store holds totalisers as it does for a live source, unwrapped but not zeroed, so they are read raw here.
         raw = readings.batches([replace(each, totaliser=None) for each in inputs], conditions=())
+        exported = dataset.exclusions_to_store() if isinstance(dataset, ExportedDataset) else []
         return cls(
             batches=[replace(batch, recipe=batch.recipe or recipe) for batch in raw],
             layout=Layout(tuple(tags)),
@@ -123,7 +125,7 @@ class PreparedImport:
             rollovers=dataset.rollovers([replace(each, totaliser=True) for each in inputs]),
             conditions=conditions,
             additions=dataset.additions,
-            exclusions=mapped_exclusions(dataset),
+            exclusions=[*exported, *mapped_exclusions(dataset)],
             lab_tables=dataset.lab_tables,
             profiled=profiled,
             answers=answers,

@@ -43,6 +43,8 @@ class ExportedDataset(Dataset):
 
     exported: Mapping[str, ExportedBatch] = field(default_factory=dict)
     """Those that have frames, in the order in which the store trains on them."""
+    tags: Sequence[str] = ()
+    """The stored tags and the calculated ones."""
     counted: Collection[str] = ()
     """The totalisers, which count from inoculation already."""
     exclusions: Sequence[Exclusion] = ()
@@ -62,18 +64,30 @@ class ExportedDataset(Dataset):
             check_kind(inputs[index], tag, "total")
         return {index: each for index, each in super().rollovers(inputs).items() if index not in counted}
 
-    def for_training(self, targets: Sequence[str], inputs: Sequence[str] | None) -> tuple["ExportedDataset", list[str]]:
-        """Keep the batches that training on the store would use, and return them with the inputs.
+    def exclusions_to_store(self) -> list[Exclusion]:
+        """Return what an import must exclude, so that training on it leaves out what training on the export does."""
+        results = self.lab_tables[0].long().select("batch", "name", "time_h").rows()
+        unfit = [
+            Exclusion(name, "batch", why) for name, each in self.exported.items() if (why := each.not_for_training)
+        ]
+        # An assay that is void or held is not in the export, so there is nothing to exclude.
+        return unfit + [
+            each for each in self.exclusions if each.kind != "assay" or any(each.drops_assay(*row) for row in results)
+        ]
 
-        Without `inputs`, those are the tags of the newest batch that most batches have.
+    def for_training(
+        self, targets: Sequence[str], inputs: Sequence[str] | None, more: Sequence[Exclusion]
+    ) -> tuple["ExportedDataset", list[str], list[Exclusion]]:
+        """Keep the batches that training on the store would use. Return them, the inputs and all that is excluded.
+
+        Without `inputs`, those are the tags of the newest batch that most batches have. `more` adds exclusions.
         """
-        excluded = {each.batch for each in self.exclusions if each.kind == "batch"}
+        exclusions = [*self.exclusions, *more]
+        excluded = {each.batch for each in exclusions if each.kind == "batch"}
         left_out = {name: why for name in self.names if (why := self._why_no_candidate(name, targets))}
         candidates = [name for name in self.names if name not in excluded and name not in left_out]
         if inputs is None:
-            offered = [
-                [tag for tag in self.online.units if tag not in self.exported[name].lacks] for name in candidates
-            ]
+            offered = [[tag for tag in self.tags if tag not in self.exported[name].lacks] for name in candidates]
             inputs = [tag for tag in common_names(offered[::-1]) if not find_name(tag, targets)] if offered else []
         left_out |= {name: why for name in candidates if (why := self._why_inputs_unfit(name, inputs))}
         reasons = first_few([f"{name}: {why}" for name, why in left_out.items()])
@@ -87,9 +101,8 @@ class ExportedDataset(Dataset):
             exported=kept,
             conditions={name: own for name, own in self.conditions.items() if name in kept},
             additions=self.additions and self.additions.with_rows(self.additions.rows.filter(is_kept)),
-            exclusions=[each for each in self.exclusions if each.kind == "batch" or each.batch in kept],
         )
-        return dataset, list(inputs)
+        return dataset, list(inputs), [each for each in exclusions if each.kind == "batch" or each.batch in kept]
 
     def _why_no_candidate(self, name: str, targets: Sequence[str]) -> str | None:
         if why := self.exported[name].not_for_training:

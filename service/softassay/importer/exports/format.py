@@ -8,8 +8,21 @@ ExportFormat = Literal["csv", "xlsx", "parquet"]
 MARKER, VERSION = "softassay_export", "1"
 BATCHES, VARIABLES, ONLINE = "batches", "variables", "online"
 ASSAYS, UNUSED_ASSAYS, CONDITIONS, ADDITIONS = "assays", "unused_assays", "conditions", "additions"
-EXCLUSIONS, ESTIMATES = "exclusions", "estimates_computed_afterwards"
-TABLES = (MARKER, BATCHES, VARIABLES, ONLINE, ASSAYS, UNUSED_ASSAYS, CONDITIONS, ADDITIONS, EXCLUSIONS, ESTIMATES)
+EXCLUSIONS, FORMULAS, ESTIMATES = "exclusions", "formulas", "estimates_computed_afterwards"
+TABLES = (
+    MARKER,
+    BATCHES,
+    VARIABLES,
+    ONLINE,
+    ASSAYS,
+    UNUSED_ASSAYS,
+    CONDITIONS,
+    ADDITIONS,
+    EXCLUSIONS,
+    FORMULAS,
+    ESTIMATES,
+)
+FORMULA_COLUMNS = ("name", "formula", "unit", "role", "conditions")
 VOLUME, BROTH_VOLUME = "volume [L]", "broth_volume [L]"
 
 

@@ -1,5 +1,6 @@
 """Reading an export back."""
 
+import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -13,6 +14,7 @@ import polars as pl
 from softassay.common import times
 from softassay.common.errors import UserError
 from softassay.common.wording import counted, first_few
+from softassay.config.formulas import CalculatedTag
 from softassay.config.mapping import Mapping
 from softassay.importer.exports import format as names
 from softassay.importer.exports.dataset import ExportedBatch, ExportedDataset
@@ -93,6 +95,7 @@ class _Reader:
             lab_tables=[assays],
             conditions=self._conditions(exported),
             exported=exported,
+            tags=list(self.units("tag", "total", "calculated")),
             counted=list(self.units("total")),
             exclusions=[each for each in self._exclusions() if each.batch in exported],
         )
@@ -101,11 +104,24 @@ class _Reader:
         """Return the given mapping over the export's settings, though what was counted stays a totaliser."""
         own = Mapping(
             kinds=dict.fromkeys(self.units("tag"), "level"),
+            formulas=self._formulas(),
             roles={each["name"]: each["role"] for each in self.variables if each["role"] in ROLES},
             molar_masses={each["name"]: each["molar_mass"] for each in self.variables if (each["molar_mass"] or 0) > 0},
         )
         totalisers = Mapping(kinds=dict.fromkeys(self.units("total"), "total"))
         return totalisers.over(self.mapping.over(own)).model_copy(update={"ranges": {}})
+
+    def _formulas(self) -> dict[str, CalculatedTag]:
+        """The calculated tags are calculated anew, so that a model carries their formulas."""
+        formulas = {}
+        for row in self.file.table(names.FORMULAS, names.FORMULA_COLUMNS).iter_rows(named=True):
+            line, name = row.pop(LINE), row.pop("name")
+            try:
+                written = row | {"conditions": json.loads(row["conditions"] or "{}")}
+                formulas |= Mapping.model_validate({"formulas": {name: written}}).formulas
+            except ValueError:
+                raise self.file.changed(names.FORMULAS, f"line {line} is no calculated tag") from None
+        return formulas
 
     def _standard(self, table: str, rows: pl.DataFrame, units: dict[str, str | None]) -> pl.DataFrame:
         """Return the rows as the importer has them. Ages are whole milliseconds, as in the store."""

@@ -14,6 +14,7 @@ from softassay.common.batch_names import name_key
 from softassay.common.errors import UserError
 from softassay.config.analytes import Conversion
 from softassay.config.plant import Plant
+from softassay.formulas.inputs import predict_from_raw
 from softassay.lab.ledgers import usable_ledger
 from softassay.lab.units import AnalyteUnits
 from softassay.offline.backtests.queries import names_ever
@@ -35,6 +36,7 @@ from softassay_models.data.batch import Batch
 from softassay_models.data.card import Variable
 from softassay_models.data.estimates import Estimates, Quality
 from softassay_models.data.ledger import condition_entries
+from softassay_models.data.raw_inputs import raw_tags
 from softassay_models.sensor_model import SensorModel
 
 # A result that is known at once would correct the very estimate that it is to judge.
@@ -55,7 +57,7 @@ class BatchRun:
 
     def estimates(self, at_h: Floats | None = None) -> Estimates:
         """Return the estimates (ages, analytes) in the plant's units, at these ages or at every frame."""
-        found = self.model.predict(self.batch, at_h, self.batch.ledger(self.lab_delay_h))
+        found = predict_from_raw(self.model, self.batch, at_h, self.batch.ledger(self.lab_delay_h))
         scale, offset = np.array([(each.scale, each.offset) for each in self.conversions]).T
         numbers = (each * scale + offset for each in (found.value, found.lower, found.upper, found.uncorrected))
         value, lower, upper, uncorrected = numbers
@@ -96,7 +98,7 @@ class Backtest:
         ranked = sorted(self.deployed, key=lambda each: (each.vessel_id == batch.vessel_id, self._is_own(each)))
         bound = {name: binding.name for each in ranked for name, binding in (each.inputs | each.outputs).items()}
         names = [find_name(bound.get(each.name, each.name), self.plant.analytes) or each.name for each in card.analytes]
-        ages, values, doubtful = _read_inputs(db, batch, card.inputs, bound)
+        ages, values, doubtful = _read_inputs(db, batch, raw_tags(card.inputs), bound)
         analytes = [Variable(name, each.unit) for name, each in zip(names, card.analytes, strict=True)]
         if own := [each for each in ranked if self._is_own(each)]:
             binding = binding_of(db, own[-1])

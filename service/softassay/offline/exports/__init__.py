@@ -1,0 +1,1 @@
+"""Writing many stored batches as one file of tidy tables."""
