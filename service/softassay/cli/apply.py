@@ -111,11 +111,15 @@ def explain(
     sys.stdout.write(csv_lines(files.load()[0].explanations(math.inf if time_h is None else time_h)))
 
 
-def convert(files: Annotated[list[Path], typer.Argument(metavar="FILE...")], mapping: MappingFile = None) -> None:
-    """Show what the importer understands of files or folders, as tidy CSV."""
+def convert(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...")],
+    mapping: MappingFile = None,
+    conditions: Conditions = None,
+) -> None:
+    """Show what the importer understands of files or folders, as tidy CSV, with the mapping's calculated tags."""
     from softassay.config.loading import load_mapping
     from softassay.importer import convert as importer
 
-    rows, notes = importer.convert(files, load_mapping(mapping))
+    rows, notes = importer.convert(files, load_mapping(mapping), conditions or ())
     say_notes(notes)
     sys.stdout.buffer.write(importer.as_csv(rows))

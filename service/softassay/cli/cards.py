@@ -18,7 +18,10 @@ def _described(condition: Condition) -> str:
 
 
 def say_conditions(card: Card) -> None:
-    """Print the conditions that a model was trained with, if there are any."""
+    """Print the conditions that a model was trained with and the formulas of its inputs, if there are any."""
+    for each in card.inputs:
+        if each.formula:
+            say(f"  Calculated: {each.name} = {each.formula.text}")
     if card.conditions:
         say(f"  Conditions: {'; '.join(map(_described, card.conditions))}")
 

@@ -1,7 +1,7 @@
 """Which stored batches a training can learn from, and which inputs they offer."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 
@@ -11,6 +11,7 @@ from softassay.lab.additions import volumes
 from softassay.lab.assays import queries as assays
 from softassay.preparation.names import common_names, look_up
 from softassay.store.frames import LayoutTag, last_layout, read_frames
+from softassay_models.data.card import Variable
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Candidate:
 
     batch: StoredBatch
     tags: Mapping[str, LayoutTag]
+    calculated: Mapping[str, Variable] = field(default_factory=dict)
+    """Those of `tags` that are not stored, each with its formula."""
 
     def tag_of(self, name: str, plant_names: Mapping[str, str]) -> LayoutTag | None:
         """Return the tag that gives a model's input, under the plant's name for it or under its own."""

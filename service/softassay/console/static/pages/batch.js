@@ -37,6 +37,7 @@ export async function show(page, name) {
   const header = h(".stack");
   const analyteTabs = h(".row");
   const tagButtons = h(".row.chips");
+  const formulaNotes = h("div");
   const assays = h("div");
   const notesBox = h("div");
   const estimateBox = h(".stack");
@@ -107,6 +108,16 @@ export async function show(page, name) {
       const buttons = known.map((tag) => toggleButton(tag, tags.includes(tag), () => toggleTag(tag)));
       return [h("span.small.faint", "Tags"), buttons];
     });
+    const calculated = Object.entries(data.trend.formulas).filter(([tag]) => tags.includes(tag));
+    updateContent(formulaNotes, calculated, () =>
+      calculated.map(([tag, { formula, problem }]) =>
+        h(
+          "p.small.faint",
+          `${tag} = ${formula}`,
+          problem && `. It has no value at the last frame, because ${problem}.`,
+        ),
+      ),
+    );
     updateContent(assays, [data.results, data.compared, analyte], () => comparisonTable(data, analyte));
     updateContent(notesBox, [data.notes, data.additions, batch.discarded], () => notesTable(batch, data));
     showEstimate();
@@ -210,6 +221,7 @@ export async function show(page, name) {
     problem,
     chart,
     tagButtons,
+    formulaNotes,
     h(".row", overlays.node, h("span.grow"), backtest.runButton),
   );
   const contributions = h("div", h("h3", "Contributions to the estimate"), contributionsBox);

@@ -107,6 +107,7 @@ export async function showReport({ name, version, card, warnings, excluded, crea
         "div",
         fact("Method", card.method),
         fact("Inputs", [...card.inputs.map((each) => each.name), ...(card.uses_age ? ["batch age"] : [])].join(", ")),
+        card.inputs.filter((each) => each.formula).map((each) => fact(each.name, each.formula.text)),
         fact("Conditions", card.conditions.map(describeCondition).join(", ") || "none"),
         fact("Batches", card.batches.toSorted().join(", ")),
         card.recipes.length > 0 && fact("Recipes", card.recipes.join(", ")),
