@@ -40,6 +40,7 @@ from softassay.simulator import lab, pensim
 from softassay.simulator.site import AGES_H, BATCH_H, STEP, Site, conditions_toml, plant_toml, trust_simulator
 from softassay.simulator.tidy import batch_name
 from softassay.sources.push import condition_signals
+from softassay.store import rates
 from softassay.store.frames import Layout, LayoutTag
 from softassay.store.home import Home
 from softassay.store.vessels import list_vessels
@@ -50,6 +51,10 @@ from softassay_models.data.conditions import Conditions
 
 PAST_BATCHES = 12
 WHO = "demo"
+RATES = """
+[rates]
+growth_rate = { kind = "growth", of = "biomass", unit = "1/h" }
+"""
 FORMULAS = """
 [formulas]
 glucose_fed = { formula = "fed_mass(feed, feed_glucose)", unit = "kg" }
@@ -80,7 +85,7 @@ class Demo:
                 write_atomically(marker, json.dumps({"epoch": times.now(), "varied_materials": True}).encode())
             with socket.create_server(("127.0.0.1", 0)) as free:
                 url = f"opc.tcp://127.0.0.1:{free.getsockname()[1]}"
-            settings = f"# Written anew each time the demo starts.\n{plant_toml(url)}{conditions_toml()}{FORMULAS}"
+            settings = f"# Written anew each time the demo starts.\n{plant_toml(url)}{conditions_toml()}{FORMULAS}{RATES}"
             write_atomically(home.plant_file, settings.encode())
             trust_simulator(home.pki)
             # A home from before conditions has models that were trained on batches of the same materials.
@@ -129,6 +134,7 @@ class Demo:
             Layout(tuple(LayoutTag(name, unit, "level") for name, unit in pensim.TAGS.items())),
         )
         with staging(self.home.database, past, layout, {}) as staged, self.home.database.writing() as db:
+            rates.record(db, plant)
             with assays.AssayEntry(db, plant, WHO) as entry:
                 for each, samples in zip(staged, drawn, strict=True):
                     condition_entry.enter_from_file(db, each.publish(db, WHO), _records(each.batch.conditions), WHO)

@@ -50,9 +50,9 @@ class Estimates:
         return cls(value.copy(), value.copy(), value.copy(), value.copy(), np.zeros(value.shape, np.int8), reason)
 
     @classmethod
-    def joined(cls, parts: list["Estimates"]) -> "Estimates":
-        """Concatenate estimates along their first axis."""
-        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+    def joined(cls, parts: list["Estimates"], axis: int = 0) -> "Estimates":
+        """Concatenate estimates along an axis."""
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts], axis) for field in fields(cls)))
 
     def __getitem__(self, index: Any) -> "Estimates":
         return Estimates(*(array[index] for array in vars(self).values()))

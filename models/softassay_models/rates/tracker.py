@@ -29,10 +29,7 @@ NO_VOLUME = "the feed's share of the broth is not known; it takes a volume tag, 
 def window_of(rate: Rate, model: Model) -> float:
     """Return the hours over which a rate is measured."""
     share = YIELD_WINDOW_SHARE if rate.base == "uptake" else WINDOW_SHARE
-    return rate.window_h or max(share * model.analyte_models[rate.analyte].forecaster.end_h, model.gap_h * GAP_SHARE)
-
-
-GAP_SHARE = 0.0
+    return rate.window_h or share * model.analyte_models[rate.analyte].forecaster.end_h
 
 
 def _number(conditions: Conditions, name: str) -> float | None:
@@ -144,15 +141,12 @@ def _quotient(
     variance = (own.slope_variance + (whole * base_sd) ** 2) / whole_base**2
     # The slope of a window lags. Its later half is followed as far as it differs by more than the slope's error.
     turn = recent - whole
-    value = whole + FOLLOW * turn * turn**2 / (turn**2 + variance + 1e-300)
+    value = whole + turn * turn**2 / (turn**2 + variance + 1e-300)
     value *= -rate.scale if rate.is_uptake else rate.scale
     half_width = Z90 * rate.scale * np.sqrt(variance + turn**2)
     estimates = Estimates.good(value)
     estimates.lower, estimates.upper = value - half_width, value + half_width
     return estimates, Z90 * base_sd / whole_base
-
-
-FOLLOW = 1.0
 
 
 class RateTracker:
@@ -213,12 +207,13 @@ class RateTracker:
         """Return a checkpoint, as one flat array of a fixed size."""
         return np.concatenate([[self._fingerprint], *(array.ravel() for each in self._rates for array in each.arrays)])
 
-    def fits(self, saved: Floats) -> bool:
-        """Return whether a checkpoint was made for the same rates."""
-        return len(saved) == len(self.save()) and bool(saved[0] == self._fingerprint)
+    def check(self, saved: Floats) -> None:
+        """Raise ValueError if a checkpoint was made for other rates."""
+        if len(saved) != len(self.save()) or saved[0] != self._fingerprint:
+            raise ValueError("the checkpoint was made for other rates")
 
     def load(self, saved: Floats) -> None:
-        """Continue from a checkpoint that fits."""
+        """Continue from a checkpoint that has been checked."""
         arrays = [array for each in self._rates for array in each.arrays]
         parts = np.split(saved[1:], np.cumsum([array.size for array in arrays]))
         for array, part in zip(arrays, parts, strict=False):

@@ -72,10 +72,12 @@ def _since(plant: Plant, last_frame: int | None) -> str:
 
 
 def _check_estimate(plant: Plant, key: Key, estimate: CurrentEstimate, limits: Limits, now: int) -> Iterator[Finding]:
-    if estimate.value is None:
+    bounds = in_force(limits, key.vessel or "", estimate.analyte)
+    # A rate has no value early in each batch, and its analyte has its own alarm. So only limits make it needed.
+    is_rate = any(rate.name == estimate.analyte for rate in estimate.sensor.rates)
+    if estimate.value is None and (not is_rate or any(_is_old_enough(estimate, each) for each in bounds.values())):
         message = f"{key.vessel} has no estimate of {key.analyte}: {estimate.reason}"
         yield Finding(key, message, now, plant.alarms.quality_delay, is_certain=estimate.time_h is not None)
-    bounds = in_force(limits, key.vessel or "", estimate.analyte)
     sides: tuple[tuple[Kind, InForce | None], ...] = ("high", bounds.get("high")), ("low", bounds.get("low"))
     for kind, bound in sides:
         if bound and _is_old_enough(estimate, bound):

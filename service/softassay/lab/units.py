@@ -8,7 +8,7 @@ from softassay.common.errors import UserError
 from softassay.config.analytes import Conversion
 from softassay.config.plant import Plant
 from softassay.preparation.names import look_up
-from softassay.store import molar_masses
+from softassay.store import molar_masses, rates
 
 
 class AnalyteUnits:
@@ -20,6 +20,11 @@ class AnalyteUnits:
     @cached_property
     def _molar_masses(self) -> dict[str, float]:
         return molar_masses.recorded(self._db)
+
+    @cached_property
+    def of_rates(self) -> dict[str, str]:
+        """The unit in which each rate's estimates are stored, whichever sensor made them."""
+        return rates.stored_units(self._db)
 
     def between(self, analyte: str, source: str | None, target: str | None) -> Conversion | None:
         """Return the conversion from `source` to `target`, or None if there is none."""
@@ -36,5 +41,5 @@ class AnalyteUnits:
 
     def for_display(self, plant: Plant, analyte: str, source: str | None) -> Conversion:
         """Return the conversion to the unit in plant.toml. A value that has no such unit keeps its own."""
-        config = plant.analytes.get(analyte)
+        config = plant.estimated.get(analyte)
         return (self.between(analyte, source, config.unit) if config else None) or Conversion(source)

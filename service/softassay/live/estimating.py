@@ -34,7 +34,10 @@ def estimate(jobs: list[Job]) -> list[SensorEstimates]:
             estimates = results[run]
             try:
                 wired.model.check_recipe(batch.recipe, estimates)
+                rates = run.rates.advance(ages(frames, batch), frames, estimates) if run.rates else None
                 wired.wiring.to_plant_units(estimates)
+                if rates:
+                    estimates = Estimates.joined([estimates, rates], axis=1)
             except Exception as error:
                 run.stop("the model failed", error)
         if run.wired is None:

@@ -106,11 +106,12 @@ class OwnedVessels:
             name in plant.analytes and plant.analytes[name].molar_mass == analyte.molar_mass
             for name, analyte in self._plant.analytes.items()
         )
+        has_same_rates = plant.rates == self._plant.rates and plant.mapping().roles == self._plant.mapping().roles
         self._plant, self._clock = plant, ClockWatch(plant)
         for name, vessel in self.states.items():
             vessel.lifecycle.zone = plant.timezone
             vessel.conditions.defaults = ConditionWatch.of(plant, name).defaults
-            vessel.needs_rebuild = vessel.needs_rebuild or not is_converted_alike
+            vessel.needs_rebuild = vessel.needs_rebuild or not (is_converted_alike and has_same_rates)
         for feeder in self._feeders.values():
             feeder.change_vessels(changed)
 

@@ -1,5 +1,6 @@
 """A sensor as the engine runs it, and its state in one batch."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import tzinfo
@@ -12,10 +13,13 @@ from softassay.common.times import HOUR
 from softassay.live.clock_times import BatchClock
 from softassay.live.faults import describe
 from softassay.live.lifecycle import LiveBatch
+from softassay.live.rate_runs import RateRun, RateWiring
 from softassay.live.wiring import Binding, Wiring
 from softassay.preparation.stored_frames import totals_to_count
 from softassay.preparation.totalisers import BatchTotals, zeroed
+from softassay.store.conditions import StoredCondition
 from softassay.store.frames import Frames, Layout
+from softassay.store.rates import DeclaredRate
 from softassay_models.data.arrays import Bools, Floats
 from softassay_models.data.estimates import Quality
 from softassay_models.data.ledger import Ledger
@@ -36,7 +40,7 @@ class Sensor:
     name: str
     version: int
     live_analytes: frozenset[str]
-    """The analytes for which it is live. It runs in shadow for the others."""
+    """The analytes for which it is live, and their rates. It runs in shadow for the others."""
     correction: bool
     """Whether assays correct its estimates."""
     outputs: tuple[Binding, ...]
@@ -44,6 +48,9 @@ class Sensor:
     """None where the sensor cannot run, or another instance runs it."""
     fault: str = ""
     """Why it cannot run."""
+    rates: tuple[DeclaredRate, ...] = ()
+    """Those of its analytes."""
+    rate_wiring: RateWiring | None = None
 
     @property
     def live(self) -> bool:
@@ -52,8 +59,9 @@ class Sensor:
 
     @cached_property
     def analytes(self) -> dict[str, str | None]:
-        """The plant's names of what it estimates, with their units."""
-        return {output.name: output.unit for output in self.outputs}
+        """The plant's names of what it estimates, with their units: its outputs, and then its rates."""
+        rates = {rate.name: rate.settings.unit for rate in self.rates}
+        return {output.name: output.unit for output in self.outputs} | rates
 
     @cached_property
     def validation_errors(self) -> dict[str, float]:
@@ -61,7 +69,7 @@ class Sensor:
         if self.wired is None:
             return {}
         card, scales = self.wired.model.card, self.wired.wiring.into_plant.scale.tolist()
-        columns = zip(self.analytes, card.analyte_names, scales, strict=True)
+        columns = zip((output.name for output in self.outputs), card.analyte_names, scales, strict=True)
         return {
             analyte: card.validation[name].rmse * scale for analyte, name, scale in columns if name in card.validation
         }
@@ -70,7 +78,7 @@ class Sensor:
 class SensorRun:
     """One sensor working through one batch."""
 
-    def __init__(self, sensor: Sensor, batch_id: str, layout: Layout, ledger: Ledger | Exception | None) -> None:
+    def __init__(self, sensor: Sensor, batch_id: str, layout: Layout, ledger: Ledger | Exception | None, conditions: Iterable[StoredCondition] = ()) -> None:
         self.sensor, self.batch_id, self.layout = sensor, batch_id, layout
         self.wired, self.fault = sensor.wired, sensor.fault
         """`fault` says why the run has stopped or, while it is still `wired`, why its last frames failed."""
@@ -82,6 +90,7 @@ class SensorRun:
         self.formula_state: Floats = np.empty(0)
         self.formula_conditions: Floats = np.empty(0)
         """What the model's formulas remember of the batch, and the conditions that they read."""
+        self.rates: RateRun | None = None
         self.time: int | None = None
         """The time of the last frame that it has taken in."""
         self.frames_since_checkpoint = 0
@@ -93,6 +102,8 @@ class SensorRun:
                 self.state = wired.model.start_batch(ledger)
                 self.state.wording = Wording(_shown_tags(wired, layout))
                 self.raw_totals = totals_to_count(wired.model.raw_tags, wired.wiring.columns, layout)
+                if sensor.rate_wiring:
+                    self.rates = RateRun(sensor.rate_wiring, wired.model, self.state, conditions)
                 if calculation := wired.wiring.calculation:
                     self.formula_state = calculation.program.start()[0]
                     self.formula_conditions = calculation.numbers(self.state.ledger.standing_conditions)
@@ -145,7 +156,10 @@ class SensorRun:
                     values, uncertain, _ = calculation.advance_one(
                         self.formula_state, age, values, uncertain, self.formula_conditions
                     )
-                model.advance_selected(self.state, age, values, uncertain, wanted=np.empty(0, np.intp))
+                wanted = self.rates.needed(age) if self.rates else np.empty(0, np.intp)
+                model.advance_selected(self.state, age, values, uncertain, wanted)
+                if self.rates:
+                    self.rates.catch_up(age, new)
             except Exception as error:
                 self.stop("the model failed", error)
 
@@ -154,16 +168,24 @@ class SensorRun:
         self.frames_since_checkpoint = 0
         if self.state is None:
             return b""
-        parts = self.totaliser_origins, self.raw_totals.save(), self.formula_state, self.state.save()
+        parts = self.totaliser_origins, self.raw_totals.save(), self.formula_state, self._saved_rates(), self.state.save()
         return np.concatenate(parts).astype("<f8").tobytes()
+
+    def _saved_rates(self) -> Floats:
+        return self.rates.save() if self.rates else np.empty(0)
 
     def restore(self, time: int, checkpoint: bytes) -> None:
         """Go on from a checkpoint. One that does not fit is ignored, since the stored frames give the same state."""
         if self.state and checkpoint:
             with suppress(ValueError):
-                ends = np.cumsum([len(self.totaliser_origins), len(self.raw_totals.save()), len(self.formula_state)])
-                origins, totals, formula_state, saved = np.split(np.frombuffer(checkpoint, "<f8").copy(), ends)
+                parts = self.totaliser_origins, self.raw_totals.save(), self.formula_state, self._saved_rates()
+                ends = np.cumsum([len(part) for part in parts])
+                origins, totals, formula_state, rates, saved = np.split(np.frombuffer(checkpoint, "<f8").copy(), ends)
+                if self.rates:
+                    self.rates.check(rates)
                 self.state.load(saved)
+                if self.rates:
+                    self.rates.load(rates)
                 self.raw_totals.load(totals)
                 self.totaliser_origins, self.formula_state, self.time = origins, formula_state, time
 

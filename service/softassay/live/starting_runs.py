@@ -1,6 +1,6 @@
 """Starting a vessel's sensors on a batch, with its assays, additions and conditions."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 
 from softassay.common.errors import UserError
@@ -17,7 +17,7 @@ def start_run(
     batch_id: str,
     layout: Layout,
     ledger: Ledger | Exception | None,
-    conditions: Iterable[StoredCondition],
+    conditions: Sequence[StoredCondition],
     binding: ConditionBinding | None,
 ) -> SensorRun:
     """Return a run that has had no frame yet. Conditions describe the whole batch, so a change needs a new run."""
@@ -29,4 +29,4 @@ def start_run(
             run.stop("correct the batch's conditions", error)
             return run
         ledger = replace(ledger or Ledger(), conditions=entries)
-    return SensorRun(sensor, batch_id, layout, ledger)
+    return SensorRun(sensor, batch_id, layout, ledger, conditions)

@@ -14,6 +14,8 @@ from softassay.live.state import Advance, SensorEstimates
 from softassay.store.frames import Frames
 from softassay_models.data.estimates import Quality
 
+WAITING = "waiting for the next frame"
+
 
 class CurrentEstimate(NamedTuple):
     """A live sensor's estimate of one analyte as it stands now."""
@@ -98,7 +100,7 @@ class VesselStatus:
         for sensor in (each for each in self.sensors if each.live):
             fault = None if problem else self.sensor_faults.get(sensor.id)
             if fault or (made := by_sensor.get(sensor.id)) is None:
-                reason, time_h = problem or fault or "waiting for the next frame", self.age_h if fault else None
+                reason, time_h = problem or fault or WAITING, self.age_h if fault else None
                 found += [
                     CurrentEstimate(sensor, name, time_h, None, None, None, Quality.BAD, reason)
                     for name in sensor.analytes
@@ -108,7 +110,12 @@ class VesselStatus:
             last_row = (
                 each[-1].tolist() for each in (arrays.value, arrays.lower, arrays.upper, arrays.quality, arrays.reason)
             )
-            for name, value, lower, upper, quality, reason in zip(sensor.analytes, *last_row, strict=True):
+            rows = dict(zip(made.sensor.analytes, zip(*last_row, strict=True), strict=True))
+            for name in sensor.analytes:
+                if name not in rows:  # The rate was declared since that frame.
+                    found.append(CurrentEstimate(sensor, name, None, None, None, None, Quality.BAD, WAITING))
+                    continue
+                value, lower, upper, quality, reason = rows[name]
                 if math.isnan(value):
                     value = lower = upper = None
                 found.append(CurrentEstimate(sensor, name, age_h, value, lower, upper, quality, reason))

@@ -8,7 +8,7 @@ import logging
 import shlex
 from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -26,6 +26,7 @@ from softassay.plant_changes.formula_check import FormulaCheck
 from softassay.plant_changes.queries import usage
 from softassay.plant_changes.queries.applied import applied_settings
 from softassay.plant_changes.queries.usage import Use
+from softassay.plant_changes.rate_check import rate_refusals
 from softassay.plant_changes.removal import removed_on_purpose
 from softassay.preparation.names import find_name
 from softassay.preparation.stored_conditions import condition_unit, recipe_defaults
@@ -74,7 +75,7 @@ def refuse_misfits(found: Sequence[Effect], file: Path) -> None:
 def effects(db: Connection, plant: Plant, folder: Path) -> list[Effect]:
     """Say what `plant` does to the data of the home in `folder`. Nothing is changed."""
     check = _Check(db, plant, folder)
-    return [*check.analytes(), *check.vessels(), *check.sources(), *check.conditions(), *check.formulas()]
+    return [*check.analytes(), *check.rates(), *check.vessels(), *check.sources(), *check.conditions(), *check.formulas()]
 
 
 def _described(uses: Sequence[Use]) -> str:
@@ -113,8 +114,18 @@ class _Check:
             f"sensors with:{self._command('plant', 'remove', kind, name)}\n  Otherwise put it back."
         )
 
+    @cached_property
+    def _analyte_uses(self) -> dict[str, list[Use]]:
+        """What is stored of each analyte. The limits of rates are left out."""
+        uses = usage.analyte_uses(self._db)
+        return {name: own for name, own in uses.items() if name not in self._units.of_rates}
+
+    def rates(self) -> Iterator[Effect]:
+        for message in rate_refusals(self._db, self._plant, self._analyte_uses):
+            yield Effect("refused", message)
+
     def analytes(self) -> Iterator[Effect]:
-        stored = usage.analyte_uses(self._db)
+        stored = self._analyte_uses
         unused = self._new_names("analytes", self._plant.analytes, stored)
         for name, uses in stored.items():
             if analyte := self._plant.analytes.get(name):

@@ -15,7 +15,7 @@ from sqlalchemy.exc import ArgumentError
 from softassay.common.errors import Conflict, UserError
 from softassay.config.loading import from_toml, missing_plant_file, read_plant_file
 from softassay.config.plant import Plant
-from softassay.store import molar_masses, tables
+from softassay.store import molar_masses, rates, tables
 from softassay.store.closing import close_with_command
 from softassay.store.database import Database, missing_names
 from softassay.store.duties import HOUSEKEEPING
@@ -33,11 +33,12 @@ def _molar_masses(plant: Plant) -> dict[str, float]:
 
 
 def add_plant(db: Connection, plant: Plant) -> None:
-    """Give an open database what `Home.database` would on opening it with this plant."""
+    """Give an open database what `Home.database` would on opening it with this plant, and the plant's rates."""
     for table, names in ((tables.vessels, [*plant.vessels]), (tables.duties, [*plant.sources, HOUSEKEEPING])):
         if rows := missing_names(db, table, names):
             db.execute(insert(table), rows)
     molar_masses.record(db, _molar_masses(plant), PLANT)
+    rates.record(db, plant)
 
 
 class Environment(BaseSettings):

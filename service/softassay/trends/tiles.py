@@ -47,6 +47,7 @@ class Traces:
         for sensor in self._sensors.values():
             for name in sensor.analytes:
                 self.units.setdefault(name, sensor.unit_of(name))
+        self.units |= self._analyte_units.of_rates
         estimate_columns = [
             LayoutTag(f"{name}:{part}", None if part == "quality" else unit, "level")
             for name, unit in self.units.items()
@@ -66,7 +67,7 @@ class Traces:
             table[:, : len(self.tag_layout.tags)] = page.values
             found = queries.live_estimates(self._db, self._sensors, int(page.time[0]), int(page.time[-1]))
             for (sensor_id, analyte), numbers in found.items():
-                stored_unit = self._sensors[sensor_id].unit_of(analyte)
+                stored_unit = self._analyte_units.of_rates.get(analyte) or self._sensors[sensor_id].unit_of(analyte)
                 conversion = self._analyte_units.require(analyte, stored_unit, self.units[analyte])
                 numbers[:, 1:4] = numbers[:, 1:4] * conversion.scale + conversion.offset
                 rows, column = np.searchsorted(page.time, numbers[:, 0]), self.column(analyte)

@@ -25,7 +25,7 @@ class _Encoded(NamedTuple):
 
 def _in_plant_unit(plant: Plant, estimate: CurrentEstimate) -> dict[str, Any]:
     """Return the estimate's unit and, if its sensor has another one than plant.toml, its converted numbers."""
-    unit, config = estimate.sensor.analytes[estimate.analyte], plant.analytes.get(estimate.analyte)
+    unit, config = estimate.sensor.analytes[estimate.analyte], plant.estimated.get(estimate.analyte)
     if config and config.unit == unit:
         return {"unit": unit}
     conversion = plant.for_display(estimate.analyte, unit)
@@ -95,7 +95,7 @@ class Overview:
                 "time_h": status.age_h,
             }
         # In the order of plant.toml, so that a promotion moves no row of a tile.
-        positions = {analyte: position for position, analyte in enumerate(plant.analytes)}
+        positions = {analyte: position for position, analyte in enumerate(plant.estimated)}
         estimates = [
             estimate._asdict()
             | _in_plant_unit(plant, estimate)

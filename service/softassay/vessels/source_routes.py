@@ -28,6 +28,7 @@ class Plant(BaseModel):
     timezone: str
     step_s: float
     analytes: dict[str, str] = Field(description="With their units.")
+    rates: dict[str, str] = Field(description="With their units. They have estimates and limits, but no assays.")
     vessels: list[str]
     methods: list[str]
 
@@ -68,6 +69,7 @@ async def get_plant(plant: PlantDep) -> Plant:
         timezone=plant.timezone.key,
         step_s=plant.step / times.SECOND,
         analytes={name: analyte.unit for name, analyte in plant.analytes.items()},
+        rates={name: rate.unit for name, rate in plant.rates.items()},
         vessels=list(plant.vessels),
         methods=list(METHOD_NAMES),
     )

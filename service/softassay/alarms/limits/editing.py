@@ -19,9 +19,9 @@ def change(
     db: Connection, plant: Plant, vessel: str, analyte: str, changes: Mapping[str, Any], who: str, reason: str | None
 ) -> Limit:
     """Change the given fields of a row, which is made if there is none. The other fields stay as they are."""
-    analyte, stored = plant.analyte(analyte), _stored(db, plant)
+    analyte, stored = plant.analyte_or_rate(analyte), _stored(db, plant)
     old = stored.get((vessel, analyte))
-    new = replace(old or Limit(vessel, analyte, plant.analytes[analyte].unit), **changes)
+    new = replace(old or Limit(vessel, analyte, plant.estimated[analyte].unit), **changes)
     # Of a number and its switch, the one that is given now outranks the one that was stored.
     if both := [name for name in changes.get("off", ()) if changes.get(name) is not None]:
         raise UserError(f"the {BOUND_NAMES[both[0]]} is both given and switched off; leave out one of the two")
@@ -38,7 +38,7 @@ def change(
 def remove(db: Connection, plant: Plant, vessel: str, analyte: str, who: str, reason: str | None) -> None:
     stored = _stored(db, plant)
     # Limits can be removed after their analyte has left plant.toml.
-    old = stored.get((vessel, analyte)) or stored.get((vessel, plant.analyte(analyte)))
+    old = stored.get((vessel, analyte)) or stored.get((vessel, plant.analyte_or_rate(analyte)))
     if old is None:
         raise NotFound(f"there are no limits for {subject_of(vessel, analyte)}")
     queries.remove(db, old)
@@ -47,7 +47,7 @@ def remove(db: Connection, plant: Plant, vessel: str, analyte: str, who: str, re
 
 def restore(db: Connection, plant: Plant, vessel: str, analyte: str, who: str, reason: str | None) -> Limit:
     """Put back the limits that were removed last from this vessel and analyte."""
-    key, stored = (vessel, plant.analyte(analyte)), _stored(db, plant)
+    key, stored = (vessel, plant.analyte_or_rate(analyte)), _stored(db, plant)
     if key in stored:
         raise Conflict(f"{subject_of(*key)} has limits already; change those")
     if (removed := queries.list_removed(db).get(key)) is None:
@@ -67,7 +67,7 @@ def _save(db: Connection, plant: Plant, stored: Limits, new: Limit) -> None:
         plant.vessel(new.vessel)
     elif new.off:
         raise UserError("a limit can be switched off only for one vessel; for every vessel, empty it")
-    if new.unit != (unit := plant.analytes[new.analyte].unit):
+    if new.unit != (unit := plant.estimated[new.analyte].unit):
         raise UserError(f"these limits are in {new.unit}, which cannot be converted to {unit}; set new ones")
     if not new.off and all(new.bound(name) is None for name in BOUNDS):
         raise UserError("give a low limit, a high limit or a widest interval; to have none, remove the limits")

@@ -63,7 +63,8 @@ def vessel_statuses(
     for vessel_id, sensor in catalog.live_sensors(db, statuses):
         statuses[vessel_id].sensors += (sensor,)
         if rows := [by_key[key] for name in sensor.analytes if (key := (sensor.id, name)) in by_key]:
-            statuses[vessel_id].latest += (_as_estimates(sensor, rows),)
+            stored_rates = tuple(rate for rate in sensor.rates if (sensor.id, rate.name) in by_key)
+            statuses[vessel_id].latest += (_as_estimates(replace(sensor, rates=stored_rates), rows),)
     return {vessel.name: statuses[vessel.id] for vessel in wanted}
 
 

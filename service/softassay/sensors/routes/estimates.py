@@ -126,9 +126,9 @@ async def estimates(
         deployed = sensors.on_vessel(db, found.vessel_id)
         units = AnalyteUnits(db)
         conversions = {
-            (each.id, name): units.for_display(plant, name, each.unit_of(name))
+            (each.id, name): units.for_display(plant, name, units.of_rates.get(name) or each.unit_of(name))
             for each in deployed
-            for name in each.analytes
+            for name in (*each.analytes, *units.of_rates)
         }
         items = [
             PastEstimate(

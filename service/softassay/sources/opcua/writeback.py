@@ -117,7 +117,7 @@ class WriteBack:
         """Return all of the estimate's numbers in the unit of plant.toml, or none if one cannot be written."""
         if shown is None or shown.value is None or not self._targets.keys() >= {nodes.quality, *nodes.numbers.values()}:
             return {}
-        config = self.plant.analytes[analyte]
+        config = self.plant.estimated[analyte]
         units = shown.sensor.analytes[analyte], config.unit, config.molar_mass
         typed = {
             node: self._targets[node].number(converted(getattr(shown, part), *units))

@@ -20,7 +20,7 @@ from softassay.store.tables._frames import (
     vessels,
 )
 from softassay.store.tables._lab import additions, assays, profiles, samples, uploads
-from softassay.store.tables._models import checkpoints, estimates, models, sensors
+from softassay.store.tables._models import checkpoints, estimates, models, rates, sensors
 from softassay.store.tables._note_changes import note_changes
 from softassay.store.tables._people import TRIGGERS, audit, links, logins, tokens, users
 from softassay.store.tables._requests import keyed_requests
@@ -57,6 +57,7 @@ __all__ = [
     "notes",
     "profiles",
     "push_rhythms",
+    "rates",
     "removed_limits",
     "samples",
     "sensors",

@@ -67,6 +67,15 @@ estimates = Table(
     sqlite_with_rowid=False,
 )
 
+# A rate's estimates are rows of `estimates`, with its name as their analyte.
+rates = Table(
+    "rates",
+    metadata,
+    Column("name", Text, primary_key=True),
+    required("unit", Text, comment="that of its estimates; it never changes"),
+    required("settings", JSON, comment="empty once plant.toml no longer declares it"),
+)
+
 checkpoints = Table(
     "checkpoints",
     metadata,

@@ -104,7 +104,8 @@ function changedFields(entered, stored) {
 /** Change a row, or let the user choose an analyte and a vessel, whose row is loaded if there is one. */
 export async function editLimits(limit) {
   const limits = await getAll("alarms/limits");
-  const analytes = Object.entries(state.plant.analytes).map(([name, unit]) => [name, `${name} (${unit})`]);
+  const units = { ...state.plant.analytes, ...state.plant.rates };
+  const analytes = Object.entries(units).map(([name, unit]) => [name, `${name} (${unit})`]);
   if (!limit && !analytes.length) throw new Error("The plant has no analytes. An administrator adds them.");
   const which = { analyte: limit?.analyte ?? analytes[0][0], vessel: limit?.vessel ?? null };
   const stored = () => rowOf(limits, which.analyte, which.vessel);
@@ -124,7 +125,7 @@ export async function editLimits(limit) {
       fields.querySelector(`[name=${bound}]`).disabled = data.getAll("off").includes(bound);
     try {
       const entered = enteredRow(new FormData(dialog.querySelector("form")));
-      setContent(preview, outcome(limits, which, { ...entered, unit: state.plant.analytes[which.analyte] }));
+      setContent(preview, outcome(limits, which, { ...entered, unit: units[which.analyte] }));
     } catch (error) {
       setContent(preview, h("p.small", error.message));
     }
