@@ -85,7 +85,9 @@ class Demo:
                 write_atomically(marker, json.dumps({"epoch": times.now(), "varied_materials": True}).encode())
             with socket.create_server(("127.0.0.1", 0)) as free:
                 url = f"opc.tcp://127.0.0.1:{free.getsockname()[1]}"
-            settings = f"# Written anew each time the demo starts.\n{plant_toml(url)}{conditions_toml()}{FORMULAS}{RATES}"
+            settings = (
+                f"# Written anew each time the demo starts.\n{plant_toml(url)}{conditions_toml()}{FORMULAS}{RATES}"
+            )
             write_atomically(home.plant_file, settings.encode())
             trust_simulator(home.pki)
             # A home from before conditions has models that were trained on batches of the same materials.

@@ -55,7 +55,9 @@ class RateWiring:
 class RateRun:
     """One sensor's rates in one batch. The sensor's model must take in the same frames first."""
 
-    def __init__(self, wiring: RateWiring, model: SensorModel, state: RunState, rows: Iterable[StoredCondition]) -> None:
+    def __init__(
+        self, wiring: RateWiring, model: SensorModel, state: RunState, rows: Iterable[StoredCondition]
+    ) -> None:
         self._wiring, self._tracker = wiring, None
         self._conditions = wiring.conditions.values(standing_records(rows), skip_unfit=True)
         if (rates := wiring.bound.computable) and isinstance(model, Model) and isinstance(state, BatchState):

@@ -78,7 +78,14 @@ class Sensor:
 class SensorRun:
     """One sensor working through one batch."""
 
-    def __init__(self, sensor: Sensor, batch_id: str, layout: Layout, ledger: Ledger | Exception | None, conditions: Iterable[StoredCondition] = ()) -> None:
+    def __init__(
+        self,
+        sensor: Sensor,
+        batch_id: str,
+        layout: Layout,
+        ledger: Ledger | Exception | None,
+        conditions: Iterable[StoredCondition] = (),
+    ) -> None:
         self.sensor, self.batch_id, self.layout = sensor, batch_id, layout
         self.wired, self.fault = sensor.wired, sensor.fault
         """`fault` says why the run has stopped or, while it is still `wired`, why its last frames failed."""
@@ -168,7 +175,13 @@ class SensorRun:
         self.frames_since_checkpoint = 0
         if self.state is None:
             return b""
-        parts = self.totaliser_origins, self.raw_totals.save(), self.formula_state, self._saved_rates(), self.state.save()
+        parts = (
+            self.totaliser_origins,
+            self.raw_totals.save(),
+            self.formula_state,
+            self._saved_rates(),
+            self.state.save(),
+        )
         return np.concatenate(parts).astype("<f8").tobytes()
 
     def _saved_rates(self) -> Floats:

@@ -10,6 +10,7 @@ from softassay.common.errors import UserError
 from softassay.common.exports import text_columns_guarded
 from softassay.importer.datasets import Dataset
 from softassay.importer.sheets import Sheet
+from softassay.offline.rates import FileRates
 from softassay_models.analysis.influence import contributions
 from softassay_models.data.arrays import Floats
 from softassay_models.data.batch import Batch
@@ -38,25 +39,30 @@ class Predictions:
     model: SensorModel
     batches: dict[str, Batch]
     lab_delay_h: float
+    rates: FileRates | None = None
 
     @classmethod
     def of(cls, model: SensorModel, dataset: Dataset, lab_delay_h: float) -> "Predictions":
         """Prepare the dataset's batches as the model's card asks."""
         card = model.card
         found = dataset.batches(card.inputs, card.analytes, with_history=True, conditions=card.conditions)
-        return cls(model, {batch.name: batch for batch in found}, lab_delay_h)
+        return cls(model, {batch.name: batch for batch in found}, lab_delay_h, FileRates.of(model, dataset))
 
     def estimates(self, wanted: Sheet) -> pl.DataFrame:
-        """A row for each of `wanted`'s rows and each analyte, in `wanted`'s order."""
+        """A row for each of `wanted`'s rows and each analyte or rate, in `wanted`'s order."""
         card = self.model.card
-        analytes = card.analyte_names
+        analytes = [*card.analyte_names, *(self.rates.bound.rates if self.rates else ())]
         unknown_batch = Batch(
-            "", np.empty(0), np.empty((0, len(card.inputs))), np.empty(0), np.empty((0, len(analytes)))
+            "", np.empty(0), np.empty((0, len(card.inputs))), np.empty(0), np.empty((0, len(card.analytes)))
         )
         parts = []
         for (name,), rows in wanted.rows.select("batch", "time_h").with_row_index().group_by("batch"):
             batch, ages = self.batches.get(name, unknown_batch), rows["time_h"].to_numpy()
-            part = estimate_rows(name, ages, analytes, self.model.predict(batch, ages, batch.ledger(self.lab_delay_h)))
+            ledger = batch.ledger(self.lab_delay_h)
+            estimates = self.model.predict(batch, ages, ledger)
+            if self.rates:
+                estimates = self.rates.beside(estimates, batch, ledger, ages)
+            part = estimate_rows(name, ages, analytes, estimates)
             parts.append(part.with_columns(index=rows["index"].to_numpy().repeat(len(analytes))))
         return text_columns_guarded(pl.concat(parts).sort("index", maintain_order=True).drop("index"))
 

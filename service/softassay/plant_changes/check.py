@@ -75,7 +75,14 @@ def refuse_misfits(found: Sequence[Effect], file: Path) -> None:
 def effects(db: Connection, plant: Plant, folder: Path) -> list[Effect]:
     """Say what `plant` does to the data of the home in `folder`. Nothing is changed."""
     check = _Check(db, plant, folder)
-    return [*check.analytes(), *check.rates(), *check.vessels(), *check.sources(), *check.conditions(), *check.formulas()]
+    return [
+        *check.analytes(),
+        *check.rates(),
+        *check.vessels(),
+        *check.sources(),
+        *check.conditions(),
+        *check.formulas(),
+    ]
 
 
 def _described(uses: Sequence[Use]) -> str:

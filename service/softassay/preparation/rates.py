@@ -67,7 +67,9 @@ class BrothTags(NamedTuple):
         if len(names) > 1 and not holder and rate.kind in ("uptake", "yield"):
             raise UserError(f"there are several feeds ({', '.join(names)}); name the substrate's in the rate's feed")
         feeds = tuple(
-            Feed(column, _litres(tag.unit, AMOUNTS + FLOWS), bool(_litres(tag.unit, AMOUNTS)), holder in (None, tag.name))
+            Feed(
+                column, _litres(tag.unit, AMOUNTS + FLOWS), bool(_litres(tag.unit, AMOUNTS)), holder in (None, tag.name)
+            )
             for column, tag in enumerate(self.feeds)
         )
         if not self.volumes:

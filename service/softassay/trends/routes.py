@@ -32,6 +32,7 @@ class EstimateTrend(TagTrend):
     lower: Series
     upper: Series
     quality: Series = Field(description="0 good, 1 uncertain, 2 bad")
+    is_rate: bool = Field(description="A rate has neither assays nor a forecast.")
 
 
 class TagFormula(BaseModel):
@@ -83,7 +84,7 @@ async def get_trend(
                 name: {"unit": unit, "value": _rounded(values)} for name, (unit, values) in trend.tags.items() if tags
             },
             "estimates": {
-                name: _estimate_trend(parts, units.for_display(plant, name, unit))
+                name: _estimate_trend(parts, units.for_display(plant, name, unit)) | {"is_rate": name in units.of_rates}
                 for name, (unit, parts) in trend.estimates.items()
             },
             "formulas": calculated.described() if calculated else {},

@@ -1,7 +1,7 @@
 """The status of vessels and sources as their owner last stored it."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np

@@ -44,7 +44,7 @@ function estimateRow(vessel, estimate, trend) {
       "span.small.faint",
       assay
         ? [assay.held ? badge("held", "warn") : "Last assay", ` ${formatAssay(assay)} at ${formatAge(assay.time_h)}`]
-        : "No assay yet",
+        : !Object.hasOwn(state.plant.rates, estimate.analyte) && "No assay yet",
     ),
   );
 }
