@@ -133,6 +133,7 @@ def replay(
     from softassay.plant_changes.check import require_fit
     from softassay.sensors.catalog import StoredSensors
     from softassay.sources.push import PushReceiver
+    from softassay.store import rates
     from softassay.store.home import Home, HomeInUse
     from softassay_models.data.card import Variable
 
@@ -161,6 +162,8 @@ def replay(
 
     if home.database.is_sqlite:
         with suppress(HomeInUse), home.owned():
+            with home.database.writing() as db:
+                rates.record(db, plant)
             asyncio.run(play())
             return say(f"Replayed {names} on {vessel}.")
     say(f"Handed {names} to the running service, or the next to start, which replays it on {vessel}.")
