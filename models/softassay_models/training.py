@@ -20,6 +20,7 @@ from softassay_models.features.conditions import ConditionColumns, describe_cond
 from softassay_models.features.continuous import ever_rising, is_continuous
 from softassay_models.features.impossible import without_impossible_readings
 from softassay_models.features.pipeline import Pipeline
+from softassay_models.features.scale import without_needless_start_volume
 from softassay_models.features.screening import Screen
 from softassay_models.features.signal_choice import Signal, propose_signals
 from softassay_models.features.signals import STEPS
@@ -131,7 +132,7 @@ def clean_batches(
         raise DataError("there are no online readings to train on")
     _check_columns(batches, inputs, analytes)
     batches, suspects = screen_assays(batches, analytes, options)
-    return without_impossible_readings(batches), suspects
+    return without_impossible_readings(without_needless_start_volume(batches, inputs)), suspects
 
 
 def train(

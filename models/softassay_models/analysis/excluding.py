@@ -39,6 +39,19 @@ def apply_exclusions(
     return kept
 
 
+def bridged(batch: Batch, tags: Sequence[Variable], exclusions: Sequence[Exclusion]) -> Batch:
+    """Return the batch with a straight line in place of each excluded stretch of readings."""
+    excluded = _excluded_readings(batch, tags, exclusions)
+    values = _sound_values(batch, tags, excluded)
+    for column in np.flatnonzero(excluded.any(axis=0)).tolist():
+        if tags[column].totaliser and excluded[0, column]:
+            values[0, column] = 0
+        if (known := ~np.isnan(without_sentinels(values[:, column]))).any():
+            hole = excluded[:, column]
+            values[hole, column] = np.interp(batch.time_h[hole], batch.time_h[known], values[known, column])
+    return replace(batch, values=values, doubtful=None if batch.doubtful is None else batch.doubtful & ~excluded)
+
+
 def _excluded_readings(batch: Batch, inputs: Sequence[Variable], exclusions: Sequence[Exclusion]) -> Bools:
     excluded = np.zeros(batch.values.shape, bool)
     for exclusion in exclusions:
@@ -60,17 +73,22 @@ def _without_assays(
     return with_samples(replace(batch, assays=assays), np.count_nonzero(~np.isnan(assays), axis=1) > 0)
 
 
-def _without_readings(batch: Batch, inputs: Sequence[Variable], excluded: Bools) -> Batch:
-    """Make the excluded readings missing, and end the batch at the last frame that has any other."""
+def _sound_values(batch: Batch, inputs: Sequence[Variable], excluded: Bools) -> Floats:
+    """Return the values with NaN for the excluded ones, and without what those have added to the totalisers."""
     values = np.where(excluded, np.nan, batch.values)
     for column, variable in enumerate(inputs):
         if variable.totaliser and excluded[:, column].any():
             values[:, column] -= _miscounted(batch.time_h, values[:, column], excluded[:, column])
+    return values
+
+
+def _without_readings(batch: Batch, inputs: Sequence[Variable], excluded: Bools) -> Batch:
+    """Make the excluded readings missing, and end the batch at the last frame that has any other."""
     kept = slice(np.flatnonzero(~excluded.all(axis=1)).max(initial=-1) + 1)
     return replace(
         batch,
         time_h=batch.time_h[kept],
-        values=values[kept],
+        values=_sound_values(batch, inputs, excluded)[kept],
         doubtful=None if batch.doubtful is None else batch.doubtful[kept],
         excluded=excluded[kept] if excluded[kept].any() else None,
     )

@@ -30,8 +30,8 @@ def exclude(
 
     parts = {"tag": tag, "from_h": from_h, "to_h": to_h, "analyte": analyte, "time_h": time_h}
     stated = validated(StatedExclusion, "the exclusion", {"batch": batch, "reason": reason} | parts)
-    with opened(folder) as (db, _):
-        stored, is_new = entry.exclude(db, stated, who())
+    with opened(folder) as (db, plant):
+        stored, is_new = entry.exclude(db, stated, who(), plant.formulas)
     subject = stored.batch if stored.kind == "batch" else f"In {stored.batch}, {stored.by_age.description}"
     say(f"{subject} {'is now' if is_new else 'was already'} left out of training: {stored.reason}")
 

@@ -35,6 +35,7 @@ from softassay.cli.suspects import KeepSuspects, say_suspects
 from softassay.common.errors import UserError
 from softassay.common.files import write_atomically
 from softassay_models.data.card import DEFAULT_METHOD, METHOD_NAMES, ROLES, Variable
+from softassay_models.data.raw_inputs import raw_tags
 
 if TYPE_CHECKING:
     from softassay.importer.datasets import Dataset
@@ -101,7 +102,7 @@ class TrainingOptions:
             raise UserError("--vessel needs the plant's tags; add --mapping plant.toml")
         plant = load_plant(self.mapping)
         offered = [plant.vessel(name).tags for name in listed(self.vessels)]
-        kept = [tag for tag in tags if all(find_name(tag.name, own) for own in offered)]
+        kept = [tag for tag in tags if all(find_name(raw.name, own) for raw in raw_tags([tag]) for own in offered)]
         if not kept:
             raise UserError("the files have no tag that all these vessels have; check their tags in plant.toml")
         if lacking := [tag.name for tag in tags if tag not in kept]:
@@ -111,10 +112,11 @@ class TrainingOptions:
     def load(self) -> TrainingData:
         """Read the files."""
         from softassay.config.loading import load_mapping
+        from softassay.importer.calculated_tags import inputs_with_calculated
         from softassay.importer.exclusions import mapped_exclusions
         from softassay.preparation.exclusions import for_model
         from softassay.preparation.names import require_name
-        from softassay_models.analysis.excluding import apply_exclusions
+        from softassay.retraining.excluding import excludable_names, training_batches
         from softassay_models.training import Options
 
         units, targets, roles = pairs(self.units), listed(self.targets), pairs(self.roles)
@@ -128,19 +130,23 @@ class TrainingOptions:
         dataset = dataset.with_condition_units(units)
         chosen = [name for name in listed(self.inputs) if name.casefold() != "time_h"] if self.inputs else None
         with saying_new_notes(dataset):
-            tags = dataset.inputs(chosen, units, without=targets)
+            tags = inputs_with_calculated(dataset, chosen, units, analytes)
             if self.vessels:
                 tags = self._of_vessels(tags)
             tag_names = [tag.name for tag in tags]
             roles = {require_name(name, tag_names, "the inputs"): role for name, role in roles.items()}
             tags = [replace(tag, role=roles.get(tag.name, tag.role)) for tag in tags]
             recorded = dataset.batches(tags, analytes)
-        tag_by_name, analyte_by_name = ({each.name: each.name for each in kind} for kind in (tags, analytes))
+        tag_by_name = {name: name for name in excludable_names(tags)}
+        analyte_by_name = {each.name: each.name for each in analytes}
         exclusions = for_model(mapped_exclusions(dataset), tag_by_name, analyte_by_name)
-        if not (batches := apply_exclusions(recorded, tags, analytes, exclusions)):
+        binding, batches = dataset.condition_binding(analytes), recorded
+        if exclusions:
+            raw = recorded if raw_tags(tags) == tags else dataset.batches(raw_tags(tags), analytes)
+            batches = training_batches(raw, tags, analytes, binding.conditions, exclusions)
+        if not batches:
             raise UserError("the mapping excludes every batch; take some exclusions out of it")
-        condition_units = dataset.condition_binding(analytes).units
-        options = Options(self.seed, self.age, self.select, self.keep_suspect_assays, condition_units, exclusions)
+        options = Options(self.seed, self.age, self.select, self.keep_suspect_assays, binding.units, exclusions)
         return TrainingData(batches, tags, analytes, options, recorded, dataset)
 
 

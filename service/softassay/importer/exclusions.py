@@ -28,7 +28,10 @@ def mapped_exclusions(dataset: Dataset) -> list[Exclusion]:
         rows = dataset.online.rows.filter(pl.col("batch") == name, pl.col("time_h") >= 0)
         ages_h = rows["time_h"].to_numpy()
         return BatchContents(
-            name, dataset.online.units, assays.get(name, {}), lambda each: bool(each.covers(ages_h).any())
+            name,
+            [*dataset.online.units, *dataset.mapping.formulas],
+            assays.get(name, {}),
+            lambda each: bool(each.covers(ages_h).any()),
         )
 
     exclusions = []

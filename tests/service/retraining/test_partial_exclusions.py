@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from softassay.cli.learn import TrainingOptions
 from softassay.plant_changes import renaming
 from softassay_models import modelfile
 from softassay_models.data.batch import Batch
@@ -187,3 +188,23 @@ def test_it_stays_on_its_data_through_corrections_a_split_a_merge_and_renames(se
         renaming.rename_tag(db, "ph", "acidity", "eve")
         renaming.rename_analyte(db, "biomass", "cells", "eve")
     assert standing(service, "L")[1:4] == ["acidity from 13 to 28 h", "acidity until 3 h", "cells at 31 h"]
+
+
+@pytest.mark.parametrize("tag", ["probe", "doubled", "summed"])
+def test_a_calculated_tag_is_left_out_with_what_it_reads_and_its_integral_stays_right(tmp_path, tag):
+    def summed(spoilt):
+        _, online, _, assays, _, mapping = write_files(tmp_path, spoilt)
+        exclusion = f'exclude = [{{ batch = "B1", tag = "{tag}", from_h = 10, to_h = 14, reason = "fouled" }}]\n'
+        formulas = '[formulas]\ndoubled = "2 * probe"\nsummed = "integral(doubled)"'
+        mapping.write_text(exclusion * spoilt + formulas)
+        options = TrainingOptions([online], [assays], ["biomass"], ["summed"], units=["probe=g/h"], mapping=mapping)
+        return options.load().batches[0]
+
+    excluded, sound = summed(True), summed(False)
+    assert (
+        np.flatnonzero(excluded.excluded).tolist()
+        == np.flatnonzero(np.isnan(excluded.values)).tolist()
+        == [10, 11, 12, 13, 14]
+    )
+    assert excluded.values[15:] == pytest.approx(sound.values[15:], rel=0.01)
+    assert not excluded.doubtful.any()

@@ -1,6 +1,6 @@
 """Leaving an assay, a stretch or a batch out of training, and undoing that."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from sqlalchemy import Connection
 
@@ -21,7 +21,9 @@ from softassay_models.data.exclusions import Exclusion
 STANDING = "valid", "undecided"
 
 
-def exclude(db: Connection, stated: StatedExclusion, who: str) -> tuple[StoredExclusion, bool]:
+def exclude(
+    db: Connection, stated: StatedExclusion, who: str, calculated_tags: Collection[str] = ()
+) -> tuple[StoredExclusion, bool]:
     """Leave something out of every later training. Return the exclusion, and whether it is a new one.
 
     One thing can be left out for several reasons. The same reason again changes nothing.
@@ -29,7 +31,7 @@ def exclude(db: Connection, stated: StatedExclusion, who: str) -> tuple[StoredEx
     batch = batches.find(db, stated.batch)
     if stated.kind != "batch" and batch.started_at is None:
         raise UserError(f"batch {batch.name} has not been inoculated, so it has no ages; enter its start first")
-    placed = _placed(db, batch, matched(stated, _contents(db, batch)))
+    placed = _placed(db, batch, matched(stated, _contents(db, batch, calculated_tags)))
     assert placed is not None, "a matched assay is stored"
     batch_id, scope = placed
     for standing in queries.list_exclusions(db, batch_id, "valid"):
@@ -93,7 +95,7 @@ def _audit(
     audit.record(db, who, action, subject, old, new, reason, batch_id=about.batch_id, assay_id=about.assay_id)
 
 
-def _contents(db: Connection, batch: StoredBatch) -> BatchContents:
+def _contents(db: Connection, batch: StoredBatch, calculated_tags: Collection[str]) -> BatchContents:
     layout = last_layout(db, batch.vessel_id, batch.last)
     assay_ages_h: dict[str, list[float]] = {}
     for assay in queries.assay_places(db, batch.id):
@@ -106,7 +108,7 @@ def _contents(db: Connection, batch: StoredBatch) -> BatchContents:
         last = batch.last if last is None else min(last, batch.last)
         return any(True for _ in read_frames(db, batch.vessel_id, layout, first, last, page=1))
 
-    return BatchContents(batch.name, layout.names, assay_ages_h, has_frames)
+    return BatchContents(batch.name, [*layout.names, *calculated_tags], assay_ages_h, has_frames)
 
 
 def _time(batch: StoredBatch, age_h: float | None) -> int | None:

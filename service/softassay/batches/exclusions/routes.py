@@ -83,7 +83,7 @@ async def exclude(
     new: NewExclusion, plant: PlantDep, store: StoreDep, caller: Engineer, response: Response
 ) -> Exclusion:
     """Leave an assay, a stretch or a batch out of every later training. Models that are trained do not change."""
-    stored, is_new = await store.write(lambda db: entry.exclude(db, new, caller.name))
+    stored, is_new = await store.write(lambda db: entry.exclude(db, new, caller.name, plant.formulas))
     response.status_code = 201 if is_new else 200
     return Exclusion.of(stored, plant)
 
