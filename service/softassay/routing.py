@@ -27,7 +27,7 @@ from softassay.offline.uploads import routes as batch_uploads
 from softassay.plant_changes import routes as plant_changes
 from softassay.reports import routes as reports
 from softassay.retraining import routes as trainings
-from softassay.sensors.routes import bindings, conditions, estimates, forecasts, models, sensors
+from softassay.sensors.routes import bindings, conditions, estimates, forecasts, formulas, models, sensors
 from softassay.trends import routes as trends
 from softassay.vessels import routes as vessels
 from softassay.vessels import source_routes as sources
@@ -38,6 +38,7 @@ PREFIX = "/api/v1"
 FEATURES = (
     reports,
     *(vessels, estimates, trends, forecasts, additions, conditions, notes, assays, splitting, batches, samples),
+    formulas,
     *(uploads, profiles, models, sensors, trainings, exclusions, alarms, limits, sources, users, tokens, audit, health),
     *(batch_uploads, bindings, setup, plant_changes),
 )

@@ -84,6 +84,16 @@ class Calibration:
         """Predict a batch's assays. The value is NaN where there is no basis for one."""
         return _predict(self.regression, self.guesses, batch, age_h, parts)
 
+    def coefficients(self) -> list[tuple[float, float]]:
+        """Return each coefficient and the half-width of its interval. It is NaN until the assays settle it."""
+        if self.regression is None:
+            return [(np.nan, np.nan)] * len(self.guesses)
+        values, half_widths = self.regression.coefficients()
+        largest_terms = np.abs([sample.parts[1:] for sample in self.used]).max(axis=0)
+        reach = half_widths * largest_terms
+        is_settled = (reach > 0) & (reach <= MEANINGLESS_WIDTH * self.regression.level)
+        return list(zip(np.where(is_settled, values, np.nan).tolist(), half_widths.tolist(), strict=True))
+
     @property
     def assayed_range(self) -> tuple[float, float]:
         values = [sample.value for sample in self.used]

@@ -89,7 +89,7 @@ class FormulaModel(SensorModel):
             if missing[:, index].any():
                 estimates.lower_quality(missing[:, index], Quality.BAD, f"{tag.name} has no value")
             if doubtful is not None and (marked := doubtful[frames, index] & ~missing[:, index]).any():
-                estimates.lower_quality(marked, Quality.UNCERTAIN, f"{tag.name} is marked uncertain")
+                estimates.lower_quality(marked, Quality.UNCERTAIN, f"{tag.name} rests on uncertain or missing readings")
         return estimates[order]
 
     def _estimate(

@@ -8,6 +8,7 @@ from softassay.cli import (
     apply,
     drafting,
     exclusions,
+    formula_sensors,
     home,
     learn,
     lifecycle,
@@ -53,6 +54,9 @@ for command in (
 app.command("import", cls=ListCommand)(home.import_batches)
 for command in (exclusions.exclude, exclusions.include, exclusions.exclusions):
     lifecycle.model.command()(command)
+app.command("formula", cls=ListCommand)(formula_sensors.write_formula)
+lifecycle.model.command("formula", cls=ListCommand)(formula_sensors.deploy_formula)
+lifecycle.model.command()(formula_sensors.coefficients)
 app.add_typer(lifecycle.model, name="model")
 app.add_typer(plant.plant, name="plant")
 app.add_typer(people.user, name="user")

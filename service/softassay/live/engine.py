@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
+from softassay.live.catalog import runs_formula
 from softassay.live.estimating import Job, estimate
 from softassay.live.framing import Frame, as_arrays
 from softassay.live.lifecycle import LiveBatch
@@ -114,6 +115,8 @@ def _follow_batches(vessel: VesselState, previous_frame: int | None, closed: lis
                 restarts += 1
         running.append(_Running(batch, restarts, vessel.conditions.rows.get(batch.id, ()) if batch else ()))
 
+    if lifecycle.changes and any(runs_formula(sensor) for sensor in vessel.sensors):
+        vessel.needs_rebuild = True  # Which batches a formula learns from depends on their starts and recipes.
     memory = encode_memory(vessel.framer, vessel.layout, lifecycle.released)
     step = Advance(vessel, previous_frame, frames, gaps, lifecycle.newest, lifecycle.changes, vessel.events, memory)
     step.conditions, lifecycle.changes, vessel.events = taken, [], []
@@ -179,12 +182,13 @@ def _start_runs(
     vessel: VesselState, batch: LiveBatch, conditions: Sequence[StoredCondition], just_closed: Frames
 ) -> None:
     """Start the sensors on a batch, whose inoculation may lie some frames back."""
-    ledgers, bindings = vessel.ledgers, vessel.condition_bindings
-    vessel.runs = [
-        start_run(
-            sensor, batch.id, vessel.layout, ledgers.get((batch.id, sensor.id)), conditions, bindings.get(sensor.id)
-        )
+    ledgers = {
+        sensor: vessel.ledgers.get((batch.id, sensor.id)) or vessel.opening_ledgers.get((batch.recipe, sensor.id))
         for sensor in vessel.sensors
+    }
+    vessel.runs = [
+        start_run(sensor, batch.id, vessel.layout, ledger, conditions, vessel.condition_bindings.get(sensor.id))
+        for sensor, ledger in ledgers.items()
     ]
     earlier = Frames.joined([*vessel.recent, just_closed])
     for run in vessel.runs:

@@ -6,7 +6,7 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import SQLAlchemyError
 
 from softassay.config.plant import Plant
-from softassay.live.catalog import SensorCatalog
+from softassay.live.catalog import SensorCatalog, runs_formula
 from softassay.live.condition_watch import ConditionRows, ConditionWatch
 from softassay.live.framing import Framer
 from softassay.live.held_values import NEVER
@@ -32,6 +32,7 @@ class Rebuilt:
     discarded: LiveBatch | None
     sensors: list[Sensor]
     ledgers: dict[tuple[str, int], Ledger | Exception]
+    opening_ledgers: dict[tuple[str | None, int], Ledger]
     conditions: ConditionRows
     condition_bindings: dict[int, ConditionBinding]
     runs: list[SensorRun]
@@ -44,6 +45,7 @@ class Rebuilt:
         lifecycle.discarded = self.discarded
         vessel.sensors, vessel.runs, vessel.events = self.sensors, self.runs, self.events
         vessel.ledgers, vessel.condition_bindings, vessel.held = self.ledgers, self.condition_bindings, None
+        vessel.opening_ledgers = self.opening_ledgers
         vessel.conditions.know(self.conditions)
         if self.batch:
             for run in self.runs:
@@ -103,6 +105,12 @@ def rebuild(
         for sensor in sensors
         if each.started_at is not None
     }
+    opening = {
+        (recipe, sensor.id): ledger
+        for sensor in sensors
+        if runs_formula(sensor)
+        for recipe, ledger in catalog.opening_ledgers(db, sensor).items()
+    }
     rows = conditions.of_batches(db, [each.id for each in (*past[:1], *upcoming)])
     bindings = catalog.condition_bindings(db, sensors)
     runs = []
@@ -119,7 +127,7 @@ def rebuild(
                     run.restore(saved.time, saved.state)
         replay(db, vessel, runs, batch, until)
     discarded = loading.last_discarded(db, vessel.id, until)
-    return Rebuilt(batch, upcoming, free_since, discarded, sensors, ledgers, rows, bindings, runs, pending)
+    return Rebuilt(batch, upcoming, free_since, discarded, sensors, ledgers, opening, rows, bindings, runs, pending)
 
 
 def ledger_or_error(

@@ -39,6 +39,8 @@ class VesselState:
     sensors: list[Sensor] = field(default_factory=list)
     ledgers: dict[tuple[str, int], Ledger | Exception] = field(default_factory=dict)
     """By batch id and sensor id. The error stands in for one that could not be made."""
+    opening_ledgers: dict[tuple[str | None, int], Ledger] = field(default_factory=dict)
+    """By recipe and the id of each formula: what it has learnt, for a batch that begins before the next rebuild."""
     conditions: ConditionWatch = field(default_factory=ConditionWatch)
     condition_bindings: dict[int, ConditionBinding] = field(default_factory=dict)
     """By the id of each sensor that takes conditions."""

@@ -77,6 +77,8 @@ def draft_plan(db: Connection, plant: Plant, order: Order) -> Plan:
         units |= {each.name: each.unit for each in (*previous.inputs, *previous.analytes) if each.unit}
     if not (analyte_names := order.analytes or (previous.analyte_names if previous else None)):
         raise UserError(f"there is no model {order.name!r} to follow; name the analytes of a new one")
+    if previous and previous.formula:
+        previous = None  # A formula hands on only its analyte. Its terms are too few inputs, and it has no method.
     plant_names |= {name: plant.analyte(plant_names.get(name, name)) for name in analyte_names}
     analytes = [Variable(name, units.get(name) or plant.analytes[plant_names[name]].unit) for name in analyte_names]
     recipes = {order.recipe} if order.recipe else set(previous.recipes if previous else ())

@@ -1,38 +1,26 @@
-"""Deployed sensors in the form that the engine runs."""
+"""The deployed sensors and their ledgers, as the engine asks for them."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 
 from sqlalchemy import Connection
-from sqlalchemy.exc import SQLAlchemyError
 
+from softassay.batches import queries as batches
 from softassay.lab.ledgers import ledger_of
-from softassay.live.faults import describe
-from softassay.live.sensor import Sensor, WiredModel
+from softassay.live.catalog import runs_formula
+from softassay.live.sensor import Sensor
 from softassay.preparation.condition_binding import ConditionBinding
 from softassay.sensors import queries
 from softassay.sensors.conditions import binding_of
+from softassay.sensors.formula_sensors.earlier_batches import EarlierBatches
+from softassay.sensors.loading import as_sensor, load_sensor
 from softassay.sensors.models.cache import ModelCache
-from softassay.sensors.queries import RUNNING, DeployedSensor
+from softassay.sensors.queries import RUNNING
 from softassay.store.frames import Layout
 from softassay_models.data.card import Variable
 from softassay_models.data.ledger import Ledger
 from softassay_models.data.raw_inputs import all_conditions
-
-
-def _sensor(deployed: DeployedSensor, wired: WiredModel | None = None, fault: str = "") -> Sensor:
-    live, outputs = frozenset(deployed.live_analytes), tuple(deployed.outputs.values())
-    return Sensor(deployed.id, deployed.model, deployed.version, live, deployed.correction, outputs, wired, fault)
-
-
-def load_sensor(db: Connection, models: ModelCache, deployed: DeployedSensor, layout: Layout) -> Sensor:
-    """Load one sensor. If its model is damaged or plant.toml no longer fits, each estimate will say so."""
-    try:
-        model = models.get(db, deployed.model_id)
-        return _sensor(deployed, WiredModel(model, deployed.wiring(model.card, layout)))
-    except SQLAlchemyError:
-        raise
-    except Exception as error:
-        return _sensor(deployed, fault=f"the sensor cannot run: {describe(error)}")
+from softassay_models.formula_sensor.model import EARLIER_BATCHES
 
 
 class StoredSensors:
@@ -40,6 +28,7 @@ class StoredSensors:
 
     def __init__(self) -> None:
         self.models = ModelCache()
+        self._earlier = EarlierBatches(self.models)
 
     def load_sensors(self, db: Connection, vessel_id: int, layout: Layout) -> list[Sensor]:
         return [
@@ -48,12 +37,20 @@ class StoredSensors:
 
     def live_sensors(self, db: Connection, vessel_ids: Collection[int]) -> list[tuple[int, Sensor]]:
         live = queries.list_sensors(db, vessel_ids=vessel_ids, modes=["live"])
-        return [(deployed.vessel_id, _sensor(deployed)) for deployed in live]
+        return [(deployed.vessel_id, as_sensor(deployed)) for deployed in live]
 
     def ledger(self, db: Connection, batch_id: str, started_at: int, sensor: Sensor) -> Ledger:
         analytes = [Variable(output.name, output.model_unit) for output in sensor.outputs]
         ledger = ledger_of(db, batch_id, started_at, analytes)
+        if runs_formula(sensor):
+            recipe = batches.by_id(db, [batch_id])[batch_id].recipe
+            return replace(ledger, earlier=self._earlier.before(db, queries.find(db, sensor.id), recipe, started_at))
         return ledger if sensor.correction else Ledger((), ledger.additions)
+
+    def opening_ledgers(self, db: Connection, sensor: Sensor) -> dict[str | None, Ledger]:
+        deployed = queries.find(db, sensor.id)
+        recipes = {batch.recipe for batch in batches.list_batches(db, deployed.vessel, slice(EARLIER_BATCHES))}
+        return {recipe: Ledger(earlier=self._earlier.before(db, deployed, recipe)) for recipe in recipes}
 
     def condition_bindings(self, db: Connection, sensors: Iterable[Sensor]) -> dict[int, ConditionBinding]:
         with_conditions = (sensor for sensor in sensors if sensor.wired and all_conditions(sensor.wired.model.card))

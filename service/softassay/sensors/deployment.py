@@ -23,6 +23,7 @@ def _add_in_shadow(
     db: Connection, binder: Binder, model: ModelVersion, confirm_units: bool, correction: bool
 ) -> tuple[DeployedSensor, list[str]]:
     """Store a sensor whose bindings all fit. Also list the units that a person has confirmed."""
+    modes.check_correction(model.card, correction)
     bound_inputs = {each.name: binder.input(each) for each in raw_tags(model.card.inputs)}
     bound_outputs = {each.name: binder.output(each) for each in model.card.analytes}
     inputs, outputs = ({name: each.binding for name, each in own.items()} for own in (bound_inputs, bound_outputs))

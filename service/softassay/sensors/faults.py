@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from sqlalchemy import Connection
 
 from softassay.config.plant import Plant
-from softassay.sensors.catalog import load_sensor
+from softassay.sensors.loading import load_sensor
 from softassay.sensors.models.cache import ModelCache
 from softassay.sensors.queries import DeployedSensor, bad_at_last_frame
 from softassay.store.frames import Layout

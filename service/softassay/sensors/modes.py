@@ -8,12 +8,14 @@ from typing import Literal, NamedTuple
 from sqlalchemy import Connection
 
 from softassay.audit import queries as audit
-from softassay.common.errors import Conflict
+from softassay.common.errors import Conflict, UserError
 from softassay.config.plant import Plant
 from softassay.sensors import queries, succession
+from softassay.sensors.models import queries as models
 from softassay.sensors.queries import Bindings, DeployedSensor, Mode
 from softassay.sensors.succession import Sensors, live_by_analyte
 from softassay.store import events
+from softassay_models.data.card import Card
 
 Action = Literal["promote", "rollback", "shadow", "retire", "reinstate"]
 ACTION_FOR_MODE: dict[Mode, Action] = {"live": "promote", "shadow": "shadow", "retired": "retire"}
@@ -167,9 +169,15 @@ def _check_still_fits(plant: Plant, sensor: DeployedSensor) -> None:
             )
 
 
+def check_correction(card: Card, on: bool) -> None:
+    if card.formula and not on:
+        raise UserError("a formula knows only what the assays teach it, so its lab correction cannot be turned off")
+
+
 def set_correction(
     db: Connection, sensor: DeployedSensor, on: bool, who: str, reason: str | None = None
 ) -> DeployedSensor:
+    check_correction(models.find(db, sensor.model, sensor.version).card, on)
     changed = replace(sensor, correction=on)
     if changed != sensor:
         queries.save_settings(db, changed)

@@ -71,6 +71,7 @@ class Sensor(BaseModel):
     live_analytes: list[str] = Field(description="It runs in shadow for its other analytes.")
     fault: str | None = Field(description="Why it gives no estimates, if it should and does not.")
     correction: bool
+    formula: str | None = Field(description="Its formula, if it runs one and not a trained model.")
     inputs: dict[str, Binding]
     outputs: dict[str, Binding]
     conditions: dict[str, Binding]
@@ -109,11 +110,13 @@ class Answers:
             model.id: card_warnings(model.card) + formula_warnings(self._plant, model.card) for model in their_models
         }
         with_conditions = {model.id for model in their_models if all_conditions(model.card)}
+        formulas = {model.id: model.card.formula.text for model in their_models if model.card.formula}
         faults = find_faults(db, self._plant, self._cache, deployed)
         return [
             Sensor.model_validate(
                 vars(sensor)
                 | {"mode": sensor.mode, "live_analytes": sensor.live_analytes, "warnings": warnings[sensor.model_id]}
+                | {"formula": formulas.get(sensor.model_id)}
                 | {"fault": self._fault_in_engine(sensor) or faults.get(sensor.id)}
                 | {"conditions": condition_bindings(db, sensor) if sensor.model_id in with_conditions else {}}
             )

@@ -92,6 +92,8 @@ export function forecastSummary(outlook, target) {
 
 /** Bars that show how much each tag, and the lab correction, contributed to the estimate. */
 export function contributionBars({ contributions, lab_correction, unit, time_h }) {
+  if (!Object.keys(contributions).length)
+    return emptyNote("A formula has no usual course of its tags to compare with.");
   const effects = [...Object.entries(contributions).slice(0, TAGS_SHOWN), ["lab results", lab_correction]];
   const largest = Math.max(...effects.map(([, size]) => Math.abs(size)));
   const bar = (size) => h("span", h("i", { style: `width: ${(100 * Math.abs(size)) / (largest || 1)}%` }));

@@ -7,6 +7,7 @@ import { oneAtATime } from "../page.js";
 import { hasRole, state } from "../state.js";
 import { bindingsButton, deployModel } from "./model-deployment.js";
 import { uploadModel } from "./model-forms.js";
+import { coefficientsButton, deployFormula } from "./model-formula.js";
 import { trainingsList } from "./model-jobs.js";
 import { showReport, warningNotices } from "./model-report.js";
 import { trainModel } from "./model-training.js";
@@ -17,6 +18,11 @@ const DRIFT_CHECK_S = 15;
 const analytesOf = (sensor) => Object.values(sensor.outputs).map((each) => each.name);
 const isPartlyLive = (sensor) => sensor.mode === "live" && sensor.live_analytes.length < analytesOf(sensor).length;
 const failingBadge = () => badge("failing", "bad");
+
+function describeValidation({ analytes, validation, formula }) {
+  if (formula) return `Not trained: ${analytes[0].name} = ${formula.text}`;
+  return analytes.map(({ name, unit }) => `${name} ${formatAmount(validation[name].rmse, unit)}`).join(", ");
+}
 
 function versionsTable({ models, sensors }) {
   const vesselsRunning = (model, mode) => {
@@ -40,10 +46,7 @@ function versionsTable({ models, sensors }) {
       Method: (model) => h("span.whole", model.card.method),
       Stored: (model) => timeElement(model.created),
       "Error on batches left out (RMSE)": ({ card, warnings }) => [
-        h(
-          "span.small",
-          card.analytes.map(({ name, unit }) => `${name} ${formatAmount(card.validation[name].rmse, unit)}`).join(", "),
-        ),
+        h("span.small", describeValidation(card)),
         warningNotices(warnings),
       ],
       Live: (model) => vesselsRunning(model, "live"),
@@ -51,13 +54,13 @@ function versionsTable({ models, sensors }) {
       "": (model) =>
         h(
           ".row",
-          button("Report", () => showReport(model), { name: `Report on ${versionName(model)}` }),
+          !model.card.formula && button("Report", () => showReport(model), { name: `Report on ${versionName(model)}` }),
           hasRole("engineer") && button("Deploy", () => deployModel(model), { name: `Deploy ${versionName(model)}` }),
           h("a.button", file(model), "File"),
         ),
     },
     models,
-    "There is no model yet. Train one on the stored batches, or upload a file from: softassay train",
+    "There is no model yet. Deploy a formula, train one on the stored batches, or upload a file from: softassay train",
   );
 }
 
@@ -71,7 +74,8 @@ function modeOf(sensor) {
   ];
 }
 
-const actionsOf = (sensor) => h(".row", bindingsButton(sensor), sensorActions(sensor));
+const actionsOf = (sensor) =>
+  h(".row", sensor.formula && coefficientsButton(sensor), bindingsButton(sensor), sensorActions(sensor));
 
 const VERDICTS = { better: "better than live", worse: "worse than live" };
 
@@ -188,7 +192,11 @@ export function show(page) {
     heading(
       "h1",
       "Models",
-      hasRole("engineer") && [button("Upload a model", uploadModel), button("Train", trainModel, { main: true })],
+      hasRole("engineer") && [
+        button("Deploy a formula", deployFormula),
+        button("Upload a model", uploadModel),
+        button("Train", trainModel, { main: true }),
+      ],
     ),
     panel("Faults and drift", notices),
     panel("Trainings", trainingsList(page)),

@@ -122,7 +122,7 @@ export function sensorActions(sensor) {
   return [
     sensor.live_analytes.length < Object.keys(sensor.outputs).length && actionButton("promote"),
     sensor.mode === "live" && actionButton("rollback"),
-    correctionButton(sensor),
+    !sensor.formula && correctionButton(sensor),
     actionButton("retire"),
   ];
 }

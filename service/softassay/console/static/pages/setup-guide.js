@@ -7,6 +7,7 @@ import { hasRole } from "../state.js";
 import { importButton } from "./batch-import.js";
 import { deployModel } from "./model-deployment.js";
 import { uploadModel } from "./model-forms.js";
+import { deployFormula } from "./model-formula.js";
 import { trainModel } from "./model-training.js";
 
 // A training ends, and data begins to arrive, without any change by a person.
@@ -37,9 +38,9 @@ const stepsOf = (setup) => [
     title: "Import",
     done: setup.imported,
     needless: setup.trained,
-    text: "Load past batches with their lab results, from the files as they are.",
+    text: "Load past batches with their lab results, from the files as they are. If there are none, deploy a formula.",
     role: "engineer",
-    actions: importButton,
+    actions: (options) => [importButton(options), button("Deploy a formula", deployFormula)],
   },
   {
     title: "Train",
