@@ -10,7 +10,6 @@ import typer
 from softassay.cli.cards import say_conditions, say_exclusions, say_warnings
 from softassay.cli.common import (
     Additions,
-    Assays,
     ConditionColumns,
     Conditions,
     Dask,
@@ -18,6 +17,7 @@ from softassay.cli.common import (
     LabDelay,
     MappingFile,
     Online,
+    OptionalAssays,
     Seed,
     hours,
     listed,
@@ -76,8 +76,8 @@ class TrainingOptions:
     """The options that train and evaluate share."""
 
     online: Online
-    assays: Assays
     targets: Targets
+    assays: OptionalAssays = None
     inputs: Inputs = None
     vessels: Vessels = None
     additions: Additions = None
@@ -114,8 +114,10 @@ class TrainingOptions:
         from softassay.config.loading import load_mapping
         from softassay.importer.calculated_tags import inputs_with_calculated
         from softassay.importer.exclusions import mapped_exclusions
+        from softassay.importer.exports.dataset import ExportedDataset
         from softassay.preparation.exclusions import for_model
         from softassay.preparation.names import require_name
+        from softassay.preparation.thinning import thinned
         from softassay.retraining.excluding import excludable_names, training_batches
         from softassay_models.training import Options
 
@@ -124,12 +126,17 @@ class TrainingOptions:
             raise UserError(f"--roles takes TAG=ROLE with one of {', '.join(ROLES)}, not {wrong[0]!r}")
         mapping = with_condition_columns(load_mapping(self.mapping), self.condition_columns)
         dataset = read_dataset(self.online, self.assays, self.additions, mapping, self.conditions)
+        if dataset.assays is None:
+            raise UserError("give the lab's results with --assays; only an export has its own")
         analytes = dataset.analytes(targets, units)
         for name in units:
             require_name(name, dataset.column_names, "the files")
         dataset = dataset.with_condition_units(units)
         chosen = [name for name in listed(self.inputs) if name.casefold() != "time_h"] if self.inputs else None
+        stated = mapped_exclusions(dataset)
         with saying_new_notes(dataset):
+            if isinstance(dataset, ExportedDataset):
+                dataset, chosen, stated = dataset.for_training(targets, chosen, stated)
             tags = inputs_with_calculated(dataset, chosen, units, analytes)
             if self.vessels:
                 tags = self._of_vessels(tags)
@@ -139,13 +146,15 @@ class TrainingOptions:
             recorded = dataset.batches(tags, analytes)
         tag_by_name = {name: name for name in excludable_names(tags)}
         analyte_by_name = {each.name: each.name for each in analytes}
-        exclusions = for_model(mapped_exclusions(dataset), tag_by_name, analyte_by_name)
+        exclusions = for_model(stated, tag_by_name, analyte_by_name)
         binding, batches = dataset.condition_binding(analytes), recorded
         if exclusions:
             raw = recorded if raw_tags(tags) == tags else dataset.batches(raw_tags(tags), analytes)
             batches = training_batches(raw, tags, analytes, binding.conditions, exclusions)
         if not batches:
             raise UserError("the mapping excludes every batch; take some exclusions out of it")
+        if isinstance(dataset, ExportedDataset):
+            batches = [thinned(batch) for batch in batches]
         options = Options(self.seed, self.age, self.select, self.keep_suspect_assays, binding.units, exclusions)
         return TrainingData(batches, tags, analytes, options, recorded, dataset)
 
