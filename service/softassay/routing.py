@@ -27,6 +27,7 @@ from softassay.offline.uploads import routes as batch_uploads
 from softassay.plant_changes import routes as plant_changes
 from softassay.reports import routes as reports
 from softassay.retraining import routes as trainings
+from softassay.review import routes as review
 from softassay.sensors.routes import bindings, conditions, estimates, forecasts, formulas, models, sensors
 from softassay.trends import routes as trends
 from softassay.vessels import routes as vessels
@@ -40,7 +41,7 @@ FEATURES = (
     *(vessels, estimates, trends, forecasts, additions, conditions, notes, assays, splitting, batches, samples),
     formulas,
     *(uploads, profiles, models, sensors, trainings, exclusions, alarms, limits, sources, users, tokens, audit, health),
-    *(batch_uploads, bindings, setup, plant_changes),
+    *(batch_uploads, bindings, setup, review, plant_changes),
 )
 
 

@@ -1,11 +1,12 @@
 // The dialogs that start a training.
 
-import { getAll, post } from "../api.js";
-import { h, setContent } from "../dom.js";
+import { ask, getAll, post } from "../api.js";
+import { button, h, setContent } from "../dom.js";
 import { countBatches, pluralise } from "../format.js";
 import { checkbox, checkboxGroup, formDialog, input, optionalInput, select } from "../forms.js";
 import { oneAtATime } from "../page.js";
 import { state } from "../state.js";
+import { reviewData } from "./review.js";
 
 const ticked = (group) => [...group.querySelectorAll("input:checked")].map((box) => box.value);
 
@@ -56,7 +57,7 @@ function chooseBatches(order, firstPlan, started) {
 
   function showPlan(shown) {
     plan = shown;
-    setContent(batches, batchChoices(plan, unticked));
+    setContent(batches, batchChoices(plan, unticked), plan.batches.length > 0 && reviewStep);
   }
   function showProblem(message) {
     plan = null;
@@ -65,13 +66,24 @@ function chooseBatches(order, firstPlan, started) {
   const followInputs = oneAtATime(async () => {
     const names = ticked(inputs);
     if (!names.length) return showProblem("Tick at least one input.");
-    await post("trainings/preview", { ...order, inputs: names }).then(showPlan, (error) => showProblem(error.message));
+    await ask("trainings/preview", { ...order, inputs: names }).then(showPlan, (error) => showProblem(error.message));
   });
   inputs.addEventListener("change", followInputs);
   batches.addEventListener("change", ({ target }) => {
     if (target.checked) unticked.delete(target.value);
     else unticked.add(target.value);
   });
+
+  function review() {
+    const leave_out = Object.fromEntries([...unticked].map((batch) => [batch, "it is not ticked"]));
+    // The review may exclude a batch, or take one back.
+    reviewData({ ...order, inputs: ticked(inputs), leave_out }).addEventListener("close", followInputs);
+  }
+  const reviewStep = h(
+    ".row",
+    button("Review the data", review),
+    h("span.small.faint", "See what looks wrong, and exclude it."),
+  );
 
   async function start({ method, reason }) {
     if (JSON.stringify(plan?.inputs.toSorted()) !== JSON.stringify(ticked(inputs).toSorted())) {
@@ -133,6 +145,6 @@ export async function trainModel(started) {
     const order = name ? { name } : { name: fresh?.trim(), new: true, analytes: data.getAll("analyte") };
     if (!order.name) throw new Error("Give the new model a name.");
     if (order.new && !order.analytes.length) throw new Error("Tick at least one analyte.");
-    chooseBatches(order, await post("trainings/preview", order), started);
+    chooseBatches(order, await ask("trainings/preview", order), started);
   });
 }
