@@ -23,6 +23,8 @@ from softassay.inference import routes as inference
 from softassay.lab.profiles import routes as profiles
 from softassay.lab.routes import additions, assays, samples, uploads
 from softassay.lab.splitting import routes as splitting
+from softassay.offline.backtests import routes as backtests
+from softassay.offline.exports import routes as exports
 from softassay.offline.uploads import routes as batch_uploads
 from softassay.plant_changes import routes as plant_changes
 from softassay.reports import routes as reports
@@ -42,6 +44,7 @@ FEATURES = (
     formulas,
     *(uploads, profiles, models, sensors, trainings, exclusions, alarms, limits, sources, users, tokens, audit, health),
     *(batch_uploads, bindings, setup, review, plant_changes),
+    *(exports, backtests),
 )
 
 

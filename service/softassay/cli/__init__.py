@@ -8,6 +8,7 @@ from softassay.cli import (
     apply,
     drafting,
     exclusions,
+    exports,
     formula_sensors,
     home,
     learn,
@@ -48,13 +49,14 @@ for command in (
     reports.report,
     home.replay,
     uploading.upload,
+    exports.export,
     storage.backup,
     storage.restore,
     storage.move,
 ):
     app.command(cls=ListCommand)(command)
 app.command("import", cls=ListCommand)(home.import_batches)
-for command in (exclusions.exclude, exclusions.include, exclusions.exclusions):
+for command in (exclusions.exclude, exclusions.include, exclusions.exclusions, exports.backtest):
     lifecycle.model.command()(command)
 app.command("formula", cls=ListCommand)(formula_sensors.write_formula)
 lifecycle.model.command("formula", cls=ListCommand)(formula_sensors.deploy_formula)
