@@ -34,8 +34,8 @@ def read_stored(db: Connection, plant: Plant, order: Order) -> StoredData:
     plan = make_plan(db, plant, order)
     if len(plan.chosen) > MAX_BATCHES:
         raise TooLarge(f"a review takes at most {MAX_BATCHES} batches, not {len(plan.chosen)}; choose fewer")
-    # Batches that were imported without times all have one start. They then follow their names, as in files.
-    chosen = sorted(plan.chosen[::-1], key=lambda batch: batch.started_at or 0)
+    # Batches that were imported without times all have one start. They then follow their names, B2 before B10.
+    chosen = sorted(plan.chosen, key=lambda batch: (batch.started_at or 0, len(batch.name), batch.name))
     batches = [load_batch(db, plan, each) for each in chosen]
     with_exclusions = {each.batch for each in plan.exclusions}
     recorded = [
