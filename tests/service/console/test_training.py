@@ -70,6 +70,9 @@ def test_the_dialog_trains_on_what_it_shows_and_remembers_what_was_left_out(page
     expect(rows).to_have_count(4)
     assert sorted(rows.all_inner_texts()) == ["B1", "B2", "B4", "B5"]
     expect(dialog.locator(".js-plotly-plot")).to_be_visible()
+    expect(dialog.get_by_role("region", name="Left out of training")).to_contain_text(
+        "B3, the whole batch: contaminated"
+    )
     page.keyboard.press("Escape")
 
     press(page, "Train")
@@ -105,6 +108,20 @@ def test_a_batch_is_left_out_on_its_page_and_that_is_undone(page, service):
         press(page, "Undo leaving it out: <b>foam</b>")
         fill_in(page, "it was sound")
         expect(page.locator("main")).not_to_contain_text("Left out of training")
+    assert page.faults == []
+
+
+def test_parts_that_are_left_out_show_on_the_page_of_their_batch_and_are_undone_there(page, service):
+    service.post(
+        "/exclusions", {"batch": "B2", "tag": "base", "from_h": 3, "to_h": 7.5, "reason": "<b>air</b> in the line"}
+    )
+    service.post("/exclusions", {"batch": "B2", "analyte": "biomass", "time_h": 8, "reason": "diluted twice"})
+    page.goto(f"{service.url}/#/batch/B2")
+    parts = page.get_by_role("region", name="Parts left out of training")
+    expect(parts).to_contain_text("base from 3 to 7.5 h<b>air</b> in the line")
+    press(page, "Undo leaving biomass at 8 h out: diluted twice")
+    fill_in(page, "it was sound")
+    expect(parts).not_to_contain_text("biomass")
     assert page.faults == []
 
 
