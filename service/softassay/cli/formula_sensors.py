@@ -41,6 +41,7 @@ def _say_coefficients(card: Card) -> None:
     guesses = card.formula.guesses if card.formula else {}
     described = [f"{name} ({'no guess' if guess is None else f'guess {guess:g}'})" for name, guess in guesses.items()]
     say(f"  Coefficients to learn from the assays: {', '.join(described) or 'none'}")
+    say(f"  Units of the terms: {'; '.join(f'{each.name} in {each.unit or 1}' for each in card.inputs)}")
 
 
 def write_formula(

@@ -1,7 +1,7 @@
 """What a model says about the batches of some files, as tables."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -10,11 +10,13 @@ from softassay.common.errors import UserError
 from softassay.common.exports import text_columns_guarded
 from softassay.importer.datasets import Dataset
 from softassay.importer.sheets import Sheet
+from softassay.offline.earlier_batches import earlier_batches
 from softassay.offline.rates import FileRates
 from softassay_models.analysis.influence import contributions
 from softassay_models.data.arrays import Floats
 from softassay_models.data.batch import Batch
 from softassay_models.data.estimates import QUALITY_NAMES, Estimates
+from softassay_models.data.ledger import EarlierBatch
 from softassay_models.model import Model
 from softassay_models.sensor_model import SensorModel
 
@@ -40,13 +42,16 @@ class Predictions:
     batches: dict[str, Batch]
     lab_delay_h: float
     rates: FileRates | None = None
+    earlier: Mapping[str, Sequence[EarlierBatch]] = field(default_factory=dict)
+    """By batch, what a formula learns from those before it."""
 
     @classmethod
     def of(cls, model: SensorModel, dataset: Dataset, lab_delay_h: float) -> "Predictions":
         """Prepare the dataset's batches as the model's card asks."""
         card = model.card
         found = dataset.batches(card.inputs, card.analytes, with_history=True, conditions=card.conditions)
-        return cls(model, {batch.name: batch for batch in found}, lab_delay_h, FileRates.of(model, dataset))
+        earlier = earlier_batches(model, dataset, found, lab_delay_h)
+        return cls(model, {batch.name: batch for batch in found}, lab_delay_h, FileRates.of(model, dataset), earlier)
 
     def estimates(self, wanted: Sheet) -> pl.DataFrame:
         """A row for each of `wanted`'s rows and each analyte or rate, in `wanted`'s order."""
@@ -58,7 +63,7 @@ class Predictions:
         parts = []
         for (name,), rows in wanted.rows.select("batch", "time_h").with_row_index().group_by("batch"):
             batch, ages = self.batches.get(name, unknown_batch), rows["time_h"].to_numpy()
-            ledger = batch.ledger(self.lab_delay_h)
+            ledger = replace(batch.ledger(self.lab_delay_h), earlier=self.earlier.get(name, ()))
             estimates = self.model.predict(batch, ages, ledger)
             if self.rates:
                 estimates = self.rates.beside(estimates, batch, ledger, ages)

@@ -3,12 +3,14 @@
 import math
 import re
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from softassay.formulas.catalog import Formulas
 from softassay.formulas.syntax import Call, Chain, FormulaError, Name, Node, Number, names_in, parse
+from softassay.preparation.names import find_name
 from softassay_models.data.card import FORMULA_METHOD, Card, StatedFormula, Variable
 from softassay_models.data.raw_inputs import raw_tags
 from softassay_models.features.impossible import HUGE
@@ -97,6 +99,19 @@ def _coefficients(tree: Node, guesses: Mapping[str, float], formulas: Formulas) 
     return coefficients
 
 
+def _input(term: str, unit: str | None, formulas: Formulas) -> Variable:
+    """Describe a term as a calculated input. It is named by its text, unless that would hide a tag that it reads."""
+    name = f"the term {term}" if find_name(term, names_in(parse(term))) else term
+    try:
+        return formulas.variable(name, term, unit)
+    except FormulaError as error:
+        # No unit means a bare number per volume, since 1/L counts cells. The coefficient absorbs the gram.
+        if unit is None:
+            with suppress(FormulaError):
+                return formulas.variable(name, f"1 g * ({term})", "g/L")
+        raise error from None
+
+
 def build_model(text: str, analyte: Variable, guesses: Mapping[str, float], formulas: Formulas) -> FormulaModel:
     """Return the model for a formula over the tags and conditions of `formulas`. Raises FormulaError."""
     try:
@@ -108,12 +123,7 @@ def build_model(text: str, analyte: Variable, guesses: Mapping[str, float], form
     # A term without a coefficient has nothing that could absorb its unit, so it is calculated in the analyte's.
     fixed = {addend.term for addend in addends if addend.coefficient is None}
     terms = list(dict.fromkeys(addend.term for addend in addends if addend.term))
-    inputs = tuple(
-        formulas.variable(
-            f"the term {term}" if formulas.knows(term) else term, term, analyte.unit if term in fixed else None
-        )
-        for term in terms
-    )
+    inputs = tuple(_input(term, analyte.unit if term in fixed else None, formulas) for term in terms)
     if not raw_tags(inputs):
         raise FormulaError(f"the formula of {analyte.name} reads no tag; a sensor needs at least one")
     weights = np.zeros((1 + len(terms), 1 + len(coefficients)))

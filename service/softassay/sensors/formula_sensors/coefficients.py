@@ -34,6 +34,8 @@ class Learnt:
     recipe: str | None
     """That of the vessel's latest batch. Each recipe has its own coefficients."""
     coefficients: list[Coefficient]
+    term_units: dict[str, str | None]
+    """The unit in which each term is calculated, and to which its coefficient therefore refers."""
     assays: int
     """How many it has learnt from."""
     slips: int
@@ -53,5 +55,6 @@ def learnt_by(db: Connection, models: ModelCache, sensor: DeployedSensor) -> Lea
         Coefficient(name, guess, *((None,) * 3 if np.isnan(value) else (value, value - reach, value + reach)))
         for (name, guess), (value, reach) in zip(model.guesses.items(), calibration.coefficients(), strict=True)
     ]
+    units = {term.name: term.unit for term in model.card.inputs}
     counts = len(calibration.used), len(calibration.slips)
-    return Learnt(model.card.formula.text, recipe, coefficients, *counts, calibration.doubt(model.analyte))
+    return Learnt(model.card.formula.text, recipe, coefficients, units, *counts, calibration.doubt(model.analyte))

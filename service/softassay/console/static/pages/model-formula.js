@@ -49,7 +49,9 @@ export function deployFormula() {
 }
 
 async function showCoefficients(sensor) {
-  const { formula, recipe, coefficients, assays, slips, doubt } = await get(path`sensors/${sensor.id}/coefficients`);
+  const { formula, recipe, coefficients, term_units, assays, slips, doubt } = await get(
+    path`sensors/${sensor.id}/coefficients`,
+  );
   const shown = (number) => (number == null ? NO_VALUE : formatNumber(number));
   const columns = {
     Coefficient: (row) => row.name,
@@ -61,6 +63,12 @@ async function showCoefficients(sensor) {
   infoDialog(`Coefficients of ${sensorName(sensor)}`, [
     h("p", h("code", formula)),
     table(columns, coefficients, "This formula has no coefficient."),
+    Object.entries(term_units).map(([term, unit]) =>
+      h(
+        "p.small.faint",
+        unit && unit !== "1" ? `The unit of ${term} is ${unit}.` : `Units cancel in ${term}, or it has none.`,
+      ),
+    ),
     h("p", `It has learnt from ${pluralise(assays, "assay")}${recipe ? ` of recipe ${recipe}` : ""}${leftOut}.`),
     doubt ? h("p.notice", `It is not borne out: ${doubt}.`) : h("p", "The latest assays bear it out."),
   ]);
