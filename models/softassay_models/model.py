@@ -81,7 +81,7 @@ class Model(SensorModel):
 
     @cached_property
     def _wording(self) -> Wording:
-        return Wording([ShownTag(variable.name, variable.unit) for variable in self.card.inputs])
+        return Wording([ShownTag(each.name, each.unit, calculated=bool(each.formula)) for each in self.card.inputs])
 
     @cached_property
     def _start_state(self) -> Floats:

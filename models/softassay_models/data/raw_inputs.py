@@ -1,6 +1,7 @@
 """What a model has to be given, where some of its inputs are calculated from other tags and from conditions."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from softassay_models.data.card import Card, Variable
 from softassay_models.data.conditions import Condition
@@ -8,13 +9,14 @@ from softassay_models.data.conditions import Condition
 
 def raw_tags(inputs: Sequence[Variable]) -> list[Variable]:
     """Return the inputs that are not calculated, followed by the other tags that the formulas read."""
-    tags = [each for each in inputs if each.formula is None]
-    names = {each.name for each in tags}
-    for tag in (tag for each in inputs if each.formula for tag in each.formula.tags):
-        if tag.name not in names:
-            names.add(tag.name)
-            tags.append(Variable(tag.name, tag.unit, tag.totaliser))
-    return tags
+    read = {tag.name: tag for each in inputs if each.formula for tag in each.formula.tags}
+    tags = []
+    for each in inputs:
+        if each.formula is None:
+            # A formula may have assumed a unit that the tag's file did not give.
+            tag = read.pop(each.name, None)
+            tags.append(replace(each, unit=each.unit or tag.unit) if tag else each)
+    return tags + [Variable(tag.name, tag.unit, tag.totaliser) for tag in read.values()]
 
 
 def formula_conditions(inputs: Sequence[Variable]) -> list[Condition]:

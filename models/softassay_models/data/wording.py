@@ -13,6 +13,7 @@ class ShownTag(NamedTuple):
     unit: str | None
     scale: float = 1.0
     offset: float = 0.0
+    calculated: bool = False
 
     def amount(self, value: float) -> str:
         """Return a value with its unit, as in "12.5 mL"."""

@@ -86,7 +86,7 @@ class Findings:
             reasons.frozen(screened.frozen[..., tag, None], tag)
         if self.doubtful is not None:
             for tag in _tags_in(self.doubtful):
-                reasons.state(self.doubtful[..., tag, None], tag, "is marked uncertain by its source")
+                reasons.doubted(self.doubtful[..., tag, None], tag)
         self._mark_unusual(reasons)
         # While a tag is flagged, its own reason is enough.
         recovered = self.damaging & ~screened.flagged[..., None]

@@ -39,6 +39,16 @@ class Reasons:
         """Say "<tag> <text>"."""
         self._add(where, lambda wording, age: f"{wording.tags[tag].name} {text}")
 
+    def doubted(self, where: Bools, tag: int) -> None:
+        """Say why a tag's value came as uncertain."""
+
+        def describe(wording: Wording, age: float) -> str:
+            if (shown := wording.tags[tag]).calculated:
+                return f"{shown.name} is calculated from an uncertain reading, or across missing ones"
+            return f"{shown.name} is marked uncertain by its source"
+
+        self._add(where, describe)
+
     def lost(self, where: Bools, tag: int, text: str) -> None:
         """Say "<tag> <text> since <its last sound value>"."""
 

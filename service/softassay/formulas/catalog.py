@@ -34,10 +34,15 @@ class Formulas:
 
     @classmethod
     def of_tags(cls, plant: Plant, tags: Iterable[LayoutTag]) -> "Formulas":
-        """The plant's formulas over the tags of stored frames. Where it has the tag, plant.toml gives its kind."""
+        """The plant's formulas over the tags of stored frames. plant.toml gives their kinds and missing units."""
         mapping = plant.mapping()
         variables = [
-            Variable(name, unit, (look_up(name, mapping.kinds) or kind) == "total", look_up(name, mapping.roles))
+            Variable(
+                name,
+                unit or look_up(name, mapping.assumed_units) or None,
+                (look_up(name, mapping.kinds) or kind) == "total",
+                look_up(name, mapping.roles),
+            )
             for name, unit, kind in tags
         ]
         return cls(plant.formulas, variables, plant_conditions(plant))

@@ -14,7 +14,7 @@ from softassay.formulas.program import Program, Step
 from softassay.formulas.ready_made import READY_MADE
 from softassay.formulas.syntax import Call, Chain, FormulaError, Name, Node, Number, names_in, parse
 from softassay.formulas.terms import Term, Terms
-from softassay.preparation.names import find_name
+from softassay.preparation.names import find_name, look_up
 from softassay_models.data.conditions import START_VOLUME
 from softassay_models.data.formula import Definition
 
@@ -95,7 +95,8 @@ class Compiler:
 
         def resolve(name: str) -> Term:
             term = self._named(name, parts, known)
-            given_units.append(term.unit)
+            part = look_up(name, parts)
+            given_units.append(part.definition.unit if part else term.unit)
             return term
 
         term = self._term(tree, resolve)

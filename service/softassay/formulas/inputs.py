@@ -52,7 +52,6 @@ class Calculation:
         ]
         self.program = compiler.program(formulas)
         self.names = [each.name for each in inputs if each.formula]
-        self._reads = np.array([[tag.name in formula.tags for formula in formulas] for tag in tags], bool)
         # The calculated columns are appended to the raw ones, and the inputs are then picked from all.
         raw, calculated = iter(range(len(tags))), iter(range(len(tags), len(tags) + len(formulas)))
         self.columns = np.array([next(calculated if each.formula else raw) for each in inputs])

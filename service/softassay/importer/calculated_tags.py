@@ -48,5 +48,4 @@ def inputs_with_calculated(
         if unit and not dataset.online.units[name] and not look_up(name, units)
     ]:
         dataset.note(f"the files give no unit, so formulas take that of plant.toml: {', '.join(guessed)}")
-    plain = [replace(tag, unit=read.get(tag.name, tag.unit)) for tag in plain if not find_name(tag.name, by_name)]
-    return plain + calculated
+    return [tag for tag in plain if not find_name(tag.name, by_name)] + calculated

@@ -209,7 +209,9 @@ def _shown_tags(wired: WiredModel, layout: Layout) -> list[ShownTag]:
     tags = (layout.tags[column] for column in wiring.columns.tolist())
     conversions = zip(tags, wiring.into_model.scale.tolist(), wiring.into_model.offset.tolist(), strict=True)
     raw = (ShownTag(tag.name, tag.unit, 1 / scale, -offset / scale) for tag, scale, offset in conversions)
-    return [ShownTag(each.name, each.unit) if each.formula else next(raw) for each in model.card.inputs]
+    return [
+        ShownTag(each.name, each.unit, calculated=True) if each.formula else next(raw) for each in model.card.inputs
+    ]
 
 
 def ages(frames: Frames, batch: LiveBatch) -> Floats:

@@ -18,7 +18,9 @@ from softassay.preparation.conditions import ConditionRecord, as_word
 from softassay.preparation.exclusions import for_model
 from softassay.preparation.names import find_name, look_up
 from softassay.preparation.stored_conditions import standing_records
+from softassay.retraining.calculated_inputs import with_calculated_tags, with_formulas
 from softassay.retraining.choosing import count_inputs, default_inputs, find_candidates
+from softassay.retraining.excluding import excludable_names
 from softassay.retraining.order import Order
 from softassay.sensors import queries as sensors
 from softassay.sensors.models import queries as models
@@ -89,6 +91,7 @@ def draft_plan(db: Connection, plant: Plant, order: Order) -> Plan:
     candidates, left_out = find_candidates(db, [plant_names[name] for name in analyte_names], recipes, excluded)
     if not candidates:
         raise _no_batch(left_out)
+    candidates = with_calculated_tags(candidates, plant, previous, plant_names)
     previous_inputs = previous.input_names if previous else []
     input_names = list(dict.fromkeys(order.inputs or previous_inputs or default_inputs(candidates)))
     offered = count_inputs(candidates, [*previous_inputs, *input_names], plant_names)
@@ -100,7 +103,7 @@ def draft_plan(db: Connection, plant: Plant, order: Order) -> Plan:
     for candidate in candidates:
         tags = {name: tag for name in input_names if (tag := candidate.tag_of(name, plant_names))}
         # The newest batch that is used says what the inputs are, where neither the model nor plant.toml does.
-        described = inputs or _describe_inputs(tags, plant, units, previous)
+        described = inputs or with_formulas(_describe_inputs(tags, plant, units, previous), candidate)
         if reason := _why_inputs_unfit(input_names, described, tags):
             left_out[candidate.batch.name] = reason
         elif wanted is not None and candidate.batch.id not in wanted:
@@ -108,6 +111,7 @@ def draft_plan(db: Connection, plant: Plant, order: Order) -> Plan:
         else:
             inputs = described
             chosen.append(candidate.batch)
+            input_by_tag |= {plant_names.get(name, name): name for name in excludable_names(inputs)}
             input_by_tag |= {tag.name: name for name, tag in tags.items()}
     _refuse_unusable(db, (wanted or set()) - {batch.id for batch in chosen}, left_out)
 

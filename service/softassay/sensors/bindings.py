@@ -72,6 +72,11 @@ class Binder:
         return {condition_name(name): config for name, config in given.items()}
 
     def input(self, variable: Variable) -> Bound:
+        if calculated := find_name(self.plant_names.get(variable.name, variable.name), self.plant.formulas):
+            raise UserError(
+                f"the model takes {variable.name} as a measured tag, but this plant calculates {calculated}; "
+                "train it with plant.toml as its mapping, or in the console, so that it carries the formula"
+            )
         name = self._name(variable, self.tags, f"the tags of {self.vessel}")
         bound = _bind(variable, name, self.tags[name])
         check_kind(variable, name, self.tags[name].kind)

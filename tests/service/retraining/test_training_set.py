@@ -3,9 +3,10 @@ import polars as pl
 import pytest
 
 from softassay.config.loading import load_plant
+from softassay.preparation.thinning import MAX_FRAMES
 from softassay.retraining.order import Order
 from softassay.retraining.planning import make_plan
-from softassay.retraining.training_set import MAX_FRAMES, load_batch
+from softassay.retraining.training_set import load_batch
 from support import cli, connected, new_home
 
 
