@@ -55,20 +55,16 @@ function forecastLines({ time_h, value, uncertain_from_h }) {
 
 /** A model's curve that was computed afterwards. It is hatched and dashed, so that it never passes for a live one. */
 function computedTraces(computed) {
-  const { time_h, value, quality, model, version, trained_on } = computed;
-  const name = escapeForPlotly(`Computed afterwards by ${model} v${version}${trained_on ? " (a training batch)" : ""}`);
+  const { time_h, value, quality, trained_on } = computed;
+  const name = `Computed afterwards${trained_on ? " (a training batch)" : ""}`;
   const group = { legendgroup: "computed" };
   const hatching = { fillpattern: { shape: "/", size: 6, solidity: 0.15, fgcolor: COMPUTED_COLOUR }, opacity: 0.5 };
-  const uncertain = time_h.flatMap((_, row) => (quality[row] === 1 ? [row] : []));
+  const uncertain = time_h.flatMap((age, row) => (quality[row] === 1 ? [{ time_h: age, assay: value[row] }] : []));
   return [
     { ...band(time_h, computed, "rgba(0,0,0,0)", name), ...hatching, ...group, showlegend: false },
     line(time_h, value, name, { color: COMPUTED_COLOUR, dash: "dash" }, { ...group, hovertemplate: COMPUTED_HOVER }),
     {
-      ...points(
-        uncertain.map((row) => ({ time_h: time_h[row], assay: value[row] })),
-        "Computed afterwards, uncertain",
-        { color: COLOURS.warn, symbol: "diamond", size: 4 },
-      ),
+      ...points(uncertain, "Computed afterwards, uncertain", { color: COLOURS.warn, symbol: "diamond", size: 6 }),
       hoverinfo: "skip",
     },
   ];
