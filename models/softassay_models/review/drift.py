@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, minimum_filter1d
+from scipy.ndimage import maximum_filter1d, minimum_filter1d, uniform_filter1d
 from scipy.stats import kendalltau
 
 from softassay_models.data.arrays import Floats
@@ -14,7 +14,7 @@ from softassay_models.review.findings import Finding, between, runs
 
 # Batches are compared by their means in this many bins of age, up to the usual length.
 BINS = 60
-EARLY_BINS = BINS // 4
+EARLY_BINS, SMOOTHING_BINS = BINS // 4, 9
 # A batch may be this many bins ahead of the others, or behind them.
 SLACK_BINS = 2
 MIN_OTHER_BATCHES = 3
@@ -71,14 +71,23 @@ def _departures(curves: Floats) -> Iterator[tuple[int, int, int, str]]:
                 yield number, first, last, side
 
 
-def _all_departures(curves: Floats) -> Iterator[tuple[int, int, int, str]]:
-    """Yield the departures of the curves, and then those of their changes since the batch's early bins.
+def _smoothed(curves: Floats) -> Floats:
+    """Return the moving average of curves (batches, BINS), in the bins that have a value."""
+    known = ~np.isnan(curves)
+    sums = uniform_filter1d(np.nan_to_num(curves), SMOOTHING_BINS, axis=1, mode="constant")
+    counts = uniform_filter1d(known.astype(float), SMOOTHING_BINS, axis=1, mode="constant")
+    means: Floats = np.divide(sums, counts, out=np.full(curves.shape, np.nan), where=known)
+    return means
 
-    The second kind shows a drift within the spread of the batches' set points.
+
+def _all_departures(curves: Floats) -> Iterator[tuple[int, int, int, str]]:
+    """Yield the departures of the curves, and then those of their smoothed changes since the batch's early bins.
+
+    The second kind shows a drift within the spread of the batches' set points, or of a tag's fluctuations.
     """
     early_levels = np.ma.masked_invalid(curves[:, :EARLY_BINS]).mean(axis=1).filled(np.nan)
     reported = set()
-    for compared in (curves, curves - early_levels[:, None]):
+    for compared in (curves, _smoothed(curves) - early_levels[:, None]):
         found = [each for each in _departures(compared) if each[0] not in reported]
         reported |= {each[0] for each in found}
         yield from found

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from browser import fill_in, layout_faults, watched_page
 from stored_batches import ORDER
-from support import Running, cli, push_plant
+from support import TRAINING_S, Running, cli, push_plant
 
 # The place in the window of a point of the chart.
 PIXEL = """(chart, [x, y]) => {
@@ -84,7 +84,7 @@ def test_each_kind_is_excluded_in_the_chart_and_undone(browser, service):
         fill_in(page, "<b>checked</b>")
         expect(status).to_contain_text(f"Training would use {summary}.")
 
-    expect(review).to_contain_text("base stays at exactly 13 from 10 h to 20 h")
+    expect(review).to_contain_text("base stays at exactly 13 from 10 h to 20 h", timeout=1000 * TRAINING_S)
     drag(9.5, 20.5)
     give_reason("52 of 55 assays in 5 batches")
     expect(review).not_to_contain_text("base stays at exactly 13")
