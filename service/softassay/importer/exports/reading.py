@@ -113,7 +113,7 @@ class _Reader:
 
     def _formulas(self) -> dict[str, CalculatedTag]:
         """The calculated tags are calculated anew, so that a model carries their formulas."""
-        formulas = {}
+        formulas: dict[str, CalculatedTag] = {}
         for row in self.file.table(names.FORMULAS, names.FORMULA_COLUMNS).iter_rows(named=True):
             line, name = row.pop(LINE), row.pop("name")
             try:
