@@ -1,11 +1,12 @@
 """What a person has left out of training, and why. `analysis.excluding` applies it to batches."""
 
+import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-import numpy as np
-
-from softassay_models.data.arrays import Bools, Floats
+# The command line imports the card for its help, which must not wait for NumPy.
+if TYPE_CHECKING:
+    from softassay_models.data.arrays import Bools, Floats
 
 Kind = Literal["batch", "time", "tag", "assay"]
 """What an exclusion covers: a whole batch, a stretch of time, a stretch of one tag, or one assay."""
@@ -29,10 +30,16 @@ class Exclusion:
     to_h: float | None = None
     """None means to the batch's end."""
 
-    def covers(self, ages_h: Floats) -> Bools:
+    @property
+    def _ends_h(self) -> tuple[float, float]:
+        first_h = -math.inf if self.from_h is None else self.from_h
+        last_h = math.inf if self.to_h is None else self.to_h
+        return first_h - ROUNDING_H, last_h + ROUNDING_H
+
+    def covers(self, ages_h: "Floats") -> "Bools":
         """Return which ages lie between the two ends."""
-        first_h, last_h = -np.inf if self.from_h is None else self.from_h, np.inf if self.to_h is None else self.to_h
-        return (ages_h >= first_h - ROUNDING_H) & (ages_h <= last_h + ROUNDING_H)
+        first_h, last_h = self._ends_h
+        return (ages_h >= first_h) & (ages_h <= last_h)
 
     def covers_tag(self, tag: str) -> bool:
         return self.name is None or (self.kind, self.name) == ("tag", tag)
@@ -41,7 +48,8 @@ class Exclusion:
         return self.name is None or (self.kind, self.name) == ("assay", analyte)
 
     def drops_assay(self, batch: str, analyte: str, time_h: float) -> bool:
-        return batch == self.batch and self.covers_analyte(analyte) and bool(self.covers(np.array(time_h)))
+        first_h, last_h = self._ends_h
+        return batch == self.batch and self.covers_analyte(analyte) and first_h <= time_h <= last_h
 
     @property
     def description(self) -> str:
