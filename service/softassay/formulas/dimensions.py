@@ -6,7 +6,7 @@ from functools import lru_cache
 from softassay.common.units import UnknownUnit
 from softassay.common.units.algebra import Unit
 from softassay.common.units.parsing import normalised, parse
-from softassay.common.units.vocabulary import MINUTE, ONE
+from softassay.common.units.vocabulary import CELL, LITRE, MINUTE, ONE
 
 Dimension = frozenset[tuple[str, int]]
 NO_DIMENSION: Dimension = frozenset()
@@ -23,6 +23,9 @@ def unit_of(spelling: str | None) -> Unit:
         unit = parse(spelling)
     except UnknownUnit:
         return Unit.base(normalised(spelling))
+    # Elsewhere 1/L counts cells. Here it is what a plain number over a volume gives.
+    if spelling.startswith("1/") and unit.dimension == (CELL / LITRE).dimension:
+        return unit / CELL
     # Elsewhere vvm is kept apart from rpm. Here it has to follow from a flow and a volume.
     return MINUTE**-1 if unit == Unit.base("vvm") else unit
 

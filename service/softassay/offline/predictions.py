@@ -8,6 +8,7 @@ import polars as pl
 
 from softassay.common.errors import UserError
 from softassay.common.exports import text_columns_guarded
+from softassay.formulas.inputs import predict_from_raw, with_calculated_inputs
 from softassay.importer.datasets import Dataset
 from softassay.importer.sheets import Sheet
 from softassay.offline.earlier_batches import earlier_batches
@@ -17,6 +18,7 @@ from softassay_models.data.arrays import Floats
 from softassay_models.data.batch import Batch
 from softassay_models.data.estimates import QUALITY_NAMES, Estimates
 from softassay_models.data.ledger import EarlierBatch
+from softassay_models.data.raw_inputs import all_conditions
 from softassay_models.model import Model
 from softassay_models.sensor_model import SensorModel
 
@@ -40,6 +42,9 @@ class Predictions:
 
     model: SensorModel
     batches: dict[str, Batch]
+    """With the model's inputs as their columns, calculated with the conditions as they stand."""
+    raw_batches: dict[str, Batch]
+    """With its raw tags as their columns."""
     lab_delay_h: float
     rates: FileRates | None = None
     earlier: Mapping[str, Sequence[EarlierBatch]] = field(default_factory=dict)
@@ -48,25 +53,28 @@ class Predictions:
     @classmethod
     def of(cls, model: SensorModel, dataset: Dataset, lab_delay_h: float) -> "Predictions":
         """Prepare the dataset's batches as the model's card asks."""
-        card = model.card
-        found = dataset.batches(card.inputs, card.analytes, with_history=True, conditions=card.conditions)
+        card, conditions = model.card, all_conditions(model.card)
+        raw = dataset.batches(model.raw_tags, card.analytes, with_history=True, conditions=conditions)
+        found = [with_calculated_inputs(batch, card.inputs, conditions) for batch in raw]
         earlier = earlier_batches(model, dataset, found, lab_delay_h)
-        return cls(model, {batch.name: batch for batch in found}, lab_delay_h, FileRates.of(model, dataset), earlier)
+        batches, raw_batches = ({batch.name: batch for batch in each} for each in (found, raw))
+        return cls(model, batches, raw_batches, lab_delay_h, FileRates.of(model, dataset), earlier)
 
     def estimates(self, wanted: Sheet) -> pl.DataFrame:
         """A row for each of `wanted`'s rows and each analyte or rate, in `wanted`'s order."""
         card = self.model.card
         analytes = [*card.analyte_names, *(self.rates.bound.rates if self.rates else ())]
         unknown_batch = Batch(
-            "", np.empty(0), np.empty((0, len(card.inputs))), np.empty(0), np.empty((0, len(card.analytes)))
+            "", np.empty(0), np.empty((0, len(self.model.raw_tags))), np.empty(0), np.empty((0, len(card.analytes)))
         )
         parts = []
         for (name,), rows in wanted.rows.select("batch", "time_h").with_row_index().group_by("batch"):
-            batch, ages = self.batches.get(name, unknown_batch), rows["time_h"].to_numpy()
+            batch, ages = self.raw_batches.get(name, unknown_batch), rows["time_h"].to_numpy()
             ledger = replace(batch.ledger(self.lab_delay_h), earlier=self.earlier.get(name, ()))
-            estimates = self.model.predict(batch, ages, ledger)
+            estimates = predict_from_raw(self.model, batch, ages, ledger)
             if self.rates:
-                estimates = self.rates.beside(estimates, batch, ledger, ages)
+                calculated = with_calculated_inputs(batch, card.inputs, all_conditions(card))
+                estimates = self.rates.beside(estimates, calculated, ledger, ages)
             part = estimate_rows(name, ages, analytes, estimates)
             parts.append(part.with_columns(index=rows["index"].to_numpy().repeat(len(analytes))))
         return text_columns_guarded(pl.concat(parts).sort("index", maintain_order=True).drop("index"))

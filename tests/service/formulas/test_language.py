@@ -75,6 +75,8 @@ def test_arithmetic_converts_units(text, unit, expected):
         ("average(temp, 30 min)", "°C"),
         ("o2 / co2", "1"),
         ("bare * x", None),
+        ("bare / start_volume", None),
+        ("1 / start_volume", "1/L"),
     ],
 )
 def test_a_unit_that_is_left_out_is_derived(text, unit):
