@@ -103,12 +103,15 @@ def _section(facts: AnalyteFacts, time_h: Floats, estimates: Estimates | None, r
 
 
 def _estimates(run: ModelRun | None, name: str) -> dict[str, Estimates]:
-    """Return the estimates at every row, by analyte."""
+    """Return the estimates at every row, by analyte or rate."""
     if run is None:
         return {}
     model, batch = run.predictions.model, run.predictions.batches[name]
-    estimates = model.predict(batch, None, batch.ledger(run.predictions.lab_delay_h))
-    return {analyte: estimates[:, index] for index, analyte in enumerate(model.card.analyte_names)}
+    ledger, names = batch.ledger(run.predictions.lab_delay_h), model.card.analyte_names
+    estimates = model.predict(batch, None, ledger)
+    if rates := run.predictions.rates:
+        estimates, names = rates.beside(estimates, batch, ledger, batch.time_h), [*names, *rates.bound.rates]
+    return {analyte: estimates[:, index] for index, analyte in enumerate(names)}
 
 
 def _analytes(dataset: Dataset, run: ModelRun | None) -> list[Variable]:
@@ -169,21 +172,19 @@ def report_of(dataset: Dataset, name: str, stated_roles: Mapping[str, AnalyteRol
         card = run.predictions.model.card
         models.append(ModelUse(run.name, card, run.sha256, list(estimates), "afterwards", float(time_h[0]), length_h))
     ages, values = _thinned(time_h, batch.values)
+    rates = [AnalyteFacts(rate, each.unit) for rate, each in dataset.mapping.rates.items() if rate in estimates]
+    drawn = [*(own for own in analytes.values() if own.assays or own.last_estimate), *rates]
     return Report(
         name=name,
         details={label: text for label, text in details.items() if text},
         origin=origin,
         length_h=length_h,
-        warnings=["The model was trained on this batch, so it fits better than it would on a new one."]
+        warnings=["The model was trained on a batch of this name. If it is this one, the fit is too good."]
         if run and name in card.batches
         else [],
         figures=key_figures(facts),
         conditions=facts.conditions,
-        analytes=[
-            _section(own, time_h, estimates.get(analyte), run)
-            for analyte, own in analytes.items()
-            if own.assays or own.last_estimate
-        ],
+        analytes=[_section(own, time_h, estimates.get(own.name), run) for own in drawn],
         tags=[TagCurve(tag.name, tag.unit, ages, column) for tag, column in zip(tags, values.T, strict=True)],
         additions=facts.additions,
         not_good=not_good.sum_up(time_h, (), flagged),

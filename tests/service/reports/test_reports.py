@@ -17,6 +17,7 @@ from softassay_models import modelfile
 from support import Running, cli, connected, pensim_batches, push_plant, pushed_rows, refusal, wait_for
 
 MARKUP = '<img src=x onerror="alert(1)">'
+RATE = '[rates]\ngrowth_rate = { kind = "growth", of = "biomass", unit = "1/h" }\n'
 CONDITIONS = {"initial_glucose": 15, "feed_glucose": 600}
 
 
@@ -50,10 +51,10 @@ def options(files):
     return [word for name in ("online", "assays", "conditions") for word in (f"--{name}", files / name)]
 
 
-def started(files, batches, model, folder):
-    """A service with three imported batches, a running one that has a sensor, and one without sensor or assays."""
-    home = push_plant(folder)
-    assert cli("import", *options(files), "--recipe", "pen", "--home", home).code == 0
+def started(home, batches, model):
+    """A service with a running batch that has a sensor and a rate, and one without sensor or assays."""
+    plant = home / "plant.toml"
+    plant.write_text(plant.read_text() + RATE)
     running = Running(home)
     running.deploy(model, "R1")
     running.rows = pushed_rows(batches[0])
@@ -67,7 +68,9 @@ def started(files, batches, model, folder):
 
 @pytest.fixture(scope="module")
 def service(files, batches, model):
-    running = started(files, batches, model, files / "home")
+    home = push_plant(files / "home")
+    assert cli("import", *options(files), "--recipe", "pen", "--home", home).code == 0
+    running = started(home, batches, model)
     yield running
     running.kill()
 
@@ -153,7 +156,7 @@ def test_figures_follow_new_frames_and_corrections(service):
 
 
 def test_figures_follow_on_postgresql(on_postgres, files, batches, model):
-    running = started(files, batches, model, files / "on-postgresql")
+    running = started(push_plant(files / "on-postgresql"), batches, model)
     try:
         check_that_figures_follow_the_batch(running)
     finally:
@@ -171,6 +174,7 @@ def test_a_running_batch_has_every_part_and_text_stays_text(service, batches):
     assert not re.search(r"<img|<script|https?:|url\(", page) and page.count("&lt;img src=x") == 2
     assert "Key figures so far" in page and "feed_glucose 600 g/L" in section(page, "Conditions")
     assert section(page, "Curves").count("training batches of sensor version 1") == 3
+    assert "growth_rate (1/h)" in section(page, "Curves")
     assert re.search(r"96.0 h [\d.]+ [\d.]+ \([\d.]+ to [\d.]+\)", section(page, "Assays beside"))
     assert "50.0 h 0.25 L" in section(page, "Additions") and "No data from R1" in section(page, "Alarms")
     assert re.search(r"do .* 10.0 h 1 100.0 and 110.0 h", section(page, "Time not good"))
@@ -189,10 +193,12 @@ def test_a_batch_without_sensor_assays_or_frames_has_a_report(service):
 def test_files_give_the_figures_that_the_store_gives(service, files):
     imported = service.http.get("/batches/B2/report").text
     plain = cli("report", "b2", *options(files)).out
-    assert cli("report", "B2", *options(files), "--model", files / "model", "--out", files / "B2.html").code == 0
+    with_model = "--model", files / "model", "--mapping", service.home / "plant.toml"
+    assert cli("report", "B2", *options(files), *with_model, "--out", files / "B2.html").code == 0
     estimated = (files / "B2.html").read_text()
     assert section(imported, "Key figures") == section(plain, "Key figures") == section(estimated, "Key figures")
     assert "computed afterwards" in estimated and "training batches of model" in section(estimated, "Curves")
+    assert "growth_rate (1/h)" in section(estimated, "Curves")
     restated = cli("report", "B2", *options(files), "--roles", "biomass=product").out
     assert re.search(r"Final titer [\d.]+ g/L biomass", section(restated, "Key figures"))
     assert "they have B1; B2; B3" in cli("report", "B9", *options(files)).err
