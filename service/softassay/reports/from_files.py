@@ -107,7 +107,8 @@ def _estimates(run: ModelRun | None, name: str) -> dict[str, Estimates]:
     if run is None:
         return {}
     model, batch = run.predictions.model, run.predictions.batches[name]
-    ledger, names = batch.ledger(run.predictions.lab_delay_h), model.card.analyte_names
+    ledger = replace(batch.ledger(run.predictions.lab_delay_h), earlier=run.predictions.earlier.get(name, ()))
+    names = model.card.analyte_names
     estimates = model.predict(batch, None, ledger)
     if rates := run.predictions.rates:
         estimates, names = rates.beside(estimates, batch, ledger, batch.time_h), [*names, *rates.bound.rates]
