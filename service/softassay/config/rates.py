@@ -7,14 +7,14 @@ from typing import Annotated, Literal, NamedTuple, Self
 from pydantic import Field, PlainSerializer, model_validator
 
 from softassay.common.errors import UserError
-from softassay.common.times import HOUR, MINUTE, SECOND
+from softassay.common.times import HOUR, SECOND
 from softassay.common.units import linear
 from softassay.common.units.algebra import Unit
 from softassay.common.units.parsing import parse
 from softassay.config.fields import Column, Duration, Section
 
 MAX_RATES = 20
-Window = Annotated[Duration, Field(ge=MINUTE, le=1000 * HOUR), PlainSerializer(lambda time: f"{time / SECOND}s")]
+Window = Annotated[Duration, Field(ge=SECOND, le=1000 * HOUR), PlainSerializer(lambda time: f"{time / SECOND}s")]
 
 
 class Measure(NamedTuple):
