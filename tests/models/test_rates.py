@@ -77,7 +77,9 @@ def test_an_addition_is_neither_growth_nor_uptake_even_if_it_is_entered_late(aut
     [
         pytest.param(BROTH, FEED, lambda age: 2.0, id="a chemostat"),
         pytest.param(Broth(VOLUME), VOLUME, lambda age: 100 * np.exp(0.02 * age), id="a rising volume"),
-        pytest.param(Broth(feeds=(Feed(FEED, 1e-3, True),)), FEED, lambda age: 1e5 * np.expm1(0.02 * age), id="a total"),
+        pytest.param(
+            Broth(feeds=(Feed(FEED, 1e-3, True),)), FEED, lambda age: 1e5 * np.expm1(0.02 * age), id="a total"
+        ),
     ],
 )
 def test_growth_makes_up_for_dilution(model, fed, broth, tag, values):

@@ -116,7 +116,9 @@ def test_rates_through_the_life_of_a_batch(tmp_path, serve, browser, model, auto
 
     limit = {"analyte": "growth_rate", "low": 0.05, "delay_s": 0}
     service.http.put("/alarms/limits", json=limit).raise_for_status()
-    wait_for(lambda: "R1 growth_rate is below 0.05 1/h" in [each["message"] for each in service.get("/alarms")["items"]])
+    wait_for(
+        lambda: "R1 growth_rate is below 0.05 1/h" in [each["message"] for each in service.get("/alarms")["items"]]
+    )
 
     changed = RATES.replace('"1/h"', '"1/d"').replace("uptake = ", "sugar = ")
     assert apply(changed).code == 0
@@ -137,8 +139,14 @@ def test_rates_through_the_life_of_a_batch(tmp_path, serve, browser, model, auto
     page.get_by_text("Assays beside estimates").wait_for(state="hidden")
     assert not page.faults and not layout_faults(page)
     page.screenshot(path="/tmp/rates/b.png", full_page=True)
-    page.set_viewport_size({"width": 390, "height": 800}); page.wait_for_timeout(1000); print(layout_faults(page)); page.screenshot(path="/tmp/rates/p.png")
-    page.set_viewport_size({"width": 1000, "height": 600}); page.goto(f"{service.url}/#/"); page.wait_for_timeout(2500); page.screenshot(path="/tmp/rates/o.png")
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.wait_for_timeout(1000)
+    print(layout_faults(page))
+    page.screenshot(path="/tmp/rates/p.png")
+    page.set_viewport_size({"width": 1000, "height": 600})
+    page.goto(f"{service.url}/#/")
+    page.wait_for_timeout(2500)
+    page.screenshot(path="/tmp/rates/o.png")
     page.context.close()
 
 

@@ -16,6 +16,8 @@ from softassay.sensors.formula_sensors.earlier_batches import EarlierBatches
 from softassay.sensors.loading import as_sensor, load_sensor
 from softassay.sensors.models.cache import ModelCache
 from softassay.sensors.queries import RUNNING
+from softassay.sensors.rates import with_wired_rates
+from softassay.store import rates
 from softassay.store.frames import Layout
 from softassay_models.data.card import Variable
 from softassay_models.data.ledger import Ledger
@@ -31,8 +33,10 @@ class StoredSensors:
         self._earlier = EarlierBatches(self.models)
 
     def load_sensors(self, db: Connection, vessel_id: int, layout: Layout) -> list[Sensor]:
+        declared = rates.declared(db)
         return [
-            load_sensor(db, self.models, deployed, layout) for deployed in queries.on_vessel(db, vessel_id, RUNNING)
+            with_wired_rates(db, load_sensor(db, self.models, deployed, layout), declared, deployed, layout)
+            for deployed in queries.on_vessel(db, vessel_id, RUNNING)
         ]
 
     def live_sensors(self, db: Connection, vessel_ids: Collection[int]) -> list[tuple[int, Sensor]]:

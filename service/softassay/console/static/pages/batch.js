@@ -15,6 +15,7 @@ import { conditionsPanel, getNeeded } from "./batch-conditions.js";
 import { exclusionNotices } from "./batch-exclusions.js";
 import { headerContent } from "./batch-header.js";
 import { overlayControl } from "./batch-overlays.js";
+import { isRate, lastRate } from "./batch-rates.js";
 import { contributionBars, estimateSummary, forecastSummary, lastReadingBox } from "./batch-sidebar.js";
 import { comparisonTable, notesTable } from "./batch-tables.js";
 import { zoomControl } from "./batch-zoom.js";
@@ -90,8 +91,8 @@ export async function show(page, name) {
 
   function showEstimate() {
     const live = vessel()?.estimates.find((each) => each.analyte === data.analyte);
-    if (data.analyte)
-      updateContent(estimateBox, [live ?? data.outlook, Boolean(live)], (shown) => estimateSummary(...shown));
+    const estimate = live ?? data.outlook ?? lastRate(data.trend, data.analyte);
+    if (data.analyte) updateContent(estimateBox, [estimate, Boolean(live)], (shown) => estimateSummary(...shown));
   }
 
   async function draw() {
@@ -121,6 +122,7 @@ export async function show(page, name) {
     updateContent(assays, [data.results, data.compared, analyte], () => comparisonTable(data, analyte));
     updateContent(notesBox, [data.notes, data.additions, batch.discarded], () => notesTable(batch, data));
     showEstimate();
+    for (const node of [contributions, assaysPanel]) node.hidden = isRate(data.trend, analyte);
     backtest.runButton.hidden = batch.duration_h == null;
     data.computed = backtest.show(analyte);
     if (page.signal.aborted) return;
@@ -166,7 +168,7 @@ export async function show(page, name) {
     if (!view.tags?.length && !hadTags) view.tags = Object.keys(trend.tags).slice(0, DEFAULT_TAG_COUNT);
     const { analyte } = view;
     const target = view.targets.get(analyte)?.value;
-    const estimated = trend.estimates[analyte]?.value.some((value) => value != null);
+    const estimated = !isRate(trend, analyte) && trend.estimates[analyte]?.value.some((value) => value != null);
     // The chart is drawn even if the model cannot give a forecast.
     const [forecast] = await Promise.allSettled([estimated ? getOfBatch("forecast", { analyte, target }) : null]);
     const outlook = forecast.value ?? null;
@@ -224,6 +226,7 @@ export async function show(page, name) {
     formulaNotes,
     h(".row", overlays.node, h("span.grow"), backtest.runButton),
   );
+  const assaysPanel = panel("Assays beside estimates", assays);
   const contributions = h("div", h("h3", "Contributions to the estimate"), contributionsBox);
   const sidebar = h("aside.panel.stack", lastReadingBox(page, vessel), estimateBox, forecastBox, contributions);
   return [
@@ -233,7 +236,7 @@ export async function show(page, name) {
     backtest.panel,
     batchAlarms(page, () => batch),
     h("section.panel", { "aria-label": "Conditions" }, conditions),
-    panel("Assays beside estimates", assays),
+    assaysPanel,
     panel(heading("h2", "Notes and additions"), notesBox, hasRole("operator") && note),
   ];
 }
