@@ -16,7 +16,7 @@ from softassay.sensors.formula_sensors.earlier_batches import EarlierBatches
 from softassay.sensors.loading import as_sensor, load_sensor
 from softassay.sensors.models.cache import ModelCache
 from softassay.sensors.queries import RUNNING
-from softassay.sensors.rates import with_wired_rates
+from softassay.sensors.rates import with_rates, with_wired_rates
 from softassay.store import rates
 from softassay.store.frames import Layout
 from softassay_models.data.card import Variable
@@ -41,7 +41,8 @@ class StoredSensors:
 
     def live_sensors(self, db: Connection, vessel_ids: Collection[int]) -> list[tuple[int, Sensor]]:
         live = queries.list_sensors(db, vessel_ids=vessel_ids, modes=["live"])
-        return [(deployed.vessel_id, as_sensor(deployed)) for deployed in live]
+        declared = rates.declared(db)
+        return [(deployed.vessel_id, with_rates(as_sensor(deployed), declared)) for deployed in live]
 
     def ledger(self, db: Connection, batch_id: str, started_at: int, sensor: Sensor) -> Ledger:
         analytes = [Variable(output.name, output.model_unit) for output in sensor.outputs]
