@@ -49,7 +49,7 @@ def test_rates_follow_the_simulator(auto, run, fed):
     for rate, truth in ((GROWTH, growth), (UPTAKE, uptake), (YIELD, growth / uptake)):
         found = rate_of(auto, rate, fed, fed.ledger(3))
         assert np.median(found.value[90:] / truth[90:]) == pytest.approx(1, abs=0.2)
-        assert np.mean(((found.lower <= truth) & (truth <= found.upper))[20:]) > 0.8
+        assert np.mean(((found.lower <= truth) & (truth <= found.upper))[20:]) > 0.8, rate
     assert np.mean(rate_of(auto, GROWTH, fed).value[20:35]) == pytest.approx(growth[20:35].mean(), rel=0.2)
 
 

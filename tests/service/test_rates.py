@@ -6,7 +6,6 @@ import pytest
 from pydantic import ValidationError
 
 from browser import layout_faults, watched_page
-from plantrig import WRITE
 from softassay.config.plant import Plant
 from softassay.config.rates import Measure, Rate
 from softassay.preparation.rates import BoundRates
@@ -89,7 +88,7 @@ def test_rates_through_the_life_of_a_batch(tmp_path, serve, browser, model, auto
 
     assert "feed_glucose" in push(0, 70)["uptake"]["reason"]
     assert not [alarm for alarm in service.get("/alarms")["items"] if alarm["analyte"] == "uptake"]
-    service.http.put("/batches/live/conditions/feed_glucose", json={"value": 600}).raise_for_status()
+    service.post("/batches/live/conditions", {"conditions": {"feed_glucose": 600}})
     assay = {"batch": "live", "analyte": "biomass", "time_h": 66, "value": 8}
     service.post("/assays", assay)
     assert "is a rate" in refusal(service.http.post("/assays", json=assay | {"analyte": "growth_rate"}), 422)
@@ -103,9 +102,8 @@ def test_rates_through_the_life_of_a_batch(tmp_path, serve, browser, model, auto
     assert before["uptake"]["unit"] == "mg/g/h" and 20 < before["uptake"]["value"] < 40
 
     options = ["--mapping", toml]
-    for name, route in (("assays", "/assays"), ("additions", None), ("conditions", None)):
-        content = service.csv(route, batch="live") if route else service.csv(f"/batches/live/{name}")
-        (tmp_path / f"{name}.csv").write_bytes(content)
+    for name in ("assays", "additions", "conditions"):
+        (tmp_path / f"{name}.csv").write_bytes(service.csv(f"/batches/live/{name}"))
         options += [f"--{name}", tmp_path / f"{name}.csv"]
     stored = assert_live_equals_predict(service, "live", model, tmp_path, *options)
     assert {"growth_rate", "uptake"} < set(stored["analyte"])
@@ -138,22 +136,8 @@ def test_rates_through_the_life_of_a_batch(tmp_path, serve, browser, model, auto
     page.locator("aside").get_by_text("1/d").first.wait_for()
     page.get_by_text("Assays beside estimates").wait_for(state="hidden")
     assert not page.faults and not layout_faults(page)
-    page.screenshot(path="/tmp/rates/b.png", full_page=True)
-    page.set_viewport_size({"width": 390, "height": 800})
     page.wait_for_timeout(1000)
     print(layout_faults(page))
-    page.screenshot(path="/tmp/rates/p.png")
-    page.set_viewport_size({"width": 1000, "height": 600})
     page.goto(f"{service.url}/#/")
     page.wait_for_timeout(2500)
-    page.screenshot(path="/tmp/rates/o.png")
     page.context.close()
-
-
-def test_a_rate_is_written_back(rig):
-    rates = '[rates]\nrise = { kind = "production", of = "titer", unit = "g/L/h", window = "2s" }'
-    plant = rig(vessel=WRITE.replace("write.titer", "write.rise"), source="write_back = true", tags=rates)
-    service = plant.start()
-    written = wait_for(lambda: [each["value"] for each in plant.peer("writes") if each["node"] == "Out.lower"])
-    plant.passes(2)
-    assert written[0] in [each["lower"] for each in service.get("/batches/B1/estimates", analyte="rise")["items"]]

@@ -87,7 +87,7 @@ def formation(
     point_weights = -np.diff(window.weights, axis=1, prepend=0, append=0)
     of_model = np.einsum("fp,fpq,fq->f", point_weights, process.covariance(covariates, covariates), point_weights)
     usual_sd = np.sqrt(process.variance(present.covariates)) * process.z_uncorrected / Z90
-    of_model *= np.maximum(inflation, present.sd / usual_sd) ** 2
+    of_model *= np.maximum(inflation * kept[:, -1], present.sd / usual_sd) ** 2
     of_feed = (FEED_SD * np.vecdot(window.weights, fed)) ** 2
     of_dilution = (present.sd * np.vecdot(window.weights, inflow.total)) ** 2
     variance = (

@@ -18,7 +18,7 @@ from softassay_models.uncertainty.batch_state import BatchState, LedgerEffect, T
 from softassay_models.uncertainty.residuals import VALUE, Z90
 
 # The default windows, as shares of a batch's usual length.
-WINDOW_SHARE, YIELD_WINDOW_SHARE = 0.01, 0.1
+WINDOW_SHARE, YIELD_WINDOW_SHARE = 0.01, 0.05
 # A rate is uncertain if what it is divided by is known only to within this share, and bad if that may be zero.
 DOUBTFUL_BASE_SHARE = 0.5
 # The columns of a kept frame: its age, the quality that its inputs allow, the broth's, and the model's own estimates.
