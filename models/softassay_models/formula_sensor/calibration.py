@@ -105,6 +105,10 @@ class Calibration:
         low, high = self.assayed_range
         return low < -SIGNED_SHARE * abs(high)
 
+    @property
+    def is_borne_out(self) -> bool:
+        return self.doubt(ShownTag("", None)) is None
+
     def doubt(self, analyte: ShownTag) -> str | None:
         """Say why the assays do not bear the formula out, or return None if they do."""
         if (count := len(self.trials)) < MIN_JUDGED:

@@ -124,10 +124,10 @@ class FormulaModel(SensorModel):
         """Make those estimates uncertain that the assays do not bear out. The numbers are without additions."""
         calibration, analyte = knowledge.calibration, self.analyte
         last_used = max((each[:2] for each in calibration.used), default=())
-        for _, slip in knowledge.held:
+        for _, slip in knowledge.slips:
             if slip[:2] >= last_used:
                 found, expected = rounded(analyte, slip.value), rounded(analyte, calibration.slips[slip])
-                reason = f"the assay of {found} at {slip.time_h:.1f} h is held, since the others imply {expected}"
+                reason = f"the assay of {found} at {slip.time_h:.1f} h is left out, since the others imply {expected}"
                 estimates.lower_quality(..., Quality.UNCERTAIN, reason)
         if doubt := calibration.doubt(analyte):
             return estimates.lower_quality(..., Quality.UNCERTAIN, doubt)

@@ -25,8 +25,8 @@ class Knowledge:
 
     calibration: Calibration
     additions: list[Addition]
-    held: list[tuple[Assay, Sample]]
-    """The slips of the present batch."""
+    slips: list[tuple[Assay, Sample]]
+    """Those of the present batch."""
 
 
 def _samples(
@@ -98,8 +98,13 @@ class FormulaState:
 
     @property
     def held(self) -> frozenset[int]:
-        """The keys of the assays that are held for review."""
-        return frozenset(assay.key for assay, _ in (self._knowledge.held if self._knowledge else ()))
+        """The keys of the assays that are held for review.
+
+        A held assay is kept out of training too, so a formula that is not borne out leaves its slips out unheld.
+        """
+        if self._knowledge is None or not self._knowledge.slips or not self._knowledge.calibration.is_borne_out:
+            return frozenset()
+        return frozenset(assay.key for assay, _ in self._knowledge.slips)
 
     def save(self) -> Floats:
         """Return a checkpoint: CHECKPOINT_LAYOUT, `state`, and each sampling time with its parts."""

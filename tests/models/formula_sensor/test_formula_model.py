@@ -82,7 +82,7 @@ def test_a_slip_is_held_and_moves_nothing(index, factor):
     assert found.value[-1] == without.value[-1] and found.quality[-1] == Quality.GOOD
     if index:
         frame = SAMPLED[index] + 2
-        assert found.value[frame] == without.value[frame] and "is held" in found.reason[frame]
+        assert found.value[frame] == without.value[frame] and "is left out" in found.reason[frame]
     results[index] = replace(results[index], accepted_h=0)
     assert index not in finished(results).held
 
@@ -91,6 +91,12 @@ def test_a_slip_is_held_and_moves_nothing(index, factor):
 def test_a_formula_that_does_not_fit_never_becomes_good(tag):
     found = run(assays(), batch=replace(BATCH, values=tag[:, None]))
     assert (found.quality != Quality.GOOD).all() and "missed the last" in found.reason[-1]
+
+
+def test_a_formula_that_is_not_borne_out_holds_no_assay():
+    results = assays()[:6]
+    results[5] = replace(results[5], value=100 * results[5].value)
+    assert "is left out" in run(results).reason[-1] and not finished(results).held
 
 
 @pytest.mark.parametrize("factor", [0.3, 0.7])

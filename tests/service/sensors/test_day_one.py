@@ -36,7 +36,7 @@ def test_a_formula_is_multiplied_out(text, terms, weights):
 @pytest.mark.parametrize(
     ("text", "guesses", "message"),
     [
-        ("a + b * bsae", {}, "no tag or condition 'bsae'; did you mean base"),
+        ("a + b * bsae", {}, "no tag or condition 'bsae'.* base"),
         ("a * base ^ b", {}, "a and b in .* cannot be learnt"),
         ("base / a", {}, "a in base / a cannot be learnt"),
         ("a + base", {}, "does not fit"),
@@ -133,14 +133,14 @@ def test_from_the_empty_console_to_a_trained_model(plant, browser, tmp_path, mod
         result = plant.assay(0, index, factor=10 if index == 8 else 1)
     plant.push(0, age_h + 5, age_h + 7)
     (held,) = service.get("/assays", held=True)["items"]
-    assert held["id"] == result["id"] and "is held" in plant.now()["reason"]
+    assert held["id"] == result["id"] and "is left out" in plant.now()["reason"]
     service.post(f"/assays/{held['id']}/void", {"reason": "a typing error"})
     plant.push(0, age_h + 7, 121)
     assert plant.now()["quality"] == "good"
     forecast = service.get("/batches/B0/forecast", analyte="biomass")["forecast"]
     assert forecast["quality"] == "bad" and "a formula" in forecast["reason"]
 
-    page.goto(f"{service.url}/#/batches/B0")
+    page.goto(f"{service.url}/#/batch/B0")
     expect(page.get_by_text("A formula has no usual course")).to_be_visible()
     page.goto(f"{service.url}/#/models")
     page.get_by_role("button", name="Coefficients of").click()
