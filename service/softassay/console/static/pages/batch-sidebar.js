@@ -10,20 +10,33 @@ const TAGS_SHOWN = 5;
 // A version never changes, so it is requested once. The keys are the versions' routes.
 const versionRequests = new Map();
 
-/** A box that shows the warnings of a model version as soon as they have been loaded. */
-function modelWarnings({ model, version }) {
-  const box = h(".stack", { hidden: true });
+/** Call `show` with a model version as soon as it has been loaded. */
+function withVersion({ model, version }, show) {
   const route = path`models/${model}/versions/${version}`;
   if (!versionRequests.has(route)) versionRequests.set(route, get(route));
-  versionRequests.get(route).then(
-    ({ warnings }) => {
-      box.append(...warningNotices(warnings));
-      box.hidden = !warnings.length;
-    },
-    // The next estimate tries again.
-    () => versionRequests.delete(route),
-  );
+  // After a failure, the next estimate tries again.
+  versionRequests.get(route).then(show, () => versionRequests.delete(route));
+}
+
+/** A box that shows the warnings of a model version. */
+function modelWarnings(estimate) {
+  const box = h(".stack", { hidden: true });
+  withVersion(estimate, ({ warnings }) => {
+    box.append(...warningNotices(warnings));
+    box.hidden = !warnings.length;
+  });
   return box;
+}
+
+/** The reason for an estimate's quality. A formula cannot tell that an input is frozen or abnormal. */
+function reasonOf(estimate) {
+  const line = h("p.small", estimate.reason || "No input is missing, frozen or abnormal, and no assay is held.");
+  if (estimate.model && !estimate.reason) {
+    withVersion(estimate, ({ card }) => {
+      if (card.formula) line.textContent = "No input is missing, and the latest assays bear the formula out.";
+    });
+  }
+  return line;
 }
 
 /** A box that says when the last reading came, as long as `runningVessel` returns the batch's vessel. */
@@ -43,7 +56,6 @@ export function lastReadingBox(page, runningVessel) {
 /** Show an estimate and the reason for its quality. It is the live estimate, or the last one of a past batch. */
 export function estimateSummary(estimate, live) {
   if (!estimate) return emptyNote("No sensor has estimated this analyte in this batch.");
-  const reasons = estimate.reason || "No input is missing, frozen or abnormal, and no assay is held.";
   return [
     h(
       live ? ".live" : "div",
@@ -61,7 +73,7 @@ export function estimateSummary(estimate, live) {
       estimate.lower != null && h("p.faint", `90 % interval: ${formatInterval(estimate)} ${estimate.unit}`),
       estimate.model && h("p.small.faint", `From ${estimate.model} version ${estimate.version}`),
     ),
-    h("div", h("h3", `Why it is ${estimate.quality}`), h("p.small", reasons)),
+    h("div", h("h3", `Why it is ${estimate.quality}`), reasonOf(estimate)),
     estimate.model && modelWarnings(estimate),
   ];
 }
@@ -76,9 +88,13 @@ function describeTarget({ earliest_h, expected_h, latest_h }, target, nowH, endA
   return `It is expected to reach ${target} at ${formatAge(expected_h)}. ${earliest}, and the latest is ${latest}.`;
 }
 
+/** Whether the model has training batches to forecast from. A formula has none, which is no fault. */
+export const canForecast = (outlook) => outlook.reference.time_h.length > 0;
+
 /** The forecast for the end of the batch, its quality, and when it reaches `target`, if one is given. */
 export function forecastSummary(outlook, target) {
   const { time_h, value, lower, upper, quality, reason } = outlook.forecast;
+  if (!canForecast(outlook)) return emptyNote(`There is no forecast: ${reason}.`);
   if (quality === "bad") return h("p.small", qualityBadge(quality), ` There is no forecast: ${reason}.`);
   const endAge = formatAge(time_h.at(-1));
   const end = { lower: lower.at(-1), upper: upper.at(-1) };

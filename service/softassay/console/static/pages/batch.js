@@ -16,7 +16,7 @@ import { exclusionNotices } from "./batch-exclusions.js";
 import { headerContent } from "./batch-header.js";
 import { overlayControl } from "./batch-overlays.js";
 import { isRate, lastRate } from "./batch-rates.js";
-import { contributionBars, estimateSummary, forecastSummary, lastReadingBox } from "./batch-sidebar.js";
+import { canForecast, contributionBars, estimateSummary, forecastSummary, lastReadingBox } from "./batch-sidebar.js";
 import { comparisonTable, notesTable } from "./batch-tables.js";
 import { zoomControl } from "./batch-zoom.js";
 
@@ -175,6 +175,7 @@ export async function show(page, name) {
     Object.assign(data, { analyte, range, trend, results, compared, notes, additions, others, outlook });
     data.running = Boolean(vessel());
     forecastBox.hidden = !(outlook && data.running);
+    targetForm.hidden = Boolean(outlook) && !canForecast(outlook);
     if (outlook) setContent(forecastText, forecastSummary(outlook, target));
     await draw();
     if (forecast.reason) throw forecast.reason;
