@@ -110,6 +110,7 @@ def test_each_kind_is_excluded_in_the_chart_and_undone(browser, service):
     give_reason("41 of 44 assays in 4 batches")
     expect(review).to_contain_text("base stays at exactly 13")
     page.keyboard.press("Escape")
+    expect(page.get_by_label("base (in 4 of 4 batches)")).to_be_checked()
     expect(page.get_by_role("group", name="Batches").locator("label")).to_have_count(4)
     assert layout_faults(page) == []
     assert page.faults == []

@@ -76,8 +76,12 @@ function chooseBatches(order, firstPlan, started) {
 
   function review() {
     const leave_out = Object.fromEntries([...unticked].map((batch) => [batch, "it is not ticked"]));
-    // The review may exclude a batch, or take one back.
-    reviewData({ ...order, inputs: ticked(inputs), leave_out }).addEventListener("close", followInputs);
+    reviewData({ ...order, inputs: ticked(inputs), leave_out }).addEventListener("close", followExclusions);
+  }
+  /** The review may have excluded a batch, or taken one back. */
+  async function followExclusions() {
+    await followInputs();
+    if (plan) setContent(inputs, [...inputChoices(plan).children]);
   }
   const reviewStep = h(
     ".row",
