@@ -1,4 +1,4 @@
-"""How calm the review is on sound batches, how many planted faults it finds, and its time beside a training's.
+"""How calm the review is on sound batches, how many planted faults it finds, and how long it takes.
 
 python benchmarks/review_findings.py [--data DIR] [--list]
 """
@@ -16,7 +16,7 @@ from softassay.simulator import lab, pensim
 from softassay_models.data.batch import Batch
 from softassay_models.review.result import Earlier
 from softassay_models.review.reviewing import review
-from softassay_models.training import Options, train
+from softassay_models.training import Options
 
 SETS = ("indpensim", "yeast", "bacillus", "ambr-batch", "ecoli-48", "debutanizer")
 
@@ -72,7 +72,6 @@ def main():
     parser.add_argument("--data", type=Path, help="The folder of the benchmark sets.")
     parser.add_argument("--trials", type=int, default=2, help="The batches of each set that are spoilt in turn.")
     parser.add_argument("--list", action="store_true", help="Print each finding in the unspoilt data.")
-    parser.add_argument("--time", action="store_true", help="Compare the time with that of training auto.")
     arguments = parser.parse_args()
     sets = {f"pensim-{count}": simulated(count, seed=count) for count in (5, 10, 30)}
     sets |= {name: load(arguments.data, name) for name in SETS if arguments.data}
@@ -83,9 +82,6 @@ def main():
         print(f"{name}: {len(data[0])} batches, {seconds:.1f} s, {dict(Counter(each.kind for each in findings))}")
         if arguments.list:
             print("".join(f"    {each.batch}: {each.text}\n" for each in findings), end="")
-        if arguments.time:
-            train(*data)
-            print(f"  share of a training's time: {seconds / (time.process_time() - began - seconds):.2f}")
         if trials := min(arguments.trials, len(data[0]) - 1):
             results = planted(*data, trials, np.random.default_rng(0))
             print("  found:", ", ".join(f"{fault} {sum(each)}/{len(each)}" for fault, each in results.items()))
