@@ -65,9 +65,10 @@ def test_an_addition_is_neither_growth_nor_uptake_even_if_it_is_entered_late(aut
     bolus = Addition(time_h=100.5, known_h=102, share=0.1, concentrations=(0, 0, 200))
     ledger = replace(fed.ledger(), additions=[bolus])
     by_volume = with_tag(fed, VOLUME, fed.values[:, VOLUME] / np.where(fed.time_h > 100.5, 0.9, 1))
+    # Taken for growth, it would be -0.025/h. It does widen the interval, which smooths the rate a little more.
     for rate in (GROWTH, replace(GROWTH, broth=Broth(VOLUME))):
         plain = rate_of(auto, rate, fed).value
-        np.testing.assert_allclose(rate_of(auto, rate, fed, ledger, by_volume).value[102:], plain[102:], atol=1e-4)
+        np.testing.assert_allclose(rate_of(auto, rate, fed, ledger, by_volume).value[102:], plain[102:], atol=5e-4)
     uptake = rate_of(auto, UPTAKE, fed, ledger, by_volume).value[102:110]
     np.testing.assert_allclose(uptake, rate_of(auto, UPTAKE, fed).value[102:110], rtol=0.1)
 
