@@ -131,7 +131,7 @@ def test_rates_through_the_life_of_a_batch(tmp_path, serve, browser, model, auto
     toml.write_text(plain + changed)
 
     page = watched_page(browser, service.url, extra_http_headers={"Authorization": f"Bearer {TOKEN}"})
-    page.goto(f"{service.url}/#/batches/live")
+    page.goto(f"{service.url}/#/batch/live")
     page.get_by_role("button", name="growth_rate").click()
     page.locator("aside").get_by_text("1/d").first.wait_for()
     page.get_by_text("Assays beside estimates").wait_for(state="hidden")
