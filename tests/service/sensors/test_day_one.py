@@ -23,7 +23,7 @@ TAGS = Formulas({}, [Variable("base", "mL", totaliser=True), Variable("volume", 
     ("text", "terms", "weights"),
     [
         ("a + b * base / volume", ["base / volume"], [[0, 1, 0], [0, 0, 1]]),
-        ("(a - base * b / 4) / volume", ["1 g * (1 / volume)", "base / volume"], [[0, 0, 0], [0, 1, 0], [0, 0, -0.25]]),
+        ("(a - base * b / 4) / volume", ["1 / volume", "base / volume"], [[0, 0, 0], [0, 1, 0], [0, 0, -0.25]]),
         ("1.5 - -k1 * (base + volume) * 2", ["base + volume"], [[1.5, 0], [0, 2]]),
         ("initial_biomass + b * base", ["initial_biomass", "base"], [[0, 0], [1, 0], [0, 1]]),
     ],
@@ -158,6 +158,7 @@ def test_from_the_empty_console_to_a_trained_model(plant, browser, tmp_path, mod
     service = plant.service
     assert_predict_gives_the_stored_estimates(service, tmp_path, ["B0", "B1"])
     assert "10 assays bear it out" in cli("model", "coefficients", "--home", home).err
+    assert "<td>formula</td>" in service.http.get("/batches/B0/report").text
     assert service.get(f"{route}/performance")["analytes"][0]["agreement"]["coverage"] >= 0.8
 
     plan = service.post("/trainings/preview", {"name": "biomass"})

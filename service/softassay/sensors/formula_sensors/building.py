@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -102,14 +101,7 @@ def _coefficients(tree: Node, guesses: Mapping[str, float], formulas: Formulas) 
 def _input(term: str, unit: str | None, formulas: Formulas) -> Variable:
     """Describe a term as a calculated input. It is named by its text, unless that would hide a tag that it reads."""
     name = f"the term {term}" if find_name(term, names_in(parse(term))) else term
-    try:
-        return formulas.variable(name, term, unit)
-    except FormulaError as error:
-        # No unit means a bare number per volume, since 1/L counts cells. The coefficient absorbs the gram.
-        if unit is None:
-            with suppress(FormulaError):
-                return formulas.variable(name, f"1 g * ({term})", "g/L")
-        raise error from None
+    return formulas.variable(name, term, unit)
 
 
 def build_model(text: str, analyte: Variable, guesses: Mapping[str, float], formulas: Formulas) -> FormulaModel:
