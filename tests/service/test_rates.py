@@ -132,7 +132,7 @@ def test_rates_through_the_life_of_a_batch(tmp_path, serve, browser, model, auto
 
     page = watched_page(browser, service.url, extra_http_headers={"Authorization": f"Bearer {TOKEN}"})
     page.goto(f"{service.url}/#/batch/live")
-    page.get_by_role("button", name="growth_rate").click()
+    page.get_by_role("button", name="growth_rate", exact=True).click()
     page.locator("aside").get_by_text("1/d").first.wait_for()
     page.get_by_text("Assays beside estimates").wait_for(state="hidden")
     assert not page.faults and not layout_faults(page)
