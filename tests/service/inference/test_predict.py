@@ -57,7 +57,7 @@ def test_predict_names_a_wrong_row(service, row, message):
     assert message in refusal(response, 422)
 
 
-@pytest.mark.parametrize(("query", "version"), [("", 1), ("?version=1", 1), ("?version=2", 2), ("?other=1", 1)])
+@pytest.mark.parametrize(("query", "version"), [("", 1), ("?version=1", 1), ("?version=2", 2)])
 def test_a_query_changes_only_the_version(service, model, auto, unseen, query, version):
     path, body = f"/models/sensor/predict{query}", {"rows": rows_of(unseen, 3)}
     viewer = cli("token", "create", f"viewer{query}", "--home", service.home).out.strip()
@@ -66,6 +66,11 @@ def test_a_query_changes_only_the_version(service, model, auto, unseen, query, v
     assert answer["version"] == version
     assert [each["value"] for each in answer["estimates"]] == pytest.approx(expected, abs=1e-8)
     assert "sign in" in refusal(service.http.post(path, json=body, headers={"Authorization": "Bearer wrong"}), 401)
+
+
+def test_a_misspelt_version_is_refused(service, unseen):
+    response = service.http.post("/models/sensor/predict?verison=2", json={"rows": rows_of(unseen, 1)})
+    assert "verison" in refusal(response, 422)
 
 
 @pytest.mark.parametrize(("version", "status"), [("3", 404), ("0", 422), ("-1", 422), ("one", 422), ("9" * 30, 422)])
