@@ -6,7 +6,9 @@ from contextlib import contextmanager
 from playwright.sync_api import expect, sync_playwright
 
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+# The headless shell is the same engine without the browser's own windows, which cost more than most tests do.
+PROGRAMS = "chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"
+CHROMIUM = next(filter(None, map(shutil.which, PROGRAMS)), None)
 expect.set_options(timeout=30_000)
 
 

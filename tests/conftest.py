@@ -5,6 +5,7 @@ import time
 import pytest
 from filelock import FileLock
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from browser import CHROMIUM, chromium
 from launching import Forked, fresh
@@ -15,6 +16,9 @@ from support import ANALYTES, INPUTS, Databases, Running, pensim_batches, wait_f
 
 # The tests start the service many times, and each start would compile its libraries again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# The workers already fill the cores, and idle BLAS threads spin.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+threadpool_limits(1, "blas")
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 

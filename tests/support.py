@@ -134,10 +134,12 @@ def free_port():
 
 
 def wait_for(probe, seconds=40, every=0.05):
-    deadline = time.monotonic() + seconds
+    """Asks less often as the wait goes on, since asking takes the cores from what is waited for."""
+    began = time.monotonic()
     while not (found := probe()):
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(every)
+        waited = time.monotonic() - began
+        assert waited < seconds, "timed out"
+        time.sleep(max(every, min(waited / 10, 5 * every)))
     return found
 
 

@@ -64,8 +64,9 @@ def test_a_training_never_takes_the_writers_turn_and_its_model_waits_for_the_dat
     """At its low priority it could keep that turn for many seconds, while pushes were refused."""
     job = service.post("/trainings", ORDER)
     pid = process_of_training(service)
-    with connected(service.home, writing=True):
-        wait_for(lambda: has_ended(pid), TRAINING_S)
+    with connected(service.home, writing=True) as db:
+        # PostgreSQL would end a writer that stays idle, so it keeps asking.
+        wait_for(lambda: db.exec_driver_sql("SELECT 1").scalar() and has_ended(pid), TRAINING_S)
     assert (service.trained(job)["status"], service.trained(job)["version"]) == ("done", 1)
 
 
