@@ -127,6 +127,20 @@ def test_a_forecast_target_belongs_to_its_analyte(page, chart):
     expect(sidebar).to_contain_text(re.compile(r"1\.12"))
 
 
+def test_a_page_that_was_left_while_it_loaded_repeats_nothing(page):
+    repeated = """async () => {
+      const { Page } = await import("./static/page.js");
+      const [left, shown] = [new Page(), new Page()];
+      let calls = 0;
+      left.leave();
+      left.every(0.001, () => calls++);
+      await new Promise((called) => shown.every(0.01, called));
+      shown.leave();
+      return calls;
+    }"""
+    assert page.evaluate(repeated) == 0
+
+
 @pytest.mark.parametrize("width", [768, 360])
 def test_every_page_can_be_read_on_a_narrow_screen(page, service, width):
     limits = {"analyte": "penicillin", "high": 0.1, "widest": 0.001, "delay_s": 0, "reason": "narrow screens"}

@@ -41,6 +41,9 @@ def become_administrator(page, service):
     press(page, "Sign out")
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
     fill_in(page, "First", PASSWORD)
+    expect(page.get_by_role("article", name="F2")).to_be_visible()
+    # What the first page had just asked for when its user signed out is rightly refused.
+    page.faults[:] = [fault for fault in page.faults if "401 (Unauthorized)" not in fault]
 
 
 def drawn(page, name):

@@ -132,6 +132,7 @@ def test_the_console_asks_again_whenever_the_volumes_change(service, browser):
     page.goto(f"{service.url}/#/batch/B")
     page.get_by_role("button", name="Enter an addition").click()
     dialog = page.get_by_role("dialog")
+    expect(dialog.get_by_label("Volume (L)", exact=True)).to_be_focused()
     fill_in(page, "50", "2", "30")
     dialog.get_by_label("Yes, 50 L were added to 2 L of broth").check()
     dialog.get_by_label("Volume (L)", exact=True).fill("5")

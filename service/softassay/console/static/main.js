@@ -91,7 +91,8 @@ async function pageContent(thisPage, name, argument) {
   if (!Object.hasOwn(MENU, name) && name !== "batch")
     return emptyNote("There is no such page. Choose one from the menu.");
   document.title = `${argument ?? MENU[name]} · softassay`;
-  return (await import(`./pages/${name}.js`)).show(thisPage, argument);
+  const { show } = await import(`./pages/${name}.js`);
+  return thisPage.signal.aborted ? null : show(thisPage, argument);
 }
 
 async function route() {

@@ -43,6 +43,8 @@ export class Page {
 
   /** Repeat `work` while the service is connected. */
   every(seconds, work) {
+    // The user may have left while the page was loading, and then nothing would stop the timer.
+    if (this.signal.aborted) return;
     const timer = setInterval(() => !state.disconnected && work(), seconds * 1000);
     this.signal.addEventListener("abort", () => clearInterval(timer));
   }
