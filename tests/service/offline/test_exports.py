@@ -15,7 +15,7 @@ from browser import fill_in, layout_faults, watched_page
 from past_plant import NAMES, home_with_past
 from softassay.offline.exports import contents
 from softassay_models import modelfile
-from support import T0, Running, cli, push_plant, refusal
+from support import T0, Running, cli, push_plant, refusal, wait_for
 
 FILES = {"csv": "csv.zip", "parquet": "parquet.zip", "xlsx": "all.xlsx"}
 TRAIN = "--target", "biomass", "--method", "kta-lssvr"
@@ -220,7 +220,8 @@ def test_the_console_exports_ticked_batches_and_runs_a_model_over_them(service, 
     expect(panel.get_by_role("row")).to_have_count(6)
     page.set_viewport_size({"width": 390, "height": 800})
     expect(legend).to_contain_text("Computed afterwards")
-    assert layout_faults(page) == []
+    # Plotly fits the chart to the new width a moment later.
+    wait_for(lambda: layout_faults(page) == [])
     panel.get_by_role("button", name="Remove").click()
     expect(panel).to_be_hidden()
     expect(legend).not_to_contain_text("Computed afterwards")

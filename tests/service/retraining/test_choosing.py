@@ -2,9 +2,9 @@
 
 import pytest
 
-from softassay.batches import queries as batches
 from softassay.batches.exclusions import entry as exclusions
 from softassay.common.errors import Conflict, UserError
+from softassay.config.exclusions import StatedExclusion
 from softassay.retraining import jobs, queries
 from softassay.retraining.fitting import Fitted
 from softassay.retraining.order import Order
@@ -76,7 +76,7 @@ def test_a_batch_that_changes_while_the_order_waits_is_neither_added_nor_dropped
 
     def exclude():
         with home.database.writing() as db:
-            return exclusions.exclude(db, batches.find(db, "B4"), "someone", "foam")[0]
+            return exclusions.exclude(db, StatedExclusion(batch="B4", reason="foam"), "someone")[0]
 
     with_b4, exclusion = ordered(home, name="waiting"), exclude()
     without_b4 = ordered(home, name="waiting")
