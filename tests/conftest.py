@@ -1,3 +1,4 @@
+import gc
 import os
 import pickle
 import time
@@ -142,6 +143,23 @@ def within(full, record_property):
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail if a test is skipped for lack of a program")
     parser.addoption("--full", action="store_true", help="run the fault suite at full size, with its real deadlines")
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_left_to_the_full_run(item):
+        usual = item.get_closest_marker("usual_backend")
+        return usual and item.callspec.params["backend"] != usual.args[0]
+
+    if not config.option.full:
+        config.hook.pytest_deselected(items=[item for item in items if is_left_to_the_full_run(item)])
+        items[:] = [item for item in items if not is_left_to_the_full_run(item)]
+    # The longest module starts first and the short ones of the mathematics come last, so that no core idles at the end.
+    items.sort(key=lambda item: (item.path.name != "test_end_to_end.py", item.nodeid.startswith("tests/models/")))
+
+
+def pytest_collection_finish():
+    # The modules stay to the end, so the garbage collector need not walk them again and again.
+    gc.freeze()
 
 
 def pytest_terminal_summary(terminalreporter):

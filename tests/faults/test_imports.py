@@ -46,6 +46,7 @@ def age_staged_vessels(home):
         db.execute(update(tables.vessels).values(staged_at=stamp - ABANDONED_AFTER - 1))
 
 
+@pytest.mark.usual_backend("sqlite")
 def test_a_service_takes_pushes_and_shows_nothing_of_an_import_under_way(home, database, serve, past):
     service = serve(home)
     with staging(database, past[:2], LAYOUT, {}) as staged:
@@ -60,6 +61,7 @@ def test_a_service_takes_pushes_and_shows_nothing_of_an_import_under_way(home, d
     assert service.csv("/batches/B2/frames").count(b"\n") == 1 + 401
 
 
+@pytest.mark.usual_backend("sqlite")
 def test_a_refused_import_leaves_nothing_and_a_killed_one_is_cleared_away(home, tmp_path):
     cli("simulate", "--out", tmp_path, "--batches", 3, "--step", "2min")
     command = ["import", "--online", tmp_path / "online.csv", "--home", home]

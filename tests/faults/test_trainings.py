@@ -44,6 +44,7 @@ def has_ended(pid):
         return True
 
 
+@pytest.mark.usual_backend("sqlite")
 def test_a_training_that_dies_is_marked_and_the_next_one_runs(service):
     first, second = (service.post("/trainings", ORDER) for _ in "12")
     os.kill(process_of_training(service), signal.SIGKILL)
@@ -52,6 +53,7 @@ def test_a_training_that_dies_is_marked_and_the_next_one_runs(service):
     assert len(service.get("/models")["items"]) == 1
 
 
+@pytest.mark.usual_backend("sqlite")
 def test_cancelling_ends_the_process_even_if_it_hangs(service):
     job = service.post("/trainings", ORDER)
     os.kill(pid := process_of_training(service), signal.SIGSTOP)
@@ -60,6 +62,7 @@ def test_cancelling_ends_the_process_even_if_it_hangs(service):
     assert service.trained(job)["message"].startswith("it was cancelled by")
 
 
+@pytest.mark.usual_backend("sqlite")
 def test_a_training_never_takes_the_writers_turn_and_its_model_waits_for_the_database(service):
     """At its low priority it could keep that turn for many seconds, while pushes were refused."""
     job = service.post("/trainings", ORDER)
@@ -70,6 +73,7 @@ def test_a_training_never_takes_the_writers_turn_and_its_model_waits_for_the_dat
     assert (service.trained(job)["status"], service.trained(job)["version"]) == ("done", 1)
 
 
+@pytest.mark.usual_backend("sqlite")
 def test_a_training_stores_nothing_once_its_service_is_killed(service, serve):
     job = service.post("/trainings", ORDER)
     pid = process_of_training(service)

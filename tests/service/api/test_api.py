@@ -152,6 +152,7 @@ def test_deployment_binds_names_converts_units_and_refuses_a_mismatch(tmp_path, 
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.usual_backend("sqlite")
 def test_acknowledged_pushes_and_the_windows_survive_kill_9(tmp_path, serve, past, unseen, method):
     model = train(past[:3], INPUTS, ANALYTES, method)
     home = push_plant(tmp_path / "home")

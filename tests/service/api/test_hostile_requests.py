@@ -17,6 +17,7 @@ def service(tmp_path_factory, backend, model, past):
     running.kill()
 
 
+@pytest.mark.usual_backend("postgresql")
 def test_past_a_limit_a_request_is_refused(service, model):
     def sent(path, content):
         return service.http.post(path, content=content, headers={"Content-Type": "application/json"})
@@ -33,6 +34,7 @@ def test_past_a_limit_a_request_is_refused(service, model):
 
 
 @pytest.mark.timeout(1500)
+@pytest.mark.usual_backend("postgresql")
 def test_generated_requests_give_no_server_error(service, tmp_path, request):
     known = {"batch": "live", "vessel": "R1", "name": "sensor", "source": "push", "analyte": "biomass"}
     (tmp_path / "schemathesis.toml").write_text(
@@ -48,7 +50,7 @@ def test_generated_requests_give_no_server_error(service, tmp_path, request):
             "--checks",
             "not_a_server_error",
         ),
-        *("--exclude-path", "/api/v1/stream", "--seed", "1", "--max-examples", "100" if full else "6"),
+        *("--exclude-path", "/api/v1/stream", "--seed", "1", "--max-examples", "100" if full else "4"),
         *("--phases", "coverage,fuzzing" if full else "fuzzing"),
     ]
     ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)

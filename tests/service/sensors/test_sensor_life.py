@@ -106,6 +106,7 @@ def aged(tmp_path, serve, past):
     return service, service.deploy(old, "R1", correction=False)
 
 
+@pytest.mark.usual_backend("postgresql")
 def test_drift_retraining_shadow_promotion_and_rollback(aged, unseen):
     (service, old), push = aged, pusher(unseen, "R1")
     push(service, 50)
