@@ -123,9 +123,9 @@ class _Reader:
         conditions = self._paths("conditions") + (metadata if mapping.conditions else [])
         assays, additions = self._paths("assays"), self._paths("additions")
         if export := export_among([*online, *assays, *additions, *conditions]):
-            dataset = read_export(export, mapping)
-            self.reading.file_of_table |= {table.name: str(export.path) for table in dataset.lab_tables}
-            return dataset
+            exported = read_export(export, mapping)
+            self.reading.file_of_table |= {table.name: str(export.path) for table in exported.lab_tables}
+            return exported
         dataset = Dataset.read(online, assays, additions, mapping, conditions, self.own_mappings, metadata)
         dataset.notes.extend(
             f"{path} gives no start of these batches; it needs columns named batch and start"
