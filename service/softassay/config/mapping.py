@@ -65,11 +65,11 @@ class Mapping(BaseModel):
     """The conditions whose values are words even where they look like numbers."""
     roles: dict[str, TagRole] = {}
     """What a tag is, for the mass balance."""
-    formulas: Formulas = {}
+    formulas: Formulas = Field(default_factory=dict)
     """Calculated tags, by name."""
     assumed_units: dict[str, str] = {}
     """The unit that formulas take for a tag or condition whose file gives none. plant.toml gives its own."""
-    rates: Rates = {}
+    rates: Rates = Field(default_factory=dict)
     """The rates that `predict` gives beside its estimates, by name."""
     batch: str | None = None
     vessel: str | None = None
