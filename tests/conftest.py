@@ -153,8 +153,6 @@ def pytest_collection_modifyitems(config, items):
     if not config.option.full:
         config.hook.pytest_deselected(items=[item for item in items if is_left_to_the_full_run(item)])
         items[:] = [item for item in items if not is_left_to_the_full_run(item)]
-    # The longest module starts first and the short ones of the mathematics come last, so that no core idles at the end.
-    items.sort(key=lambda item: (item.path.name != "test_end_to_end.py", item.nodeid.startswith("tests/models/")))
 
 
 def pytest_collection_finish():

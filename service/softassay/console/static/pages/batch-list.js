@@ -84,7 +84,7 @@ export function batchTable({ items, exclusions, sort }, { tick, onSort, whenEmpt
     (batch) => figureCell(batch.figures[key]),
   ]);
   const columns = {
-    Batch: (batch) => h(".row", tick(batch), batchLink(batch.name)),
+    Batch: (batch) => h(".row.whole", tick(batch), batchLink(batch.name)),
     Vessel: (batch) => batch.vessel ?? h("span.faint", "imported"),
     ...ifUsed("Recipe", (batch) => batch.recipe),
     Start: (batch) => timeElement(batch.start),
