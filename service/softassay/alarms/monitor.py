@@ -18,6 +18,7 @@ from softassay.api.transactions import Transactions
 from softassay.common import times
 from softassay.config.plant import Plant
 from softassay.live.status import PlantStatus
+from softassay.store.database import ROUTINE_IDLE_S
 
 TICK_S = 1.0
 
@@ -70,7 +71,7 @@ class Monitor:
         """Store the changes that are not stored yet."""
 
         def store() -> None:
-            with self._database.writing() as db:
+            with self._database.writing(ROUTINE_IDLE_S) as db:
                 queries.save(db, taken)
 
         async with self._saving:

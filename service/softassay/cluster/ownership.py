@@ -117,6 +117,8 @@ class Ownership:
                 if self.shared and name in self.runtime.status.owned:
                     report = SourceReport.of(self.runtime, name).to_stored()
                     await self._call(locks.publish, name, duty.epoch, report)
+        if self.shared:
+            await self._call(locks.end_stalled_writer)
         if time.monotonic() >= self._claim_from:
             await self._balance(locks, survey)
 

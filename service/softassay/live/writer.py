@@ -18,14 +18,12 @@ from softassay.live.faults import is_outage
 from softassay.live.queries import saving
 from softassay.live.state import Advance, VesselState
 from softassay.store import duties
-from softassay.store.database import BUSY_TIMEOUT_S, Database
+from softassay.store.database import BUSY_TIMEOUT_S, ROUTINE_IDLE_S, Database
 from softassay.store.vessels import list_vessels
 
 log = logging.getLogger(__name__)
 FRAMES_PER_TRANSACTION = 5000
 RETRY_S, PROBE_INTERVAL_S, MAX_GIVE_WAY_S = 1.0, 3.0, 0.3
-# PostgreSQL ends a transaction of ours that is idle for this long.
-MAX_IDLE_S = 5
 # A frozen database server gives no error however long one waits, so this much silence counts as a fault.
 MAX_SILENCE_S = BUSY_TIMEOUT_S + 1
 
@@ -143,7 +141,7 @@ class Writer:
                 self._store_all_that_can_be([step for step in advances if step.vessel in half], failures)
 
     def _store(self, advances: list[Advance]) -> None:
-        with self._database.writing(MAX_IDLE_S) as db:
+        with self._database.writing(ROUTINE_IDLE_S) as db:
             if not advances:
                 saving.probe(db)
             epochs = duties.epochs(db)

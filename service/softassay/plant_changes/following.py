@@ -21,6 +21,7 @@ from softassay.plant_changes.queries import applied as queries
 from softassay.plant_changes.queries.applied import Applied, Instance, Pause
 from softassay.plant_changes.settings import PlantFile, changed_sources, changed_vessels
 from softassay.sources.running import RunningSources
+from softassay.store.database import ROUTINE_IDLE_S
 from softassay.store.home import PLANT, Home
 
 log = logging.getLogger(__name__)
@@ -160,7 +161,7 @@ class Follower:
         state = replace(self._state, running=self._running.fingerprint, on_disk=on_disk, problem=self._fault.problem)
 
         def store() -> None:
-            with self.home.database.writing(idle_s=5) as db:
+            with self.home.database.writing(ROUTINE_IDLE_S) as db:
                 queries.report(db, state)
 
         if state != self._reported or time.monotonic() - self._reported_at > REPORT_S:

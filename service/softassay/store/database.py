@@ -20,6 +20,8 @@ BUSY_TIMEOUT_S = 10
 UPGRADE_IDLE_S = 600
 # Each of our advisory locks in PostgreSQL has two keys: LOCK_CLASS, and one of the other two numbers or a duty's id.
 LOCK_CLASS, WRITER_LOCK, INSTANCE_LOCK = 0x50F7A55A, 2**31 - 1, 2**31 - 2
+# The idle time of the writes that an instance makes all the time. One of them may be open when it freezes.
+ROUTINE_IDLE_S = 5
 
 
 def _sqlite_engine(url: URL, foreign_keys: bool = True) -> Engine:

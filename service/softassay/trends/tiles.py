@@ -15,7 +15,7 @@ from softassay.lab.units import AnalyteUnits
 from softassay.live.faults import is_outage
 from softassay.live.status import PlantStatus
 from softassay.sensors import queries as sensors
-from softassay.store.database import Database
+from softassay.store.database import ROUTINE_IDLE_S, Database
 from softassay.store.frames import Frames, Layout, LayoutTag, count_frames, gaps_between, last_layout, read_frames
 from softassay.store.vessels import find_vessel
 from softassay.trends import queries
@@ -131,7 +131,7 @@ async def keep_tiled(database: Database, status: PlantStatus, step: int) -> None
         with database.reading() as db:
             new = next_tiles(db, find_vessel(db, name).id)
         if new.tiles:
-            with database.writing() as db:
+            with database.writing(ROUTINE_IDLE_S) as db:
                 new.store(db)
         return new
 

@@ -2,12 +2,15 @@
 
 import signal
 import time
+from contextlib import closing
 
 import numpy as np
+import psycopg
 from sqlalchemy import text
 
 from plantrig import WRITE, Cable
 from softassay.cluster.ownership import UNCONFIRMED_S
+from softassay.store.database import LOCK_CLASS, WRITER_LOCK
 from support import Databases, cli, connected, metrics_of, push_plant, pushed_rows, wait_for
 
 
@@ -59,6 +62,17 @@ def test_an_owner_cut_off_from_the_database_stops_writing_before_the_next_begins
         plant.flows()
     finally:
         cable.close()
+
+
+def test_a_writer_that_is_cut_off_within_a_pipeline_does_not_hold_up_the_others(on_postgres, tmp_path, serve):
+    service = serve(home := push_plant(tmp_path / "home"), "serve", "--shared")
+    with closing(psycopg.connect(Databases.urls[home])) as stalled:
+        stalled.execute(f"SELECT pg_advisory_xact_lock({LOCK_CLASS}, {WRITER_LOCK})")
+        stalled.pgconn.enter_pipeline_mode()
+        stalled.pgconn.send_query_params(b"SELECT 1", None)
+        stalled.pgconn.send_flush_request()
+        stalled.pgconn.flush()
+        wait_for(lambda: service.http.post("/batches", json={"name": "B", "vessel": "R1"}).is_success)
 
 
 def test_a_frozen_owner_loses_its_lock(on_postgres, rig, serve):

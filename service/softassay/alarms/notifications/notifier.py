@@ -14,6 +14,7 @@ from softassay.alarms.notifications.recipient import Recipient
 from softassay.api.transactions import Transactions
 from softassay.config.plant import Plant
 from softassay.live.status import PlantStatus
+from softassay.store.database import ROUTINE_IDLE_S
 
 RETRY_S = 30.0
 # How long a stop waits for a message that is on its way.
@@ -89,7 +90,7 @@ class Notifier:
 
     async def _save(self) -> None:
         def store() -> None:
-            with self._database.writing() as db:
+            with self._database.writing(ROUTINE_IDLE_S) as db:
                 queries.save(db, taken)
 
         if taken := self._unsaved.copy():

@@ -9,7 +9,7 @@ from softassay.audit import queries as audit
 from softassay.batches import queries as batches
 from softassay.batches.retention.queries import delete_oldest_frames
 from softassay.common import times
-from softassay.store.database import Database
+from softassay.store.database import ROUTINE_IDLE_S, Database
 from softassay.store.vessels import list_vessels
 
 PAUSE_S, INTERVAL_S = 0.1, 3600
@@ -31,7 +31,7 @@ def sweep(database: Database, keep: int) -> Iterator[int]:
         # The vessel's own last frame counts too, so that a clock that leaps ahead on a stopped plant deletes nothing.
         limit, audited = min(times.now(), vessel.last_frame) - keep, False
         while True:
-            with database.writing() as db:
+            with database.writing(ROUTINE_IDLE_S) as db:
                 before = _first_kept(db, vessel.id, limit)
                 deleted = delete_oldest_frames(db, vessel.id, before)
                 if deleted and not audited:

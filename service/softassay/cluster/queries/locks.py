@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import BigInteger, Connection, Integer, cast, extract, func, select, text, update
 
 from softassay.common.errors import Conflict
-from softassay.store.database import INSTANCE_LOCK, LOCK_CLASS, Database
+from softassay.store.database import INSTANCE_LOCK, LOCK_CLASS, WRITER_LOCK, Database
 from softassay.store.duties import epochs
 from softassay.store.tables import duties
 
@@ -18,6 +18,13 @@ _HELD = text(
     "SELECT objid::bigint FROM pg_locks WHERE locktype = 'advisory' AND granted AND classid = :kind AND objsubid = 2 "
     "AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
 ).bindparams(kind=LOCK_CLASS)
+# A writer that is cut off within a pipeline of statements counts as active, so none of the server's timeouts ends it.
+_END_STALLED_WRITER = text(
+    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity JOIN pg_locks USING (pid) "
+    "WHERE locktype = 'advisory' AND granted AND classid = :kind AND objid = :writer AND objsubid = 2 "
+    "AND datname = current_database() AND usename = current_user AND state = 'active' AND wait_event = 'ClientRead' "
+    "AND state_change < clock_timestamp() - make_interval(secs => :silence_s)"
+).bindparams(kind=LOCK_CLASS, writer=WRITER_LOCK, silence_s=MAX_SILENCE_S)
 
 
 @dataclass(frozen=True)
@@ -60,6 +67,10 @@ class Locks:
         held = self._db.scalars(_HELD).all()
         free = [name for name in names if self._ids[name] not in held]
         return Survey(held.count(INSTANCE_LOCK), free, epochs(self._db))
+
+    def end_stalled_writer(self) -> None:
+        """End the transaction of an instance that fell silent in the middle of a write, and holds up all others."""
+        self._db.execute(_END_STALLED_WRITER)
 
     def take(self, name: str) -> bool:
         return self._call("pg_try_advisory_lock", self._ids[name])
