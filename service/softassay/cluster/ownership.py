@@ -132,9 +132,8 @@ class Ownership:
                 epoch, busy = await self._call(locks.begin_epoch, name)
                 wait = busy and self.shared
                 self._duties[name] = _Duty(epoch, asyncio.create_task(self._begin(name, wait)), wait)
-        if len(sources := [name for name in self._duties if name != HOUSEKEEPING and name in self.names]) > max(
-            share, self._kept
-        ):
+        sources = [name for name in self._duties if name != HOUSEKEEPING and name in self.names]
+        if len(sources) > max(share, self._kept):
             await self._hand_over(sources[-1])
 
     async def _begin(self, name: str, wait: bool) -> None:
