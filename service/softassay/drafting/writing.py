@@ -6,6 +6,7 @@ from typing import Any
 
 import tomlkit
 
+from softassay.common.wording import toml_comment
 from softassay.drafting.lines import Line, Option, plant_names
 from softassay.drafting.templates import Group, grouped, has_tags
 from softassay.drafting.vessels import Vessels
@@ -25,10 +26,6 @@ class Draft:
     vessels: Vessels
 
 
-def _comment(text: str) -> str:
-    return "# " + "".join(character if character.isprintable() else " " for character in text)
-
-
 def _value(value: Any) -> str:
     if not isinstance(value, dict):
         return str(tomlkit.item(value).as_string())
@@ -37,7 +34,7 @@ def _value(value: Any) -> str:
 
 def _pair(key: Sequence[str], value: Any, remark: str = "") -> str:
     pair = f"{tomlkit.key(key).as_string()} = {_value(value)}"
-    return f"{pair}  {_comment(remark)}" if remark else pair
+    return f"{pair}  {toml_comment(remark)}" if remark else pair
 
 
 def _heading(*key: str) -> str:
@@ -54,14 +51,16 @@ def _lines(lines: Sequence[Line]) -> Iterator[str]:
     for line in lines:
         if line.chosen is None:
             yield ""
-            yield _comment(f"{'DOUBTFUL' if line.alternatives else 'NOT FOUND'} {'.'.join(line.key)}: {line.doubt}.")
+            yield toml_comment(
+                f"{'DOUBTFUL' if line.alternatives else 'NOT FOUND'} {'.'.join(line.key)}: {line.doubt}."
+            )
             yield from (f"# {_option(line, each)}" for each in line.alternatives)
 
 
 def _analytes(analytes: Sequence[Variable]) -> Iterator[str]:
     yield _heading("analytes")
     if not analytes:
-        yield _comment('titer = { unit = "g/L" }  # one line for each quantity that the lab measures')
+        yield toml_comment('titer = { unit = "g/L" }  # one line for each quantity that the lab measures')
     names = plant_names(each.name for each in analytes)
     for each in analytes:
         settings: dict[str, Any] = {"unit": each.unit or ""}
@@ -71,7 +70,7 @@ def _analytes(analytes: Sequence[Variable]) -> Iterator[str]:
 
 
 def _template(name: str, group: Group, source: str) -> Iterator[str]:
-    yield _comment(f"{{vessel}} stands for each vessel's name. The remarks here are on {next(iter(group.own))}.")
+    yield toml_comment(f"{{vessel}} stands for each vessel's name. The remarks here are on {next(iter(group.own))}.")
     yield _heading("templates", name)
     yield _pair(["vessels"], list(group.own))
     yield _pair(["source"], source)
@@ -86,20 +85,20 @@ def _single_vessel(name: str, lines: Sequence[Line], source: str) -> Iterator[st
     if has_tags(lines):
         yield from (*head, *_lines(lines))
         return
-    yield _comment(f"No tag of {name} is sure. To use it, take the # from its first lines and from the right tags.")
+    yield toml_comment(f"No tag of {name} is sure. To use it, take the # from its first lines and from the right tags.")
     for text in (*head, *_lines(lines)):
         yield text if text.startswith("#") or not text else f"# {text}"
 
 
 def _document(draft: Draft) -> Iterator[str]:
-    yield _comment(f"Drafted from {', '.join(draft.origins)}. Every key is described in docs/plant.md.")
-    yield _comment("A doubtful match is a comment, so it feeds no sensor. To accept one, take the # from its line.")
+    yield toml_comment(f"Drafted from {', '.join(draft.origins)}. Every key is described in docs/plant.md.")
+    yield toml_comment("A doubtful match is a comment, so it feeds no sensor. To accept one, take the # from its line.")
     yield ""
     yield _pair(["timezone"], draft.timezone, 'of the times in files and on screen, such as "Europe/Berlin"')
     yield _pair(["step"], "10s", "one frame, and one estimate, every step")
     yield from ("", *_analytes(draft.analytes))
     if draft.files:
-        yield from ("", _comment("How files are read."), tomlkit.dumps({"files": draft.files}).rstrip())
+        yield from ("", toml_comment("How files are read."), tomlkit.dumps({"files": draft.files}).rstrip())
     yield from ("", _heading("sources", draft.source_name))
     yield from (_pair([key], value) for key, value in draft.source.items())
     templates = 0

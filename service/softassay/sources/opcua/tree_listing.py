@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import AsyncIterator, Iterator
 
+from softassay.common.wording import toml_comment
 from softassay.config.fields import RESERVED
 from softassay.sources.opcua.browsing import MAX_NODES, Branch, Browser
 
@@ -11,10 +12,6 @@ from softassay.sources.opcua.browsing import MAX_NODES, Branch, Browser
 def _quoted(text: str) -> str:
     """Quote text for TOML. A JSON string is a valid TOML string, except that TOML also escapes DEL."""
     return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
-
-
-def _comment(text: str) -> str:
-    return "# " + "".join(character if character.isprintable() else " " for character in text)
 
 
 def _key(name: str, taken: set[str]) -> str:
@@ -34,14 +31,14 @@ async def tree_lines(browser: Browser, source: str, start: str | None, depth: in
     async for branch in browser.branches(start, depth):
         if len(branch.path) > 1:
             yield ""
-        yield _comment(f"{' / '.join(branch.path)}  ({branch.node}){' …' if branch.has_more else ''}")
+        yield toml_comment(f"{' / '.join(branch.path)}  ({branch.node}){' …' if branch.has_more else ''}")
         if any(variable.is_numeric for variable in branch.variables):
             vessel = _key(branch.path[-1], vessels)
             yield f"[vessels.{vessel}]\nsource = {_quoted(source)}\n[vessels.{vessel}.tags]"
         for line in _tag_lines(branch):
             yield line
     if browser.stopped:
-        yield _comment(f"Stopped after {MAX_NODES} nodes. Give the node of a branch to start from.")
+        yield toml_comment(f"Stopped after {MAX_NODES} nodes. Give the node of a branch to start from.")
 
 
 def _tag_lines(branch: Branch) -> Iterator[str]:
@@ -55,6 +52,6 @@ def _tag_lines(branch: Branch) -> Iterator[str]:
             settings += f", unit = {_quoted(variable.unit)}"
         line = f"{_key(variable.name, tags)} = {{ {settings} }}"
         if variable.is_numeric:
-            yield f"{line}  {_comment(shown)}"
+            yield f"{line}  {toml_comment(shown)}"
         else:
-            yield _comment(f"{line}  is not a number: {shown}")
+            yield toml_comment(f"{line}  is not a number: {shown}")
