@@ -15,6 +15,7 @@ from softassay_models.data.card import DEFAULT_METHOD, Card, SuspectAssay, Varia
 from softassay_models.data.estimates import Estimates
 from softassay_models.data.exclusions import Exclusion
 from softassay_models.data.folds import assign_folds
+from softassay_models.data.spectra import Standards
 from softassay_models.errors import DataError
 from softassay_models.features.conditions import ConditionColumns, describe_conditions
 from softassay_models.features.continuous import ever_rising, is_continuous
@@ -56,6 +57,10 @@ class Options:
     """The units of the batches' conditions, where they are known. They go on the card."""
     exclusions: Sequence[Exclusion] = ()
     """What `analysis.excluding` has taken out of the batches. It goes on the card."""
+    standards: Standards | None = None
+    """Calibration standards, which stand in for batches with spectra or add to them."""
+    spectral_range: tuple[float, float] | None = None
+    """The part of the spectra's axis to use. Without it, training chooses."""
 
 
 def make_pipeline(screen: Screen, history: History, options: Options) -> Pipeline:

@@ -16,6 +16,7 @@ from softassay_models.data.ledger import (
     condition_entries,
     mass_balance,
 )
+from softassay_models.data.spectra import Spectra
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Batch:
     """If recorded: every value of a condition, with the ages between which it was known."""
     excluded: Bools | None = None
     """(frames, tags), true where a value is NaN because a person excluded it. Such a loss is never taken as usual."""
+    spectra: Spectra | None = None
 
     def frame_at(self, time_h: Floats) -> Ints:
         """Return the index of the last frame at or before each age; -1 where there is none."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from softassay_models.data.conditions import Condition
 from softassay_models.data.exclusions import Exclusion
 from softassay_models.data.formula import Formula
+from softassay_models.data.spectra import SpectralInput
 
 METHOD_NAMES = ("auto", "kta-lssvr", "mlssvr", "gra-kfcm-drvm")
 DEFAULT_METHOD = "auto"
@@ -99,6 +100,8 @@ class Card:
     """What a person gave in place of training. Such a card has no batches and no validation."""
     exclusions: tuple[Exclusion, ...] = ()
     """What people had left out of the training data."""
+    spectra: SpectralInput | None = None
+    """What it needs of a spectrometer. Such a model may have no other inputs."""
 
     @property
     def input_names(self) -> list[str]:

@@ -9,6 +9,7 @@ from copy import deepcopy
 from softassay_models.data.card import BatchError, Card, StatedFormula, SuspectAssay, Validation, Variable
 from softassay_models.data.conditions import Condition
 from softassay_models.data.exclusions import Exclusion, Kind
+from softassay_models.data.spectra import SpectralInput
 from softassay_models.data.versioning import Document, StoredFormat
 from softassay_models.modelfile.calculated_input_schema import INPUT_FORMULA
 from softassay_models.modelfile.codecs import BOOL, FLOAT, INT, TEXT, DictOf, Key, Nullable, Plain, Record, TupleOf
@@ -66,6 +67,14 @@ EXCLUSION = Record(
     Key("from_h", Nullable(FLOAT)),
     Key("to_h", Nullable(FLOAT)),
 )
+SPECTRAL_INPUT = Record(
+    SpectralInput,
+    Key("lowest", FLOAT),
+    Key("highest", FLOAT),
+    Key("channels", INT),
+    Key("spectra", INT),
+    Key("standards", INT),
+)
 CARD = Record(
     Card,
     Key("method", TEXT),
@@ -81,6 +90,7 @@ CARD = Record(
     Key("conditions", TupleOf(CONDITION)),
     Key("formula", Nullable(STATED_FORMULA)),
     Key("exclusions", TupleOf(EXCLUSION)),
+    Key("spectra", Nullable(SPECTRAL_INPUT)),
 )
 
 
@@ -92,7 +102,7 @@ def upgrade_card_to_2(stored: Document) -> Document:
     for validation in card["validation"].values():
         validation["by_batch"] = []
     card["suspect_assays"], card["conditions"] = [], []
-    card["formula"] = None
+    card["formula"] = card["spectra"] = None
     card["exclusions"] = []
     return card
 
