@@ -77,14 +77,14 @@ class Plant(Section):
 
     def mapping(self, given: Mapping | None = None) -> Mapping:
         """Say how to read files: by `given`, then by [files], then by the plant's zone, tags and analytes."""
-        tags = [tag for vessel in self.vessels.values() for tag in vessel.tags.items()]
+        tags = [tag for vessel in self.vessels.values() for tag in vessel.scalar_tags.items()]
         named: list[tuple[str, Analyte | Tag]] = [*tags, *self.analytes.items()]
         # A file need not say which vessel it is from, so a setting is passed on only if all vessels agree on it.
         ranges = _agreed((name, (tag.range, tag.unit)) for name, tag in tags)
         own = Mapping(
             timezone=self.timezone,
             columns={alias: name for name, each in named for alias in each.aliases},
-            kinds=_agreed((name, tag.kind) for name, tag in tags),
+            kinds=_agreed((name, tag.kind) for name, tag in tags if tag.kind != "spectrum"),
             word_conditions=[
                 name for each in self.vessels.values() for name, tag in each.conditions.items() if tag.kind == "word"
             ],
@@ -101,7 +101,7 @@ class Plant(Section):
     def _assumed_units(self) -> dict[str, str]:
         """Return all tags and conditions, each with its unit, or with "" unless the vessels agree on one."""
         units = [(name, "") for recipe in self.recipes.values() for name in recipe.conditions]
-        stated = [(name, tag.unit or "") for each in self.vessels.values() for name, tag in each.tags.items()]
+        stated = [(name, tag.unit or "") for each in self.vessels.values() for name, tag in each.scalar_tags.items()]
         stated += [(name, tag.unit or "") for each in self.vessels.values() for name, tag in each.conditions.items()]
         for name, analyte in self.analytes.items():
             stated += [(prefix + name, analyte.unit or "") for prefix in (INITIAL_PREFIX, FEED_PREFIX)]
@@ -120,7 +120,7 @@ class Plant(Section):
     @model_validator(mode="after")
     def _check_rates(self) -> Self:
         names = Counter(map(key_of, [*self.analytes, *self.rates]))
-        tags = {tag for vessel in self.vessels.values() for tag in vessel.tags}
+        tags = {tag for vessel in self.vessels.values() for tag in vessel.scalar_tags}
         for name, rate in self.rates.items():
             if names[key_of(name)] > 1:
                 raise ValueError(f"rates.{name}: an analyte or another rate has this name; choose another")

@@ -51,7 +51,7 @@ class PushSource(BaseSource):
         if vessel.batch != BatchNodes():
             raise ValueError(f"vessels.{name}.batch: a push source has no nodes; push batch and time_h instead")
         for tag_name, tag in vessel.tags.items():
-            if tag.node is not None:
+            if tag.node or tag.axis_node:
                 raise ValueError(f"vessels.{name}.tags.{tag_name}: a tag of source {vessel.source!r} takes no node")
         for condition_name, condition in vessel.conditions.items():
             if condition.node is not None:
@@ -94,6 +94,9 @@ class OpcUaSource(BaseSource):
         for tag_name, tag in vessel.tags.items():
             if tag.node is None:
                 raise ValueError(f"vessels.{name}.tags.{tag_name}: a tag of source {vessel.source!r} needs a node")
+        for tag_name, tag in vessel.probes.items():
+            if any(NodeAddress.parse(node).element is not None for node in (tag.node, tag.axis_node) if node):
+                raise ValueError(f"vessels.{name}.tags.{tag_name}: a probe reads whole arrays; take out element=")
         for condition_name, condition in vessel.conditions.items():
             if condition.node is None:
                 raise ValueError(f"vessels.{name}.conditions.{condition_name}: give it a node, or leave it out")

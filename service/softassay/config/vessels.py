@@ -1,5 +1,6 @@
 """The [vessels] section of plant.toml: each vessel's tags, batch signals, conditions and write targets."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
@@ -7,23 +8,48 @@ from pydantic import Field, model_validator
 
 from softassay.common.times import HOUR, MINUTE
 from softassay.common.units import conversion
+from softassay.config.axes import Axis, AxisNode, EvenAxis
 from softassay.config.fields import Column, Duration, Node, Section
 from softassay.config.mapping import Limits, TagRole
 
 
 class Tag(Section):
-    """An online variable. A frame holds a level's last value, a rate's mean, or a totaliser's unwrapped count."""
+    """An online variable. A frame holds a level's last value, a rate's mean, or a totaliser's unwrapped count.
+
+    A tag of the kind "spectrum" is a probe. For it, a frame holds the time of its newest spectrum.
+    """
 
     node: Node | None = None
     unit: str | None = None
     aliases: list[str] = Field(default_factory=list)
-    kind: Literal["level", "rate", "total"] = "level"
+    kind: Literal["level", "rate", "total", "spectrum"] = "level"
     rollover: Annotated[float, Field(gt=0)] | None = None
     """The count at which a totaliser starts again from zero."""
     range: Limits | None = None
     """A reading outside it is a missing one. Without it, an OPC UA tag has the range that its server gives."""
     role: TagRole | None = None
     """What it is for the mass balance of a model that is trained here."""
+    axis: Axis | None = None
+    """A probe's. Without it, the server or each push has to give the axis."""
+
+    @model_validator(mode="after")
+    def _keys_fit_kind(self) -> Self:
+        if self.kind != "spectrum" and self.axis:
+            raise ValueError('only a probe has an axis; add kind = "spectrum", or leave out the axis')
+        if self.kind == "spectrum" and (self.unit or self.rollover or self.range or self.role):
+            raise ValueError("a probe takes no unit, rollover, range or role")
+        return self
+
+    @property
+    def stated_axis(self) -> Sequence[float] | None:
+        """A probe's axis in the order of its channels, if plant.toml gives its numbers."""
+        if isinstance(self.axis, EvenAxis):
+            return self.axis.positions
+        return self.axis if isinstance(self.axis, tuple) else None
+
+    @property
+    def axis_node(self) -> str | None:
+        return self.axis.node if isinstance(self.axis, AxisNode) else None
 
 
 class ConditionTag(Section):
@@ -116,6 +142,15 @@ class Vessel(Section):
         return self
 
     @property
+    def probes(self) -> dict[str, Tag]:
+        return {name: tag for name, tag in self.tags.items() if tag.kind == "spectrum"}
+
+    @property
+    def scalar_tags(self) -> dict[str, Tag]:
+        """The tags whose readings are process values: all but the probes."""
+        return {name: tag for name, tag in self.tags.items() if tag.kind != "spectrum"}
+
+    @property
     def written_nodes(self) -> list[str]:
         nodes = [node for each in self.write.values() for node in (each.quality, *each.numbers.values())]
         return [*nodes, self.heartbeat] if self.heartbeat else nodes
@@ -124,6 +159,6 @@ class Vessel(Section):
     def read_nodes(self) -> list[str]:
         batch = self.batch
         signals = (each.node for each in (batch.age, batch.inoculated, batch.harvested) if each)
-        tags = (tag.node for tag in self.tags.values())
+        tags = (node for tag in self.tags.values() for node in (tag.node, tag.axis_node))
         conditions = (condition.node for condition in self.conditions.values())
         return [node for node in (*tags, *conditions, batch.id, batch.recipe, *signals) if node]

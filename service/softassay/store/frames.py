@@ -60,6 +60,11 @@ class Layout:
         """The columns of the totalisers."""
         return np.flatnonzero([tag.kind == "total" for tag in self.tags])
 
+    @cached_property
+    def probes(self) -> dict[str, int]:
+        """The column of each probe. Its number in a frame is the time of a spectrum, and no process value."""
+        return {tag.name: column for column, tag in enumerate(self.tags) if tag.kind == "spectrum"}
+
     def store(self, db: Connection) -> None:
         """Store the layout, unless it is there already."""
         if db.scalar(select(layouts.c.id).where(layouts.c.id == self.id)) is None:
@@ -100,7 +105,7 @@ class Frames:
         values = np.full((len(self), len(new.tags)), np.nan)
         statuses = np.full(values.shape, Quality.BAD, np.uint8)
         for column, tag in enumerate(new.tags):
-            if tag.name not in old.names:
+            if tag.name not in old.names or (tag.name in old.probes) != (tag.name in new.probes):
                 continue
             source = old.names.index(tag.name)
             unit = old.tags[source].unit

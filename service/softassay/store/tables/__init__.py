@@ -24,6 +24,7 @@ from softassay.store.tables._models import checkpoints, estimates, models, rates
 from softassay.store.tables._note_changes import note_changes
 from softassay.store.tables._people import TRIGGERS, audit, links, logins, tokens, users
 from softassay.store.tables._requests import keyed_requests
+from softassay.store.tables._spectra import axes, spectra
 from softassay.store.tables._trainings import exclusions, trainings
 
 __all__ = [
@@ -33,6 +34,7 @@ __all__ = [
     "applied_plant",
     "assays",
     "audit",
+    "axes",
     "batches",
     "checkpoints",
     "conditions",
@@ -61,6 +63,7 @@ __all__ = [
     "removed_limits",
     "samples",
     "sensors",
+    "spectra",
     "tiles",
     "tokens",
     "trainings",
