@@ -6,12 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from softassay_models.data.arrays import Bools, Floats, Ints
+from softassay_models.data.arrays import Bools, Floats, Ints, part_of
 from softassay_models.data.balanced import Balanced
 from softassay_models.data.batch import last_at
 from softassay_models.data.conditions import Conditions
 from softassay_models.data.estimates import Estimates, Quality
 from softassay_models.data.ledger import Ledger
+from softassay_models.data.spectra import Spectra
 from softassay_models.data.wording import ShownTag, Wording
 from softassay_models.features.conditions import ConditionColumns
 from softassay_models.features.losses import TagLosses
@@ -21,6 +22,9 @@ from softassay_models.features.signals import opens_step
 from softassay_models.methods.analyte_model import AnalyteModel
 from softassay_models.methods.balance.mass_balance import MassBalance
 from softassay_models.sensor_model import SensorModel
+from softassay_models.spectral.calibration import Calibration
+from softassay_models.spectral.fusion import Fused, Fusion
+from softassay_models.spectral.verdicts import mark_spectra, mark_unconfirmed
 from softassay_models.uncertainty.batch_state import BatchPriors, BatchState, Bounds, Trace
 from softassay_models.uncertainty.directions import Directions
 from softassay_models.uncertainty.residuals import VALUE, Z90
@@ -30,15 +34,12 @@ from softassay_models.uncertainty.unknown_conditions import ConditionDoubt, doub
 NO_ENTRIES = Ledger()
 
 
-def _leave_traces(
-    batch_states: Sequence[BatchState], age: Floats, covariates: Floats, findings: Findings | None
-) -> None:
-    by_inputs = Estimates.good(covariates[..., VALUE])
-    if findings:
-        findings.mark(by_inputs, [batch_state.wording for batch_state in batch_states])
-    for vessel, batch_state in enumerate(batch_states):
-        if batch_state.traces is not None:
-            batch_state.traces.append(Trace(age[vessel], covariates[vessel], by_inputs.quality[vessel]))
+@dataclass(frozen=True)
+class SpectralStage:
+    """How a model reads spectra, and how far it follows them."""
+
+    calibration: Calibration
+    fusion: Fusion
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,11 @@ class Model(SensorModel):
     support: Support | None
     correlations: Floats | None
     """(analytes, analytes): how the analytes' errors go together."""
+    spectral: SpectralStage | None = None
+
+    @property
+    def calibration(self) -> Calibration | None:
+        return self.spectral.calibration if self.spectral else None
 
     @property
     def gap_h(self) -> float:
@@ -85,7 +91,13 @@ class Model(SensorModel):
 
     @cached_property
     def _start_state(self) -> Floats:
-        return np.concatenate([self.pipeline.start()[0], np.full(len(self.analyte_models), np.nan)])
+        further = len(self.analyte_models) + (self.spectral.fusion.state_size if self.spectral else 0)
+        return np.concatenate([self.pipeline.start()[0], np.full(further, np.nan)])
+
+    @cached_property
+    def _directions_state(self) -> slice:
+        """The columns of the state that hold the directions' progress. Those of the spectra follow."""
+        return slice(self.pipeline.state_size, self.pipeline.state_size + len(self.analyte_models))
 
     @cached_property
     def _priors(self) -> BatchPriors:
@@ -117,39 +129,56 @@ class Model(SensorModel):
 
     def self_test(self) -> None:
         """Run the model once on typical inputs. Raises ValueError if its parts do not fit together."""
-        age = np.array([[0.0, 1.0]])
+        age = np.array([[0.0, 0.1]])
         typical = self.pipeline.screen.curves.at(age)
-        value = self.advance([self.start_batch()], age, typical).value
+        calibrated = None
+        if calibration := self.calibration:
+            spectra = Spectra(calibration.axis, age[0, :1], calibration.typical[None].astype(np.float32))
+            calibrated = calibration.framed(spectra, age[0])[None]
+        value = self.advance([self.start_batch()], age, typical, None, calibrated).value
         if typical.shape[2] != len(self.card.inputs) or value.shape[2] != len(self.card.analytes):
             raise ValueError("the card does not describe the arrays")
         if not np.isfinite(value).all():
             raise ValueError("the model gives no number for typical inputs")
 
     def advance(
-        self, batch_states: Sequence[BatchState], age: Floats, values: Floats, doubtful: Bools | None = None
+        self,
+        batch_states: Sequence[BatchState],
+        age: Floats,
+        values: Floats,
+        doubtful: Bools | None = None,
+        calibrated: Floats | None = None,
     ) -> Estimates:
         """Take in the next frames of several batches, and return their estimates (vessels, frames, analytes).
 
         `age` is (vessels, frames), in hours and rising. `values` is (vessels, frames, inputs), and `doubtful`, of the
-        same shape, is true where the source marks a value as uncertain. Updates `batch_states`, one for each vessel.
+        same shape, is true where the source marks a value as uncertain. `calibrated` (vessels, frames, width) has
+        the calibration's values of the spectrum that each frame holds. Updates `batch_states`, one for each vessel.
         """
         state = np.array([batch_state.state for batch_state in batch_states])
         processed = self.pipeline.advance(state, age, values, self._totalisers)
-        estimates = self._estimate(batch_states, state, processed, doubtful)
+        estimates = self._estimate(batch_states, state, processed, doubtful, self._or_blank(calibrated, age))
         for batch_state, row in zip(batch_states, state, strict=True):
             batch_state.state = row
         return estimates
 
     def advance_selected(
-        self, batch_state: BatchState, age: Floats, values: Floats, doubtful: Bools | None, wanted: Ints
+        self,
+        batch_state: BatchState,
+        age: Floats,
+        values: Floats,
+        doubtful: Bools | None,
+        wanted: Ints,
+        calibrated: Floats | None = None,
     ) -> Estimates:
         """Advance one batch through all the frames, but estimate only at the frames with the indices `wanted`.
 
-        `age` is (frames,); `values` and `doubtful` are (frames, inputs). The estimates are (wanted, analytes).
+        `age` is (frames,); `values`, `doubtful` and `calibrated` are (frames, ...). The result is (wanted, analytes).
         """
         parts = [self._blank_estimates(0)]
         # Lab correction also needs the estimate at each sampling time, and at the last frame of each chunk.
         needed = np.unique(np.concatenate([wanted, last_at(age, batch_state.ledger.sampled_h)]))
+        calibrated = self._or_blank(calibrated, age)
         for chunk in chunks(len(age)):
             state = batch_state.state[None]
             processed = self.pipeline.advance(state, age[None, chunk], values[None, chunk], self._totalisers)
@@ -157,18 +186,29 @@ class Model(SensorModel):
             estimated = self._records_progress(processed)[0]
             estimated[needed_here] = True
             estimated[-1] |= batch_state.ledger.corrects
+            if self.spectral and calibrated is not None:
+                own, ages = state[:, self._directions_state.stop :], (processed.age, processed.before)
+                estimated |= np.any(
+                    self.spectral.fusion.takes_in(own, [batch_state], *ages, calibrated[None, chunk]), (0, 1)
+                )
             if len(frames := np.flatnonzero(estimated)):
-                doubtful_here = None if doubtful is None else doubtful[None, chunk][:, frames]
-                estimates = self._estimate([batch_state], state, processed[:, frames], doubtful_here)
+                here = (part_of(each, (None, chunk.start + frames)) for each in (doubtful, calibrated))
+                estimates = self._estimate([batch_state], state, processed[:, frames], *here)
                 parts.append(estimates[0, np.searchsorted(frames, needed_here)])
         return Estimates.joined(parts)[np.searchsorted(needed[needed >= 0], wanted)]
+
+    def _or_blank(self, calibrated: Floats | None, age: Floats) -> Floats | None:
+        """Return `calibrated`, or the values of frames without a spectrum where a model with spectra is given none."""
+        if self.spectral is None or calibrated is not None:
+            return calibrated
+        return np.full((*age.shape, self.spectral.calibration.width), np.nan)
 
     def covariates(self, features: Floats, age: Floats, condition_columns: Floats) -> Floats:
         """Run the regressions, and return the covariates of their estimates: (vessels, frames, analytes, columns).
 
         `condition_columns` is (vessels, columns).
         """
-        rows, row_ages = features.reshape(age.size, -1), age.ravel()
+        rows, row_ages = features.reshape(age.size, features.shape[-1]), age.ravel()
         numbers = condition_columns.repeat(age.shape[1], axis=0)
         if varying := len(self.conditions.typical):
             rows, numbers = np.hstack([numbers[:, :varying], rows]), numbers[:, varying:]
@@ -183,7 +223,12 @@ class Model(SensorModel):
         return np.array(by_analyte).swapaxes(0, 1).reshape(*age.shape, len(self.analyte_models), -1)
 
     def _estimate(
-        self, batch_states: Sequence[BatchState], state: Floats, processed: ProcessedFrames, doubtful: Bools | None
+        self,
+        batch_states: Sequence[BatchState],
+        state: Floats,
+        processed: ProcessedFrames,
+        doubtful: Bools | None,
+        calibrated: Floats | None,
     ) -> Estimates:
         """Turn features into estimates (vessels, frames, analytes), with lab correction, intervals and quality.
 
@@ -192,13 +237,21 @@ class Model(SensorModel):
         condition_columns = np.array([batch_state.condition_columns for batch_state in batch_states])
         covariates = self.covariates(processed.features, processed.age, condition_columns)
         if self.directions:
-            self.directions.hold(state[:, self.pipeline.state_size :], covariates, self._records_progress(processed))
+            self.directions.hold(state[:, self._directions_state], covariates, self._records_progress(processed))
+        fused = None
+        if self.spectral and calibrated is not None:
+            own = state[:, self._directions_state.stop :]
+            fused = self.spectral.fusion.advance(
+                own, batch_states, processed.age, processed.before, calibrated, covariates
+            )
         half_width: Floats = np.empty(covariates.shape[:3])
         for analyte, analyte_model in enumerate(self.analyte_models):
             process = analyte_model.residuals
             half_width[..., analyte] = process.z_uncorrected * np.sqrt(process.variance(covariates[..., analyte, :]))
         estimates, bounds = Estimates.good(covariates[..., VALUE]), Bounds.of(half_width)
         findings = Findings.of(self.pipeline.screen, self._losses, processed, doubtful, half_width)
+        if findings and fused:
+            findings = findings.beside_spectra(fused.weight)
         for vessel, batch_state in enumerate(batch_states):
             if doubt := batch_state.condition_doubt:
                 half_width[vessel] *= doubt.factors
@@ -214,14 +267,37 @@ class Model(SensorModel):
         estimates.uncorrected = np.maximum(estimates.uncorrected, floors)
         estimates.lower = np.maximum(estimates.value - half_width + bounds.below, floors)
         estimates.upper = estimates.value + half_width + bounds.above
-        if findings:
-            findings.mark(estimates, [batch_state.wording for batch_state in batch_states])
+        self._mark_inputs(estimates, batch_states, processed.age, findings, fused)
+        if not self.card.batches:
+            mark_unconfirmed(estimates, bounds.last_assay_h)
         if self.support:
             self.support.mark_unassayed(estimates, processed.age, bounds.last_assay_h)
             self.support.mark_wide(estimates)
         if any(batch_state.traces is not None for batch_state in batch_states):
-            _leave_traces(batch_states, processed.age, covariates, findings)
+            by_inputs = Estimates.good(covariates[..., VALUE])
+            self._mark_inputs(by_inputs, batch_states, processed.age, findings, fused)
+            for vessel, batch_state in enumerate(batch_states):
+                if batch_state.traces is not None:
+                    batch_state.traces.append(
+                        Trace(processed.age[vessel], covariates[vessel], by_inputs.quality[vessel])
+                    )
         return estimates
+
+    def _mark_inputs(
+        self,
+        estimates: Estimates,
+        batch_states: Sequence[BatchState],
+        age: Floats,
+        findings: Findings | None,
+        fused: Fused | None,
+    ) -> None:
+        """Lower the quality by what is wrong with the tags and the spectra."""
+        if findings or fused:
+            wordings = [batch_state.wording for batch_state in batch_states]
+            if findings:
+                findings.mark(estimates, wordings)
+            if fused:
+                mark_spectra(estimates, age, fused, wordings, has_tags=bool(self.card.inputs))
 
     def _records_progress(self, processed: ProcessedFrames) -> Bools:
         """Return at which frames the directions record their progress. A passing fault of a tag must not last."""

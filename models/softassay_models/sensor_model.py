@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from softassay_models.data.arrays import Bools, Floats, Ints
+from softassay_models.data.arrays import Bools, Floats, Ints, part_of
 from softassay_models.data.batch import Batch
 from softassay_models.data.card import Card, Variable
 from softassay_models.data.estimates import Estimates, Quality
@@ -16,6 +16,7 @@ from softassay_models.data.ledger import INSTANT_H, Addition, Ledger, condition_
 from softassay_models.data.raw_inputs import raw_tags
 from softassay_models.data.wording import Wording
 from softassay_models.features.pipeline import chunks
+from softassay_models.spectral.calibration import Calibration
 
 
 class RunState(Protocol):
@@ -60,6 +61,15 @@ class SensorModel(ABC):
         return "time_h", *(tag.name for tag in self.raw_tags)
 
     @property
+    def calibration(self) -> Calibration | None:
+        """What turns spectra into the values that `advance` takes as `calibrated`. None if it takes no spectra."""
+        return None
+
+    def calibrated(self, batch: Batch) -> Floats | None:
+        """Return the values (frames, width) of the spectrum that each frame of a batch holds, if it takes spectra."""
+        return self.calibration.framed(batch.spectra, batch.time_h) if self.calibration else None
+
+    @property
     @abstractmethod
     def gap_h(self) -> float:
         """The longest wait between two frames that is no outage."""
@@ -70,13 +80,24 @@ class SensorModel(ABC):
 
     @abstractmethod
     def advance(
-        self, batch_states: Sequence[Any], age: Floats, values: Floats, doubtful: Bools | None = None
+        self,
+        batch_states: Sequence[Any],
+        age: Floats,
+        values: Floats,
+        doubtful: Bools | None = None,
+        calibrated: Floats | None = None,
     ) -> Estimates:
         """Take in the next frames of several batches, whose states `start_batch` made, and estimate them."""
 
     @abstractmethod
     def advance_selected(
-        self, batch_state: Any, age: Floats, values: Floats, doubtful: Bools | None, wanted: Ints
+        self,
+        batch_state: Any,
+        age: Floats,
+        values: Floats,
+        doubtful: Bools | None,
+        wanted: Ints,
+        calibrated: Floats | None = None,
     ) -> Estimates:
         """Advance one batch through all the frames, but estimate only at the frames with the indices `wanted`."""
 
@@ -90,15 +111,16 @@ class SensorModel(ABC):
         The estimates are (frames or ages, analytes). The batch's own assays are not used; to use them, pass
         `batch.ledger(lab_delay_h)` as `ledger`.
         """
-        estimates = self.by_conditions(batch, at_h, ledger or batch.ledger(), partial(self._predict, batch, at_h))
+        predict = partial(self._predict, batch, self.calibrated(batch), at_h)
+        estimates = self.by_conditions(batch, at_h, ledger or batch.ledger(), predict)
         self.check_recipe(batch.recipe, estimates)
         return estimates
 
-    def _predict(self, batch: Batch, at_h: Floats | None, ledger: Ledger) -> Estimates:
+    def _predict(self, batch: Batch, calibrated: Floats | None, at_h: Floats | None, ledger: Ledger) -> Estimates:
         batch_state = self.start_batch(ledger)
         if at_h is None:
-            return self._predict_every_frame(batch_state, batch)
-        return self._predict_at_ages(batch_state, batch, at_h)
+            return self._predict_every_frame(batch_state, batch, calibrated)
+        return self._predict_at_ages(batch_state, batch, calibrated, at_h)
 
     def by_conditions(
         self, batch: Batch, at_h: Floats | None, ledger: Ledger, predict: Callable[[Ledger], Estimates]
@@ -118,17 +140,22 @@ class SensorModel(ABC):
     def _blank_estimates(self, rows: int) -> Estimates:
         return Estimates.blank((rows, len(self.card.analytes)))
 
-    def _predict_every_frame(self, batch_state: RunState, batch: Batch) -> Estimates:
+    def _predict_every_frame(self, batch_state: RunState, batch: Batch, calibrated: Floats | None) -> Estimates:
         parts = [self._blank_estimates(0)]
         for chunk in chunks(len(batch.time_h)):
-            doubtful = None if batch.doubtful is None else batch.doubtful[None, chunk]
-            parts.append(self.advance([batch_state], batch.time_h[None, chunk], batch.values[None, chunk], doubtful)[0])
+            age, values = batch.time_h[None, chunk], batch.values[None, chunk]
+            doubtful, of_spectra = (part_of(each, (None, chunk)) for each in (batch.doubtful, calibrated))
+            parts.append(self.advance([batch_state], age, values, doubtful, of_spectra)[0])
         return Estimates.joined(parts)
 
-    def _predict_at_ages(self, batch_state: RunState, batch: Batch, at_h: Floats) -> Estimates:
+    def _predict_at_ages(
+        self, batch_state: RunState, batch: Batch, calibrated: Floats | None, at_h: Floats
+    ) -> Estimates:
         frames = batch.frame_at(at_h)
         has_frame = frames >= 0
-        at_frames = self.advance_selected(batch_state, batch.time_h, batch.values, batch.doubtful, frames[has_frame])
+        at_frames = self.advance_selected(
+            batch_state, batch.time_h, batch.values, batch.doubtful, frames[has_frame], calibrated
+        )
         # An age before the first frame takes the blank row that is appended here.
         rows = np.where(has_frame, np.cumsum(has_frame) - 1, -1)
         estimates = Estimates.joined([at_frames, self._blank_estimates(1)])[rows]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from softassay_models import parallel
+from softassay_models import parallel, progress
 from softassay_models.analysis.evaluation import Trainer
 from softassay_models.analysis.influence import condition_loss_effects, tag_loss_effects
 from softassay_models.analysis.suspect_assays import find_suspect_assays, without_assays
@@ -28,10 +28,13 @@ from softassay_models.features.signals import STEPS
 from softassay_models.features.windows import History
 from softassay_models.methods.analyte_fitting import fit_analyte
 from softassay_models.methods.balance.fitting import fit_balance, pose_balance
-from softassay_models.methods.registry import METHODS, Method, present
+from softassay_models.methods.registry import METHODS, WITHOUT_TAGS, Method, present
+from softassay_models.methods.standards import model_from_standards
 from softassay_models.methods.table import Samples
-from softassay_models.model import Model
+from softassay_models.model import Model, SpectralStage
 from softassay_models.solvers.selection import select_inputs
+from softassay_models.spectral.calibrating import Calibrated, calibrate
+from softassay_models.spectral.fusion_fitting import age_limits, joined
 from softassay_models.uncertainty.cross_correction import fit_correlations
 from softassay_models.uncertainty.directions import Directions
 from softassay_models.uncertainty.support import Support
@@ -84,7 +87,7 @@ def with_model_inputs(batch: Batch, inputs: Sequence[Variable], model: Model) ->
     # A model from an earlier release does not know which of its inputs are totalisers, so that is not compared.
     columns = [(variable.name, variable.unit) for variable in inputs]
     kept = [columns.index((variable.name, variable.unit)) for variable in model.card.inputs]
-    return _with_inputs(batch, np.array(kept))
+    return _with_inputs(batch, np.array(kept, np.intp))
 
 
 def _check_columns(batches: Sequence[Batch], inputs: Sequence[Variable], analytes: Sequence[Variable]) -> None:
@@ -128,12 +131,16 @@ def screen_assays(
     return [without_assays(batch, analytes, suspects) for batch in batches], suspects
 
 
+def has_spectra(batches: Sequence[Batch]) -> bool:
+    return any(batch.spectra and len(batch.spectra.time_h) for batch in batches)
+
+
 def clean_batches(
     batches: Sequence[Batch], inputs: Sequence[Variable], analytes: Sequence[Variable], options: Options
 ) -> tuple[list[Batch], list[SuspectAssay]]:
     """Return the batches with only the readings and assays that training learns from, and the suspect assays."""
     batches = [batch for batch in batches if len(batch.time_h)]
-    if not batches or not inputs:
+    if not batches or not (inputs or has_spectra(batches)):
         raise DataError("there are no online readings to train on")
     _check_columns(batches, inputs, analytes)
     batches, suspects = screen_assays(batches, analytes, options)
@@ -154,10 +161,14 @@ def train(
     if isinstance(method, str) and method not in METHODS:
         raise DataError(f"there is no method {method!r}; choose from {', '.join(METHODS)}")
     chosen = METHODS[method] if isinstance(method, str) else method
+    if options.standards and not any(len(batch.assay_time_h) for batch in batches):
+        with parallel.one_thread():
+            return model_from_standards(options.standards, analytes, chosen.name, options.spectral_range, options.seed)
     batches, suspects = clean_batches(batches, inputs, analytes, options)
-    batches, inputs = keep_inputs(batches, inputs, informative_inputs(batches))
+    if inputs:
+        batches, inputs = keep_inputs(batches, inputs, informative_inputs(batches))
     grades = {}
-    if options.select or chosen.selects:
+    if inputs and (options.select or chosen.selects):
         input_grades, kept = _select_inputs(batches, analytes, options)
         grades = {variable.name: float(grade) for variable, grade in zip(inputs, input_grades, strict=True)}
         batches, inputs = keep_inputs(batches, inputs, kept)
@@ -178,12 +189,23 @@ def train(
         exclusions=tuple(options.exclusions),
     )
     with parallel.one_thread():
-        return _with_losses(_fit(card, batches, chosen, options), batches)
+        if not (options.standards or has_spectra(batches)):
+            return _with_losses(_fit(card, batches, chosen, options, None), batches)
+        with progress.part(0, 2):
+            calibrated = calibrate(batches, options.standards, len(analytes), options.spectral_range)
+        with progress.part(1, 2):
+            card = replace(card, spectra=calibrated.description)
+            return _with_losses(_fit(card, batches, chosen if inputs else WITHOUT_TAGS, options, calibrated), batches)
 
 
-def _fit(card: Card, batches: Sequence[Batch], method: Method, options: Options) -> Model:
+def _fit(
+    card: Card, batches: Sequence[Batch], method: Method, options: Options, calibrated: Calibrated | None
+) -> Model:
     """Fit the pipeline, the mass balance and each analyte, and put their validation on the card."""
-    pipeline = make_pipeline(Screen.fit(batches), method.history(batches), options)
+    screen = Screen.fit(batches)
+    if not (card.inputs or options.age):  # The age curve of a continuous process is level.
+        screen = replace(screen, continuous=True)
+    pipeline = make_pipeline(screen, method.history(batches), options)
     pipeline = method.extend(pipeline, batches, options.seed) if method.extend else pipeline
     signals: list[Signal] = []
     if method.balances and not pipeline.continuous:
@@ -199,10 +221,16 @@ def _fit(card: Card, batches: Sequence[Batch], method: Method, options: Options)
         amounts = samples.Y * balanced[-1].dilution
         directions = Directions.fit(amounts, balanced[-1].feed, samples.batch, samples.age_h, samples.length_h / STEPS)
     fitted = parallel.each(
-        lambda index: fit_analyte(tables[index], batches, names[index], method, options.seed), range(len(tables))
+        lambda index: fit_analyte(tables[index], batches, names[index], method, options.seed, calibrated),
+        range(len(tables)),
     )
     validation = {name: each.validation for name, each in zip(names, fitted, strict=True)}
     assayed_h = [] if pipeline.continuous else [table.age_h for table in tables]
+    fusion = (
+        joined([each.fusion for each in fitted if each.fusion], age_limits(batches, samples.length_h))
+        if calibrated
+        else None
+    )
     return Model(
         card=replace(card, validation=validation, uses_age=pipeline.history.age),
         pipeline=pipeline,
@@ -213,12 +241,13 @@ def _fit(card: Card, batches: Sequence[Batch], method: Method, options: Options)
         directions=directions,
         support=Support.fit(np.vstack([batch.assays for batch in batches]), assayed_h, samples.length_h),
         correlations=fit_correlations(np.column_stack([each.errors for each in fitted]), samples.batch),
+        spectral=SpectralStage(calibrated.calibration, fusion) if calibrated and fusion else None,
     )
 
 
 def _with_losses(model: Model, batches: Sequence[Batch]) -> Model:
     """Return the model with the error that the loss of each tag and condition adds, in some training batches."""
-    count = min(LOSS_BATCHES, max(LOSS_TRIALS // len(model.card.inputs), 1))
+    count = min(LOSS_BATCHES, max(LOSS_TRIALS // max(len(model.card.inputs), 1), 1))
     some = [batches[index] for index in evenly(len(batches), count).tolist()]
 
     def sizes(effects: Callable[[Model, Batch], Floats]) -> Floats:

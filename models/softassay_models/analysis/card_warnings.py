@@ -25,6 +25,11 @@ def card_warnings(card: Card) -> list[str]:
     """Return a sentence for each reason to doubt a model: it has too few batches, or does not beat its baseline."""
     if card.formula:
         return []  # Each of its estimates says how far the assays bear it out.
+    if not card.batches:
+        return [
+            "The model was calibrated on standards alone. Its error in broth may be much larger than stated, until "
+            "assays correct it. Train it again when there are batches with spectra and assays."
+        ]
     warnings = []
     if len(card.batches) < MIN_BATCHES:
         batches = "one batch" if len(card.batches) == 1 else f"{len(card.batches)} batches"

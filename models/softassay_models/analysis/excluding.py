@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from softassay_models.analysis.evaluation import with_samples
-from softassay_models.data.arrays import Bools, Floats
+from softassay_models.data.arrays import Bools, Floats, part_of
 from softassay_models.data.batch import Batch
 from softassay_models.data.card import Variable
 from softassay_models.data.exclusions import Exclusion
+from softassay_models.data.spectra import Spectra
 from softassay_models.features.impossible import without_sentinels
 
 # A totaliser's gain over an excluded stretch is believed up to this many times its largest gain in as long a time.
@@ -33,7 +34,9 @@ def apply_exclusions(
             continue
         own = by_batch[batch.name]
         excluded = _excluded_readings(batch, inputs, own)
-        rest = _without_readings(_without_assays(batch, analytes, own, excluded), inputs, excluded)
+        blind = np.asarray(excluded.all(axis=1)) if inputs else _in_excluded_stretch(batch.time_h, own)
+        rest = _without_assays(_without_spectra(batch, own), analytes, own, blind)
+        rest = _without_readings(rest, inputs, excluded, blind)
         if len(rest.time_h):
             kept.append(rest)
     return kept
@@ -59,16 +62,29 @@ def _excluded_readings(batch: Batch, inputs: Sequence[Variable], exclusions: Seq
     return excluded
 
 
-def _without_assays(
-    batch: Batch, analytes: Sequence[Variable], exclusions: Sequence[Exclusion], excluded_readings: Bools
-) -> Batch:
-    """Drop the excluded assays, and those whose frame has no input left to estimate them from."""
+def _in_excluded_stretch(ages_h: Floats, exclusions: Sequence[Exclusion]) -> Bools:
+    """Return at which ages all data is excluded."""
+    stretches = [exclusion.covers(ages_h) for exclusion in exclusions if exclusion.name is None]
+    covered: Bools = np.any([np.zeros(len(ages_h), bool), *stretches], axis=0)
+    return covered
+
+
+def _without_spectra(batch: Batch, exclusions: Sequence[Exclusion]) -> Batch:
+    if (spectra := batch.spectra) is None:
+        return batch
+    kept = ~_in_excluded_stretch(spectra.time_h, exclusions)
+    rest = Spectra(spectra.axis, spectra.time_h[kept], spectra.intensities[kept], part_of(spectra.known_h, kept))
+    return replace(batch, spectra=rest)
+
+
+def _without_assays(batch: Batch, analytes: Sequence[Variable], exclusions: Sequence[Exclusion], blind: Bools) -> Batch:
+    """Drop the excluded assays, and those whose frame is `blind`, with no input left to estimate them from."""
     dropped = np.zeros(batch.assays.shape, bool)
     for exclusion in exclusions:
         columns = [exclusion.covers_analyte(each.name) for each in analytes]
         dropped |= np.outer(exclusion.covers(batch.assay_time_h), columns)
     frames = batch.frame_at(batch.assay_time_h)
-    dropped[(frames >= 0) & excluded_readings[frames].all(axis=1)] = True
+    dropped[(frames >= 0) & blind[frames]] = True
     assays = np.where(dropped, np.nan, batch.assays)
     return with_samples(replace(batch, assays=assays), np.count_nonzero(~np.isnan(assays), axis=1) > 0)
 
@@ -82,9 +98,9 @@ def _sound_values(batch: Batch, inputs: Sequence[Variable], excluded: Bools) -> 
     return values
 
 
-def _without_readings(batch: Batch, inputs: Sequence[Variable], excluded: Bools) -> Batch:
+def _without_readings(batch: Batch, inputs: Sequence[Variable], excluded: Bools, blind: Bools) -> Batch:
     """Make the excluded readings missing, and end the batch at the last frame that has any other."""
-    kept = slice(np.flatnonzero(~excluded.all(axis=1)).max(initial=-1) + 1)
+    kept = slice(np.flatnonzero(~blind).max(initial=-1) + 1)
     return replace(
         batch,
         time_h=batch.time_h[kept],

@@ -16,6 +16,7 @@ from softassay_models.uncertainty.bands import Doubt, ForecastBand
 
 RECENT_ESTIMATES = 5
 NO_FORECAST = "a formula does not know how batches go on; that takes a model trained on past batches"
+NO_PAST_BATCHES = "standards do not show how batches go on; that takes a model trained on past batches"
 
 
 def recent_ages(model: Model, age_h: float) -> Floats:
@@ -69,6 +70,8 @@ def _condition_offsets(model: Model, past: Sequence[Conditions], conditions: Con
 
 def forecast_from(model: Model, analyte: int, recent: RecentEstimates, conditions: Conditions) -> ForecastBand:
     """Forecast the analyte with that index. The forecast's quality is at best that of the estimate it starts from."""
+    if not model.card.batches:
+        return ForecastBand.bad(NO_PAST_BATCHES)
     now, age_h = recent.estimates[-1], float(recent.time_h[-1])
     if now.quality == Quality.BAD:
         return ForecastBand.bad(str(now.reason))

@@ -43,6 +43,8 @@ def _changes(model: Model, conditions: Conditions, age: Floats, values: Floats, 
     """
     pipeline, rates, tags = model.pipeline, model.pipeline.rates, values.shape[1]
     frames = np.arange(len(age))[at]
+    if not tags:
+        return np.empty((0, len(frames), len(model.analyte_models)))
     both = np.array([values, replaced])
     if age[0] > pipeline.screen.gap_h:  # The pipeline assumes a typical past for a batch that it joins late.
         past_h = age[0] * np.arange(TYPICAL_PAST_FRAMES) / TYPICAL_PAST_FRAMES

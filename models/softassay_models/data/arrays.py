@@ -16,6 +16,11 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 
 
+def part_of(array: NDArray[Any] | None, index: Any) -> NDArray[Any] | None:
+    """Index an array that may be absent."""
+    return None if array is None else array[index]
+
+
 def previous_frame(stream: Floats, before: Floats) -> Floats:
     """Return, at each frame, the value of `stream` at the frame before."""
     if stream.shape[1] == 1:

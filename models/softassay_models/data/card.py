@@ -7,7 +7,7 @@ from softassay_models.data.exclusions import Exclusion
 from softassay_models.data.formula import Formula
 from softassay_models.data.spectra import SpectralInput
 
-METHOD_NAMES = ("auto", "kta-lssvr", "mlssvr", "gra-kfcm-drvm")
+METHOD_NAMES = ("auto", "kta-lssvr", "mlssvr", "gra-kfcm-drvm", "pls")
 DEFAULT_METHOD = "auto"
 # The method on the card of a formula. Nothing is trained with it.
 FORMULA_METHOD = "formula"

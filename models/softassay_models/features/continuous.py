@@ -63,6 +63,8 @@ def is_continuous(batches: Sequence[Batch]) -> bool:
     analytes = _follow_age([(batch.assay_time_h, batch.assays) for batch in batches])
     if not analytes or any(analytes):
         return False
+    if not batches[0].values.shape[1]:
+        return True
     levels = ~ever_rising(batches)
     tags = _follow_age([(batch.time_h, batch.values[:, levels]) for batch in batches])
     return bool(tags) and sum(tags) <= TRENDING_TAGS_SHARE * len(tags)

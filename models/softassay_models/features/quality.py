@@ -1,7 +1,7 @@
 """Decides which findings of screening bear on which analyte, and lowers the quality of its estimates."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from softassay_models.features.screening import Screen
 SUSPECT_FACTOR = 1.2
 # A reason names this many of the tags that are outside their range, and counts the others.
 MAX_NAMED_TAGS = 3
+# Spectra carry an estimate if they have more than this weight in it.
+CARRYING_WEIGHT = 0.5
 
 
 def _tags_in(flags: Bools) -> list[int]:
@@ -41,6 +43,8 @@ class Findings:
     """Of the same shape: true for the tag that weighs most, where earlier failures may still move the estimate."""
     added_variance: Floats
     """(vessels, frames, analytes): the variance that the lost tags add."""
+    carried: Bools | None = None
+    """Of the same shape: true where spectra carry the estimate, so that it stands without any tag."""
 
     @classmethod
     def of(
@@ -61,6 +65,11 @@ class Findings:
         fault = screened.far_outside | screened.disagrees.any(axis=2, keepdims=True)
         outside = screened.outside[..., None] & (fault[..., None] | matters | damaging)
         return cls(screen, losses, processed, doubtful, outside, damaging, losses.added_variance(screened))
+
+    def beside_spectra(self, weight: Floats) -> "Findings":
+        """Return the findings for estimates of which a share `weight` rests on spectra, and not on the tags."""
+        rest = np.maximum(1 - weight, 0)
+        return replace(self, added_variance=self.added_variance * rest**2, carried=weight > CARRYING_WEIGHT)
 
     def widened(self, half_width: Floats, z: float) -> Floats:
         """Return the half-widths (vessels, frames, analytes) of intervals of `z` standard deviations, made wider."""
@@ -94,7 +103,8 @@ class Findings:
             text = "was missing or out of range earlier, which still affects the estimate"
             reasons.state(recovered[:, :, tag], tag, text)
         reasons.history()
-        if np.count_nonzero(blind := self.losses.blind(screened, self.added_variance)):
+        blind = self.losses.blind(screened, self.added_variance)
+        if np.count_nonzero(blind := blind if self.carried is None else blind & ~self.carried):
             estimates.lower_quality(blind, Quality.BAD, "the inputs that the estimate depends on have failed")
 
     def _mark_unusual(self, reasons: Reasons) -> None:

@@ -30,7 +30,7 @@ def fit_envelope(
     for age, values in series:
         # Sparse rows leave points of the grid empty, so a batch also counts on the lines between its rows.
         between = curves.grid[(curves.grid > age[0]) & (curves.grid < age[-1])]
-        lines = np.column_stack([np.interp(between, age, column) for column in values.T])
+        lines = np.reshape([np.interp(between, age, column) for column in values.T], (low.shape[1], len(between))).T
         points, values = curves.nearest(np.r_[age, between]), np.vstack([values, lines])
         np.minimum.at(low, points, values)
         np.maximum.at(high, points, values)

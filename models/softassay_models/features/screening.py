@@ -313,7 +313,7 @@ class Screen:
         known, age = np.isfinite(batch.values[frames]), batch.time_h[frames]
         if self.absences:
             known |= self.absences.excused(age[:, None], self.curves.nearest(age), last_seen_h(batch)[frames])
-        share: Floats = known.mean(axis=1)
+        share: Floats = known.mean(axis=1) if known.shape[1] else np.ones(len(known))
         return share
 
     def imputed_in_turn(self, age: Floats, values: Floats, first: int) -> Floats:

@@ -64,7 +64,12 @@ class FormulaModel(SensorModel):
         self.advance([self.start_batch()], np.zeros((1, 1)), np.ones((1, 1, len(self.card.inputs))))
 
     def advance(
-        self, batch_states: Sequence[FormulaState], age: Floats, values: Floats, doubtful: Bools | None = None
+        self,
+        batch_states: Sequence[FormulaState],
+        age: Floats,
+        values: Floats,
+        doubtful: Bools | None = None,
+        calibrated: Floats | None = None,
     ) -> Estimates:
         estimates, every_frame = Estimates.blank((*age.shape, 1)), np.arange(age.shape[1])
         for vessel, state in enumerate(batch_states):
@@ -73,7 +78,13 @@ class FormulaModel(SensorModel):
         return estimates
 
     def advance_selected(
-        self, batch_state: FormulaState, age: Floats, values: Floats, doubtful: Bools | None, wanted: Ints
+        self,
+        batch_state: FormulaState,
+        age: Floats,
+        values: Floats,
+        doubtful: Bools | None,
+        wanted: Ints,
+        calibrated: Floats | None = None,
     ) -> Estimates:
         parts = self.weights[0] + values @ self.weights[1:]
         if len(age):

@@ -8,12 +8,14 @@ import numpy as np
 from softassay_models.data.arrays import Floats, Ints, evenly, rmse
 from softassay_models.data.batch import Batch, assay_spacing_h
 from softassay_models.data.card import BatchError, Validation
-from softassay_models.data.curves import AgeCurves
-from softassay_models.data.folds import assign_folds, rows_by_fold
+from softassay_models.data.folds import assign_folds
 from softassay_models.methods.analyte_model import AnalyteModel, Anchor, covariates_of
 from softassay_models.methods.auto.blend import Blend
 from softassay_models.methods.registry import Method
+from softassay_models.methods.simple import age_curve, left_out_age_curve
 from softassay_models.methods.table import TrainingTable, floor_of
+from softassay_models.spectral.calibrating import Calibrated
+from softassay_models.spectral.fusion_fitting import AnalyteFusion, fit_fusion
 from softassay_models.uncertainty.forecast import Forecaster
 from softassay_models.uncertainty.residual_fitting import fit_residuals
 from softassay_models.uncertainty.residuals import VALUE, ResidualProcess
@@ -34,24 +36,12 @@ class FittedAnalyte(NamedTuple):
     validation: Validation
     errors: Floats
     """(samples,): the left-out errors in standard deviations; NaN where the analyte was not measured."""
-
-
-def _age_curve(table: TrainingTable, rows: Ints) -> AgeCurves:
-    age_h, y = table.age_h[rows], table.y[rows]
-    curve = AgeCurves.fit([(age_h[own], y[own, None]) for own in rows_by_fold(table.batch[rows])])
-    return curve.levelled() if table.samples.pipeline.continuous else curve
+    fusion: AnalyteFusion | None
 
 
 def _age_curve_rmse(table: TrainingTable) -> float | None:
     """Return the RMSE of the age curve on left-out batches, or None if there is only one group of them."""
-    if len(np.unique(table.group)) < 2:
-        return None
-    folds = assign_folds(table.group, len(table.group))
-    errors = [
-        _age_curve(table, np.flatnonzero(folds != fold)).at(table.age_h[rows])[:, 0] - table.y[rows]
-        for fold, rows in enumerate(rows_by_fold(folds))
-    ]
-    return rmse(np.concatenate(errors))
+    return rmse(left_out_age_curve(table) - table.y) if len(np.unique(table.group)) > 1 else None
 
 
 def _errors_by_batch(errors: Floats, numbers: Ints, batches: Sequence[Batch]) -> tuple[BatchError, ...]:
@@ -73,10 +63,12 @@ def _trusted_pull(process: ResidualProcess, covariates: Floats, y: Floats, group
     return trusted
 
 
-def fit_analyte(table: TrainingTable, batches: Sequence[Batch], name: str, method: Method, seed: int) -> FittedAnalyte:
+def fit_analyte(
+    table: TrainingTable, batches: Sequence[Batch], name: str, method: Method, seed: int, calibrated: Calibrated | None
+) -> FittedAnalyte:
     """Fit the analyte called `name`."""
     samples, y, floor = table.samples, table.y, floor_of(table.y)
-    fit, curve = method.fit(table, seed), _age_curve(table, np.arange(len(y)))
+    fit, curve = method.fit(table, seed), age_curve(table, np.arange(len(y)))
     predictor, balance_columns = fit.predictor, table.left_out_balance_columns
 
     def covariates_with(anchor: Anchor | None) -> Floats:
@@ -102,15 +94,25 @@ def fit_analyte(table: TrainingTable, batches: Sequence[Batch], name: str, metho
         predictor = predictor.moved_towards(_trusted_pull(process, unmoved, y, groups))
         settings = predictor.mean_weights | settings
     covariates = covariates_with(anchor)
-    residuals = fit_residuals(covariates, y, runs, groups, drift_h, anchored)
+    fusion, rows = None, np.ones(len(y), bool)
+    if calibrated:
+        by_tags = covariates[:, VALUE] - y
+        fusion, rows = fit_fusion(
+            calibrated, batches, table.analyte, covariates, y, table.batch, curve, samples.length_h
+        )
+        covariates[:, VALUE] = np.maximum(covariates[:, VALUE], floor)
+        settings = settings | calibrated.settings(table.analyte)
+        settings |= {"spectra's share": fusion.share, "RMSE without spectra": rmse(by_tags[rows])}
+    covariates, y = covariates[rows], y[rows]
+    residuals = fit_residuals(covariates, y, runs[rows], groups, drift_h, anchored)
     signed = floor_of(np.concatenate([batch.assays[:, table.analyte] for batch in batches])) < 0
     forecaster = Forecaster.fit(batches, table.analyte, name, None if signed else 0.0)
     no_loss = np.zeros(samples.pipeline.history.tags)
     model = AnalyteModel(predictor, curve, residuals, forecaster, floor < 0, signed, no_loss, anchor)
     points = np.column_stack([y, covariates[:, VALUE]])[evenly(len(y), POINTS_KEPT)].tolist()
     left_out_errors = covariates[:, VALUE] - y
-    by_batch = _errors_by_batch(left_out_errors, table.batch, batches)
+    by_batch = _errors_by_batch(left_out_errors, table.batch[rows], batches)
     validation = Validation(len(y), rmse(left_out_errors), settings, _age_curve_rmse(table), points, by_batch)
     errors = np.full(len(samples.Y), np.nan)
-    errors[table.rows] = -left_out_errors / np.sqrt(residuals.variance(covariates))
-    return FittedAnalyte(model, validation, errors)
+    errors[table.rows[rows]] = -left_out_errors / np.sqrt(residuals.variance(covariates))
+    return FittedAnalyte(model, validation, errors, fusion)

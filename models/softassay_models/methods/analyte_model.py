@@ -8,12 +8,20 @@ from softassay_models.data.arrays import Floats
 from softassay_models.data.balanced import Balanced
 from softassay_models.data.curves import AgeCurves
 from softassay_models.methods.auto.blend import BALANCE, Blend
-from softassay_models.solvers.predictors import KernelExpansion, Mixture
+from softassay_models.solvers.predictors import KernelExpansion, Linear, Mixture
 from softassay_models.uncertainty.forecast import Forecaster
-from softassay_models.uncertainty.residuals import AGE, CONVERTED, CURVE_DEPARTURE, MEMBERS, VALUE, ResidualProcess
+from softassay_models.uncertainty.residuals import (
+    ADDED_SD,
+    AGE,
+    CONVERTED,
+    CURVE_DEPARTURE,
+    MEMBERS,
+    VALUE,
+    ResidualProcess,
+)
 
-# A fitted regression of any method.
-Predictor = KernelExpansion | Mixture | Blend
+# A fitted regression of any method. A model without tags has none, and follows its age curve.
+Predictor = KernelExpansion | Mixture | Linear | Blend | None
 # An analyte is running out below this share of the highest point of its age curve.
 RUN_OUT_SHARE = 0.1
 
@@ -48,7 +56,7 @@ def covariates_of(
     value = np.maximum(predictor.combine(members) if isinstance(predictor, Blend) else members[:, 0], floor)
     covariates[:, AGE], covariates[:, VALUE] = age_h, value
     covariates[:, CURVE_DEPARTURE] = value - np.interp(age_h, curve.grid, curve.mean[:, 0])
-    covariates[:, CONVERTED:] = balance_columns[:, 1:]
+    covariates[:, CONVERTED:ADDED_SD], covariates[:, ADDED_SD] = balance_columns[:, 1:], 0
     if is_blend:
         covariates[:, MEMBERS:CONVERTED] = members - value[:, None]
         if floor == 0:  # An error in the yields does not show in a substrate that has run out.
@@ -81,7 +89,7 @@ class AnalyteModel:
         if isinstance(predictor, Blend):
             members = predictor.members(features, balanced.features, age_h)
         else:
-            members = predictor.predict(features)[:, None]
+            members = predictor.predict(features)[:, None] if predictor else self.curve.at(age_h)
         if self.anchor:
             members = self.anchor.applied(members, numbers, balance_columns, age_h)
         floor = -np.inf if self.signed_without_additions else 0.0

@@ -10,6 +10,7 @@ from softassay_models.features.pipeline import Pipeline
 from softassay_models.features.windows import History
 from softassay_models.methods.analyte_model import Predictor
 from softassay_models.methods.auto import fitting
+from softassay_models.methods.simple import fit_age_curve, fit_pls
 from softassay_models.methods.table import MethodFit, TrainingTable
 from softassay_models.regressors import GRAKFCMDRVM, KTALSSVR, MLSSVR
 from softassay_models.regressors.base import Regressor
@@ -82,5 +83,8 @@ METHODS = {
         on_present_values("kta-lssvr", KTALSSVR),
         on_present_values("mlssvr", MLSSVR),
         Method("gra-kfcm-drvm", lagged, fit_drvm, selects=True),
+        Method("pls", present, fit_pls),
     )
 }
+# What stands in for any method where a model has spectra and no tags.
+WITHOUT_TAGS = Method("age curve", present, fit_age_curve)

@@ -20,10 +20,11 @@ from softassay_models.modelfile.card_schema import CARD, CONDITION, upgrade_card
 from softassay_models.modelfile.codecs import ARRAY, BOOL, FLOAT, INT, Key, Nullable, OneOf, Record, Tensors, TupleOf
 from softassay_models.modelfile.forecast_schema import FORECASTER, upgrade_forecaster_to_2
 from softassay_models.modelfile.pipeline_schema import AGE_CURVES, PIPELINE, upgrade_pipeline_to_2
+from softassay_models.modelfile.spectral_schema import SPECTRAL_STAGE
 from softassay_models.sensor_model import SensorModel
 from softassay_models.solvers import kernels
 from softassay_models.solvers.clusters import Clusters
-from softassay_models.solvers.predictors import KernelExpansion, Mixture, Projection
+from softassay_models.solvers.predictors import KernelExpansion, Linear, Mixture, Projection
 from softassay_models.uncertainty.directions import Directions
 from softassay_models.uncertainty.residuals import KnownStart, Leash, ResidualProcess
 from softassay_models.uncertainty.support import Support
@@ -72,6 +73,12 @@ MIXTURE = Record(
     Key("noise", ARRAY),
     Key("clusters", CLUSTERS),
     kind="mixture",
+)
+LINEAR = Record(
+    Linear,
+    Key("slopes", ARRAY),
+    Key("intercept", FLOAT),
+    kind="linear",
 )
 SMOOTH = Record(
     SmoothRegression,
@@ -184,7 +191,7 @@ RESIDUAL_PROCESS = Record(
 )
 ANALYTE_MODEL = Record(
     AnalyteModel,
-    Key("predictor", OneOf(KERNEL_EXPANSION, MIXTURE, BLEND)),
+    Key("predictor", Nullable(OneOf(KERNEL_EXPANSION, MIXTURE, LINEAR, BLEND))),
     Key("curve", AGE_CURVES),
     Key("residuals", RESIDUAL_PROCESS),
     Key("outlook", FORECASTER, attribute="forecaster"),
@@ -209,6 +216,7 @@ MODEL = Record(
     Key("directions", Nullable(DIRECTIONS)),
     Key("support", Nullable(SUPPORT)),
     Key("correlations", Nullable(ARRAY)),
+    Key("spectral", Nullable(SPECTRAL_STAGE)),
 )
 FORMULA_MODEL = Record(
     FormulaModel,
@@ -223,7 +231,7 @@ def _upgrade_to_2(stored: Document) -> Document:
     model["card"] = upgrade_card_to_2(model["card"])
     model["pipeline"] = upgrade_pipeline_to_2(model["pipeline"])
     model["conditions"] = {"conditions": [], "typical": []}
-    model |= dict.fromkeys(["condition_losses", "balance", "directions", "support", "correlations"])
+    model |= dict.fromkeys(["condition_losses", "balance", "directions", "support", "correlations", "spectral"])
     for head in model["heads"]:
         head["outlook"] = upgrade_forecaster_to_2(head["outlook"])
         head["anchor"] = None

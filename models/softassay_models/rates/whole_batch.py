@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from softassay_models.data.arrays import Floats
+from softassay_models.data.arrays import Floats, part_of
 from softassay_models.data.batch import Batch
 from softassay_models.data.estimates import Estimates, Quality
 from softassay_models.data.ledger import INSTANT_H, Ledger, condition_entries
@@ -29,7 +29,7 @@ def predict_rates(
     # An age before the first frame takes the last row, which stays blank.
     by_frame = Estimates.blank((len(batch.time_h) + 1, len(rates)))
     by_frame.lower_quality(-1, Quality.BAD, "there is no reading by this time")
-    frames = batch.frame_at(at_h)
+    frames, calibrated = batch.frame_at(at_h), model.calibrated(batch)
     # Conditions describe the whole batch, so it is run once for each set of them.
     for period in np.unique(periods[frames[frames >= 0]]).tolist():
         rows = np.flatnonzero(periods == period)
@@ -38,8 +38,8 @@ def predict_rates(
         tracker, parts = RateTracker(rates, model, state), []
         for chunk in chunks(rows[-1] + 1):
             age, tags = batch.time_h[chunk], broth.values[chunk]
-            doubtful = None if batch.doubtful is None else batch.doubtful[None, chunk]
-            estimates = model.advance([state], age[None], batch.values[None, chunk], doubtful)[0]
+            doubtful, of_spectra = (part_of(each, (None, chunk)) for each in (batch.doubtful, calibrated))
+            estimates = model.advance([state], age[None], batch.values[None, chunk], doubtful, of_spectra)[0]
             model.check_recipe(batch.recipe, estimates)
             sound = np.ones(tags.shape, bool) if broth.doubtful is None else ~broth.doubtful[chunk]
             parts.append(tracker.advance(age, tags, sound, estimates, of_broth.conditions_at(last_h)))

@@ -30,6 +30,17 @@ class Projection:
 
 
 @dataclass(frozen=True)
+class Linear:
+    """A fitted linear regression."""
+
+    slopes: Floats
+    intercept: float
+
+    def predict(self, X: Floats) -> Floats:
+        return X @ self.slopes + self.intercept
+
+
+@dataclass(frozen=True)
 class KernelExpansion:
     """A fitted LSSVR: f(x) = Σ αᵢ k(z, centreᵢ) + bias, where z is the projection of x."""
 

@@ -10,6 +10,7 @@ from softassay_models.data.arrays import Floats, Ints
 from softassay_models.data.batch import last_at
 from softassay_models.data.curves import AgeCurves
 from softassay_models.data.estimates import Estimates, Quality
+from softassay_models.data.folds import rows_by_fold
 from softassay_models.data.ledger import INSTANT_H, Addition, Ledger, mass_balance
 from softassay_models.data.wording import Wording
 from softassay_models.uncertainty.correction import Observation, Posterior, PosteriorCache
@@ -23,7 +24,7 @@ from softassay_models.uncertainty.unknown_conditions import ConditionDoubt
 # The relative standard deviation of the amount that an addition put in.
 ADDITION_SD = 0.05
 # The first number of a checkpoint names its layout. The first layout began with an age, which is never negative.
-CHECKPOINT_LAYOUT = -3.0
+CHECKPOINT_LAYOUT = -4.0
 
 
 class AnalytePrior(Protocol):
@@ -104,7 +105,7 @@ class BatchState:
         wording: Wording,
     ) -> None:
         self.state = state
-        """The state of the model's pipeline, and then that of its directions."""
+        """The state of the model's pipeline, then that of its directions, and then that of its spectra."""
         self.ledger = ledger
         self.condition_columns = condition_columns
         """The batch's conditions, as the model's regressions take them."""
@@ -190,6 +191,17 @@ class BatchState:
             self._effect = LedgerEffect(posteriors, crosses, additions, overlaps)
             self._effect_period = period
         return self._effect
+
+    def without_additions(self, values: Floats, measured_h: Floats, known_h: Floats) -> Floats:
+        """Return measurements of the broth (rows, analytes) on the model's scale, given the additions known by then."""
+        result = values.copy()
+        periods = np.searchsorted(self.ledger.change_times_h, known_h, side="right")
+        for rows in rows_by_fold(periods):
+            additions = [each for each in self.ledger.additions if each.applies_at(float(known_h[rows[0]]))]
+            dilution, added = mass_balance(additions, measured_h[rows], len(self._priors))
+            learnt = np.column_stack([each.learnt(measured_h[rows]) for each in self._overlaps(additions)])
+            result[rows] = (values[rows] - added) / dilution + learnt
+        return result
 
     def _overlaps(self, additions: Sequence[Addition]) -> list[Overlaps]:
         return [

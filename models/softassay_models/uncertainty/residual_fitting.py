@@ -71,7 +71,8 @@ class _Runs(NamedTuple):
         return _Innovations(whitened @ np.append(-pull, 1) * sd, sd, pull)
 
 
-def _prior(covariates: Floats, y: Floats, length_h: float, anchored: bool) -> ResidualProcess:
+def prior_process(covariates: Floats, y: Floats, length_h: float, anchored: bool) -> ResidualProcess:
+    """Return the process that is assumed before the errors' course within a batch is looked at."""
     error = max(rmse(y - covariates[:, VALUE]), 1e-6 * rmse(y), 1e-12)
     members = covariates[:, MEMBERS:CONVERTED]
     units = np.full(MEMBERS + members.shape[1], error)
@@ -118,7 +119,7 @@ def fit_residuals(
     independent groups, and are `anchored` if their initial values are known.
     """
     runs = _Runs.of(covariates, y, run)
-    process = _most_probable(_prior(covariates, y, length_h, anchored), runs)
+    process = _most_probable(prior_process(covariates, y, length_h, anchored), runs)
     found = runs.innovations(process)
     process = replace(process, pull=tuple(found.pull.tolist()))
     z_uncorrected = _coverage_factor((y - covariates[:, VALUE]) / np.sqrt(process.variance(covariates)), run, groups)

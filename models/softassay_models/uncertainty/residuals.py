@@ -21,8 +21,11 @@ COVERAGE, Z90 = 0.9, 1.6448536269514722
 # The columns of the covariates, which are all that the process needs to know about one estimate: the batch's age, the
 # estimate, and its departure from the age curve. From MEMBERS on, each member's departure from the estimate follows.
 AGE, VALUE, CURVE_DEPARTURE, MEMBERS = 0, 1, 2, 3
-# The last columns come from the mass balance: what the yields have converted, the dilution, and the feed's signal.
-CONVERTED, DILUTION, FEED = -3, -2, -1
+# Three columns from the mass balance come next: what the yields have converted, the dilution, and the feed's signal.
+# The last is the standard deviation that an unusual or missing spectrum adds to the estimate's error.
+CONVERTED, DILUTION, FEED, ADDED_SD = -4, -3, -2, -1
+# The shares of that added variance that last for the whole batch, that drift, and that pass with each spectrum.
+ADDED_LASTING, ADDED_DRIFTING, ADDED_PASSING = 0.7, 0.15, 0.15
 
 # The positions in `ResidualProcess.sizes`. Model files hold that array, so the order must not change.
 DRIFT_CONSTANT, DRIFT_PROPORTIONAL, DRIFT_DISAGREEMENT = 0, 1, 2
@@ -67,7 +70,7 @@ class ResidualProcess:
     sizes: Floats
     """(12,): standard deviations in units of `error`, and times in units of a batch's length."""
     units: Floats
-    """What each covariate is divided by, apart from those of the mass balance."""
+    """What each covariate is divided by, up to those of the mass balance."""
     error: float
     """The validation RMSE, which is the unit of residuals."""
     disagreement: float
@@ -93,7 +96,7 @@ class ResidualProcess:
         """(columns,): the weights w of the errors that last for the whole batch."""
         members = np.full(len(self.units) - MEMBERS, self.sizes[TOWARDS_MEMBER])
         weights: Floats = np.concatenate([[0], self.sizes[[PROPORTIONAL, TOWARDS_CURVE]], members]) / self.units
-        return np.concatenate([weights, [self.yield_weight, 0, 0]])
+        return np.concatenate([weights, [self.yield_weight, 0, 0, np.sqrt(ADDED_LASTING) / self.error]])
 
     @cached_property
     def _variance_weights(self) -> tuple[Floats, Floats]:
@@ -102,6 +105,7 @@ class ResidualProcess:
         drift[VALUE], noise[VALUE] = (self.sizes[[DRIFT_PROPORTIONAL, NOISE_PROPORTIONAL]] / self.units[VALUE]) ** 2
         members = max(len(self.units) - MEMBERS, 1)
         drift[MEMBERS:CONVERTED] = (self.sizes[DRIFT_DISAGREEMENT] / self.disagreement) ** 2 / members
+        drift[ADDED_SD], noise[ADDED_SD] = ADDED_DRIFTING / self.error**2, ADDED_PASSING / self.error**2
         return drift, noise
 
     @cached_property

@@ -1,0 +1,162 @@
+"""Fuses the estimates from spectra with those from the tags.
+
+The tags follow quick changes and never stop; a spectrum knows the level. So what is kept of each spectrum is its offset
+from the tags' estimate at that time. The offsets are averaged over a short time, and a share of the average is added
+to the tags' estimate. The share shrinks as the spectra become unusual or old, and the interval then widens to that of
+the tags alone.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from softassay_models.data.arrays import Bools, Floats, decaying_sum, forward_fill, previous_frame
+from softassay_models.data.ledger import INSTANT_H
+from softassay_models.spectral.calibration import CHECKSUM, ESTIMATES, FAULT, TIME
+from softassay_models.spectral.faults import Fault
+from softassay_models.uncertainty.batch_state import BatchState
+from softassay_models.uncertainty.residuals import ADDED_SD, CURVE_DEPARTURE, VALUE
+
+# The state: the age and the checksum of the spectrum that the last frame held, the ages of the first, the newest and
+# the newest usable spectrum, and the number of spectra. Three sums for each analyte follow.
+HELD_H, HELD_CHECKSUM, FIRST_H, NEWEST_H, USED_H, COUNT, SUMS = range(7)
+# A spectrum is old after this many times the usual time between two.
+OLD_SPACINGS = 3
+# A decay that leaves nothing of the earlier spectra.
+FORGET = 40.0
+
+
+class Averages(NamedTuple):
+    """What the spectra so far say. Both arrays are (..., analytes), and 0 before the first spectrum."""
+
+    offset: Floats
+    added_variance: Floats
+    """The variance that the offset has because the spectra are unusual."""
+
+
+class Fused(NamedTuple):
+    """What fusion has found out about some frames."""
+
+    calibrated: Floats
+    """(vessels, frames, width): the values of the spectrum that each holds."""
+    weight: Floats
+    """(vessels, frames, analytes): the share of the estimate that rests on spectra."""
+    newest_h: Floats
+    """(vessels, frames): the age of the newest spectrum; NaN before the first."""
+    old: Bools
+    """(vessels, frames): true where that spectrum is too old."""
+    failed: Bools
+    """(vessels, frames): true where no usable spectrum is recent."""
+
+
+def averaged(
+    sums: Floats, elapsed_h: Floats, offsets: Floats, added: Floats, used: Bools, error: Floats, smoothing_h: Floats
+) -> Averages:
+    """Average the offsets (vessels, frames, analytes) of the `used` frames, and update `sums` (vessels, 3 analytes).
+
+    `elapsed_h` (vessels, frames) is the time since the spectrum before. A spectrum weighs less the more variance is
+    `added` to its usual squared `error`.
+    """
+    weights = np.where(used[..., None], error / (error + added), 0)
+    increments = np.nan_to_num(np.concatenate([weights, weights * offsets, weights * added], axis=2))
+    decay = np.minimum(elapsed_h[..., None] / np.tile(smoothing_h, 3), FORGET)
+    totals = decaying_sum(decay, increments, np.nan_to_num(sums))
+    sums[:] = totals[:, -1]
+    weight, offset, variance = np.split(totals, 3, axis=2)
+    return Averages(offset / (weight + 1e-300), variance / (weight + 1e-300))
+
+
+@dataclass(frozen=True)
+class Fusion:
+    """How far each analyte's estimate follows the spectra. All arrays are (analytes,)."""
+
+    share: Floats
+    """The share of a fresh, usual offset that is added."""
+    offset_variance: Floats
+    explained_variance: Floats
+    """How much of the tags' squared error such an offset removes."""
+    error: Floats
+    """The squared error of one spectrum's estimate."""
+    smoothing_h: Floats
+    fade_h: Floats
+    """The time over which an offset loses its meaning."""
+    limits_h: Floats
+    """(2,): no spectrum is old before the first of these times, and every one is after the second."""
+
+    @property
+    def state_size(self) -> int:
+        return SUMS + 3 * len(self.share)
+
+    def apply(self, covariates: Floats, averages: Averages, since_h: Floats) -> Floats:
+        """Move the covariates (..., analytes, columns) by offsets that are `since_h` (...,) old. Return the weights."""
+        kept = np.nan_to_num(np.exp(-np.maximum(since_h, 0)[..., None] / self.fade_h))
+        trust = self.offset_variance / (self.offset_variance + averages.added_variance)
+        weight: Floats = self.share * trust * kept
+        for column in (VALUE, CURVE_DEPARTURE):
+            covariates[..., column] += weight * averages.offset
+        covariates[..., ADDED_SD] = np.sqrt(self.explained_variance * (1 - trust * kept**2))
+        return weight
+
+    def takes_in(
+        self, state: Floats, batch_states: Sequence[BatchState], age: Floats, before: Floats, calibrated: Floats
+    ) -> tuple[Bools, Bools]:
+        """Return which frames (vessels, frames) bring a new spectrum, and at which the averages must start again.
+
+        They must where an addition is entered late or withdrawn, since the earlier offsets were made without that.
+        An instrument that hangs may send its last spectrum again, which is not new.
+        """
+        time_h, checksum = calibrated[..., TIME], calibrated[..., CHECKSUM]
+        new = (time_h >= 0) & ~(np.abs(time_h - previous_frame(time_h, state[:, HELD_H])) <= INSTANT_H)
+        new &= checksum != previous_frame(checksum, state[:, HELD_CHECKSUM])
+        restarts = np.zeros(age.shape, bool)
+        for vessel, batch_state in enumerate(batch_states):
+            if additions := batch_state.ledger.additions:
+                late = [each.effective_h for each in additions if each.known_h > each.time_h + INSTANT_H]
+                changes_h = np.sort([*late, *(each.withdrawn_h - INSTANT_H for each in additions)])
+                passed, passed_before = np.searchsorted(changes_h, [age[vessel], before[vessel]], side="right")
+                restarts[vessel] = passed > passed_before
+        return new, restarts
+
+    def advance(
+        self,
+        state: Floats,
+        batch_states: Sequence[BatchState],
+        age: Floats,
+        before: Floats,
+        calibrated: Floats,
+        covariates: Floats,
+    ) -> Fused:
+        """Move the tags' estimates in `covariates` (vessels, frames, analytes, columns), and update `state`.
+
+        `calibrated` (vessels, frames, width) has the values of the spectrum that each frame holds. Frames may be
+        skipped, apart from those that `takes_in` marks.
+        """
+        new, restarts = self.takes_in(state, batch_states, age, before, calibrated)
+        time_h = calibrated[..., TIME]
+        used = (new | restarts) & (time_h >= 0) & (calibrated[..., FAULT] < Fault.SATURATED)
+        estimates, added = np.split(calibrated[..., ESTIMATES:], 2, axis=2)
+        offsets = estimates - covariates[..., VALUE]
+        for vessel, batch_state in enumerate(batch_states):
+            if batch_state.ledger.additions and (rows := used[vessel]).any():
+                plain = batch_state.without_additions(estimates[vessel, rows], time_h[vessel, rows], age[vessel, rows])
+                offsets[vessel, rows] += plain - estimates[vessel, rows]
+
+        def latest(where: Bools, column: int) -> Floats:
+            return forward_fill(time_h[..., None], where[..., None], state[:, column, None])[..., 0]
+
+        newest_h, used_h = latest(new, NEWEST_H), latest(used, USED_H)
+        elapsed_h = np.nan_to_num(np.abs(used_h - previous_frame(used_h, state[:, USED_H])))
+        elapsed_h[restarts & used] = np.inf
+        averages = averaged(state[:, SUMS:], elapsed_h, offsets, added, used, self.error, self.smoothing_h)
+        weight = self.apply(covariates, averages, age - used_h)
+
+        count = np.nan_to_num(state[:, COUNT, None]) + np.cumsum(new, axis=1)
+        first_h = np.fmin(state[:, FIRST_H, None], np.fmin.accumulate(newest_h, axis=1))
+        spacing_h = np.where(count > 1, (newest_h - first_h) / np.maximum(count - 1, 1), np.inf)
+        limit_h = np.clip(OLD_SPACINGS * spacing_h, *self.limits_h)
+        state[:, :SUMS] = np.column_stack(
+            [each[:, -1] for each in (time_h, calibrated[..., CHECKSUM], first_h, newest_h, used_h, count)]
+        )
+        return Fused(calibrated, weight, newest_h, age - newest_h > limit_h, ~(age - used_h <= limit_h))
