@@ -61,6 +61,7 @@ def simulate(
     ] = False,
     hold: Annotated[str, typer.Option(help="With --out: how long a disturbance holds each level.")] = "6min",
     scale: Annotated[float, typer.Option(help="With --out: the vessel's size, in multiples of 100 L.")] = 1,
+    spectra: Annotated[bool, typer.Option("--spectra", help="Add a Raman probe.")] = False,
     fault: Annotated[list[str] | None, typer.Option(help="Such as feed:step:-20@100-150 or ph:off@80.")] = None,
     serve: Annotated[bool, typer.Option("--serve", help="Run an OPC UA server with four vessels instead.")] = False,
     host: str = "127.0.0.1",
@@ -98,6 +99,7 @@ def simulate(
             varied_materials=varied_materials,
             hold_h=hold_h,
             scale=scale,
+            spectra=spectra,
         )
         write_tidy(out, runs, [lab.sample(run, seed=seed * 10_000 + index) for index, run in enumerate(runs)])
         say(f"Wrote {batches} batches to {out}.")

@@ -8,7 +8,7 @@ import numpy as np
 from softassay.simulator.controllers import PhLoop, TemperatureLoop
 from softassay.simulator.disturbances import HALF_WIDTHS, HOLD_H, fluctuation
 from softassay.simulator.equations import CL_SATURATED, Array, Inputs, Materials, State, advance, inoculate
-from softassay.simulator.faults import Fault
+from softassay.simulator.faults import Fault, any_active
 from softassay.simulator.recipes import Recipe
 
 # The validation figures hardly move down to 5 steps an hour, but there the cooling loop oscillates.
@@ -31,7 +31,7 @@ def ferment(
     dt = 1 / STEPS_PER_HOUR
     time_h = np.arange(math.ceil(hours * STEPS_PER_HOUR) + 1) / STEPS_PER_HOUR
     plan = _plan(recipes, time_h, faults, disturbances, hold_h)
-    ph_on, temp_on = (_controller_on(loop, time_h, faults) for loop in ("ph", "temp"))
+    ph_on, temp_on = ((~any_active(faults, loop, "off", time_h)).tolist() for loop in ("ph", "temp"))
 
     state, materials = inoculate(recipes), Materials.of(recipes)
     ph_loop = PhLoop(state.pH, plan["ph"][0], dt)
@@ -66,17 +66,9 @@ def _plan(
         for name, offset in fluctuation(rng, time_h, hold_h).items():
             plan[name][:, batch] += offset
     for fault in faults:
-        if fault.kind != "off":
+        if fault.scales_input:
             plan[fault.target] *= fault.factor(time_h)[:, None]
     return plan
-
-
-def _controller_on(loop: str, time_h: Array, faults: Sequence[Fault]) -> list[bool]:
-    off = np.zeros(len(time_h), dtype=bool)
-    for fault in faults:
-        if fault.target == loop:
-            off |= fault.active(time_h)
-    return [not step for step in off]
 
 
 def _as_plant_values(state: State, inputs: Inputs) -> dict[str, Array]:

@@ -7,12 +7,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from softassay.common.errors import UserError
+from softassay.simulator import spectrometer
 from softassay.simulator.disturbances import HOLD_H, SMOOTHING_H, probe_noise
 from softassay.simulator.equations import Array
-from softassay.simulator.faults import Fault
+from softassay.simulator.faults import PROBE, Fault
 from softassay.simulator.fermenter import ferment
 from softassay.simulator.recipes import CONDITIONS, Recipe, varied_recipe, with_varied_materials
 from softassay_models.data.conditions import Conditions
+from softassay_models.data.spectra import Spectra
 
 __all__ = ["ANALYTES", "CONDITIONS", "RATES", "TAGS", "Fault", "Run", "simulate"]
 
@@ -39,6 +41,8 @@ ANALYTES: dict[str, str] = {"penicillin": "g/L", "biomass": "g/L", "glucose": "g
 
 MAX_BATCH_H = 2000
 MIN_STEP_H = 1 / 60
+# Of all batches together.
+MAX_SPECTRA = 200_000
 MIN_SCALE, MAX_SCALE = 0.001, 10_000
 # Batches are integrated together up to this many batch-hours, which bounds the working memory.
 GROUP_H = 50_000
@@ -52,6 +56,7 @@ class Run:
     tags: Array  # (T, 13), in the order of TAGS
     truth: Array  # (T, 3), in the order of ANALYTES
     conditions: Conditions = field(default_factory=dict)  # the values of CONDITIONS
+    spectra: Spectra | None = None
 
 
 def simulate(
@@ -66,6 +71,7 @@ def simulate(
     varied_materials: bool = False,
     hold_h: float = HOLD_H,
     scale: float = 1.0,
+    spectra: bool = False,
 ) -> list[Run]:
     """Simulate batches, with a row every `step_h` hours and every fault in every batch.
 
@@ -75,11 +81,14 @@ def simulate(
 
     `scale` multiplies the vessel's 100 L. The scale-up is ideal: flows, power, oxygen transfer and cooling stay the
     same per litre, so the broth behaves as it does at 100 L.
+
+    `spectra` adds a Raman probe, and changes nothing else.
     """
     if not MIN_SCALE <= scale <= MAX_SCALE:
         raise UserError(f"A scale of {scale:g} is out of range. Give {MIN_SCALE:g} to {MAX_SCALE:,g} times 100 L.")
     factors = np.array([scale if name in EXTENSIVE else 1.0 for name in TAGS])
     _check(batches, seed, hours, step_h, hold_h, faults)
+    _check_probe(spectra, batches * hours, faults)
     # Computed in seconds, so that three steps of 0.1 h are exactly 0.3 h.
     time_h = np.arange(math.floor(hours / step_h + 1e-9) + 1, dtype=np.float64) * (step_h * 3600) / 3600
     group_size = int(GROUP_H // max(hours, 100))
@@ -100,7 +109,9 @@ def simulate(
             own = {name: course[:, i] for name, course in courses.items()}
             tags, truth = _record(time_h, steps_h, own, noise)
             conditions = replace(recipes[i], start_volume=recipes[i].start_volume * scale).conditions
-            runs.append(Run(time_h.copy(), tags * factors, truth, conditions))
+            for_probe = np.random.SeedSequence(seed, spawn_key=(group[i], 3))
+            measured = spectrometer.measure(steps_h, own, time_h[-1], for_probe, faults) if spectra else None
+            runs.append(Run(time_h.copy(), tags * factors, truth, conditions, measured))
     return runs
 
 
@@ -142,3 +153,12 @@ def _check(batches: int, seed: int, hours: float, step_h: float, hold_h: float, 
                 f"The {fault.target} fault starts at {fault.start_h:g} h, but the batch ends at {hours:g} h."
                 " Start it earlier, or lengthen the batch."
             )
+
+
+def _check_probe(spectra: bool, batch_hours: float, faults: Sequence[Fault]) -> None:
+    if not spectra and any(fault.target == PROBE for fault in faults):
+        raise UserError(f"A fault of {PROBE} needs the spectrometer. Add --spectra.")
+    if spectra and (count := batch_hours / spectrometer.EVERY_H) > MAX_SPECTRA:
+        raise UserError(
+            f"That would be {count:,.0f} spectra, and the limit is {MAX_SPECTRA:,}. Ask for fewer or shorter batches."
+        )

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from softassay.common.errors import UserError
 from softassay.common.files import write_atomically
-from softassay.simulator.equations import Array
 from softassay.simulator.lab import Samples
 from softassay.simulator.pensim import ANALYTES, TAGS, Run
 
@@ -18,7 +19,10 @@ def batch_name(index: int) -> str:
 
 
 def write_tidy(folder: Path, runs: Sequence[Run], samples: Sequence[Samples]) -> None:
-    """Write online.csv, assays.csv, conditions.csv and truth.csv. `samples` has one entry for each run."""
+    """Write online.csv, assays.csv, conditions.csv, truth.csv and, if the runs have spectra, spectra.csv.
+
+    `samples` has one entry for each run.
+    """
     if len(runs) != len(samples):
         raise ValueError(f"{len(runs)} runs need as many sets of samples, not {len(samples)}")
     files = {
@@ -27,6 +31,9 @@ def write_tidy(folder: Path, runs: Sequence[Run], samples: Sequence[Samples]) ->
         "conditions.csv": _conditions_csv(runs),
         "truth.csv": _csv(ANALYTES, [(run.time_h, run.truth) for run in runs]),
     }
+    if spectra := [run.spectra for run in runs if run.spectra is not None]:
+        channels = [f"{wavenumber:g}" for wavenumber in spectra[0].axis]
+        files["spectra.csv"] = _csv(channels, [(each.time_h, each.intensities.astype(np.int32)) for each in spectra])
     try:
         for name, content in files.items():
             write_atomically(folder / name, content)
@@ -39,7 +46,7 @@ def _conditions_csv(runs: Sequence[Run]) -> bytes:
     return pl.DataFrame(rows).write_csv().encode()
 
 
-def _csv(columns: Iterable[str], batches: Sequence[tuple[Array, Array]]) -> bytes:
+def _csv(columns: Iterable[str], batches: Sequence[tuple[NDArray[np.floating], NDArray[np.number]]]) -> bytes:
     tables = [
         pl.DataFrame({"batch": batch_name(index), "time_h": time_h, **dict(zip(columns, values.T, strict=True))})
         for index, (time_h, values) in enumerate(batches)
