@@ -84,7 +84,9 @@ def simulate(
         start_logging()
         url = f"opc.tcp://{host}:{port}"
         words = f"Serving at {url} until Ctrl-C. Watch it with: softassay serve --home {folder}"
-        asyncio.run(standalone.serve(folder, url, speed, seed, tuple(faults), varied_materials, lambda: say(words)))
+        asyncio.run(
+            standalone.serve(folder, url, speed, seed, tuple(faults), varied_materials, spectra, lambda: say(words))
+        )
     elif out is None:
         raise UserError("give --out DIR for files, or --serve for an OPC UA server")
     else:

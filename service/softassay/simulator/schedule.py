@@ -1,6 +1,7 @@
 """One vessel's recordings, turned into a stream of timed updates of its nodes."""
 
 import asyncio
+import heapq
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
@@ -11,9 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softassay.common.errors import UserError
+from softassay.simulator.faults import PROBE
 from softassay_models.data.conditions import Conditions
+from softassay_models.data.spectra import Spectra
 
-Value = float | bool | str
+Value = float | bool | str | list[float]
 
 HOUR = timedelta(hours=1)
 MILLISECOND = timedelta(milliseconds=1)
@@ -31,6 +34,7 @@ class Recording:
     time_h: NDArray[np.float64]  # (T,), hours since inoculation
     values: NDArray[np.float64]  # (T, d), NaN where a probe has failed
     conditions: Conditions = field(default_factory=dict)  # shown together with the name
+    spectra: Spectra | None = None  # from within the ages of the rows
 
     def __post_init__(self) -> None:
         if not self.name:
@@ -103,7 +107,9 @@ class Schedule:
                 f"Batch {recording.name} starts in {self.vessel} before the previous batch has ended."
                 " Start it later, or in another vessel."
             )
-        self._updates = self._play(recording, previous_end)
+        self._updates = heapq.merge(
+            self._play(recording, previous_end), _spectra(recording), key=lambda each: each.time
+        )
         self._previous_end = recording.time_at(recording.time_h[-1]) + MILLISECOND
         self._upcoming = self._executor.submit(next, self._recordings, None)
 
@@ -127,3 +133,9 @@ class Schedule:
                 yield events.pop(0)
             yield Update(time, dict(zip(self._tags, row.tolist(), strict=True), age=max((time - start) / HOUR, 0.0)))
         yield Update(recording.time_at(recording.time_h[-1]) + MILLISECOND, {"running": False, "age": 0.0})
+
+
+def _spectra(recording: Recording) -> Iterator[Update]:
+    if spectra := recording.spectra:
+        for age_h, intensities in zip(spectra.time_h.tolist(), spectra.intensities, strict=True):
+            yield Update(recording.time_at(age_h), {PROBE: intensities.tolist()})

@@ -11,12 +11,15 @@ from datetime import UTC, datetime, timedelta
 from typing import Self, cast
 
 from asyncua import ua
+from asyncua.common.node import Node
 from asyncua.ua.object_ids import ObjectIds
 from asyncua.ua.status_codes import StatusCodes
 
 from softassay.common.certificates import Identity
 from softassay.common.errors import UserError
 from softassay.simulator.endpoint import make_server
+from softassay.simulator.equations import Array
+from softassay.simulator.faults import PROBE
 from softassay.simulator.schedule import IDLE, Recording, Schedule, Update, Value
 
 __all__ = ["NAMESPACE", "PlantServer", "Recording"]
@@ -40,6 +43,7 @@ class PlantServer:
     recordings come in time order, and may be lazy and endless. They are fetched one in advance, on a single thread for
     all vessels. CurrentTime is a watermark: it passes a time only once every row up to that time is written.
     `conditions` gives the name and the type, float or str, of each condition that the recordings have.
+    `axis` gives the wavenumbers of their spectra, if they have any.
     """
 
     def __init__(
@@ -51,13 +55,15 @@ class PlantServer:
         start: datetime,
         speed: float,
         conditions: Mapping[str, type[float | str]] | None = None,
+        axis: Array | None = None,
     ) -> None:
         if not 0 < speed < math.inf:
             raise UserError(f"The clock cannot run at speed {speed:g}. Give a number above 0; 1 is real time.")
         if start.utcoffset() is None:
             raise UserError("The plant's start has no time zone. Give it one.")
         self._conditions = conditions or {}
-        names = [*IDLE, *tags, *self._conditions]
+        self._axis = axis
+        names = [*IDLE, *tags, *self._conditions, *([] if axis is None else [PROBE])]
         if taken := sorted({name for name in names if names.count(name) > 1}):
             raise UserError(f"A vessel already has a tag called {', '.join(taken)}. Rename it.")
         self._url = url
@@ -132,7 +138,9 @@ class PlantServer:
             node_id = ua.NodeId(ua.String(f"{vessel}.{tag}"), ua.Int16(namespace))
             await folder.add_variable(node_id, ua.QualifiedName(tag, namespace), value, _TYPES[type(value)])
             self._nodes[vessel][tag] = node_id
-        for tag in without_data:
+        if self._axis is not None:
+            self._nodes[vessel][PROBE] = await _add_probe(folder, f"{vessel}.{PROBE}", self._axis)
+        for tag in self._nodes[vessel].keys() - IDLE.keys():
             waiting = _without_value(StatusCodes.BadWaitingForInitialData, self._now)
             await self._server.write_attribute_value(self._nodes[vessel][tag], waiting)
         await self._write(vessel, Update(self._now, IDLE))
@@ -160,7 +168,26 @@ class PlantServer:
         await self._server.write_attribute_value(clock_node.nodeid, _stamped(ua.Variant(now), now))
 
 
+async def _add_probe(folder: Node, name: str, axis: Array) -> ua.NodeId:
+    """Add an array variable that states its axis as a YArrayItemType does (OPC UA Part 8)."""
+    namespace = folder.nodeid.NamespaceIndex
+    node_id, axis_id = (ua.NodeId(ua.String(each), namespace) for each in (name, f"{name}.XAxisDefinition"))
+    node = await folder.add_variable(
+        node_id, ua.QualifiedName(PROBE, namespace), [0.0] * len(axis), ua.VariantType.Float
+    )
+    definition = ua.AxisInformation(
+        EngineeringUnits=ua.EUInformation(DisplayName=ua.LocalizedText("1/cm")),
+        EURange=ua.Range(ua.Double(axis[0]), ua.Double(axis[-1])),
+        Title=ua.LocalizedText("Raman shift"),
+        AxisSteps=axis.tolist(),
+    )
+    await node.add_property(axis_id, ua.QualifiedName("XAxisDefinition", 0), definition)
+    return node_id
+
+
 def _reading(value: Value, stamp: datetime) -> ua.DataValue:
+    if isinstance(value, list):
+        return _stamped(ua.Variant(value, ua.VariantType.Float), stamp)
     if isinstance(value, str | bool):
         return _stamped(ua.Variant(value, _TYPES[type(value)]), stamp)
     if math.isfinite(value):

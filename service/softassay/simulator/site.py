@@ -10,9 +10,10 @@ from softassay.common import times
 from softassay.common.certificates import PinnedCertificate, ensure_identity
 from softassay.common.files import write_atomically
 from softassay.simulator import lab
-from softassay.simulator.faults import Fault
+from softassay.simulator.faults import PROBE, Fault
 from softassay.simulator.pensim import ANALYTES, CONDITIONS, TAGS, Run, simulate
 from softassay.simulator.server import NAMESPACE, PlantServer, Recording
+from softassay.simulator.spectrometer import AXIS
 
 AGES_H = {"F1": 290, "F2": 180, "F3": 85, "F4": 12}
 BATCH_H, CYCLE_H = 400, 408
@@ -30,7 +31,9 @@ class SiteBatch:
 
 
 @lru_cache(maxsize=8)
-def _simulate_vessels(seed: int, number: int, faults: tuple[Fault, ...], varied_materials: bool) -> list[Run]:
+def _simulate_vessels(
+    seed: int, number: int, faults: tuple[Fault, ...], varied_materials: bool, spectra: bool
+) -> list[Run]:
     """Simulate batch `number` of every vessel in one call, which is faster than one call each."""
     return simulate(
         len(AGES_H),
@@ -39,6 +42,7 @@ def _simulate_vessels(seed: int, number: int, faults: tuple[Fault, ...], varied_
         step_h=STEP / times.HOUR,
         faults=faults,
         varied_materials=varied_materials,
+        spectra=spectra,
     )
 
 
@@ -52,13 +56,14 @@ class Site:
     faults: tuple[Fault, ...] = ()
     varied_materials: bool = False
     """As in `pensim.simulate`. A model for the site must be trained on batches with the same setting."""
+    spectra: bool = False
 
     def _start(self, vessel: str, number: int) -> int:
         return self.epoch - self.epoch % STEP + (number * CYCLE_H - AGES_H[vessel]) * times.HOUR
 
     def batch(self, vessel: str, number: int) -> SiteBatch:
         index = list(AGES_H).index(vessel)
-        run = _simulate_vessels(self.seed, number, self.faults, self.varied_materials)[index]
+        run = _simulate_vessels(self.seed, number, self.faults, self.varied_materials, self.spectra)[index]
         samples = lab.sample(run, seed=(self.seed * 1_000_000 + number) * len(AGES_H) + index)
         return SiteBatch(f"{vessel}-{number + 1:03d}", self._start(vessel, number), run, samples)
 
@@ -70,13 +75,16 @@ class Site:
         for number in count(self.number_at(vessel, since)):
             batch = self.batch(vessel, number)
             run = batch.run
-            yield Recording(batch.name, times.to_datetime(batch.start), run.time_h, run.tags, run.conditions)
+            yield Recording(
+                batch.name, times.to_datetime(batch.start), run.time_h, run.tags, run.conditions, run.spectra
+            )
 
     def server(self, url: str, pki: Path, now: int, speed: float) -> PlantServer:
         vessels = {vessel: self._recordings(vessel, now) for vessel in AGES_H}
         conditions: dict[str, type[float | str]] = {name: float if unit else str for name, unit in CONDITIONS.items()}
         identity = ensure_identity(pki, "simulator")
-        return PlantServer(url, identity, list(TAGS), vessels, times.to_datetime(now), speed, conditions)
+        axis = AXIS if self.spectra else None
+        return PlantServer(url, identity, list(TAGS), vessels, times.to_datetime(now), speed, conditions, axis)
 
 
 def trust_simulator(pki: Path) -> None:
@@ -111,6 +119,14 @@ def conditions_toml() -> str:
             unit_key = f', unit = "{unit}"' if unit else ""
             lines.append(f'{name} = {{ node = "nsu={NAMESPACE};s={vessel}.{name}"{unit_key} }}\n')
     return "".join(lines)
+
+
+def probes_toml() -> str:
+    """Return the sections to add to `plant_toml` so that each vessel's spectra are read."""
+    return "".join(
+        f'\n[vessels.{vessel}.tags.{PROBE}]\nkind = "spectrum"\nnode = "nsu={NAMESPACE};s={vessel}.{PROBE}"\n'
+        for vessel in AGES_H
+    )
 
 
 def plant_toml(url: str) -> str:

@@ -8,9 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from softassay.common import times
+from softassay.common.errors import UserError
 from softassay.common.files import write_atomically
 from softassay.simulator.faults import Fault
-from softassay.simulator.site import Site, conditions_toml, plant_toml, trust_simulator
+from softassay.simulator.site import Site, conditions_toml, plant_toml, probes_toml, trust_simulator
 
 SAVE_CLOCK_S = 1.0
 
@@ -22,18 +23,22 @@ async def serve(
     seed: int,
     faults: tuple[Fault, ...],
     varied_materials: bool,
+    spectra: bool,
     started: Callable[[], None],
 ) -> None:
     """Serve until SIGINT or SIGTERM.
 
     The clock resumes where it last stopped, because the service refuses a clock that goes back. Whether
-    materials vary is settled at the first start, so that the running batches go on as they began.
+    materials vary and whether there is a probe are settled at the first start, so that the running batches go on as
+    they began.
     """
     clock, now = home / "simulator.json", times.now()
-    new = {"epoch": now, "now": now, "varied_materials": varied_materials}
+    new = {"epoch": now, "now": now, "varied_materials": varied_materials, "spectra": spectra}
     saved = json.loads(clock.read_bytes()) if clock.exists() else new
+    if spectra and not saved.get("spectra"):
+        raise UserError(f"The plant in {home} was set up without a probe. Name a new folder with --home.")
 
-    site = Site(saved["epoch"], seed, faults, bool(saved.get("varied_materials")))
+    site = Site(saved["epoch"], seed, faults, bool(saved.get("varied_materials")), bool(saved.get("spectra")))
     async with site.server(url, home / "pki", saved["now"], speed) as server:
 
         def save_clock() -> None:
@@ -44,7 +49,8 @@ async def serve(
         save_clock()
         if not (home / "plant.toml").exists():
             trust_simulator(home / "pki")
-            write_atomically(home / "plant.toml", (plant_toml(url) + conditions_toml()).encode())
+            settings = plant_toml(url) + conditions_toml() + (probes_toml() if site.spectra else "")
+            write_atomically(home / "plant.toml", settings.encode())
         running = asyncio.create_task(server.run())
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: running.cancel())
