@@ -44,6 +44,7 @@ class Formulas:
                 look_up(name, mapping.roles),
             )
             for name, unit, kind in tags
+            if kind != "spectrum"
         ]
         return cls(plant.formulas, variables, plant_conditions(plant))
 

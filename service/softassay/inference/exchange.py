@@ -13,6 +13,7 @@ from softassay.preparation.totalisers import BatchTotals
 from softassay_models.data.arrays import Bools, Floats
 from softassay_models.data.batch import Batch
 from softassay_models.data.estimates import Estimates
+from softassay_models.data.spectra import Spectra
 from softassay_models.sensor_model import SensorModel
 
 MAX_AGE_H = 1e6
@@ -23,7 +24,8 @@ class Exchange(Protocol):
 
     body: bytes
     conditions: RequestConditions
-    """Set by `read`."""
+    spectra: Spectra | None
+    """These two are set by `read`."""
 
     def read(self, model: SensorModel) -> Floats:
         """Return one batch's whole history as a table (rows, 1 + raw tags) whose first column is the age."""
@@ -54,5 +56,14 @@ def answer_alone(model: SensorModel, exchange: Exchange) -> bytes:
     table, uncertain = checked_table(model, exchange)
     no_assays = np.empty((0, len(model.card.analytes)))
     conditions = exchange.conditions.values
-    batch = Batch("", table[:, 0], table[:, 1:], np.empty(0), no_assays, doubtful=uncertain, conditions=conditions)
+    batch = Batch(
+        "",
+        table[:, 0],
+        table[:, 1:],
+        np.empty(0),
+        no_assays,
+        doubtful=uncertain,
+        conditions=conditions,
+        spectra=exchange.spectra,
+    )
     return exchange.write(model, table, predict_from_raw(model, batch))

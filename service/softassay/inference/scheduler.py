@@ -29,7 +29,7 @@ class Scheduler:
         self._large_requests = 0
 
     async def answer(self, served: ServedModel, exchange: Exchange) -> bytes:
-        if len(exchange.body) > MAX_INLINE_BYTES:
+        if len(exchange.body) > MAX_INLINE_BYTES or served.model.calibration:
             return await self._answer_large(served, exchange)
         table, uncertain = checked_table(served.model, exchange)
         conditions = exchange.conditions.values

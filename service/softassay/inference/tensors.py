@@ -13,8 +13,10 @@ from softassay.api.errors import describe_validation_errors
 from softassay.api.fields import MAX_ROWS, Label
 from softassay.common.errors import UserError
 from softassay.inference.conditions import NO_CONDITIONS, RequestConditions, bound_conditions
+from softassay.inference.spectra import AXIS, SPECTRA, request_spectra
 from softassay_models.data.arrays import Floats
 from softassay_models.data.estimates import QUALITY_NAMES, Estimates
+from softassay_models.data.spectra import Spectra
 from softassay_models.sensor_model import SensorModel
 
 TYPES = {"FP64": "<f8", "FP32": "<f4", "INT64": "<i8", "INT32": "<i4"}
@@ -68,8 +70,11 @@ def _described(name: str, part: str, rows: int) -> dict[str, Any]:
 
 def model_signature(model: SensorModel) -> dict[str, Any]:
     """Describe the model's inputs and outputs, as its metadata gives them."""
+    inputs = [_described(column, "value", -1) for column in model.columns]
+    if model.calibration:
+        inputs += [_described(SPECTRA, "value", -1) | {"shape": [-1, -1]}, _described(AXIS, "value", -1)]
     return {
-        "inputs": [_described(column, "value", -1) for column in model.columns],
+        "inputs": inputs,
         "outputs": [_described(output, part, -1) for output, (_, part) in _outputs(model).items()],
     }
 
@@ -101,6 +106,18 @@ def _table(model: SensorModel, tensors: dict[str, Floats]) -> Floats:
     return table
 
 
+def _spectra(spectra: Floats | None, axis: Floats | None, ages: Floats) -> Spectra | None:
+    """A row without a spectrum has no number in the tensor `spectra` (rows, channels)."""
+    if spectra is None:
+        return None
+    if len(spectra) != len(ages):
+        raise UserError(
+            f"{SPECTRA} needs a row for each time_h; fill a row with null or NaN where there is no spectrum"
+        )
+    rows = [None if np.isnan(row).all() else row for row in spectra]
+    return request_spectra(None if axis is None else axis.ravel().tolist(), ages, rows)
+
+
 def _conditions(model: SensorModel, parameters: dict[str, Any]) -> RequestConditions:
     """Return the conditions among a request's parameters. The protocol allows no object as a parameter's value."""
     if "conditions" in parameters:
@@ -130,6 +147,7 @@ class TensorExchange:
     json_length: int
     """Binary tensors may follow the JSON in the body."""
     conditions: RequestConditions = NO_CONDITIONS
+    spectra: Spectra | None = None
 
     def read(self, model: SensorModel) -> Floats:
         try:
@@ -142,7 +160,13 @@ class TensorExchange:
         if asked.parameters:
             self.conditions = _conditions(model, asked.parameters)
         self._id, self._wanted = asked.id, {each.name: known[each.name] for each in asked.outputs or ()} or known
-        return _table(model, _tensors(asked, memoryview(self.body)[self.json_length :]))
+        tensors = _tensors(asked, memoryview(self.body)[self.json_length :])
+        if not model.calibration:
+            return _table(model, tensors)
+        spectra, axis = tensors.pop(SPECTRA, None), tensors.pop(AXIS, None)
+        table = _table(model, tensors)
+        self.spectra = _spectra(spectra, axis, table[:, 0])
+        return table
 
     def write(self, model: SensorModel, table: Floats, estimates: Estimates) -> bytes:
         outputs = [

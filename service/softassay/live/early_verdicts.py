@@ -10,11 +10,12 @@ from datetime import UTC
 
 from sqlalchemy import Connection
 
+from softassay.live.calibrating import frames_with_spectra
 from softassay.live.estimating import Job, estimate
 from softassay.live.rebuild import Rebuilt
+from softassay.live.sensor import probe_columns
 from softassay.live.starting_runs import start_run
 from softassay.live.state import VesselState
-from softassay.store.frames import read_frames
 
 
 def held_with_next_frame(db: Connection, vessel: VesselState, rebuilt: Rebuilt) -> tuple[str, frozenset[int]] | None:
@@ -29,7 +30,7 @@ def held_with_next_frame(db: Connection, vessel: VesselState, rebuilt: Rebuilt) 
         ledger, binding = rebuilt.ledgers[batch.id, run.sensor.id], rebuilt.condition_bindings.get(run.sensor.id)
         copy = start_run(run.sensor, batch.id, vessel.layout, ledger, rebuilt.conditions[batch.id], binding)
         copy.restore(run.time, run.checkpoint())
-        for last in read_frames(db, vessel.id, vessel.layout, run.time, run.time):
+        for last in frames_with_spectra(db, vessel.id, vessel.layout, run.time, run.time, probe_columns([copy])):
             estimate([Job(copy, batch, replace(last, time=last.time + vessel.framer.step), UTC)])
         if copy.state is None or copy.fault:
             return None

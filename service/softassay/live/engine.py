@@ -48,6 +48,7 @@ def advance(
     advances, jobs_by_shape = [], defaultdict(list)
     for vessel, watermark in watermarks:
         previous_frame = vessel.framer.last_frame
+        known_spectra = {(column, held.newest.time) for column, held in vessel.framer.probes.items() if held.newest}
         try:
             if not (closed := vessel.framer.close(watermark, MAX_FRAMES_PER_CALL)):
                 continue
@@ -56,6 +57,7 @@ def advance(
             fail(vessel, error)
             continue
         step.closed_at, step.current = closed_at, closed[-1].time + vessel.framer.step >= watermark
+        step.spectra = {key: each for key, each in step.frames.spectra.items() if key not in known_spectra}
         advances.append(step)
         for job in jobs:
             model = job.run.wired.model if job.run.wired else None

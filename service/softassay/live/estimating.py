@@ -54,26 +54,29 @@ def estimate(jobs: list[Job]) -> list[SensorEstimates]:
 
 def _run_model(jobs: list[Job]) -> dict[SensorRun, Estimates]:
     """Return the estimates of the runs that have not stopped, in the model's units."""
-    runs, taken = [], []
+    runs, taken, of_spectra = [], [], []
     for run, batch, frames, zone in jobs:
         run.use_clock(batch, zone)
         if wired := run.wired:
             try:
-                taken.append(run.take(frames, batch, wired.wiring))
+                arrays, spectral = run.take(frames, batch, wired.wiring), run.calibrated(frames, batch)
             except Exception as error:
                 run.stop("the model's inputs cannot be made", error)
             else:
                 model, calculation, run.fault = wired.model, wired.wiring.calculation, ""
                 runs.append(run)
+                taken.append(arrays)
+                of_spectra.append(spectral)
     if not runs:
         return {}
     age, values, uncertain = (np.array(arrays) for arrays in zip(*taken, strict=True))
+    calibrated = np.array(of_spectra) if runs[0].probe else None
     if calculation is None:
-        estimates = _advance_safely(model, runs, age, values, uncertain)
+        estimates = _advance_safely(model, runs, age, values, uncertain, calibrated)
     else:
         state = np.array([run.formula_state for run in runs])
         inputs = calculation.advance(state, age, values, uncertain, np.array([run.formula_conditions for run in runs]))
-        estimates = _advance_safely(model, runs, age, inputs.values, inputs.uncertain)
+        estimates = _advance_safely(model, runs, age, inputs.values, inputs.uncertain, calibrated)
         for index, run in enumerate(runs):
             run.formula_state = state[index]
             calculation.explain(estimates[index], inputs.codes[index], run.plant_names)
@@ -81,19 +84,26 @@ def _run_model(jobs: list[Job]) -> dict[SensorRun, Estimates]:
 
 
 def _advance_safely(
-    model: SensorModel, runs: list[SensorRun], age: Floats, values: Floats, uncertain: Bools
+    model: SensorModel, runs: list[SensorRun], age: Floats, values: Floats, uncertain: Bools, calibrated: Floats | None
 ) -> Estimates:
     """Advance the model so that its failure on one vessel stops neither the others nor that vessel's later frames."""
     states = [run.state for run in runs if run.state]
     before = [each.state for each in states]
     try:
-        estimates = model.advance(states, age, values, uncertain)
+        estimates = model.advance(states, age, values, uncertain, calibrated)
     except Exception as error:
         if len(states) > 1:
             for each, saved in zip(states, before, strict=True):
                 each.state = saved
             alone = (slice(index, index + 1) for index in range(len(states)))
-            return Estimates.joined([_advance_safely(model, runs[i], age[i], values[i], uncertain[i]) for i in alone])
+            return Estimates.joined(
+                [
+                    _advance_safely(
+                        model, runs[i], age[i], values[i], uncertain[i], None if calibrated is None else calibrated[i]
+                    )
+                    for i in alone
+                ]
+            )
         runs[0].fault = f"the model failed: {describe(error)}"
         estimates = Estimates.blank((*age.shape, len(model.card.analytes)))
         estimates.lower_quality(..., Quality.BAD, runs[0].fault)

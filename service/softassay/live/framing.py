@@ -1,7 +1,9 @@
 """Turning readings into frames. A frame stamped t covers the step that ends at t."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from operator import itemgetter
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +11,12 @@ import numpy as np
 from softassay.config.vessels import Tag
 from softassay.live.carried_counts import CarriedCounts
 from softassay.live.condition_signals import is_condition
+from softassay.live.held_spectra import HeldSpectrum
 from softassay.live.held_values import BAD, NEVER, HeldValue
-from softassay.store.frames import Frames
+from softassay.store.frames import Frames, FrameSpectra, joined_spectra
+from softassay.store.spectra import Spectrum
 
-Reading = tuple[int, int | str, float | str | None, int, int]
+Reading = tuple[int, int | str, float | str | Spectrum | None, int, int]
 """When it takes effect, its channel, value and status, and its own timestamp, which may be older.
 
 A channel is a tag's index, or the name of a signal about batches.
@@ -36,11 +40,14 @@ class Frame(NamedTuple):
     values: list[float]
     statuses: bytes
     signals: dict[str, Signal]
+    spectra: FrameSpectra = MappingProxyType({})
+    """Those that it holds, and all that arrived in its step."""
 
 
 def as_arrays(closed: Sequence[Frame]) -> Frames:
     statuses = np.frombuffer(bytearray().join(frame.statuses for frame in closed), np.uint8).reshape(len(closed), -1)
-    return Frames(np.array([frame.time for frame in closed]), np.array([frame.values for frame in closed]), statuses)
+    time, values = np.array([frame.time for frame in closed]), np.array([frame.values for frame in closed])
+    return Frames(time, values, statuses, joined_spectra([frame.spectra for frame in closed]))
 
 
 class Framer:
@@ -48,7 +55,8 @@ class Framer:
 
     def __init__(self, tags: Sequence[Tag], step: int, last_frame: int | None = None, pushed: bool = False) -> None:
         self.step, self.last_frame, self.pushed = step, last_frame, pushed
-        self.held = [HeldValue(tag) for tag in tags]
+        self.held = [HeldSpectrum(tag) if tag.kind == "spectrum" else HeldValue(tag) for tag in tags]
+        self.probes = {column: held for column, held in enumerate(self.held) if isinstance(held, HeldSpectrum)}
         self.carried = {
             column: CarriedCounts(held) for column, held in enumerate(self.held) if pushed and held.tag.kind == "total"
         }
@@ -111,17 +119,23 @@ class Framer:
                 taken += 1
             values, statuses = zip(*[held.close(end - self.step, end) for held in self.held], strict=True)
             if self.linked:
-                closed.append(Frame(end, list(values), bytes(statuses), self.signals))
+                closed.append(Frame(end, list(values), bytes(statuses), self.signals, self._hand_over_spectra()))
                 self.last_frame = end
                 for record in self.carried.values():
                     record.note(end)
         del self.pending[:taken]
         return closed
 
+    def _hand_over_spectra(self) -> FrameSpectra:
+        probes = self.probes.items()
+        return {(column, each.time): each for column, held in probes for each in reversed(held.hand_over())}
+
     def _apply(self, reading: Reading, opened: int) -> None:
         at, channel, value, status, stamp = reading
         self.linked = channel != LINK_LOST
-        if isinstance(channel, int):
+        if isinstance(value, Spectrum):
+            self.probes[int(channel)].take(at, replace(value, time=min(stamp, at)), status, self.pushed)
+        elif isinstance(channel, int):
             held = self.held[channel]
             if at >= held.stamp:
                 held.stamp = at

@@ -6,6 +6,7 @@ from typing import Any
 from softassay.common.errors import UserError
 from softassay.common.units import converted
 from softassay.config.vessels import Tag
+from softassay.live.pushed_rows import PushedSpectrum
 from softassay.store.frames import Layout
 
 # An entry's first row has the tags' units among its signals, under this name. An entry of an earlier release has none.
@@ -23,7 +24,14 @@ def with_units(rows: StoredRows, tags: Mapping[str, Tag]) -> StoredRows:
 
 
 def convert_to_layout(rows: StoredRows, layout: Layout) -> None:
-    """Take the record of units out of an entry's rows, and convert their readings in place to the layout's units."""
+    """Take the record of units out of an entry's rows, and convert their readings in place to the layout's units.
+
+    A reading has no value if its tag has become a probe, or is one no longer.
+    """
+    for _, values, _, _ in rows:
+        for name, value in values.items():
+            if isinstance(value, PushedSpectrum) != (name in layout.probes):
+                values[name] = None
     *_, signals = rows[0]
     units = signals.pop(UNITS, {})
     for tag in layout.tags:

@@ -44,7 +44,9 @@ class RateWiring:
         """Wire rates to a model whose tags have `bindings`, by its own names, and whose analytes have `outputs`."""
         of_model = {bindings[tag.name].name: tag.role for tag in model.raw_tags}
         roles = {name: look_up(name, declared[0].roles) or of_model.get(name) for name in layout.names}
-        tags = [Variable(tag.name, tag.unit, role=roles[tag.name]) for tag in layout.tags]
+        tags = [
+            Variable(tag.name, tag.unit, role=roles[tag.name]) for tag in layout.tags if tag.name not in layout.probes
+        ]
         analytes = [Variable(output.name, output.model_unit or output.unit) for output in outputs]
         bound = BoundRates.of({each.name: each.settings for each in declared}, model, analytes, tags, molar_masses)
         plant_names = {name: output.name for name, output in zip(model.card.analyte_names, outputs, strict=True)}

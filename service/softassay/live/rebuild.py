@@ -6,6 +6,7 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import SQLAlchemyError
 
 from softassay.config.plant import Plant
+from softassay.live.calibrating import frames_with_spectra
 from softassay.live.catalog import SensorCatalog, runs_formula
 from softassay.live.condition_watch import ConditionRows, ConditionWatch
 from softassay.live.framing import Framer
@@ -13,12 +14,13 @@ from softassay.live.held_values import NEVER
 from softassay.live.lifecycle import Lifecycle, LiveBatch
 from softassay.live.queries import loading
 from softassay.live.queries.loading import SavedVessel
-from softassay.live.sensor import Sensor, SensorRun
+from softassay.live.sensor import Sensor, SensorRun, probe_columns
 from softassay.live.starting_runs import start_run
 from softassay.live.state import VesselState
 from softassay.preparation.condition_binding import ConditionBinding
 from softassay.store import conditions, duties, events
-from softassay.store.frames import Layout, last_layout, read_frames
+from softassay.store.frames import Layout, last_layout
+from softassay.store.spectra import newest_spectrum
 from softassay_models.data.ledger import Ledger
 
 
@@ -77,6 +79,8 @@ def resume(db: Connection, plant: Plant, name: str, catalog: SensorCatalog) -> V
         forgotten=saved.last_frame,
         unbroken_since=loading.unbroken_since(db, saved.id),
     )
+    for probe, column in vessel.layout.probes.items():
+        vessel.framer.probes[column].newest = newest_spectrum(db, vessel.id, probe)
     if saved.memory and saved.last_frame is not None:
         vessel.lifecycle.released = saved.memory["released"]
         # Pushed readings wait in the journal while we are down, but a subscription's are missed.
@@ -145,7 +149,8 @@ def replay(db: Connection, vessel: VesselState, runs: list[SensorRun], batch: Li
     """Bring the runs up to the stored frame `until`. If a frame is damaged they stop, but new frames are still made."""
     needed_from = [(batch.started_at or 0) if run.time is None else run.time + 1 for run in runs if run.wired]
     try:
-        for frames in read_frames(db, vessel.id, vessel.layout, min(needed_from, default=until + 1), until):
+        first = min(needed_from, default=until + 1)
+        for frames in frames_with_spectra(db, vessel.id, vessel.layout, first, until, probe_columns(runs)):
             for run in runs:
                 run.catch_up(frames, batch)
     except SQLAlchemyError:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from softassay.common.times import HOUR
+from softassay.live.calibrating import ProbeReader
 from softassay.live.clock_times import BatchClock
 from softassay.live.faults import describe
 from softassay.live.lifecycle import LiveBatch
@@ -98,6 +99,7 @@ class SensorRun:
         self.formula_conditions: Floats = np.empty(0)
         """What the model's formulas remember of the batch, and the conditions that they read."""
         self.rates: RateRun | None = None
+        self.probe: ProbeReader | None = None
         self.time: int | None = None
         """The time of the last frame that it has taken in."""
         self.frames_since_checkpoint = 0
@@ -109,6 +111,8 @@ class SensorRun:
                 self.state = wired.model.start_batch(ledger)
                 self.state.wording = Wording(_shown_tags(wired, layout))
                 self.raw_totals = totals_to_count(wired.model.raw_tags, wired.wiring.columns, layout)
+                if (calibration := wired.model.calibration) and wired.wiring.probe is not None:
+                    self.probe = ProbeReader(calibration, wired.wiring.probe)
                 if sensor.rate_wiring:
                     self.rates = RateRun(sensor.rate_wiring, wired.model, self.state, conditions)
                 if calculation := wired.wiring.calculation:
@@ -152,6 +156,10 @@ class SensorRun:
         uncertain = self.raw_totals.with_uncertain(frames.statuses[:, wiring.columns] == Quality.UNCERTAIN)
         return ages(frames, batch), values, uncertain
 
+    def calibrated(self, frames: Frames, batch: LiveBatch) -> Floats | None:
+        """Return the values of the spectrum that each frame holds, if the model takes spectra."""
+        return self.probe.calibrated(frames, batch.started_at or 0) if self.probe else None
+
     def catch_up(self, frames: Frames, batch: LiveBatch) -> None:
         """Take in those of `frames` that are in the batch and new, without making estimates."""
         new = frames[frames.time >= max(batch.started_at or 0, (self.time or 0) + 1)]
@@ -164,7 +172,7 @@ class SensorRun:
                         self.formula_state, age, values, uncertain, self.formula_conditions
                     )
                 wanted = self.rates.needed(age) if self.rates else np.empty(0, np.intp)
-                model.advance_selected(self.state, age, values, uncertain, wanted)
+                model.advance_selected(self.state, age, values, uncertain, wanted, self.calibrated(new, batch))
                 if self.rates:
                     self.rates.catch_up(age, new)
             except Exception as error:
@@ -212,6 +220,11 @@ def _shown_tags(wired: WiredModel, layout: Layout) -> list[ShownTag]:
     return [
         ShownTag(each.name, each.unit, calculated=True) if each.formula else next(raw) for each in model.card.inputs
     ]
+
+
+def probe_columns(runs: Iterable[SensorRun]) -> set[int]:
+    """Return the columns of the probes that these runs read."""
+    return {run.probe.column for run in runs if run.probe and run.wired}
 
 
 def ages(frames: Frames, batch: LiveBatch) -> Floats:

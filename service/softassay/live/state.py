@@ -11,7 +11,7 @@ from softassay.live.lifecycle import Lifecycle, LiveBatch
 from softassay.live.sensor import Sensor, SensorRun
 from softassay.preparation.condition_binding import ConditionBinding
 from softassay.store.conditions import StoredCondition
-from softassay.store.frames import Frames, Layout
+from softassay.store.frames import Frames, FrameSpectra, Layout
 from softassay_models.data.arrays import Floats, Ints
 from softassay_models.data.estimates import Estimates
 from softassay_models.data.ledger import Ledger
@@ -121,6 +121,8 @@ class Advance:
     """The first and last of each run of frames that came from history."""
     conditions: list[StoredCondition] = field(default_factory=list)
     """Those that the signals or a recipe gave."""
+    spectra: FrameSpectra = field(default_factory=dict)
+    """Those that came with these frames."""
     estimated: list[SensorEstimates] = field(default_factory=list)
     checkpoints: list[Checkpoint] = field(default_factory=list)
     held: tuple[str, frozenset[int]] | None = None

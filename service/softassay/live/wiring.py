@@ -34,7 +34,7 @@ class UnitConversions(NamedTuple):
 
     @classmethod
     def of(cls, from_and_to: Sequence[tuple[str | None, str | None]]) -> "UnitConversions":
-        return cls(*np.array([linear(*pair) for pair in from_and_to]).T)
+        return cls(*np.array([linear(*pair) for pair in from_and_to]).reshape(-1, 2).T)
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,8 @@ class Wiring:
     into_plant: UnitConversions
     calculation: Calculation | None
     """The model's own formulas, which turn its raw tags into its inputs."""
+    probe: int | None = None
+    """The frame's column for the probe whose spectra the model takes."""
 
     @classmethod
     def of(
@@ -56,14 +58,25 @@ class Wiring:
         layout: Layout,
         vessel: str,
         calculation: Calculation | None = None,
+        probe: str | None = None,
     ) -> "Wiring":
         """Wire bindings that are in the model's order."""
         if missing := [binding.name for binding in inputs if binding.name not in layout.names]:
             raise UserError(f"{vessel} no longer has the tag {', '.join(missing)}")
+        if probes := [binding.name for binding in inputs if binding.name in layout.probes]:
+            raise UserError(f"{probes[0]} of {vessel} is now a probe, but the model takes it as a tag")
+        if probe and probe not in layout.probes:
+            raise UserError(f"{vessel} no longer has the probe {probe}")
         columns = [layout.names.index(binding.name) for binding in inputs]
         inward = [(layout.tags[column].unit, each.model_unit) for column, each in zip(columns, inputs, strict=True)]
         outward = [(each.model_unit, each.unit) for each in outputs]
-        return cls(np.array(columns), UnitConversions.of(inward), UnitConversions.of(outward), calculation)
+        return cls(
+            np.array(columns, np.intp),
+            UnitConversions.of(inward),
+            UnitConversions.of(outward),
+            calculation,
+            layout.probes[probe] if probe else None,
+        )
 
     def model_inputs(self, values: Floats) -> Floats:
         """Turn frames' values (frames, tags) into the model's raw tags, in its order and units."""

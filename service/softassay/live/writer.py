@@ -22,7 +22,7 @@ from softassay.store.database import BUSY_TIMEOUT_S, ROUTINE_IDLE_S, Database
 from softassay.store.vessels import list_vessels
 
 log = logging.getLogger(__name__)
-FRAMES_PER_TRANSACTION = 5000
+FRAMES_PER_TRANSACTION, FRAME_BYTES = 5000, 3000
 RETRY_S, PROBE_INTERVAL_S, MAX_GIVE_WAY_S = 1.0, 3.0, 0.3
 # A frozen database server gives no error however long one waits, so this much silence counts as a fault.
 MAX_SILENCE_S = BUSY_TIMEOUT_S + 1
@@ -30,6 +30,11 @@ MAX_SILENCE_S = BUSY_TIMEOUT_S + 1
 
 def _frame_count(advances: Sequence[Advance]) -> int:
     return sum(len(step.frames) for step in advances)
+
+
+def _size(step: Advance) -> int:
+    """Return the room that an advance takes, in frames. Its spectra count as the frames that would fill their bytes."""
+    return len(step.frames) + sum(each.intensities.nbytes for each in step.spectra.values()) // FRAME_BYTES
 
 
 class Writer:
@@ -42,6 +47,7 @@ class Writer:
         self.on_failure: Callable[[VesselState, str, Exception], None] = lambda *_: None
         """Is told of a vessel whose own advance cannot be stored, what failed, and the error."""
         self._waiting: list[Advance] = []
+        self._waiting_size = 0
         self._last_kept: dict[VesselState, int | None] = {}
         """For each vessel whose frames are being dropped, the last frame that was kept."""
         self._last_commit_unknown = False
@@ -52,7 +58,7 @@ class Writer:
     def put(self, advances: Sequence[Advance]) -> None:
         """Queue advances. A full buffer drops the newest frames, leaving a gap, but none that changes anything else."""
         for step in advances:
-            full = self.fault.problem and self.waiting_frames + len(step.frames) > self.capacity
+            full = self.fault.problem and self._waiting_size + _size(step) > self.capacity
             if full and not (step.batch_changes or step.conditions or step.events or step.journal or step.held):
                 self.dropped_frames += len(step.frames)
                 self._last_kept.setdefault(step.vessel, step.previous_frame)
@@ -60,8 +66,11 @@ class Writer:
             if (last_kept := self._last_kept.pop(step.vessel, None)) is not None:
                 later_gaps = [gap for gap in step.gaps if gap[0] != step.previous_frame]
                 step = replace(step, gaps=[(last_kept, int(step.frames.time[0])), *later_gaps])
+                # These frames may hold a spectrum that came with a dropped one.
+                step.spectra = step.frames.spectra
             self._waiting.append(step)
             self.waiting_frames += len(step.frames)
+            self._waiting_size += _size(step)
             self._has_work.set()
             self._is_empty.clear()
 
@@ -98,11 +107,12 @@ class Writer:
         async with self._lock:
             left = len(self._waiting)
             while left or probe:
-                sizes = accumulate(len(step.frames) for step in self._waiting[:FRAMES_PER_TRANSACTION])
+                sizes = accumulate(map(_size, self._waiting[:FRAMES_PER_TRANSACTION]))
                 taken = self._waiting[: min(left, 1 + sum(size < FRAMES_PER_TRANSACTION for size in sizes))]
                 await self._store_in_thread(taken)
                 del self._waiting[: len(taken)]
                 self.waiting_frames -= _frame_count(taken)
+                self._waiting_size -= sum(map(_size, taken))
                 left, probe = left - len(taken), False
                 now = time.monotonic()
                 for step in taken:

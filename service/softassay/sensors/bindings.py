@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from softassay.common.errors import UserError
 from softassay.common.units import UnknownUnit, conversion, linear
 from softassay.config.analytes import Analyte
@@ -15,9 +17,12 @@ from softassay.preparation.condition_binding import ConditionBinding
 from softassay.preparation.conditions import analyte_of, condition_name
 from softassay.preparation.names import find_name, look_up
 from softassay.preparation.totalisers import check_kind
+from softassay.sensors.queries import SPECTRA
 from softassay_models.data.card import Card, Variable
 from softassay_models.data.conditions import Condition
 from softassay_models.data.raw_inputs import all_conditions, raw_tags
+from softassay_models.data.spectra import SpectralInput
+from softassay_models.spectral.axis import covers
 
 
 class Bound(NamedTuple):
@@ -30,13 +35,14 @@ class Bound(NamedTuple):
     """Why a person has to confirm that the units agree."""
 
 
-Part = Literal["input", "output", "condition"]
+Part = Literal["input", "probe", "output", "condition"]
 
 
 def variables_of(card: Card) -> set[str]:
     """Return the names of all that a deployment binds."""
     return {
         *(each.name for each in raw_tags(card.inputs)),
+        *([SPECTRA] if card.spectra else []),
         *card.analyte_names,
         *(each.name for each in all_conditions(card)),
     }
@@ -62,7 +68,11 @@ class Binder:
 
     @property
     def tags(self) -> dict[str, Tag]:
-        return self.plant.vessel(self.vessel).tags
+        return self.plant.vessel(self.vessel).scalar_tags
+
+    @property
+    def probes(self) -> dict[str, Tag]:
+        return self.plant.vessel(self.vessel).probes
 
     @cached_property
     def conditions(self) -> dict[str, ConditionTag]:
@@ -81,6 +91,30 @@ class Binder:
         bound = _bind(variable, name, self.tags[name])
         check_kind(variable, name, self.tags[name].kind)
         return bound
+
+    def probe(self, needed: SpectralInput) -> Bound:
+        """Bind the model's spectra to the probe that is named, or else to the vessel's only one."""
+        if any(tag.name == SPECTRA for tag in raw_tags(self.card.inputs)):
+            raise UserError(
+                f"the model takes spectra and a tag named {SPECTRA}; train it with another name for the tag"
+            )
+        if not self.probes:
+            raise UserError(
+                f"the model needs spectra, but {self.vessel} has no probe; "
+                'add a tag with kind = "spectrum" to plant.toml'
+            )
+        if SPECTRA not in self.plant_names and len(self.probes) == 1:
+            (name,) = self.probes
+        else:
+            name = self._name(Variable(SPECTRA, None), self.probes, f"the probes of {self.vessel}")
+        if (stated := self.probes[name].stated_axis) is not None:
+            axis = np.sort(stated)
+            if not covers(axis, np.linspace(needed.lowest, needed.highest, needed.channels)):
+                raise UserError(
+                    f"the axis of {name} on {self.vessel} runs from {axis[0]:g} to {axis[-1]:g}, but the model needs "
+                    f"{needed.lowest:g} to {needed.highest:g}; bind another probe, or train a model on a narrower range"
+                )
+        return Bound(Binding(name, None, None))
 
     def output(self, variable: Variable) -> Bound:
         name = self._name(variable, self.plant.analytes, "the analytes in plant.toml")

@@ -13,7 +13,7 @@ from softassay.sensors.bindings import Binder, variables_of
 from softassay.sensors.conditions import condition_bindings, present_condition_names
 from softassay.sensors.models import queries as models
 from softassay.sensors.models.queries import ModelVersion
-from softassay.sensors.queries import DeployedSensor
+from softassay.sensors.queries import SPECTRA, DeployedSensor
 from softassay.store.vessels import find_vessel
 from softassay_models.data.card import Card
 from softassay_models.data.raw_inputs import raw_tags
@@ -25,6 +25,8 @@ def _add_in_shadow(
     """Store a sensor whose bindings all fit. Also list the units that a person has confirmed."""
     modes.check_correction(model.card, correction)
     bound_inputs = {each.name: binder.input(each) for each in raw_tags(model.card.inputs)}
+    if model.card.spectra:
+        bound_inputs[SPECTRA] = binder.probe(model.card.spectra)
     bound_outputs = {each.name: binder.output(each) for each in model.card.analytes}
     inputs, outputs = ({name: each.binding for name, each in own.items()} for own in (bound_inputs, bound_outputs))
     if len({output.name for output in outputs.values()}) < len(outputs):

@@ -8,8 +8,10 @@ from softassay.common.errors import UserError
 from softassay.preparation.matching import Candidate, Match, match_variables
 from softassay.preparation.names import find_name, look_up
 from softassay.sensors.bindings import Binder, Bound, Part
+from softassay.sensors.queries import SPECTRA
 from softassay_models.data.card import Variable
 from softassay_models.data.raw_inputs import all_conditions, raw_tags
+from softassay_models.data.spectra import SpectralInput
 
 
 @dataclass
@@ -60,6 +62,9 @@ def propose(binder: Binder, earlier: Mapping[str, str]) -> Proposal:
     by_people = [Candidate(binder.usual_name(each)) for each in all_conditions(card)]
     by_people += [Candidate(each.name) for each in conditions if each.name]
     offered: dict[Part, list[Candidate]] = {"input": tags, "output": analytes, "condition": [*by_people, *given]}
+    if card.spectra:
+        offered["probe"] = [Candidate(name) for name in binder.probes]
+        inputs.append(_propose_probe(binder, card.spectra, earlier))
     units = {part: {each.name: each.unit for each in own} for part, own in offered.items()}
     bindings = [*inputs, *outputs, *conditions]
     for each in bindings:
@@ -94,6 +99,19 @@ def _propose(
             ProposedBinding(part, variable.name, variable.unit, name, doubt=doubt, alternatives=[*match.alternatives])
         )
     return proposals
+
+
+def _propose_probe(binder: Binder, needed: SpectralInput, earlier: Mapping[str, str]) -> ProposedBinding:
+    names, chosen = list(binder.probes), binder.plant_names.get(SPECTRA)
+    settled = chosen or find_name(earlier.get(SPECTRA, SPECTRA), names)
+    proposed = ProposedBinding("probe", SPECTRA, None, settled or next(iter(names), None))
+    if settled is None and len(names) > 1:
+        proposed.doubt, proposed.alternatives = f"{binder.vessel} has several probes", names
+    try:
+        proposed.name = binder.with_names({SPECTRA: proposed.name or SPECTRA}).probe(needed).binding.name
+    except UserError as error:
+        proposed.problem = str(error)
+    return proposed
 
 
 def _propose_conditions(

@@ -22,6 +22,8 @@ Mode = Literal["live", "shadow", "retired"]
 RUNNING: tuple[Mode, ...] = ("live", "shadow")
 Bindings = dict[str, Binding]
 """By the model's names."""
+SPECTRA = "spectra"
+"""The name under which a model's spectra are bound to a probe, among its inputs."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,11 @@ class DeployedSensor:
         """The plant's names of what it reads."""
         return [binding.name for binding in self.inputs.values()]
 
+    @property
+    def probe(self) -> str | None:
+        """The plant's name of the probe that it reads, given that its model takes spectra."""
+        return self.inputs[SPECTRA].name if SPECTRA in self.inputs else None
+
     def unit_of(self, analyte: str) -> str | None:
         """Return the unit in which its estimates are stored. It never changes, whatever plant.toml says later."""
         return next(binding.unit for binding in self.outputs.values() if binding.name == analyte)
@@ -93,7 +100,8 @@ class DeployedSensor:
         for variable, binding in zip(tags, inputs, strict=True):
             if binding.name in kinds:
                 check_kind(variable, binding.name, kinds[binding.name])
-        return Wiring.of(inputs, list(self.outputs.values()), layout, self.vessel, calculation_for(card))
+        probe = self.probe if card.spectra else None
+        return Wiring.of(inputs, list(self.outputs.values()), layout, self.vessel, calculation_for(card), probe)
 
 
 def _to_stored(bindings: Bindings) -> list[list[str | None]]:

@@ -18,15 +18,17 @@ from softassay.live.condition_signals import condition_channel
 from softassay.live.journal_units import with_units
 from softassay.live.lifecycle import AGE, ID, RECIPE
 from softassay.live.push_rhythm import DEFAULT_TIMEOUT
+from softassay.live.pushed_rows import PushedSpectrum
 from softassay.live.queries import journal, rhythms
 from softassay.live.state import VesselState
 from softassay.preparation.conditions import ConditionRecord
 from softassay.preparation.stored_conditions import tag_condition
 from softassay.sources.base import Source
+from softassay.sources.pushed_spectra import ProbeSpectra, SpectrumWithAxis
 from softassay.store.frames import unframed_spans
 from softassay.store.vessels import StoredVessel, find_vessel
 
-ROWS_PER_ENTRY = 1000
+ROWS_PER_ENTRY, SPECTRUM_BYTES_PER_ENTRY = 1000, 2 * 2**20
 
 
 class PushReceiver(Source):
@@ -48,7 +50,7 @@ class Row:
     """The readings of one vessel at one time."""
 
     time: int
-    values: dict[str, float | None]
+    values: Mapping[str, float | PushedSpectrum | None]
     """By tag. None ends a held value; a tag that is left out keeps it."""
     uncertain: Sequence[str] = ()
     signals: dict[str, float | str] = field(default_factory=dict)
@@ -67,17 +69,27 @@ class RowValues:
 
     def __init__(self, plant: Plant, vessel: str) -> None:
         self._plant, self._vessel, self._conditions = plant, vessel, plant.vessel(vessel).conditions
+        self._probes = {name: ProbeSpectra(name, vessel, tag) for name, tag in plant.vessel(vessel).probes.items()}
         # A program may repeat its conditions in every row.
         self._signal = cache(self._checked_signal)
 
     def _checked_signal(self, name: str, value: float | str) -> dict[str, float | str]:
         return condition_signals([tag_condition(self._plant, name, self._conditions[name], value)])
 
-    def split(self, given: Mapping[str, float | str | None]) -> tuple[dict[str, float | None], dict[str, float | str]]:
-        values: dict[str, float | None] = {}
+    def split(
+        self, given: Mapping[str, float | str | list[float | None] | SpectrumWithAxis | None]
+    ) -> tuple[dict[str, float | PushedSpectrum | None], dict[str, float | str]]:
+        values: dict[str, float | PushedSpectrum | None] = {}
         signals: dict[str, float | str] = {}
         for name, value in given.items():
-            if name in self._conditions:
+            if name in self._probes and value is not None:
+                values[name] = self._probes[name].checked(value)
+            elif isinstance(value, list | SpectrumWithAxis):
+                raise UserError(
+                    f"{name} is given as a spectrum, but {self._vessel} has no such probe "
+                    f'(its probes: {", ".join(self._probes) or "none"}); a probe is a tag with kind = "spectrum"'
+                )
+            elif name in self._conditions:
                 if value is not None and value != "":
                     signals |= self._signal(name, value)
             elif isinstance(value, str):
@@ -128,6 +140,13 @@ class PackedRows:
             rhythms.learn(db, vessel.id, now, spacing=self.times[bisect_right(self.times, newest)] - newest)
 
 
+def _rows_per_entry(rows: Sequence[Row]) -> int:
+    """Entries are read many at a time, so those with spectra have fewer rows."""
+    spectra = (value for row in rows for value in row.values.values() if isinstance(value, PushedSpectrum))
+    spectrum_bytes = sum(len(each.axis) + len(each.intensities) for each in spectra)
+    return max(2, min(ROWS_PER_ENTRY, len(rows) * SPECTRUM_BYTES_PER_ENTRY // (spectrum_bytes + 1)))
+
+
 def pack(plant: Plant, vessel: str, rows: Sequence[Row]) -> PackedRows:
     source, tags = push_source(plant, vessel), plant.vessels[vessel].tags
     if unknown := {name for row in rows for name in (*row.values, *row.uncertain)} - tags.keys():
@@ -145,9 +164,9 @@ def pack(plant: Plant, vessel: str, rows: Sequence[Row]) -> PackedRows:
             f"{times.show(rows[-1].time, plant.timezone)} is in the future; check the clock and the time zone, "
             "or set trust_clock = true on a simulated source"
         )
-    chunks = []
-    for first in range(0, len(rows), ROWS_PER_ENTRY):
-        part = rows[first : first + ROWS_PER_ENTRY]
+    chunks, size = [], _rows_per_entry(rows)
+    for first in range(0, len(rows), size):
+        part = rows[first : first + size]
         readings = [(row.time, row.values, row.uncertain, row.signals) for row in part]
         chunks.append(journal.Chunk(part[-1].time, msgpack.encode(with_units(readings, tags))))
     return PackedRows(vessel, plant.step, [row.time for row in rows], chunks, source.trust_clock)

@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -15,12 +15,21 @@ from softassay.common.errors import UserError
 from softassay.common.times import FOREVER
 from softassay.common.units import linear
 from softassay.config.vessels import Vessel
+from softassay.store.spectra import Spectrum
 from softassay.store.tables import fills, frames, gaps, layouts, vessels
 from softassay_models.data.arrays import Floats, Ints
 from softassay_models.data.estimates import Quality
 
 PAGE_FRAMES = 8192
 BEFORE_ALL = -FOREVER
+
+FrameSpectra = Mapping[tuple[int, int], Spectrum]
+"""Spectra by their probe's column and their time."""
+
+
+def joined_spectra(parts: Sequence[FrameSpectra]) -> FrameSpectra:
+    """Of two spectra with the same probe and time, the first one counts."""
+    return {key: spectrum for part in reversed(parts) for key, spectrum in part.items()}
 
 
 class LayoutTag(NamedTuple):
@@ -78,18 +87,21 @@ class Frames:
     time: Ints
     values: Floats
     statuses: Ints
+    spectra: FrameSpectra = field(default_factory=dict)
+    """Where the engine needs them: at least the spectra that these frames hold."""
 
     def __len__(self) -> int:
         return len(self.time)
 
     def __getitem__(self, index: Any) -> "Frames":
-        return Frames(self.time[index], self.values[index], self.statuses[index])
+        return Frames(self.time[index], self.values[index], self.statuses[index], self.spectra)
 
     @classmethod
     def joined(cls, parts: Sequence["Frames"]) -> "Frames":
-        return cls(
-            *(np.concatenate([getattr(part, name) for part in parts]) for name in ("time", "values", "statuses"))
+        time, values, statuses = (
+            np.concatenate([getattr(part, name) for part in parts]) for name in ("time", "values", "statuses")
         )
+        return cls(time, values, statuses, joined_spectra([part.spectra for part in parts]))
 
     def rows(self, vessel_id: int, layout: Layout) -> list[dict[str, Any]]:
         """The frames as rows of the table `frames`."""

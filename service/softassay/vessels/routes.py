@@ -17,6 +17,7 @@ from softassay.auth.authentication import credential
 from softassay.auth.permissions import Operator
 from softassay.common import times
 from softassay.sources import push
+from softassay.sources.pushed_spectra import Channels, SpectrumWithAxis
 from softassay.vessels.overview import Overview
 from softassay.vessels.schemas import VesselNow
 from softassay.vessels.stream import Streams
@@ -28,10 +29,13 @@ Reading = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 
 
 class PushedRow(BaseModel):
-    """Readings at one time. Every other key is a tag or a condition. A tag left out keeps its value; null ends it."""
+    """Readings at one time. Every other key is a tag or a condition. A tag left out keeps its value; null ends it.
+
+    A probe takes its spectrum as a list, or with its own axis.
+    """
 
     model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, Reading | StrictStr | None] = Field(init=False)
+    __pydantic_extra__: dict[str, Reading | StrictStr | Channels | SpectrumWithAxis | None] = Field(init=False)
 
     time: datetime | None = Field(None, description="Now, if left out. Without an offset, the plant's time.")
     batch: Label | Annotated[str, Field(max_length=0)] | None = Field(None, description='Names the batch; "" ends it.')

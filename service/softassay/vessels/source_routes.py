@@ -54,7 +54,7 @@ class Tag(BaseModel):
     node: str | None
     value: float | None = Field(None, description="In the last frame.")
     unit: str | None = None
-    time: datetime | None = None
+    time: datetime | None = Field(None, description="That of the last frame, or of a probe's newest spectrum.")
     offset_s: float | None = Field(
         None, description="How far the node's own clock is ahead of the server's, if it differs. It is taken out."
     )
@@ -104,6 +104,12 @@ def _frame_problem(tag: TagSettings, quality: int) -> str | None:
     """Say why a tag's value in a frame is not good."""
     if quality == Quality.GOOD:
         return None
+    if tag.kind == "spectrum":
+        return (
+            "its source marks the spectrum as uncertain, so it is not used"
+            if quality == Quality.UNCERTAIN
+            else "it gives no spectrum"
+        )
     if quality == Quality.UNCERTAIN:
         problem = "its source marks the value as uncertain"
     else:
@@ -116,6 +122,7 @@ def _frame_problem(tag: TagSettings, quality: int) -> str | None:
 def _tags(runtime: Runtime, vessel: str, node_problems: dict[str, str]) -> Iterator[dict[str, object]]:
     """Yield the fields of a Tag for each of the vessel's tags. Only those of the page are validated."""
     status, tags = runtime.status.vessels[vessel], runtime.plant.vessels[vessel].tags
+    probes = runtime.plant.vessels[vessel].probes
     frames, link_problem = status.frames, "no data is arriving" if status.link_problem else None
     values = frames.values[-1].tolist() if frames else [math.nan] * len(tags)
     qualities = frames.statuses[-1].tolist() if frames else [Quality.BAD] * len(tags)
@@ -127,8 +134,8 @@ def _tags(runtime: Runtime, vessel: str, node_problems: dict[str, str]) -> Itera
             "tag": name,
             "node": tag.node,
             "unit": tag.unit,
-            "time": time,
-            "value": None if math.isnan(value) else value,
+            "time": runtime.plant.local_time(int(value)) if name in probes and not math.isnan(value) else time,
+            "value": None if math.isnan(value) or name in probes else value,
             "status": QUALITY_NAMES[Quality.BAD if problem else quality],
             "problem": problem or (_frame_problem(tag, quality) if frames else "no frame has closed yet"),
         }

@@ -11,9 +11,10 @@ from softassay.config.plant import Plant
 from softassay.live.backlog import queries
 from softassay.live.backlog.batches import BatchChange, Surroundings, batch_changes
 from softassay.live.backlog.conditions import fill_conditions
-from softassay.live.backlog.framing import frame_rows, go_on_from
+from softassay.live.backlog.framing import frame_rows, go_on_from, newer_than_held
 from softassay.live.backlog.queries import Fill
 from softassay.live.backlog.totals import recount
+from softassay.live.calibrating import frames_with_spectra
 from softassay.live.catalog import SensorCatalog
 from softassay.live.condition_watch import ConditionRows, ConditionWatch
 from softassay.live.estimating import Job, estimate
@@ -69,7 +70,8 @@ def _make(
     stored = stored_framer(plant, vessel.name, saved)
     after = None if gap.after == BEFORE_ALL else gap.after
     framer = Framer(list(config.tags.values()), step, after, pushed=True)
-    before = next(read_frames(db, vessel.id, layout, gap.after - FRAMES_BEFORE * step, gap.after), None)
+    since = gap.after - FRAMES_BEFORE * step
+    before = next(frames_with_spectra(db, vessel.id, layout, since, gap.after, layout.probes.values()), None)
     unknown_totals = go_on_from(framer, before, stored)
     hold = longest_hold(plant.push_sources[vessel.source].timeout, rhythms.of_vessels(db, [vessel.id]).get(vessel.id))
     closed = frame_rows(framer, layout.names, pushes, gap, max(hold, 2 * step))
@@ -78,7 +80,11 @@ def _make(
     edges = filter(None, (after, *stamps, None if gap.is_open else gap.until))
     gaps_left = [(time, later) for time, later in pairwise(edges) if later - time > step]
 
-    new_totals = {}
+    later_values = {}
+    for probe, column in layout.probes.items():
+        if newest := framer.probes[column].newest:
+            later = read_frames(db, vessel.id, layout, gap.until, times.FOREVER)
+            later_values[probe] = newer_than_held(later, column, newest.time)
     for column, record in stored.carried.items():
         if column in unknown_totals:
             frames.values[:, column], frames.statuses[:, column] = np.nan, BAD
@@ -88,7 +94,7 @@ def _make(
             continue
         record.insert(framer.carried[column], stamps[0], gap.until)
         later = read_frames(db, vessel.id, layout, gap.until, times.FOREVER)
-        new_totals[layout.names[column]] = recount(framer, stored, column, later)
+        later_values[layout.names[column]] = recount(framer, stored, column, later)
 
     earlier, following = queries.batches_by_opening(db, vessel.id, stamps[0])
     lifecycle = Lifecycle(vessel.name, config.batch, True, plant.timezone)
@@ -111,7 +117,7 @@ def _make(
     conditions = fill_conditions(db, ConditionWatch.of(plant, vessel.name), batches, changes, closed, gap)
     estimated = list(_estimates(db, catalog, vessel, batches, conditions.rows, frames))
     memory = encode_memory(stored, layout, released)
-    return Fill(gap, frames, gaps_left, _runs(stamps, step), changes, conditions, estimated, new_totals, memory)
+    return Fill(gap, frames, gaps_left, _runs(stamps, step), changes, conditions, estimated, later_values, memory)
 
 
 def _runs(stamps: list[int], step: int) -> list[tuple[int, int]]:

@@ -1,7 +1,7 @@
 """Making the frames of a backlog, so that they go on from the frames before its gap."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, pairwise
 from operator import attrgetter
 
@@ -26,6 +26,8 @@ def go_on_from(framer: Framer, before: Frames | None, stored: Framer) -> set[int
         values = np.full(1, np.nan) if before is None else before.values[:, column]
         status = BAD if before is None else int(before.statuses[-1, column])
         reading = float(values[-1])
+        if before is not None and (probe := framer.probes.get(column)) and not math.isnan(reading):
+            probe.newest = before.spectra.get((column, int(reading)))
         if record := stored.carried.get(column):
             if (carried := record.at(framer.last_frame or NEVER)) is None:
                 unknown.add(column)
@@ -35,6 +37,17 @@ def go_on_from(framer: Framer, before: Frames | None, stored: Framer) -> set[int
             held.totaliser.load([reading, carried])
         held.set(NEVER, reading, status, NEVER)
     return unknown
+
+
+def newer_than_held(later: Iterable[Frames], column: int, newest: float) -> dict[int, float]:
+    """Return the time `newest` for each frame after a gap that holds an older spectrum, by the frame's time."""
+    changed: dict[int, float] = {}
+    for frames in later:
+        is_outdated = ~(frames.values[:, column] >= newest)
+        changed |= dict.fromkeys(frames.time[is_outdated].tolist(), newest)
+        if not is_outdated[-1]:
+            break
+    return changed
 
 
 def frame_rows(

@@ -11,7 +11,7 @@ from softassay.live.backlog.conditions import FilledConditions
 from softassay.live.lifecycle import LiveBatch
 from softassay.live.queries.batch_changes import save_batch_change
 from softassay.live.queries.loading import BATCH_COLUMNS, of_vessel
-from softassay.live.queries.saving import discard_derived, estimate_rows
+from softassay.live.queries.saving import discard_derived, estimate_rows, save_spectra
 from softassay.live.state import SensorEstimates
 from softassay.store import conditions
 from softassay.store.frames import PAGE_FRAMES, Frames, Gap, Layout
@@ -30,8 +30,8 @@ class Fill:
     batch_changes: list[BatchChange]
     conditions: FilledConditions
     estimated: list[SensorEstimates]
-    totals: dict[str, dict[int, float]]
-    """By tag and time, the corrected totals of frames after the gap."""
+    later_values: dict[str, dict[int, float]]
+    """By tag and time, the corrected totals and probes' numbers of frames after the gap."""
     memory: bytes
 
 
@@ -58,8 +58,9 @@ def save_fill(db: Connection, vessel_id: int, layout: Layout, fill: Fill) -> Non
     ):
         if rows:
             db.execute(insert(table), rows)
-    for tag, totals in fill.totals.items():
-        _replace_values(db, vessel_id, tag, totals)
+    save_spectra(db, vessel_id, layout, fill.frames.spectra)
+    for tag, values in fill.later_values.items():
+        _replace_values(db, vessel_id, tag, values)
     discard_derived(db, vessel_id, after=fill.gap.after)
     last_frame = int(fill.frames.time[-1]) if fill.gap.is_open else vessels.c.last_frame
     db.execute(update(vessels).where(vessels.c.id == vessel_id).values(memory=fill.memory, last_frame=last_frame))
@@ -70,8 +71,9 @@ def _replace_values(db: Connection, vessel_id: int, tag: str, values: dict[int, 
     for first in range(0, len(stamps), PAGE_FRAMES):
         page, changed = stamps[first : first + PAGE_FRAMES], []
         for row in db.execute(select(frames).where(own, frames.c.time.between(page[0], page[-1]))).all():
-            if row.time in values:
+            if row.time in values and tag in layout_of(row.layout_id).names:
                 readings = np.frombuffer(row.readings, "<f8").copy()
                 readings[layout_of(row.layout_id).names.index(tag)] = values[row.time]
                 changed.append({"key": row.time, "readings": readings.tobytes()})
-        db.execute(update(frames).where(own, frames.c.time == bindparam("key")), changed)
+        if changed:
+            db.execute(update(frames).where(own, frames.c.time == bindparam("key")), changed)

@@ -11,6 +11,8 @@ from softassay.live.queries.batch_changes import save_batch_change
 from softassay.live.state import Advance, SensorEstimates
 from softassay.store import conditions
 from softassay.store.duties import HOUSEKEEPING
+from softassay.store.frames import FrameSpectra, Layout
+from softassay.store.spectra import add_spectra
 from softassay.store.tables import (
     assays,
     checkpoints,
@@ -28,13 +30,14 @@ from softassay.store.tables import (
 
 
 def save_advances(db: Connection, advances: Sequence[Advance]) -> None:
-    """Store frames with their estimates, batch changes, conditions and checkpoints, and clear their journal entries."""
+    """Store frames with all that came with them or was made of them, and clear their journal entries."""
     if not advances:
         return
     for step in advances:
         for old, new in step.batch_changes:
             save_batch_change(db, step.vessel.id, old, new)
         conditions.add(db, step.conditions)
+        save_spectra(db, step.vessel.id, step.vessel.layout, step.spectra)
         if step.held:
             save_held(db, *step.held)
         if step.events:
@@ -59,6 +62,11 @@ def save_advances(db: Connection, advances: Sequence[Advance]) -> None:
     )
     if framed := [entry for step in advances for entry in step.journal]:
         db.execute(delete(journal).where(journal.c.id == bindparam("key")), [{"key": entry} for entry in framed])
+
+
+def save_spectra(db: Connection, vessel_id: int, layout: Layout, spectra: FrameSpectra) -> None:
+    for probe, column in layout.probes.items() if spectra else ():
+        add_spectra(db, vessel_id, probe, (spectrum for (own, _), spectrum in spectra.items() if own == column))
 
 
 def save_held(db: Connection, batch_id: str, held: frozenset[int]) -> None:

@@ -10,7 +10,7 @@ from softassay.common.errors import UserError
 from softassay.sources.opcua.server_ranges import ServerRange, read_ranges
 from softassay.sources.opcua.session import Session, plain_node_id
 from softassay.sources.opcua.statuses import explain_status, status_name
-from softassay.sources.opcua.values import is_numeral, plain
+from softassay.sources.opcua.values import is_number_array, is_numeral, plain
 
 MAX_NODES = 5000
 MAX_ELEMENTS = 32
@@ -46,6 +46,11 @@ class Variable:
     def is_numeric(self) -> bool:
         """Whether a tag can take its present value."""
         return isinstance(self.value, int | float) or is_numeral(self.value)
+
+    @property
+    def is_spectrum(self) -> bool:
+        """Whether its present value is a long array of numbers, which a probe can take."""
+        return isinstance(self.value, list) and len(self.value) > MAX_ELEMENTS and is_number_array(self.value)
 
 
 @dataclass

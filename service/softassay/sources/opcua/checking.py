@@ -9,10 +9,11 @@ from softassay.live.condition_signals import is_condition, name_and_unit_of
 from softassay.live.framing import Reading
 from softassay.live.held_values import UNCERTAIN
 from softassay.sources.opcua.history_read import nodes_with_history
-from softassay.sources.opcua.items import Target, items_of, use_server_ranges
+from softassay.sources.opcua.items import Target, items_of, read_axes, use_server_ranges
 from softassay.sources.opcua.session import Session
 from softassay.sources.opcua.targets import configured, find_targets
 from softassay.sources.opcua.timing_report import check_timing
+from softassay.store.spectra import Spectrum
 
 
 @dataclass
@@ -42,6 +43,7 @@ async def check(session: Session, plant: Plant, name: str, source: OpcUaSource) 
     report = Report(notes=list(session.notices.values()))
     items = items_of(plant, name)
     await use_server_ranges(session, items)
+    await read_axes(session, items)
     nodes, problems = session.resolve_all([item.node for item in items])
     values = dict(zip(nodes, await session.read(list(nodes.values())), strict=True))
     for item in items:
@@ -57,6 +59,8 @@ async def check(session: Session, plant: Plant, name: str, source: OpcUaSource) 
                     shown = item.value_of(values[item.node])
             if problem and not isinstance(shown, int | float):
                 shown = None
+            elif readings and isinstance(spectrum := readings[target.vessel][0][2], Spectrum):
+                shown = f"{len(spectrum.axis)} channels, {spectrum.axis[0]:g} to {spectrum.axis[-1]:g}"
             report.rows.append((target.vessel, use, item.node, shown, problem or "ok"))
     targets, problems = await find_targets(session, plant, name)
     for node, (vessel, use, _) in configured(plant, name).items():

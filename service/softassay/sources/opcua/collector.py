@@ -20,7 +20,7 @@ from softassay.sources.opcua.changing_items import replace_targets
 from softassay.sources.opcua.clock import ServerClock
 from softassay.sources.opcua.clock_probe import probe_clocks
 from softassay.sources.opcua.gap_filling import fill_gaps
-from softassay.sources.opcua.items import items_of
+from softassay.sources.opcua.items import items_of, read_axes
 from softassay.sources.opcua.node_clocks import NodeClocks
 from softassay.sources.opcua.session import Session, connect
 from softassay.sources.opcua.subscription import Subscription, publishing_interval
@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 WATCH_S = 0.25
 BACKOFF_S = (0.25, 2.0)
 RETRY_ITEMS_S = 10.0
+READ_AXES_S = 5.0
 
 
 def _settled(vessels: Iterable[VesselState]) -> int:
@@ -197,6 +198,7 @@ class Collector(Source):
 
     async def _watch(self, session: Session, subscription: Subscription, writing: asyncio.Task[None]) -> None:
         retried_at, overflows = time.monotonic(), self.status.overflows
+        axes_read_at = retried_at
         while True:
             await asyncio.sleep(WATCH_S)
             await session.client.check_connection()
@@ -214,6 +216,9 @@ class Collector(Source):
                 await self._admit_arrivals(session)
             if not overflows and (overflows := self.status.overflows):
                 log.warning("source %s: the server dropped samples; raise the source's queue", self.name)
+            if time.monotonic() - axes_read_at > READ_AXES_S:
+                await read_axes(session, self.items)
+                axes_read_at = time.monotonic()
             if subscription.missing and time.monotonic() - retried_at > RETRY_ITEMS_S:
                 session.namespaces = await session.client.get_namespace_array()
                 await subscription.subscribe_missing()

@@ -20,6 +20,7 @@ from softassay.sources.opcua.history_read import HistoryReader, nodes_with_histo
 from softassay.sources.opcua.items import Item
 from softassay.sources.opcua.node_clocks import NodeClocks
 from softassay.sources.opcua.session import Session
+from softassay.store.spectra import Spectrum
 
 MAX_FRAMES = 200_000
 FIRST_SPAN_STEPS = 6
@@ -127,7 +128,9 @@ def _missing(
 
 def _batch_start(signals: list[Reading], otherwise: int) -> int:
     """Return the batch's start: from the age tag, else the time of the inoculation signal, else that of the id."""
-    shown = {channel: (value, stamp) for _, channel, value, _, stamp in signals if value}
+    shown = {
+        channel: (value, stamp) for _, channel, value, _, stamp in signals if value and not isinstance(value, Spectrum)
+    }
     if AGE in shown:
         age_h, stamp = shown[AGE]
         return stamp - round(float(age_h) * times.HOUR)

@@ -19,12 +19,14 @@ from softassay.live.held_values import BAD, GOOD
 from softassay.preparation.conditions import condition_name
 from softassay.preparation.ranges import ANY_READING, Range
 from softassay.preparation.stored_conditions import condition_unit, tag_condition
+from softassay.sources.opcua.probes import SpectrumValue, use_server_axes
 from softassay.sources.opcua.server_ranges import ServerRange, read_ranges
 from softassay.sources.opcua.session import Session
 from softassay.sources.opcua.statuses import is_unknown_node, status_name
 from softassay.sources.opcua.values import element_of, is_numeral, number, plain, text
+from softassay.store.spectra import Spectrum
 
-Convert = Callable[[object], float | str | None]
+Convert = Callable[[object], float | str | Spectrum | None]
 """Raises ValueError, naming what it got, for a value that cannot be used. Returns None for an empty one."""
 
 
@@ -143,7 +145,10 @@ def items_of(plant: Plant, source: str) -> list[Item]:
             continue
         batch, rates = vessel.batch, {index for index, tag in enumerate(vessel.tags.values()) if tag.kind == "rate"}
         wanted: list[tuple[str | None, int | str, Convert]] = [
-            *((tag.node, index, TagValue(tag)) for index, tag in enumerate(vessel.tags.values())),
+            *(
+                (tag.node, index, SpectrumValue(tag) if tag.kind == "spectrum" else TagValue(tag))
+                for index, tag in enumerate(vessel.tags.values())
+            ),
             (batch.id, lifecycle.ID, text),
             (batch.recipe, lifecycle.RECIPE, text),
         ]
@@ -162,6 +167,12 @@ def items_of(plant: Plant, source: str) -> list[Item]:
                 item.sampling = min(item.sampling, sampling)
                 item.targets.append(Target(name, channel, convert))
     return list(items.values())
+
+
+async def read_axes(session: Session, items: Sequence[Item]) -> None:
+    """Give the items' probes the server's axes, where plant.toml states none."""
+    targets = ((item.node, target.convert) for item in items for target in item.targets)
+    await use_server_axes(session, [(node, convert) for node, convert in targets if isinstance(convert, SpectrumValue)])
 
 
 async def use_server_ranges(session: Session, items: Sequence[Item]) -> None:

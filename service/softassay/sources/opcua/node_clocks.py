@@ -14,10 +14,13 @@ from softassay.live.held_values import BAD, NEVER
 from softassay.live.lifecycle import AGE
 from softassay.sources.opcua.clock import TOLERANCE, ServerClock
 from softassay.sources.opcua.items import Item
+from softassay.sources.opcua.probes import SpectrumValue
 
 MARGIN = times.SECOND
 """How far a timestamp may lie outside the time in which its value must have changed."""
 MIN_REPORTED = 2 * times.SECOND
+MAX_ACQUISITION = 30 * times.MINUTE
+"""A spectrum may be stamped with the start of its exposure. Only a longer lag is put down to the probe's clock."""
 
 
 class Arrival(NamedTuple):
@@ -73,6 +76,7 @@ class NodeClocks:
             for target in item.targets:
                 by_vessel.setdefault(target.vessel, []).append(item.node)
         self.age_nodes = [item.node for item in items if any(target.channel == AGE for target in item.targets)]
+        self._probes = {item.node for item in items for each in item.targets if isinstance(each.convert, SpectrumValue)}
         self._neighbours = {item.node: by_vessel[item.targets[0].vessel] for item in items}
         for node in self.measured.keys() - self._neighbours.keys():
             self._forget(node)
@@ -102,7 +106,8 @@ class NodeClocks:
             if self.measured.get(node, times.FOREVER) < source - latest - MARGIN:
                 self._forget(node)
             return Change(source, NEVER, latest)
-        change, offset = Change(source, earliest - sampling, latest), self.measured.get(node)
+        lag = MAX_ACQUISITION if node in self._probes else 0
+        change, offset = Change(source, earliest - sampling - lag, latest), self.measured.get(node)
         if offset is None or change.time_under(offset) is None:
             if is_repeated:
                 self._forget(node)

@@ -41,28 +41,32 @@ class ServerRange(NamedTuple):
 
 async def read_ranges(session: Session, nodes: Mapping[K, ua.NodeId]) -> dict[K, ServerRange]:
     """Return the ranges of those nodes that have one."""
-    normal = await _read_property(session, nodes, "EURange")
+    normal = await _read_ranges(session, nodes, "EURange")
     # An AnalogItem must have an EURange, so the other nodes are not asked a second time.
-    instrument = await _read_property(session, {key: nodes[key] for key in normal}, "InstrumentRange")
+    instrument = await _read_ranges(session, {key: nodes[key] for key in normal}, "InstrumentRange")
     ranges = {key: ServerRange(each, instrument.get(key, ANY_READING)) for key, each in normal.items()}
     return {key: each for key, each in ranges.items() if each.possible() != ANY_READING}
 
 
-async def _read_property(session: Session, nodes: Mapping[K, ua.NodeId], name: str) -> dict[K, Range]:
-    """Read a range from each node that has this property, in as few requests as the server allows."""
+async def _read_ranges(session: Session, nodes: Mapping[K, ua.NodeId], name: str) -> dict[K, Range]:
+    return {key: _as_range(value) for key, value in (await read_property(session, nodes, name)).items()}
+
+
+async def read_property(session: Session, nodes: Mapping[K, ua.NodeId], name: str) -> dict[K, ua.DataValue]:
+    """Read a property from each node that has it, in as few requests as the server allows."""
     has_property = ua.NodeId(ua.Int32(ua.ObjectIds.HasProperty))
     inverse, with_subtypes = cast(ua.Boolean, False), cast(ua.Boolean, True)
     path = ua.RelativePath([ua.RelativePathElement(has_property, inverse, with_subtypes, ua.QualifiedName(name, 0))])
-    ranges: dict[K, Range] = {}
+    properties: dict[K, ua.DataValue] = {}
     for keys in session.chunks(list(nodes), "MaxNodesPerTranslateBrowsePathsToNodeIds"):
-        # A server that refuses these requests can still be used, without its ranges.
+        # A server that refuses these requests can still be used, without its properties.
         with suppress(UaStatusCodeError):
             paths = [ua.BrowsePath(nodes[key], path) for key in keys]
             results = await session.client.uaclient.translate_browsepaths_to_nodeids(paths)
             found = {key: each.Targets[0].TargetId for key, each in zip(keys, results, strict=True) if each.Targets}
             values = await session.read([plain_node_id(node) for node in found.values()])
-            ranges |= {key: _as_range(value) for key, value in zip(found, values, strict=True)}
-    return ranges
+            properties |= dict(zip(found, values, strict=True))
+    return properties
 
 
 def _as_range(value: ua.DataValue) -> Range:

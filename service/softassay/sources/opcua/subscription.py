@@ -13,7 +13,7 @@ from softassay.config.sources import OpcUaSource
 from softassay.live.framing import Reading
 from softassay.live.status import SourceStatus
 from softassay.sources.opcua.clock import STATE, state_problem
-from softassay.sources.opcua.items import Item, TagValue, use_server_ranges
+from softassay.sources.opcua.items import Item, TagValue, read_axes, use_server_ranges
 from softassay.sources.opcua.node_clocks import Arrival, NodeClocks
 from softassay.sources.opcua.pending_values import PendingValues, ReportProblem
 from softassay.sources.opcua.session import CURRENT_TIME, Session
@@ -106,8 +106,9 @@ class Subscription:
         """Try to subscribe to the items that are not yet subscribed, and report those that still fail."""
         items = {handle: self.items[handle - 1] for handle in sorted(self.missing)}
         found, problems = self.session.resolve_all([item.node for item in items.values()])
-        # The ranges come first, so that the first value is judged too.
+        # The ranges and axes come first, so that the first value is judged too.
         await use_server_ranges(self.session, list(items.values()))
+        await read_axes(self.session, list(items.values()))
         wanted = {handle: (found[item.node], item.sampling) for handle, item in items.items() if item.node in found}
         for handle, result in zip(wanted, await self._monitor(wanted), strict=True):
             if result.StatusCode.is_good():

@@ -50,8 +50,12 @@ def _tag_lines(branch: Branch) -> Iterator[str]:
         settings = f"node = {_quoted(variable.node)}"
         if variable.is_numeric and variable.unit:
             settings += f", unit = {_quoted(variable.unit)}"
+        if variable.is_spectrum:
+            settings += ', kind = "spectrum"'
         line = f"{_key(variable.name, tags)} = {{ {settings} }}"
         if variable.is_numeric:
             yield f"{line}  {toml_comment(shown)}"
+        elif variable.is_spectrum:
+            yield toml_comment(f"{line}  if it is a probe's spectrum: {shown}")
         else:
             yield toml_comment(f"{line}  is not a number: {shown}")

@@ -2,6 +2,7 @@
 
 import math
 import re
+from typing import TypeGuard
 
 from asyncua import ua
 
@@ -33,6 +34,11 @@ def is_numeral(value: object) -> bool:
     return isinstance(value, str) and NUMERAL.fullmatch(value.strip(PADDING)) is not None
 
 
+def is_number_array(value: object) -> TypeGuard[list[float]]:
+    """Return whether the value is an array of numbers with one dimension."""
+    return isinstance(value, list) and set(map(type, value)) <= {float, int}
+
+
 def number(value: object) -> float:
     if isinstance(value, (float, int)) and math.isfinite(value):
         return float(value)
@@ -52,5 +58,8 @@ def text(value: object) -> str:
 
 def _refusal(value: object, problem: str) -> ValueError:
     if isinstance(value, list):
-        return ValueError("its value is an array; choose an element by putting element=0; before the node id")
+        return ValueError(
+            "its value is an array; choose an element by putting element=0; before the node id, "
+            'or read it whole with kind = "spectrum"'
+        )
     return ValueError(f"its value {value!r:.40} {problem}")
