@@ -22,8 +22,12 @@ if TYPE_CHECKING:
 
 HomeOption = Annotated[Path, typer.Option("--home", envvar="SOFTASSAY_HOME", help="The folder with plant.toml.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")]
-Online = Annotated[
-    list[Path], typer.Option(help="Files or folders of online readings (batch,time_h,<tag>...), or an export.")
+ONLINE_HELP = "Files or folders of online readings (batch,time_h,<tag>...), or an export."
+Online = Annotated[list[Path], typer.Option(help=ONLINE_HELP)]
+OptionalOnline = Annotated[list[Path] | None, typer.Option(help=ONLINE_HELP)]
+SpectraFiles = Annotated[
+    list[Path] | None,
+    typer.Option(help="Tables of spectra (batch,time_h,<wavenumber>...), or a CSV, SPC or JCAMP-DX file for each."),
 ]
 Assays = Annotated[list[Path], typer.Option(help="Files of lab results: batch,time_h,<analyte>...")]
 OptionalAssays = Annotated[list[Path] | None, typer.Option(help="Files of lab results: batch,time_h,<analyte>...")]
@@ -125,25 +129,40 @@ def who() -> str:
 
 
 def read_dataset(
-    online: Sequence[Path],
+    online: Sequence[Path] | None,
     assays: Sequence[Path] | None,
     additions: Sequence[Path] | None,
     mapping: "Mapping",
     conditions: Sequence[Path] | None = None,
     lab_mappings: "dict[Path, Mapping] | None" = None,
+    spectra: Sequence[Path] | None = None,
+    standards: Sequence[Path] | None = None,
 ) -> "Dataset":
     """Read the files, or the export that they are, and show what was assumed or left out."""
     from softassay.importer.datasets import Dataset
     from softassay.importer.exports.reading import export_among, read_export
 
+    if not online and not spectra and not standards:
+        raise UserError("give the batches' readings with --online, their spectra with --spectra, or both")
     dataset: Dataset
-    if export := export_among([*online, *(assays or ()), *(additions or ()), *(conditions or ())]):
+    if export := export_among([*(online or ()), *(assays or ()), *(additions or ()), *(conditions or ())]):
+        if spectra or standards:
+            raise UserError("an export is read alone, without --spectra or --standards; unpack it and name its files")
         dataset = read_export(export, mapping)
     else:
-        dataset = Dataset.read(online, assays or (), additions or (), mapping, conditions or (), lab_mappings)
+        dataset = Dataset.read(
+            online or (),
+            assays or (),
+            additions or (),
+            mapping,
+            conditions or (),
+            lab_mappings,
+            spectra=spectra or (),
+            standards=standards or (),
+        )
     say_notes(dataset.notes)
     if names := dataset.without_online_data():
-        say(f"warning: there is no online data for {names}")
+        say(f"warning: there is no online data{' or spectrum' if spectra else ''} for {names}")
     return dataset
 
 

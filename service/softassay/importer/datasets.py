@@ -32,6 +32,10 @@ from softassay.importer.repeats import note_on_repeated_times
 from softassay.importer.results import assay_records
 from softassay.importer.samples import unknown_sample, with_sample_origins
 from softassay.importer.sheets import Sheet, as_sheet, merged, with_common_names
+from softassay.importer.spectra.placing import placed
+from softassay.importer.spectra.reading import read_spectra
+from softassay.importer.spectra.standards import standards_of
+from softassay.importer.spectra.wide import StandardsTable
 from softassay.importer.starts import batch_starts, with_ages
 from softassay.importer.tables import Table
 from softassay.preparation.assembly import Analytes, AssayRecord, make_batch
@@ -45,6 +49,7 @@ from softassay_models.data.card import Variable
 from softassay_models.data.conditions import Condition
 from softassay_models.data.ledger import Addition, Assay, Ledger, condition_entries
 from softassay_models.data.raw_inputs import raw_tags
+from softassay_models.data.spectra import Spectra, Standards
 
 ONLINE_FILES, ASSAY_FILES = "the online files", "the assay files"
 
@@ -67,6 +72,9 @@ class Dataset:
     """By batch, as the files give them. An export has withdrawn ones too."""
     other_batch_names: dict[str, str] = field(default_factory=dict)
     """The batch for each name that only some of its files call it."""
+    spectra: Mapping[str, Spectra] = field(default_factory=dict)
+    """By batch. One that has no online rows has a row without tags in `online` for each spectrum."""
+    standard_tables: Sequence[StandardsTable] = ()
 
     @classmethod
     def read(
@@ -78,43 +86,59 @@ class Dataset:
         conditions: Sequence[Path] = (),
         own_mappings: dict[Path, FileMapping] | None = None,
         metadata: Sequence[Path] | None = None,
+        spectra: Sequence[Path] = (),
+        standards: Sequence[Path] = (),
     ) -> "Dataset":
         """Read the files. Each path is a file or a folder. An online or assay file in `own_mappings` is read with that.
 
         `metadata` names the tables of the batches' starts. Without it, they are looked for beside the batches' folders.
         """
         mapping, lab_files, own = mapping or FileMapping(), list_files(assays, lab=True), own_mappings or {}
-        others = {file.resolve() for file in (*lab_files, *additions, *conditions)}
+        others = {file.resolve() for file in (*lab_files, *additions, *conditions, *spectra, *standards)}
         files = [file for file in list_files(online, lab=False) if file in online or file.resolve() not in others]
         found = read_paths(files, mapping, are_logs=True, own_mappings=own)
         lab_found = _read_lab(lab_files, mapping, own)
         tables = assign_online_batches(found)
-        if not any(len(table.rows) for table in tables):
+        if online and not any(len(table.rows) for table in tables):
             raise UserError(f"{', '.join(map(str, online))} has no rows of data")
         for table in tables:
             if (untimed := _first_untimed(table)) is not None:
                 raise UserError(f"{table.name}, line {untimed[LINE]}: the row has no time; readings need a time column")
-        periods = _periods(pl.concat(table.rows.select("batch", "vessel", "time") for table in tables))
         other_names = other_batch_names(found, tables, lab_found)
+        spectra_files = read_spectra(spectra, standards, mapping, [*files, *lab_files, *additions, *conditions])
+        lab_batches = {name for _, table in lab_found for name in table.rows["batch"].unique().drop_nulls()}
+        probe = placed(spectra_files, mapping, _periods_of(tables) if tables else None, lab_batches, other_names)
+        tables = _with_spectra_as_frames(tables, probe.table)
+        periods = _periods_of(tables)
         lab = with_common_names([assign_batches(path, table, periods, other_names) for path, table in lab_found])
         tables = with_common_names(tables)
         if metadata is None:
-            listed = listed_starts(files, mapping)
+            listed = listed_starts([*files, *spectra_files.paths], mapping)
         else:
             listed = starts_in(metadata, periods["batch"].to_list(), mapping)
-        starts, start_notes = batch_starts(tables, lab, listed, mapping)
+        starts, start_notes = batch_starts(tables, [*lab, probe.table], listed, mapping)
         notes = [note for table in (*tables, *lab) for note in table.notes] + start_notes
         notes += [
             f"{name} is taken for batch {batch}, whose files are in one folder" for name, batch in other_names.items()
         ]
-        notes += [note for table in tables if (note := note_on_repeated_times(table.name, table.rows, table.units))]
+        notes += [
+            note
+            for table in tables
+            if table.units != {} and (note := note_on_repeated_times(table.name, table.rows, table.units))
+        ]
         sheet = _one_sheet(tables, starts, mapping, holding=True)
         dataset = cls(sheet, starts, mapping, notes, lab_tables=lab, other_batch_names=other_names)
+        by_batch, spectra_notes = probe.by_batch(starts)
+        notes += [*spectra_files.notes, *probe.notes, *spectra_notes]
+        if spectra_files.paths and (lacking := [name for name in dataset.names if name not in by_batch]):
+            notes.append(f"there are no spectra of batch {first_few(lacking, MAX_LISTED)}")
         records, condition_notes = read_conditions(conditions, files, dataset.names, mapping)
         notes += condition_notes
         return replace(
             dataset,
             conditions=records,
+            spectra=by_batch,
+            standard_tables=spectra_files.standards,
             additions=dataset.read_beside(additions) if additions else None,
             assays=_one_sheet(lab, starts, mapping, holding=False) if lab else None,
         )
@@ -136,7 +160,7 @@ class Dataset:
     def column_names(self) -> list[str]:
         """The names of the tags, analytes and conditions."""
         conditions = {record.name for own in self.conditions.values() for record in own}
-        return [*self.online.units, *(self.assays.units if self.assays else ()), *sorted(conditions)]
+        return [*self.online.units, *self._analyte_units, *sorted(conditions)]
 
     def with_condition_units(self, units: Mapping[str, str]) -> "Dataset":
         """The dataset with these units for the conditions whose files give none."""
@@ -158,16 +182,39 @@ class Dataset:
         if names is None:
             unwanted = {find_name(name, self.online.units) for name in without}
             names = [name for name in self.online.units if name not in unwanted and self.online.rows[name].count()]
-        variables = _variables(self.online, names, units, ONLINE_FILES)
+        variables = _variables(self.online.units, names, units, ONLINE_FILES)
         totalisers = self.readings.totalisers([variable.name for variable in variables])
         roles = self.mapping.roles
         return [replace(each, totaliser=each.name in totalisers, role=look_up(each.name, roles)) for each in variables]
 
     def analytes(self, names: Sequence[str] | None, units: Mapping[str, str]) -> list[Variable]:
         """The named analytes, or all of them. `units` gives the units that the files do not."""
-        if self.assays is None:
+        if self.assays is None and not self.standard_tables:
             return []
-        return _variables(self.assays, list(self.assays.units) if names is None else names, units, ASSAY_FILES)
+        where = f"{ASSAY_FILES} and standards" if self.assays else "the standards"
+        known = self._analyte_units
+        return _variables(
+            known, list(known) if names is None else names, units, where if self.standard_tables else ASSAY_FILES
+        )
+
+    @property
+    def _analyte_units(self) -> dict[str, str | None]:
+        """The analytes of the assays and then of the standards, each with the first unit that they give it."""
+        known = dict(self.assays.units) if self.assays else {}
+        for table in self.standard_tables:
+            for name, unit in table.sheet.units.items():
+                common = find_name(name, known) or name
+                known[common] = known.get(common) or unit
+        return known
+
+    def standards(self, analytes: Sequence[Variable]) -> Standards | None:
+        """The calibration standards, with their concentrations in the analytes' order and units."""
+        if not self.standard_tables:
+            return None
+        standards, notes = standards_of(self.standard_tables, analytes, self.mapping.molar_masses)
+        for note in notes:
+            self.note(note)
+        return standards
 
     def condition_binding(
         self, analytes: Sequence[Variable], conditions: Sequence[Condition] | None = None
@@ -234,7 +281,8 @@ class Dataset:
                 ledger = replace(ledger, conditions=condition_entries(ledger.standing_conditions))
             recipe = next(iter(rows["recipe"].drop_nulls()), None)
             ages, doubtful = rows["time_h"].to_numpy(), totals.with_uncertain(doubtful_cells(rows["uncertain"], tags))
-            batches.append(make_batch(name, ages, values, ledger, len(analytes), recipe, doubtful))
+            batch = make_batch(name, ages, values, ledger, len(analytes), recipe, doubtful)
+            batches.append(replace(batch, spectra=self.spectra.get(name)))
         return batches
 
     def rollovers(self, inputs: Sequence[Variable]) -> dict[int, float | None]:
@@ -262,7 +310,7 @@ class Dataset:
         if self.assays is None or not analytes:
             return {}
         present = [name for each in analytes if (name := find_name(each.name, self.assays.units))]
-        if not present:
+        if not present and not self.standard_tables:
             require_name(analytes[0].name, self.assays.units, ASSAY_FILES)
         tables = [replace(table, rows=with_ages(table.name, table.rows, self.starts)) for table in self.lab_tables]
         return assay_records(tables, self.assays.units, present, with_withdrawn)
@@ -305,6 +353,17 @@ def _periods(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.group_by("batch", maintain_order=True).agg(pl.col("vessel").first(), first=time.min(), last=time.max())
 
 
+def _periods_of(tables: Sequence[Table]) -> pl.DataFrame:
+    return _periods(pl.concat(table.rows.select("batch", "vessel", "time") for table in tables))
+
+
+def _with_spectra_as_frames(online: list[Table], spectra: Table) -> list[Table]:
+    """Add a table without tags, which has a row for each spectrum of a batch that has no online rows."""
+    names = [name for table in online for name in table.rows["batch"].unique()]
+    rows = spectra.rows.filter(~pl.col("batch").is_in(names))
+    return [*online, replace(spectra, rows=rows)] if len(rows) or not online else online
+
+
 def _first_untimed(table: Table) -> dict[str, Any] | None:
     untimed = table.rows.filter(pl.col("time").is_null() & pl.col("time_h").is_null())
     return untimed.row(0, named=True) if len(untimed) else None
@@ -330,6 +389,8 @@ def _natural_order(name: str) -> list[tuple[int, str]]:
     return [(int(digits or -1), rest) for digits, rest in re.findall(r"(\d*)(\D*)", name)]
 
 
-def _variables(sheet: Sheet, names: Sequence[str], units: Mapping[str, str], where: str) -> list[Variable]:
-    columns = dict.fromkeys(require_name(name, sheet.units, where) for name in names)
-    return [Variable(name, sheet.units[name] or look_up(name, units)) for name in columns]
+def _variables(
+    known: Mapping[str, str | None], names: Sequence[str], units: Mapping[str, str], where: str
+) -> list[Variable]:
+    columns = dict.fromkeys(require_name(name, known, where) for name in names)
+    return [Variable(name, known[name] or look_up(name, units)) for name in columns]

@@ -13,19 +13,21 @@ from softassay.importer.limits import MAX_COLUMNS, MAX_ROWS, TEXT_CELLS
 HEAD_BYTES, HEAD_LINES = 2**18, 300
 
 
-def read_delimited(name: str, content: bytes, first_line: int) -> tuple[pl.Series, pl.DataFrame, bool]:
+def read_delimited(
+    name: str, content: bytes, first_line: int, max_columns: int = MAX_COLUMNS
+) -> tuple[pl.Series, pl.DataFrame, bool]:
     """The number of each line, the cells as text, and whether any cell can hold a comma. `content` is UTF-8."""
     line_count = content.count(b"\n") + 1
     if line_count > MAX_ROWS:
         raise UserError(f"{name} has more than {MAX_ROWS:,} rows; split it")
-    separator, numbers = _separator(content), None
+    separator, numbers = separator_of(content), None
     try:
         first_width, width = _widths(content, separator)
         # A filled cell takes at least two bytes, so such a file is largely blank lines or empty cells.
-        if width > MAX_COLUMNS or 2 * line_count * width > len(content):
-            numbers, content = _without_blank_lines(content, separator, first_line, trim=width > MAX_COLUMNS)
+        if width > max_columns or 2 * line_count * width > len(content):
+            numbers, content = _without_blank_lines(content, separator, first_line, trim=width > max_columns)
             first_width, width = _widths(content, separator)
-            _check_width(name, content, separator, numbers, width)
+            _check_width(name, content, separator, numbers, width, max_columns)
         # polars takes the number of columns from the first line, so a short one gets a full one above it.
         padded = first_width < width or content[:1] in b"\r\n"
         above = separator.encode() * (width - 1) + b" \n" if padded else b""
@@ -42,11 +44,14 @@ def read_delimited(name: str, content: bytes, first_line: int) -> tuple[pl.Serie
 def _head(content: bytes) -> list[str]:
     """The first lines that are not empty."""
     start = text.start() if (text := re.search(rb"[^\r\n]", content)) else 0
-    lines = content[start : start + HEAD_BYTES].decode(errors="ignore").splitlines()
+    # A line of a spectrum can be longer than the usual head.
+    end = max(start + HEAD_BYTES, content.find(b"\n", start, start + 4 * HEAD_BYTES))
+    lines = content[start:end].decode(errors="ignore").splitlines()
     return [line for line in lines if line.strip()][:HEAD_LINES]
 
 
-def _separator(content: bytes) -> str:
+def separator_of(content: bytes) -> str:
+    """The mark between the cells of UTF-8 text."""
     unquoted = [re.sub(r'"[^"]*"', "", line) for line in _head(content)]
     # Commas also stand in numbers and dates, so any other separator that most lines have comes first.
     return next((mark for mark in "\t;|" if 2 * sum(mark in line for line in unquoted) > len(unquoted)), ",")
@@ -70,13 +75,13 @@ def _without_blank_lines(content: bytes, separator: str, first_line: int, trim: 
     return numbers, b"".join(kept)
 
 
-def _check_width(name: str, content: bytes, separator: str, numbers: list[int], width: int) -> None:
+def _check_width(name: str, content: bytes, separator: str, numbers: list[int], width: int, max_columns: int) -> None:
     """Refuse a table that is too wide, or that one wide line would fill with empty cells."""
     mark = separator.encode()
-    if width <= MAX_COLUMNS and TEXT_CELLS.allows(len(numbers) * width, content.count(mark) + len(numbers)):
+    if width <= max_columns and TEXT_CELLS.allows(len(numbers) * width, content.count(mark) + len(numbers)):
         return
     counts = [line.count(mark) for line in io.BytesIO(content)]
-    limit = f"a file may have {MAX_COLUMNS:,} columns" if width > MAX_COLUMNS else "most other lines are far shorter"
+    limit = f"a file may have {max_columns:,} columns" if width > max_columns else "most other lines are far shorter"
     raise UserError(
         f"{name}, line {numbers[counts.index(max(counts))]}: the line has {max(counts) + 1:,} cells, but {limit}; "
         "delete the cells that are not part of the table, or split the file"

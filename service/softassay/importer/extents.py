@@ -56,15 +56,15 @@ class Extent:
         return str(xl_rowcol_to_cell(self.last_rows[column], column))
 
 
-def check_extents(name: str, extents: dict[str, Extent]) -> None:
+def check_extents(name: str, extents: dict[str, Extent], max_columns: int) -> None:
     """Refuse a workbook whose sheets reach far beyond their filled cells, and name the cell that is the cause."""
     cells = sum(each.height * each.width for each in extents.values())
-    too_wide = [title for title, each in extents.items() if each.width > MAX_COLUMNS]
+    too_wide = [title for title, each in extents.items() if each.width > max_columns]
     if not too_wide and TEXT_CELLS.allows(cells, sum(each.filled for each in extents.values())):
         return
     title = max(too_wide or extents, key=lambda each: extents[each].height * extents[each].width - extents[each].filled)
     extent = extents[title]
-    limit = f"a sheet may have {MAX_COLUMNS:,} columns" if too_wide else f"only {extent.filled:,} cells hold something"
+    limit = f"a sheet may have {max_columns:,} columns" if too_wide else f"only {extent.filled:,} cells hold something"
     raise UserError(
         f"{name}, sheet {title}: cell {extent.outermost_cell()} stretches the sheet to {extent.height:,} rows and "
         f"{extent.width:,} columns, but {limit}; delete that cell, or save the table alone as CSV"

@@ -10,6 +10,7 @@ import polars as pl
 from softassay.common.errors import UserError
 from softassay.config.mapping import Mapping
 from softassay.importer.delimited import HEAD_BYTES, read_delimited
+from softassay.importer.limits import MAX_COLUMNS
 from softassay.importer.questions import Choice, Place, ask
 from softassay.importer.workbooks import XLS_START, ZIP_START, read_workbook
 
@@ -53,28 +54,32 @@ class Grid:
     """The lines of text that were dropped then."""
 
 
-def read_grids(name: str, content: bytes, mapping: Mapping) -> list[Grid]:
-    """Split a workbook or a text file into grids. `name` is used in messages."""
+def check_file_size(name: str, content: bytes) -> None:
     if len(content) > MAX_BYTES:
         raise UserError(f"{name} is larger than {MAX_BYTES >> 20} MiB; split it")
+
+
+def read_grids(name: str, content: bytes, mapping: Mapping, max_columns: int = MAX_COLUMNS) -> list[Grid]:
+    """Split a workbook or a text file into grids. `name` is used in messages."""
+    check_file_size(name, content)
     if content.startswith((ZIP_START, XLS_START)):
-        return [Grid(title, _numbered(*sheet)) for title, sheet in read_workbook(name, content).items()]
+        return [Grid(title, _numbered(*sheet)) for title, sheet in read_workbook(name, content, max_columns).items()]
     if content.startswith(PARQUET_MARK) and content.endswith(PARQUET_MARK):
-        return [_text_grid(name, _parquet_as_csv(name, content), 1, "utf_8")]
-    content, encoding = _as_utf8(name, content, mapping)
+        return [_text_grid(name, _parquet_as_csv(name, content), 1, "utf_8", max_columns)]
+    content, encoding = as_utf8(name, content, mapping)
     if b"\n" not in content[:HEAD_BYTES]:
         content = content.replace(b"\r", b"\n")
     if b"#ARC-FILE#" in content[:100]:  # A Cedex Bio archive has a record about itself in place of a header.
         content = CEDEX_HEADER.encode() + content[content.find(b"\n") :]
     if not re.match(rb'\s*"?\[\w+\]"?\s*\n', content):
-        return [_text_grid(name, content, 1, encoding)]
+        return [_text_grid(name, content, 1, encoding, max_columns)]
     marks = list(re.finditer(rb'(?m)^"?\[([^\]\n]+)\]"?\r?$', content))
     if len(marks) > MAX_SECTIONS:
         raise UserError(f"{name} has more than {MAX_SECTIONS:,} sections; split it")
     ends = [*(mark.start() for mark in marks[1:]), len(content)]
     return [
         replace(
-            _text_grid(name, body, 1 + content.count(b"\n", 0, mark.end()), encoding),
+            _text_grid(name, body, 1 + content.count(b"\n", 0, mark.end()), encoding, max_columns),
             on_change=True,
             utc=mark[1].startswith(b"TrackData"),
         )
@@ -96,8 +101,11 @@ def _parquet_as_csv(name: str, content: bytes) -> bytes:
         ) from None
 
 
-def _as_utf8(name: str, content: bytes, mapping: Mapping) -> tuple[bytes, str]:
+def as_utf8(name: str, content: bytes, mapping: Mapping) -> tuple[bytes, str]:
     """The text in UTF-8, and the encoding that it had."""
+    # ASCII is UTF-8 as it stands, which spares a large file two copies. UTF-16 without a mark has zero bytes.
+    if mapping.encoding in (None, "utf_8") and content.isascii() and b"\0" not in content:
+        return content, "utf_8"
     encodings = [mapping.encoding] if mapping.encoding else ENCODINGS
     if not (readings := charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=1)):
         cause = "this is neither a workbook nor text in a usual encoding"
@@ -129,8 +137,8 @@ def _sample_of(reading: charset_normalizer.CharsetMatch) -> str:
     return f"It has the word {next((word for word in words if not word.isascii()), '')} ({_name(reading)})"
 
 
-def _text_grid(name: str, content: bytes, first_line: int, encoding: str) -> Grid:
-    lines, cells, commas = read_delimited(name, content, first_line)
+def _text_grid(name: str, content: bytes, first_line: int, encoding: str, max_columns: int) -> Grid:
+    lines, cells, commas = read_delimited(name, content, first_line, max_columns)
     return Grid(None, _numbered(lines, cells), commas=commas, encoding=encoding)
 
 

@@ -147,7 +147,7 @@ def split_header(
         cause = "it holds times, but its name does not say whether they are those of sampling"
         column = next(iter(dated))
         raise ask("column", place.at(column=column.name), cause, dated[column], column.leaving_out())
-    return _distinct_columns(place, columns, body), body
+    return distinct_columns(place, columns, body), body
 
 
 def find_header(
@@ -250,7 +250,7 @@ def with_subheader(columns: list[Column], row: list[str], mapping: Mapping) -> l
     ]
 
 
-def _distinct_columns(place: Place, columns: list[Column], body: pl.DataFrame) -> list[Column]:
+def distinct_columns(place: Place, columns: list[Column], body: pl.DataFrame) -> list[Column]:
     """Settle the roles that depend on other columns, and keep one of each set of identical columns."""
     # Beside a time or a sample id, T is a temperature and TS total solids; t is an age unless time_h is there.
     placing = {column.name for column in columns if column.role in ("time", "sample")}

@@ -115,7 +115,7 @@ def read_tables(name: str, content: bytes, mapping: Mapping, is_log: bool = Fals
         _check_shared_columns(str(place), [column for column in columns if column.name], len(vessels), len(body))
         for vessel in vessels or [None]:
             own = [column for column in columns if column.vessel in (None, vessel)]
-            tables.append(_read_table(place, grid, own, body, mapping, is_log))
+            tables.append(read_table(place, grid, own, body, mapping, is_log))
     tables[0].findings.assumptions.extend(f"passed over: {cause}" for cause in passed_over)
     return tables
 
@@ -155,9 +155,10 @@ def _check_shared_columns(name: str, columns: list[Column], vessels: int, rows: 
         )
 
 
-def _read_table(
+def read_table(
     place: Place, grid: Grid, columns: list[Column], body: pl.DataFrame, mapping: Mapping, is_log: bool
 ) -> Table:
+    """Read the rows of `body`, whose columns are known."""
     header, findings = Header([column for column in columns if column.name]), _first_findings(grid)
     body = without_skipped(place, header, body, mapping, findings)
     numeric = [*header.measures, *header.times] if grid.commas or mapping.decimal == "," else []
@@ -172,7 +173,7 @@ def _read_table(
         early = pool.submit(read_values, body) if header.is_long else None
         clock_reader = ClockReader(place, body, groupings, mapping, findings, grid.utc)
         clock = clock_reader.read(header.times, header.roles.get("inoculation"))
-    rows = _standard_columns(header, body, clock, mapping)
+    rows = standard_columns(header, body, clock, mapping)
     if dropped := other_lines(place, header, body, clock, findings, is_log):
         is_data = ~body[LINE].is_in(dropped)
         body, rows, early = body.filter(is_data), rows.filter(is_data), None
@@ -209,7 +210,7 @@ def _first_findings(grid: Grid) -> Findings:
     return findings
 
 
-def _standard_columns(header: Header, body: pl.DataFrame, clock: Clock, mapping: Mapping) -> pl.DataFrame:
+def standard_columns(header: Header, body: pl.DataFrame, clock: Clock, mapping: Mapping) -> pl.DataFrame:
     """Where and when each row is from. The mapping's batch and vessel outrank those of the file."""
     roles = header.roles
     found: dict[str, pl.Series | None] = {LINE: body[LINE], "time": clock.time, "time_h": clock.time_h}

@@ -17,11 +17,11 @@ MAX_UNPACKED_BYTES = 2**29
 _DAMAGE = (zipfile.BadZipFile, zlib.error, ExpatError, ParseError, fastexcel.FastExcelError, KeyError, ValueError)
 
 
-def read_workbook(name: str, content: bytes) -> dict[str, tuple[pl.Series, pl.DataFrame]]:
+def read_workbook(name: str, content: bytes, max_columns: int) -> dict[str, tuple[pl.Series, pl.DataFrame]]:
     """For each sheet that holds something: the numbers of its filled rows, and their cells in the filled columns."""
     try:
         extents = _extents(name, content)
-        check_extents(name, {title: extent for title, extent in extents.items() if extent})
+        check_extents(name, {title: extent for title, extent in extents.items() if extent}, max_columns)
         book, sheets = fastexcel.read_excel(content), {}
         for title in book.sheet_names:
             if title in extents and extents[title] is None:

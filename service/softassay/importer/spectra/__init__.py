@@ -1,0 +1,1 @@
+"""Reading users' spectra and calibration standards."""
