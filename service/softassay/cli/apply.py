@@ -14,8 +14,9 @@ from softassay.cli.common import (
     Conditions,
     LabDelay,
     MappingFile,
-    Online,
     OptionalAssays,
+    OptionalOnline,
+    SpectraFiles,
     hours,
     pairs,
     read_dataset,
@@ -26,12 +27,27 @@ from softassay.cli.common import (
 )
 from softassay.common.errors import UserError
 from softassay.common.exports import csv_lines
+from softassay.common.wording import first_few
 
 if TYPE_CHECKING:
     from softassay.importer.datasets import Dataset
     from softassay.offline.predictions import Predictions
+    from softassay_models.data.card import Card
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL")]
+
+
+def _check_spectra(card: "Card", dataset: "Dataset", are_given: bool) -> None:
+    """Refuse files that lack a whole kind of the model's inputs, and spectra that the model would not read."""
+    if dataset.standard_tables:
+        name = dataset.standard_tables[0].sheet.name
+        raise UserError(f"{name} has no batch or time; estimates need spectra with the columns batch and time_h")
+    if card.spectra and not dataset.spectra:
+        raise UserError("the model was trained with spectra, and there are none; give them with --spectra")
+    if are_given and not card.spectra:
+        raise UserError("the model does not use spectra; leave out --spectra, or train a model with them")
+    if are_given and card.inputs and not dataset.online.units:
+        raise UserError(f"the model also needs the tags {first_few(card.input_names, 10)}; give them with --online")
 
 
 @dataclass(frozen=True)
@@ -39,10 +55,11 @@ class ModelAndFiles:
     """The options that predict, forecast and explain share."""
 
     model_file: ModelFile
-    online: Online
+    online: OptionalOnline = None
     conditions: Conditions = None
     condition_columns: ConditionColumns = None
     mapping: MappingFile = None
+    spectra: SpectraFiles = None
 
     def load(
         self, assays: list[Path] | None = None, additions: list[Path] | None = None, lab_delay: str | None = None
@@ -54,13 +71,14 @@ class ModelAndFiles:
         from softassay.offline.predictions import Predictions
         from softassay_models import modelfile
 
-        if lab_delay and not assays and not export_among(self.online):
+        if lab_delay and not assays and not export_among(self.online or ()):
             raise UserError("--lab-delay says when assays become known; give them with --assays")
         model = modelfile.loads(read_bytes(self.model_file))
         mapping = with_condition_columns(load_mapping(self.mapping), self.condition_columns)
         words = [condition.name for condition in model.card.conditions if condition.words]
         mapping = mapping.model_copy(update={"word_conditions": [*mapping.word_conditions, *words]})
-        dataset = read_dataset(self.online, assays, additions, mapping, self.conditions)
+        dataset = read_dataset(self.online, assays, additions, mapping, self.conditions, spectra=self.spectra)
+        _check_spectra(model.card, dataset, bool(self.spectra))
         if not assays and not lab_delay:  # An export has assays, but nobody has asked for lab correction.
             dataset = replace(dataset, assays=None)
         with saying_new_notes(dataset):
@@ -75,7 +93,7 @@ def predict(
     lab_delay: LabDelay = None,
     additions: Additions = None,
 ) -> None:
-    """Print estimates for every online row as CSV."""
+    """Print estimates for every online row, or without those for every spectrum, as CSV."""
     predictions, dataset = files.load(assays, additions, lab_delay)
     sys.stdout.buffer.write(
         predictions.estimates(dataset.read_beside([at]) if at else dataset.online).write_csv().encode()
@@ -112,7 +130,8 @@ def explain(
 
 
 def convert(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...")],
+    files: Annotated[list[Path] | None, typer.Argument(metavar="FILE...")] = None,
+    spectra: SpectraFiles = None,
     mapping: MappingFile = None,
     conditions: Conditions = None,
 ) -> None:
@@ -120,6 +139,11 @@ def convert(
     from softassay.config.loading import load_mapping
     from softassay.importer import convert as importer
 
-    rows, notes = importer.convert(files, load_mapping(mapping), conditions or ())
+    if spectra:
+        rows, notes = importer.convert_spectra(spectra, files or (), load_mapping(mapping))
+    elif files:
+        rows, notes = importer.convert(files, load_mapping(mapping), conditions or ())
+    else:
+        raise UserError("name the files to convert, or give spectra with --spectra")
     say_notes(notes)
     sys.stdout.buffer.write(importer.as_csv(rows))

@@ -17,6 +17,20 @@ def _described(condition: Condition) -> str:
     return f"{condition.name} ({numbers} {condition.unit})" if condition.unit else f"{condition.name} ({numbers})"
 
 
+def trained_on(card: Card) -> str:
+    """Return what a model was trained on, as in "12 batches and 8 tags"."""
+    if card.spectra is None:
+        return f"{len(card.batches)} batches and {len(card.inputs)} tags"
+    counts = (
+        (len(card.batches), "batch", "batches"),
+        (len(card.inputs), "tag", "tags"),
+        (card.spectra.spectra, "spectrum", "spectra"),
+        (card.spectra.standards, "standard", "standards"),
+    )
+    sources = ", ".join(f"{count} {one if count == 1 else many}" for count, one, many in counts if count)
+    return f"{sources}. It needs spectra that cover {card.spectra.lowest:g} to {card.spectra.highest:g}"
+
+
 def say_conditions(card: Card) -> None:
     """Print the conditions that a model was trained with and the formulas of its inputs, if there are any."""
     for each in card.inputs:

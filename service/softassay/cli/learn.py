@@ -1,13 +1,14 @@
 """train and evaluate: they work on files alone."""
 
 import json
+import math
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from softassay.cli.cards import say_conditions, say_exclusions, say_warnings
+from softassay.cli.cards import say_conditions, say_exclusions, say_warnings, trained_on
 from softassay.cli.common import (
     Additions,
     ConditionColumns,
@@ -16,9 +17,10 @@ from softassay.cli.common import (
     Jobs,
     LabDelay,
     MappingFile,
-    Online,
     OptionalAssays,
+    OptionalOnline,
     Seed,
+    SpectraFiles,
     hours,
     listed,
     pairs,
@@ -56,6 +58,25 @@ Units = Annotated[list[str] | None, typer.Option(help="Units that the headers do
 Roles = Annotated[
     list[str] | None, typer.Option(help=f"What a tag is, as pump2=feed,cer=off_gas. Roles: {', '.join(ROLES)}.")
 ]
+StandardsFiles = Annotated[
+    list[Path] | None, typer.Option(help="Spectra of known concentrations: <analyte>...,<wavenumber>...")
+]
+SpectralRange = Annotated[
+    str | None, typer.Option("--range", help="The part of the spectra to use, as 950:1500. Default: training chooses.")
+]
+
+
+def parse_range(text: str | None) -> tuple[float, float] | None:
+    """Read the value of --range, whose ends may come in either order."""
+    if text is None:
+        return None
+    try:
+        lowest, highest = sorted(map(float, text.split(":")))
+    except ValueError:
+        lowest = highest = math.nan
+    if not -math.inf < lowest < highest < math.inf:
+        raise UserError(f"--range takes two different wavenumbers or wavelengths, as in 950:1500, not {text!r}")
+    return lowest, highest
 
 
 @dataclass(frozen=True)
@@ -75,10 +96,13 @@ class TrainingData:
 class TrainingOptions:
     """The options that train and evaluate share."""
 
-    online: Online
     targets: Targets
+    online: OptionalOnline = None
     assays: OptionalAssays = None
     inputs: Inputs = None
+    spectra: SpectraFiles = None
+    standards: StandardsFiles = None
+    spectral_range: SpectralRange = None
     vessels: Vessels = None
     additions: Additions = None
     conditions: Conditions = None
@@ -125,8 +149,19 @@ class TrainingOptions:
         if wrong := [role for role in roles.values() if role not in ROLES]:
             raise UserError(f"--roles takes TAG=ROLE with one of {', '.join(ROLES)}, not {wrong[0]!r}")
         mapping = with_condition_columns(load_mapping(self.mapping), self.condition_columns)
-        dataset = read_dataset(self.online, self.assays, self.additions, mapping, self.conditions)
-        if dataset.assays is None:
+        spectral_range = parse_range(self.spectral_range)
+        dataset = read_dataset(
+            self.online,
+            self.assays,
+            self.additions,
+            mapping,
+            self.conditions,
+            spectra=self.spectra,
+            standards=self.standards,
+        )
+        if spectral_range and not dataset.spectra and not dataset.standard_tables:
+            raise UserError("--range chooses a part of the spectra; give them with --spectra or --standards")
+        if dataset.assays is None and not dataset.standard_tables:
             raise UserError("give the lab's results with --assays; only an export has its own")
         analytes = dataset.analytes(targets, units)
         for name in units:
@@ -138,12 +173,12 @@ class TrainingOptions:
             if isinstance(dataset, ExportedDataset):
                 dataset, chosen, stated = dataset.for_training(targets, chosen, stated)
             tags = inputs_with_calculated(dataset, chosen, units, analytes)
-            if self.vessels:
+            if self.vessels and tags:
                 tags = self._of_vessels(tags)
             tag_names = [tag.name for tag in tags]
             roles = {require_name(name, tag_names, "the inputs"): role for name, role in roles.items()}
             tags = [replace(tag, role=roles.get(tag.name, tag.role)) for tag in tags]
-            recorded = dataset.batches(tags, analytes)
+            recorded, standards = dataset.batches(tags, analytes), dataset.standards(analytes)
         tag_by_name = {name: name for name in excludable_names(tags)}
         analyte_by_name = {each.name: each.name for each in analytes}
         exclusions = for_model(stated, tag_by_name, analyte_by_name)
@@ -151,11 +186,12 @@ class TrainingOptions:
         if exclusions:
             raw = recorded if raw_tags(tags) == tags else dataset.batches(raw_tags(tags), analytes)
             batches = training_batches(raw, tags, analytes, binding.conditions, exclusions)
-        if not batches:
+        if recorded and not batches:
             raise UserError("the mapping excludes every batch; take some exclusions out of it")
         if isinstance(dataset, ExportedDataset):
             batches = [thinned(batch) for batch in batches]
         options = Options(self.seed, self.age, self.select, self.keep_suspect_assays, binding.units, exclusions)
+        options = replace(options, standards=standards, spectral_range=spectral_range)
         return TrainingData(batches, tags, analytes, options, recorded, dataset)
 
 
@@ -174,15 +210,17 @@ def train(
     write_atomically(out, modelfile.dumps(model))
     card = model.card
     say_suspects(card.suspect_assays)
-    say(f"Wrote {out}: {method} on {len(card.batches)} batches and {len(card.inputs)} tags.")
+    say(f"Wrote {out}: {method} on {trained_on(card)}.")
     say_conditions(card)
     say_exclusions(card.exclusions)
     if dropped := [tag.name for tag in data.tags if tag.name not in (*card.input_names, *card.grades)]:
-        say(f"  Left out, because they have no value or never change: {', '.join(dropped)}")
+        cause = "they have no value or never change" if card.batches else "no batch has assays"
+        say(f"  Left out, because {cause}: {', '.join(dropped)}")
     for name, grade in sorted(card.grades.items(), key=lambda item: -item[1]):
         say(f"  {name}: grey relational grade {grade:.3f}, {'kept' if name in card.input_names else 'left out'}")
     for name, found in card.validation.items():
-        say(f"  {name}: RMSE {found.rmse:.4g} on {found.assays} assays in tuning; evaluate gives a fair test")
+        samples = "assays" if card.batches else "standards"
+        say(f"  {name}: RMSE {found.rmse:.4g} on {found.assays} {samples} in tuning; evaluate gives a fair test")
     say_warnings(card, out.name)
 
 
@@ -216,11 +254,15 @@ def evaluate(
     delay_h, names = hours(lab_delay), list(dict.fromkeys(listed(methods))) or [DEFAULT_METHOD]
     data = options.load()
     batches, tags, analytes = data.batches, data.tags, data.analytes
+    if data.options.standards and not any(len(batch.assays) for batch in batches):
+        raise UserError("evaluate scores estimates against a batch's assays; add --spectra and --assays")
     judged = [with_samples(batch, batch.frame_at(batch.assay_time_h) >= 0) for batch in batches]
     if early := sum(len(batch.assays) for batch in batches) - sum(len(batch.assays) for batch in judged):
         say(f"note: {early} samples from before their batch's first reading are left out")
     with workers(options.jobs, options.dask), progress_bar("Evaluating"):
         comparison = Comparison.run(judged, tags, analytes, names, data.options, delay_h)
+    if comparison.from_standards:
+        say(f"note: calibrated on the standards alone; no assay of batch {batches[0].name} is trained on")
     say_exclusions(comparison.exclusions, "Excluded for methods and baselines alike, in training and in scoring")
     say_suspects(comparison.suspect_assays)
     rows = [row for index in range(len(analytes)) for row in comparison.rows(index)]

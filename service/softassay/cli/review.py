@@ -7,6 +7,7 @@ import typer
 
 from softassay.cli.common import print_table, say, with_option_group
 from softassay.cli.learn import TrainingOptions
+from softassay.common.errors import UserError
 from softassay.common.files import write_atomically
 
 
@@ -26,6 +27,8 @@ def review(
     from softassay_models.review.result import Review
 
     data = options.load()
+    if not data.recorded:
+        raise UserError("review looks at batches, and standards have none; add --online or --spectra, and --assays")
     records, names = data.dataset.assay_records(data.analytes), set(data.dataset.names)
     without_readings = {name: "it has assays but no online data" for name in records if name not in names}
     earlier = before_arrays(records, Analytes(data.analytes, data.dataset.mapping.molar_masses), without_readings)

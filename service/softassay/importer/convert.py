@@ -1,13 +1,14 @@
 """What the importer understands, as one tidy table."""
 
 import io
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
 
 from softassay.common.errors import UserError
-from softassay.common.exports import FORMULA_START_PATTERN
+from softassay.common.exports import FORMULA_START_PATTERN, text_columns_guarded
 from softassay.common.times import HOUR, from_typed
 from softassay.config.mapping import Mapping
 from softassay.importer.calculated_tags import inputs_with_calculated
@@ -15,8 +16,11 @@ from softassay.importer.datasets import Dataset
 from softassay.importer.findings import describe_left_out
 from softassay.importer.folders import list_files, listed_starts, read_paths, with_a_batch_for_each_vessel
 from softassay.importer.samples import with_sample_origins
+from softassay.importer.spectra.channels import Block, on_one_axis
 from softassay.importer.tables import Table
 from softassay.preparation.names import find_name
+from softassay_models.data.arrays import Floats
+from softassay_models.data.spectra import Intensities
 
 COLUMNS = ("batch", "vessel", "sample", "time", "time_h", "name", "value", "unit", "flag")
 TEXTS = ("batch", "vessel", "sample", "name", "unit")
@@ -66,6 +70,39 @@ def convert(paths: Sequence[Path], mapping: Mapping, conditions: Sequence[Path] 
     return rows.with_columns(local, *escaped), list(dict.fromkeys(notes))
 
 
+def convert_spectra(paths: Sequence[Path], online: Sequence[Path], mapping: Mapping) -> tuple[pl.DataFrame, list[str]]:
+    """A row for each spectrum, with a column for each channel; and notes. `online` only gives batches and starts.
+
+    Standards come out with their analytes in place of batch and age.
+    """
+    dataset = Dataset.read(online, mapping=mapping, spectra=paths)
+    if dataset.spectra and dataset.standard_tables:
+        raise UserError(f"{dataset.standard_tables[0].sheet.name} holds standards; convert it by itself")
+    if standards := dataset.standards(analytes := dataset.analytes(None, {})):
+        headings = [f"{each.name} [{each.unit}]" if each.unit else each.name for each in analytes]
+        headings = [re.sub(f"^({FORMULA_START_PATTERN})", r"'\1", heading) for heading in headings]
+        labels = pl.DataFrame(standards.assays, headings, orient="row").fill_nan(None)
+        return _with_channels(labels, standards.axis, standards.intensities), dataset.notes
+    found = {name: dataset.spectra[name] for name in dataset.names if name in dataset.spectra}
+    if not found:
+        raise UserError("no spectrum is from after its batch's inoculation; check the batches' starts")
+    blocks = [Block(f"batch {name}", each.axis, each.intensities) for name, each in found.items()]
+    axis, intensities, notes = on_one_axis(blocks, "the batches' spectra")
+    labels = pl.concat(
+        pl.DataFrame(
+            {"batch": name, "time_h": each.time_h, "known_h": each.known_h}, schema_overrides={"known_h": pl.Float64}
+        )
+        for name, each in found.items()
+    )
+    labels = labels if labels["known_h"].count() else labels.drop("known_h")
+    return _with_channels(text_columns_guarded(labels), axis, intensities), dataset.notes + notes
+
+
+def _with_channels(labels: pl.DataFrame, axis: Floats, intensities: Intensities) -> pl.DataFrame:
+    headings = [f"{position:.10g}" for position in axis]
+    return labels.hstack(pl.DataFrame(intensities, headings, orient="row").fill_nan(None))
+
+
 def _calculated_rows(
     paths: Sequence[Path], mapping: Mapping, conditions: Sequence[Path]
 ) -> tuple[dict[str, pl.DataFrame], list[str]]:
@@ -101,6 +138,8 @@ def _with_batch_names(table: Table, whole: str | None, folder: str | None) -> pl
 
 def as_csv(rows: pl.DataFrame) -> bytes:
     """The rows as CSV. Times show their offset unless the zone is UTC, and fractions only if some time has one."""
+    if "time" not in rows.schema:
+        return rows.write_csv().encode()
     kind = rows.schema["time"]
     zoned = isinstance(kind, pl.Datetime) and kind.time_zone
     fractions = (rows["time"].dt.epoch("ms") % 1000 != 0).any()

@@ -11,13 +11,16 @@ import polars as pl
 
 from softassay.common.errors import UserError
 from softassay.importer.extents import Extent, check_extents, xls_extents, xlsx_extents
+from softassay.importer.limits import MAX_COLUMNS
 
 ZIP_START, XLS_START = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 MAX_UNPACKED_BYTES = 2**29
 _DAMAGE = (zipfile.BadZipFile, zlib.error, ExpatError, ParseError, fastexcel.FastExcelError, KeyError, ValueError)
 
 
-def read_workbook(name: str, content: bytes, max_columns: int) -> dict[str, tuple[pl.Series, pl.DataFrame]]:
+def read_workbook(
+    name: str, content: bytes, max_columns: int = MAX_COLUMNS
+) -> dict[str, tuple[pl.Series, pl.DataFrame]]:
     """For each sheet that holds something: the numbers of its filled rows, and their cells in the filled columns."""
     try:
         extents = _extents(name, content)

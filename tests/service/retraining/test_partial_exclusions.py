@@ -197,7 +197,7 @@ def test_a_calculated_tag_is_left_out_with_what_it_reads_and_its_integral_stays_
         exclusion = f'exclude = [{{ batch = "B1", tag = "{tag}", from_h = 10, to_h = 14, reason = "fouled" }}]\n'
         formulas = '[formulas]\ndoubled = "2 * probe"\nsummed = "integral(doubled)"'
         mapping.write_text(exclusion * spoilt + formulas)
-        options = TrainingOptions([online], ["biomass"], [assays], ["summed"], units=["probe=g/h"], mapping=mapping)
+        options = TrainingOptions(["biomass"], [online], [assays], ["summed"], units=["probe=g/h"], mapping=mapping)
         return options.load().batches[0]
 
     excluded, sound = summed(True), summed(False)

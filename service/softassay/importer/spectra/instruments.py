@@ -4,7 +4,7 @@ import io
 import re
 import struct
 from contextlib import redirect_stdout, suppress
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 from softassay.common.errors import UserError
 from softassay.importer.spectra.channels import Block
 from softassay.importer.spectra.named import NamedSpectrum
+from softassay_models.data.spectra import MAX_CHANNELS
 
 SUFFIXES = (".spc", ".jdx", ".dx", ".jcamp", ".jcm")
 # The seconds in each unit of time that an SPC file's z axis can have, by its code.
@@ -62,9 +63,17 @@ def _from_spc(path: Path, content: bytes) -> list[NamedSpectrum]:
 def _from_jcamp(path: Path, content: bytes) -> list[NamedSpectrum]:
     import jcamp
 
-    # The library prints its doubts, which would land among a command's data.
-    with redirect_stdout(io.StringIO()):
-        file = jcamp.read(io.BytesIO(content))
+    # The library would allocate whatever number of points a damaged header gives.
+    if any(int(count) > MAX_CHANNELS for count in re.findall(rb"(?i)##NPOINTS *= *(\d+)", content)):
+        raise UserError(f"{path} has more than {MAX_CHANNELS:,} channels; export a part of the axis")
+    # It prints the checks that fail, and raises a bare Exception for a wrong character.
+    with redirect_stdout(io.StringIO()) as printed:
+        try:
+            file = jcamp.read(io.BytesIO(content))
+        except Exception as error:
+            raise ValueError(str(error)) from None
+    if "Y-Check failed" in printed.getvalue():
+        raise ValueError("its check values do not agree")
     blocks = file.get("children") or [file]
     for block in blocks:
         if not len(block["y"]) or block.get("npoints", len(block["y"])) != len(block["y"]):
@@ -76,12 +85,15 @@ def _from_jcamp(path: Path, content: bytes) -> list[NamedSpectrum]:
 
 
 def _jcamp_time(block: dict[str, Any]) -> datetime | None:
-    """Return the time in LONGDATE, as YYYY/MM/DD HH:MM:SS. Instruments disagree on the order within the older DATE."""
-    written = block.get("longdate", block.get("long date", ""))
+    """Return the time in LONGDATE, or in LONGDATE and TIME. Instruments disagree on the order within the older DATE."""
+    written = block.get("longdate")
     if isinstance(written, datetime):
-        return written
-    text = f"{written} {block.get('time', '')}" if ":" not in str(written) else str(written)
-    if re.match(r"\d{4}/\d\d/\d\d +\d\d:", text):
-        with suppress(ValueError):
-            return datetime.fromisoformat(re.sub(r" +(?=[-+])", "", " ".join(text.split())).replace("/", "-"))
+        if written.time() != time():
+            return written
+        written = f"{written:%Y/%m/%d} {block.get('time', '')}"
+    elif not written:
+        return None
+    text = " ".join(str(written).split())
+    with suppress(ValueError):
+        return datetime.fromisoformat(re.sub(r" (?=[-+])", "", text).replace("/", "-")) if ":" in text else None
     return None

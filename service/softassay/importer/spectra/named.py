@@ -12,8 +12,8 @@ from softassay.importer.spectra.channels import Block
 from softassay.importer.timestamps import hours_in
 
 _TIMESTAMP = re.compile(
-    r"(?<!\d)((?:19|20)\d\d)[-_.]?(\d\d)[-_.]?(\d\d)[T_ -]{0,2}(\d\d)[-_:.h]?(\d\d)(?:[-_:.m]?(\d\d)(?:\.?\d{3,6})?)?(?!\d)"
-    r"(Z|[-+]\d\d:\d\d)?"
+    r"(?<!\d)((?:19|20)\d\d)[-_.]?(\d\d)[-_.]?(\d\d)[T_ -]{0,2}(\d\d)[-_:.h]?(\d\d)"
+    r"(?:[-_:.m]?(\d\d)(?:\.?\d{3,6})?)?(?!\d)(Z|[-+]\d\d:\d\d)?"
 )
 # Seconds are no age here: in a name such as B1_24h_10s they are the time of exposure.
 _AGE = re.compile(
@@ -46,7 +46,7 @@ class Origin:
 
 def origin_of(spectrum: NamedSpectrum, mapping: Mapping) -> Origin:
     """Find the time or age by the mapping's `sample_pattern`, else in the name, else in the file's metadata."""
-    name, groups = spectrum.name, {}
+    name, groups = spectrum.name, dict[str, str]()
     if mapping.sample_pattern:
         groups = pl.Series([name]).str.extract_groups(mapping.sample_pattern)[0] or {}
     batch = groups.get("batch")

@@ -9,6 +9,7 @@ from softassay.common.units import linear
 from softassay.importer.spectra.channels import on_one_axis
 from softassay.importer.spectra.wide import StandardsTable
 from softassay.preparation.names import find_name, look_up
+from softassay_models.data.arrays import Floats
 from softassay_models.data.card import Variable
 from softassay_models.data.spectra import Standards
 
@@ -31,7 +32,7 @@ def standards_of(
     return Standards(axis, intensities[is_known], assays[is_known]), notes
 
 
-def _concentrations(table: StandardsTable, analyte: Variable, molar_masses: Mapping[str, float]) -> np.ndarray:
+def _concentrations(table: StandardsTable, analyte: Variable, molar_masses: Mapping[str, float]) -> Floats:
     sheet = table.sheet
     if (name := find_name(analyte.name, sheet.units)) is None:
         return np.full(len(sheet.rows), np.nan)
@@ -41,4 +42,4 @@ def _concentrations(table: StandardsTable, analyte: Variable, molar_masses: Mapp
         scale, offset = linear(sheet.units[name], analyte.unit, look_up(name, molar_masses))
     except UserError as error:
         raise UserError(f"{sheet.name}, column {name}: {error}") from None
-    return sheet.rows[name].to_numpy() * scale + offset
+    return (sheet.rows[name] * scale + offset).to_numpy()

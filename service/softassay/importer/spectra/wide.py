@@ -69,7 +69,7 @@ def check_size(name: str, intensities: int) -> None:
 
 
 def header_index(rows: Iterable[Sequence[str | None]]) -> int | None:
-    """Return the index of the row that names the channels, if any. It is the first with many numbers, and has a word."""
+    """Return the index of the row that names the channels, if any: the first with many numbers. It has a word too."""
     for index, row in enumerate(rows):
         if channels := channels_in(row):
             others = [cell for at, cell in enumerate(row) if at not in channels and cell and cell.strip()]
@@ -138,7 +138,7 @@ def read_wide(place: Place, wide: WideTable, mapping: Mapping, are_standards: bo
     check_size(str(place), len(cells) * len(channels))
     channel_cells = pl.DataFrame([cells[sources[at]] for at in channels])
     intensities, unreadable = read_intensities(place, cells[LINE], channel_cells, not wide.body.encoding, mapping)
-    has_spectrum = ~np.isnan(intensities).all(axis=1)
+    has_spectrum = ~pl.Series(np.asarray(np.isnan(intensities).all(axis=1)))
     columns = [
         column_of(source, normalised(heading or ""), mapping)
         for at, (source, heading) in enumerate(zip(sources, wide.headings, strict=True))
@@ -147,7 +147,7 @@ def read_wide(place: Place, wide: WideTable, mapping: Mapping, are_standards: bo
     labels = cells.select(LINE, *(column.source for column in columns))
     if not has_spectrum.any():
         raise UserError(f"{place} has no spectrum below its header")
-    for row in labels.head(int(has_spectrum.argmax())).rows():
+    for row in labels.head(has_spectrum.arg_true()[0]).rows():
         if not any(map(kind_of, texts := [normalised(cell or "") for cell in row[1:]])):
             columns = with_subheader(columns, texts, mapping)
     columns = distinct_columns(place, columns, labels)
@@ -158,10 +158,10 @@ def read_wide(place: Place, wide: WideTable, mapping: Mapping, are_standards: bo
     else:
         found = _times(place, wide.body, columns, labels.filter(has_spectrum), mapping)
     is_filled = labels.select(pl.any_horizontal(False, pl.exclude(LINE).str.contains(r"\d"))).to_series()
-    without_spectrum = labels[LINE].filter(is_filled & ~pl.Series(has_spectrum))
+    without_spectrum = labels[LINE].filter(is_filled & ~has_spectrum)
     found.findings.leave_out("missing" if is_standards else "not_data", len(without_spectrum), without_spectrum)
     kept = np.searchsorted(cells[LINE].to_numpy(), found.rows[LINE].to_numpy())
-    for row in kept[unreadable.any(axis=1)[kept]][:1]:
+    for row in kept[np.asarray(unreadable.any(axis=1))[kept]][:1]:
         heading = wide.headings[list(channels)[unreadable[row].argmax()]]
         raise UserError(not_a_number(str(place), str(heading), cells[LINE][int(row)]))
     block = Block.of(

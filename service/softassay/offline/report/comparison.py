@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass
 from math import isnan
 from typing import Any
 
+import numpy as np
+
 from softassay_models import progress, training
 from softassay_models.analysis import baselines, evaluation
 from softassay_models.analysis.evaluation import Estimator, Score
@@ -15,6 +17,7 @@ from softassay_models.data.batch import Batch, usual_length_h
 from softassay_models.data.card import SuspectAssay, Variable
 from softassay_models.data.estimates import Estimates
 from softassay_models.data.exclusions import Exclusion
+from softassay_models.data.spectra import Spectra, Standards
 
 # The scores that need a quality, which a baseline does not have.
 QUALITY_SCORES = ("not_good", "rmse_good", "rmse_not_good", "coverage_good")
@@ -38,6 +41,17 @@ def _baselines(lab_delay_h: float | None) -> dict[str, evaluation.Trainer]:
         trainers = {name: corrected_by_lab(trainer, BIAS_UPDATES, lab_delay_h) for name, trainer in trainers.items()}
         trainers["last assay"] = corrected_by_lab(baselines.age_curve, LAST_ASSAY, lab_delay_h)
     return {name: with_additions(trainer) for name, trainer in trainers.items()}
+
+
+def _as_batches(standards: Standards, tags: int) -> list[Batch]:
+    """Return each standard as a batch of one sample at age zero, which is the form that the baselines learn from."""
+    age_h, no_readings = np.zeros(1), np.full((1, tags), np.nan)
+    return [
+        Batch(
+            str(index), age_h, no_readings, age_h, assays[None], spectra=Spectra(standards.axis, age_h, spectrum[None])
+        )
+        for index, (assays, spectrum) in enumerate(zip(standards.assays, standards.intensities, strict=True))
+    ]
 
 
 def _forecast_scores(
@@ -68,6 +82,8 @@ class Comparison:
     """By method, analyte and horizon. One long run has none, since its model knows the run's later assays."""
     exclusions: Sequence[Exclusion] = ()
     """What was taken out of the batches before any method or baseline got them."""
+    from_standards: bool = False
+    """Whether everything was fitted to standards alone, and scored on the only batch."""
 
     @classmethod
     def run(
@@ -82,17 +98,24 @@ class Comparison:
         """Train and score each of `methods`, and the baselines, on the same folds."""
 
         _, suspects = training.screen_assays(batches, analytes, options)
+        # Standards that have every analyte make it needless to cut the only batch into blocks.
+        standards = options.standards if len(batches) == 1 else None
+        if standards and np.isnan(standards.assays).all(axis=0).any():
+            standards = None
 
         def score(name: str, trainer: evaluation.Trainer) -> ScoredMethod:
-            fitted = [
-                (without_assays(batch, analytes, suspects), estimator)
-                for batch, estimator in evaluation.fit_folds(batches, trainer)
-            ]
+            if standards:
+                folds = [(batches[0], trainer([] if name in methods else _as_batches(standards, len(inputs))))]
+            else:
+                folds = evaluation.fit_folds(batches, trainer)
+            fitted = [(without_assays(batch, analytes, suspects), estimator) for batch, estimator in folds]
             results = evaluation.estimate_at_assays(fitted, lab_delay_h)
             return ScoredMethod(name, name not in methods, fitted, results, evaluation.pooled(results))
 
         def screened(trainer: evaluation.Trainer) -> evaluation.Trainer:
             """Each fold finds its own suspect assays, as `train` does, so that no fit depends on a test batch."""
+            if standards:
+                return trainer
             return lambda some: trainer(training.screen_assays(some, analytes, options)[0])
 
         scored = progress.each(lambda name: score(name, training.trainer(inputs, analytes, name, options)), methods)
@@ -101,8 +124,13 @@ class Comparison:
             if len(batches) > 1:
                 age_curves = [curve for _, curve in evaluation.fit_folds(batches, screened(baselines.age_curve))]
                 forecasts = {method.name: _forecast_scores(method, age_curves, lab_delay_h) for method in scored}
-            scored += [score(name, screened(trainer)) for name, trainer in _baselines(lab_delay_h).items()]
-        return cls(inputs, analytes, lab_delay_h, scored, suspects, forecasts, options.exclusions)
+            plain = _baselines(lab_delay_h)
+            if standards:  # They have no age.
+                del plain["age curve"]
+            scored += [score(name, screened(trainer)) for name, trainer in plain.items()]
+        return cls(
+            inputs, analytes, lab_delay_h, scored, suspects, forecasts, options.exclusions, standards is not None
+        )
 
     def best(self, analyte: int, baseline: bool) -> ScoredMethod:
         """The baseline, or else the method, with the lowest RMSE."""
