@@ -29,6 +29,7 @@ def server(tmp_path_factory):
     for name, steps in (("raman", AXIS.tolist()), ("even", [])):
         axis = ua.AxisInformation(EURange=ua.Range(100, 800), AxisSteps=steps)
         started.run(started.nodes[f"F1.{name}"].add_property(ua.NodeId(0, 2), "0:XAxisDefinition", axis))
+    started.run(started.server.historize_node_data_change(started.nodes["F1.raman"]))
     yield started
     started.stop()
 
@@ -90,6 +91,9 @@ def test_live_equals_predict_across_a_restart_and_a_failing_probe(server, tmp_pa
     measure(1)
     measure(2)
     service.stop()
+    write(SENT[6])
+    wait_for(lambda: server.run(server.nodes["F1.raman"].read_raw_history())[0].Value.Value == SENT[6].tolist())
+    write(SENT[7])
     service = serve(home, "serve")
     wait_for(lambda: probe()["status"] == "good")
     measure(3, exposure_s=2.5)
@@ -108,7 +112,7 @@ def test_live_equals_predict_across_a_restart_and_a_failing_probe(server, tmp_pa
         vessel = find_vessel(db, "F1").id
         frames = Frames.joined(list(read_frames(db, vessel, last_layout(db, vessel, last), start, last)))
         found = list(read_spectra(db, vessel, "raman", 0, times.FOREVER))
-    np.testing.assert_array_equal([each.intensities for each in found], SENT[[0, 1, 2, 3, 5]])
+    np.testing.assert_array_equal([each.intensities for each in found], SENT[[0, 1, 2, 6, 7, 3, 5]])
     (spectra,) = by_axis(found[1:], start)
     ages = (frames.time - start) / times.HOUR
     known_h = np.array([ages[frames.values[:, 1] == each.time].min(initial=np.inf) for each in found[1:]])
