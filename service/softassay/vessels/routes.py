@@ -7,7 +7,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
-from pydantic import BaseModel, ConfigDict, Field, StrictStr
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, StrictStr, Tag
 from pydantic_core import to_json
 
 from softassay.api.dependencies import PlantDep, StoreDep, component, provided
@@ -26,6 +26,15 @@ router = APIRouter(tags=["vessels"])
 OverviewDep = Annotated[Overview, provided(Overview)]
 # An impossible reading, such as 3.4e38, becomes a missing one. It does not refuse the other readings.
 Reading = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+# A value is checked only as what its JSON type can mean, so that a refusal names one problem.
+_FORMS = {str: "text", list: "spectrum", dict: "spectrum with axis"}
+PushedValue = Annotated[
+    Annotated[Reading, Tag("number")]
+    | Annotated[StrictStr, Tag("text")]
+    | Annotated[Channels, Tag("spectrum")]
+    | Annotated[SpectrumWithAxis, Tag("spectrum with axis")],
+    Discriminator(lambda given: _FORMS.get(type(given), "number")),
+]
 
 
 class PushedRow(BaseModel):
@@ -35,7 +44,7 @@ class PushedRow(BaseModel):
     """
 
     model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, Reading | StrictStr | Channels | SpectrumWithAxis | None] = Field(init=False)
+    __pydantic_extra__: dict[str, PushedValue | None] = Field(init=False)
 
     time: datetime | None = Field(None, description="Now, if left out. Without an offset, the plant's time.")
     batch: Label | Annotated[str, Field(max_length=0)] | None = Field(None, description='Names the batch; "" ends it.')

@@ -27,7 +27,8 @@ def test_each_tag_has_its_own_state_and_only_sensors_that_need_it_suffer(rig):
     assert [tags[name]["problem"] for name in ("late", "text", "array")] == [
         "the server has no such node",
         "its value 'on' is not a finite number",
-        "its value is an array; choose an element by putting element=0; before the node id",
+        "its value is an array; choose an element by putting element=0; before the node id, "
+        'or read it whole with kind = "spectrum"',
     ]
     plant.peer("add", "F1.late", "Int16", 7)
     plant.peer("set", "F1.steady", 31, "BadSensorFailure")
