@@ -16,6 +16,8 @@ Kind = Literal[
     "constant",
     "drift",
     "gap",
+    "spectrum",
+    "axis",
     "uncovered",
     "residual",
     "unusable",

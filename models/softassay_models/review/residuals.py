@@ -130,7 +130,7 @@ def _large_residuals_of(
         at_h = float(age_h[row])
         text = (
             f"{analyte.name} is {shown.amount(assay[row])} at {hours(at_h)}, "
-            f"where the tags suggest {shown.amount(float(f'{estimate[row]:.3g}'))}"
+            f"where the readings suggest {shown.amount(float(f'{estimate[row]:.3g}'))}"
         )
         yield Finding(
             kind="residual", batch=batches[owner[row]].name, analytes=names, from_h=at_h, to_h=at_h, text=text
@@ -144,7 +144,7 @@ def _large_residuals_of(
         if error > max(BATCH_FACTOR * usual, smallest):
             amounts = [shown.amount(float(f"{each:.2g}")) for each in (error, usual)]
             text = (
-                f"The tags do not explain its {analyte.name}: "
+                f"The readings do not explain its {analyte.name}: "
                 f"the error is {amounts[0]}, and under {amounts[1]} in most batches"
             )
             yield Finding(kind="residual", batch=batches[owner[rows[0]]].name, analytes=names, text=text)

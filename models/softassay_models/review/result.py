@@ -38,6 +38,20 @@ class Curves:
 
     time_h: list[float]
     tags: dict[str, list[float | None]]
+    axis: list[float]
+    spectrum: list[float | None]
+    """The median of its spectra, on `axis`. Both are empty without spectra."""
+
+
+@dataclass(frozen=True)
+class SpectraCounts:
+    """How many spectra a batch has, and how well they cover its samples."""
+
+    spectra: int
+    usable: int
+    samples: int
+    covered: int
+    """The samples that a usable spectrum goes with."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +61,7 @@ class ReviewedBatch:
     """The age of its last frame."""
     assays: list[ReviewedAssay]
     curves: Curves
+    spectra: SpectraCounts | None
 
 
 @dataclass(frozen=True)

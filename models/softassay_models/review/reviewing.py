@@ -21,6 +21,7 @@ from softassay_models.review.duplicates import copied_batches, duplicate_samples
 from softassay_models.review.findings import Finding, hours
 from softassay_models.review.residuals import large_residuals, left_out_estimates
 from softassay_models.review.result import Earlier, Review, ReviewedAssay, ReviewedBatch
+from softassay_models.review.spectra import better_estimates, review_spectra
 from softassay_models.training import Options, clean_batches, informative_inputs, keep_inputs
 
 WORST_RESIDUALS = 5
@@ -44,12 +45,14 @@ def review(
     }
     recorded = [batch for batch in recorded if batch.name in remaining]
     cleaned, suspects = clean_batches(given, inputs, analytes, options)
-    kept = informative_inputs(cleaned)
+    kept = informative_inputs(cleaned) if inputs else np.empty(0, np.intp)
     batches, used_inputs = keep_inputs(cleaned, inputs, kept)
     with parallel.one_thread():
         screen = Screen.fit(batches)
         usable = [assays.with_usable_assays(batch, screen) for batch in batches]
         estimates, problems = left_out_estimates(usable, analytes, screen, options)
+        spectra = review_spectra(batches, len(analytes), options)
+    estimates = better_estimates(usable, estimates, spectra)
 
     order = {batch.name: number for number, batch in enumerate(batches)}
     findings = [
@@ -59,6 +62,7 @@ def review(
         *_duplicates(usable, analytes),
         *(_suspect_finding(suspect, analytes) for suspect in suspects),
         *_tag_faults(keep_inputs(given, inputs, kept)[0], batches, used_inputs, screen),
+        *spectra.findings,
         *uncovered_ages(usable, analytes),
         *large_residuals(usable, estimates, analytes),
     ]
@@ -76,7 +80,7 @@ def review(
             *results[batch.name],
         ]
         own.sort(key=lambda assay: assay.time_h)
-        reviewed.append(ReviewedBatch(batch.name, float(whole.time_h[-1]), own, curves))
+        reviewed.append(ReviewedBatch(batch.name, float(whole.time_h[-1]), own, curves, spectra.counts.get(batch.name)))
     return Review(
         inputs=list(inputs),
         analytes=list(analytes),

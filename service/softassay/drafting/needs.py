@@ -29,6 +29,8 @@ class Needs:
     conditions: Sequence[Condition] = ()
     vessels: Sequence[str] = ()
     """Those that the files name."""
+    probe: bool = False
+    """Whether a model needs spectra."""
 
     @classmethod
     def of(cls, cards: Sequence[Card], dataset: Dataset | None, units: Mapping[str, str]) -> "Needs":
@@ -51,7 +53,12 @@ class Needs:
                     (others if cards else inputs).append(tag)
         tags, input_count = _distinct([*inputs, *others], units), len(_distinct(inputs, units))
         return cls(
-            _distinct(analytes, units), tags[:input_count], tags[input_count:], _distinct(conditions, units), vessels
+            _distinct(analytes, units),
+            tags[:input_count],
+            tags[input_count:],
+            _distinct(conditions, units),
+            vessels,
+            any(card.spectra for card in cards),
         )
 
 

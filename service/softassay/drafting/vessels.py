@@ -20,6 +20,7 @@ Vessels = dict[str, list[Line]]
 Choose = Callable[[str, Line], Option | None]
 """Asks a person to pick one of a line's alternatives for a vessel."""
 PUSH_VESSEL = "R1"
+PROBE = "spectra"
 # Conditions usually lie in such folders, whose names say nothing about them.
 _CONDITION_FOLDERS = re.compile(r"^((recipe|batch|conditions|parameters)[._])+", re.IGNORECASE)
 
@@ -27,7 +28,7 @@ _CONDITION_FOLDERS = re.compile(r"^((recipe|batch|conditions|parameters)[._])+",
 def names_in_plant(needs: Needs) -> dict[str, str]:
     """The name in plant.toml of each tag and condition."""
     tags = [tag.name for tag in (*needs.inputs, *needs.other_tags)]
-    return plant_names([*tags, *(condition.name for condition in needs.conditions)])
+    return plant_names([*tags, *(condition.name for condition in needs.conditions), *([PROBE] if needs.probe else [])])
 
 
 def _tag_settings(tag: Variable, name: str, unit: str | None) -> Settings:
@@ -58,6 +59,8 @@ def pushed_vessels(needs: Needs, wanted: Sequence[str]) -> Vessels:
         Line("conditions", names[each.name], Option(_condition_settings(each, each.unit), "pushed, or entered by hand"))
         for each in needs.conditions
     ]
+    if needs.probe:
+        lines.append(Line("tags", names[PROBE], Option({"kind": "spectrum"}, "each push gives its axis")))
     return dict.fromkeys(plant_names(wanted or needs.vessels or [PUSH_VESSEL]).values(), lines)
 
 
@@ -115,6 +118,21 @@ def _condition_lines(needs: Needs, nodes: Nodes, names: Mapping[str, str]) -> It
             yield replace(line, alternatives=tuple(option(condition, name) for name in alternatives), doubt=doubt)
 
 
+def _probe_line(name: str, nodes: Nodes) -> Line:
+    """The vessel's long array is its probe. Of several, one may well be the axis, so a person has to choose."""
+    caution = ". CHECK: add its axis, unless the node has an XAxisDefinition"
+    options = tuple(
+        option_for(own, node, {"node": node.node, "kind": "spectrum"}, caution)
+        for own, node in nodes.items()
+        if isinstance(node.value, list) and node.value and isinstance(node.value[0], int | float)
+    )
+    if len(options) == 1:
+        return Line("tags", name, options[0])
+    return Line(
+        "tags", name, None, options, "several arrays may be the spectrum" if options else "no node holds an array"
+    )
+
+
 def _measured_lines(nodes: Nodes) -> Iterator[Line]:
     """A tag for each measured value, for when no model or file says which are needed."""
     measured = {
@@ -140,6 +158,8 @@ def _without(nodes: Nodes, lines: Sequence[Line]) -> Nodes:
 
 def _vessel_lines(needs: Needs, nodes: Nodes) -> list[Line]:
     lines, names = list(batch_lines(nodes)), names_in_plant(needs)
+    if needs.probe:
+        lines.append(_probe_line(names[PROBE], nodes))
     if not needs.inputs and not needs.other_tags:
         return [*lines, *_measured_lines(_without(nodes, lines))]
     lines += _tag_lines(needs, _without(nodes, lines), names)

@@ -9,6 +9,7 @@ import numpy as np
 from plotly import graph_objects as go
 
 from softassay.offline.report.rendering import ALERT, BLUE, INK, figure_html, render_page
+from softassay.offline.report.spectra import AXIS_TITLE
 from softassay.review import text
 from softassay_models.data.card import Variable
 from softassay_models.review.result import Review
@@ -19,18 +20,23 @@ HEIGHT = 320
 Curve = tuple[Sequence[float], Sequence[float | None]]
 
 
-def _overlay(review: Review, variable: Variable, curves: Sequence[Curve], mode: str) -> Any:
-    """Plot a curve for each batch. Those with a finding about the variable are coloured and named in the legend."""
-    found = {each.batch for each in review.findings if variable.name in (*each.tags, *each.analytes)}
+def _curves(review: Review, found: set[str | None], curves: Sequence[Curve], mode: str) -> Any:
+    """Plot a curve for each batch. Those in `found` are coloured and named in the legend."""
     colours, traces = cycle(FOUND_COLOURS), []
     for batch, (ages, values) in zip(review.batches, curves, strict=True):
         stands_out = batch.name in found
         line = {"color": next(colours), "width": 1.8} if stands_out else {"color": SOUND, "width": 1}
         style = {"mode": mode, "line": line, "marker": {"size": 4}, "showlegend": stands_out}
         traces.append(go.Scatter(x=ages, y=values, name=escape(batch.name), **style))
-    figure = go.Figure(sorted(traces, key=lambda trace: trace.showlegend))
+    return go.Figure(sorted(traces, key=lambda trace: trace.showlegend), {"showlegend": True})
+
+
+def _overlay(review: Review, variable: Variable, curves: Sequence[Curve], mode: str) -> Any:
+    """Plot a variable by age. The batches with a finding about it stand out."""
+    found = {each.batch for each in review.findings if variable.name in (*each.tags, *each.analytes)}
+    figure = _curves(review, found, curves, mode)
     label = escape(variable.name + (f" ({variable.unit})" if variable.unit else ""))
-    figure.update_layout(xaxis_title="Batch age (h)", yaxis_title=label, showlegend=True)
+    figure.update_layout(xaxis_title="Batch age (h)", yaxis_title=label)
     return figure
 
 
@@ -68,11 +74,20 @@ def _tag_plot(review: Review, tag: Variable) -> str:
     return figure_html(figure, HEIGHT)
 
 
+def _spectra_plot(review: Review) -> str | None:
+    if not any(batch.curves.axis for batch in review.batches):
+        return None
+    found = {each.batch for each in review.findings if each.kind in ("spectrum", "axis")}
+    figure = _curves(review, found, [(batch.curves.axis, batch.curves.spectrum) for batch in review.batches], "lines")
+    return figure_html(figure, HEIGHT, xaxis_title=AXIS_TITLE, yaxis_title="Intensity")
+
+
 def render(review: Review) -> str:
     return render_page(
         "review/page.html",
         review=review,
         text=text,
+        spectra_plot=_spectra_plot(review),
         analyte_plots={each.name: _analyte_plot(review, each) for each in review.analytes},
         tag_plots={each.name: _tag_plot(review, each) for each in review.inputs},
     )

@@ -21,7 +21,10 @@ def summary(review: Review) -> str:
 
 def assay_counts(batch: ReviewedBatch) -> str:
     used = sum(assay.left_out is None for assay in batch.assays)
-    return f"{used} of {counted(len(batch.assays), 'assay')} used"
+    text = f"{used} of {counted(len(batch.assays), 'assay')} used"
+    if own := batch.spectra:
+        text += f"; {own.usable} of {own.spectra} spectra usable, for {own.covered} of {counted(own.samples, 'sample')}"
+    return text
 
 
 def batch_lines(review: Review, batch: ReviewedBatch) -> Iterator[str]:

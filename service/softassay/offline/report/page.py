@@ -8,6 +8,7 @@ from plotly.subplots import make_subplots
 
 from softassay.offline.report.comparison import Comparison, ScoredMethod
 from softassay.offline.report.rendering import ALERT, BLUE, INK, figure_html, render_page
+from softassay.offline.report.spectra import bands_plot, spectra_plot
 from softassay_models.analysis.influence import contributions
 from softassay_models.data.arrays import Floats, evenly, rmse
 from softassay_models.training import SensorEstimator, with_model_inputs
@@ -137,7 +138,8 @@ def render(comparison: Comparison) -> str:
             f"Estimate against assay, {best.name}": _parity(best, index, axis),
             "Error by batch age": error,
             "Coverage of the 90 % interval": coverage,
-            f"Input importance, {best.name}": _importance(best, index, axis),
+            f"Input importance, {best.name}": _importance(best, index, axis) if comparison.inputs else None,
+            f"Bands in use, {best.name}": bands_plot(best, index),
         }
         section = {
             "analyte": analyte,
@@ -147,7 +149,12 @@ def render(comparison: Comparison) -> str:
             "best": best.name,
         }
         sections.append(section | {"plots": plots, "trajectories": _trajectories(comparison, best, index, axis)})
-    batches = len({batch.name for batch, _ in comparison.methods[0].fitted})
+    batches = {batch.name: batch for batch, _ in comparison.methods[0].fitted}
     return render_page(
-        "offline/report/page.html", comparison=comparison, batches=batches, max_panels=MAX_PANELS, sections=sections
+        "offline/report/page.html",
+        comparison=comparison,
+        batches=len(batches),
+        spectra=spectra_plot(list(batches.values())),
+        max_panels=MAX_PANELS,
+        sections=sections,
     )
