@@ -19,8 +19,10 @@ from softassay_models.data.ledger import mass_balance
 from softassay_models.data.wording import ShownTag
 from softassay_models.errors import DataError
 from softassay_models.features.conditions import ConditionColumns, describe_conditions
+from softassay_models.features.pipeline import Pipeline
 from softassay_models.features.screening import Screen
 from softassay_models.methods.auto.fitting import history
+from softassay_models.methods.registry import WITHOUT_TAGS
 from softassay_models.methods.table import FOLDS, SampleFrames, Samples, TrainingTable, floor_of
 from softassay_models.review.findings import Finding, hours
 from softassay_models.training import Options, make_pipeline
@@ -67,7 +69,12 @@ def left_out_estimates(
     """
     known = [batch.conditions for batch in batches]
     conditions = ConditionColumns.fit(describe_conditions(known, options.condition_units), known)
-    samples = Samples.of(make_pipeline(screen, history(batches), options), batches, conditions)
+    # Without tags, the quick model has the age and the conditions alone.
+    if batches[0].values.size:
+        pipeline = make_pipeline(screen, history(batches), options)
+    else:
+        pipeline = Pipeline(screen, replace(WITHOUT_TAGS.history(batches), age=True))
+    samples = Samples.of(pipeline, batches, conditions)
     table_estimates, problems = np.full(samples.Y.shape, np.nan), []
     for column, analyte in enumerate(analytes):
         try:

@@ -5,10 +5,15 @@ import re
 import shlex
 from unittest.mock import patch
 
+import numpy as np
 import pytest
 
 from server_trees import Point, TreeServer
 from softassay.config.loading import load_plant
+from softassay_models import modelfile
+from softassay_models.data.card import Variable
+from softassay_models.data.spectra import Standards
+from softassay_models.training import Options, train
 from support import cli, wait_for
 
 WHOLE = {"TEMP", "pO2", "BASET", "AIRSP", "Concentration", "ECO2"}
@@ -234,3 +239,20 @@ def test_mistakes_are_named_and_nothing_is_written(server, past, draft, tmp_path
     (tmp_path / "plant.toml").write_text("mine")
     assert "already exists" in cli("init", "--from", past, "--home", tmp_path).err
     assert (tmp_path / "plant.toml").read_text() == "mine"
+
+
+def test_a_model_that_needs_spectra_gets_the_vessel_s_array_or_a_pushed_probe(server, draft, tmp_path):
+    axis, amounts = np.arange(40.0), np.arange(12.0)[:, None]
+    spectra = amounts * np.exp(-((axis - 20) ** 2) / 20) + np.random.default_rng(0).normal(axis, 0.01, (12, 40))
+    standards = Standards(axis, spectra.astype(np.float32), amounts)
+    model = train([], [], [Variable("glucose", "g/L")], "pls", Options(standards=standards))
+    (file := tmp_path / "model.softassay").write_bytes(modelfile.dumps(model))
+    probe = {"Raman": Point(axis.tolist())}
+    under = server.add_apart(
+        "Probes", {"F1": fermenter("") | probe, "F2": fermenter("") | probe | {"X": probe["Raman"]}}
+    )
+    vessels = vessels_of(draft, file, "--under", under)
+    assert (list(vessels["F1"].probes), list(vessels["F2"].probes)) == (["spectra"], [])
+    assert "several arrays may be the spectrum" in draft.file.read_text()
+    assert cli("init", "--from", file, "--home", tmp_path / "home").code == 0
+    assert list(load_plant(tmp_path / "home" / "plant.toml").vessels["R1"].probes) == ["spectra"]
