@@ -39,7 +39,8 @@ def _rounded(values: Floats) -> list[float | None]:
 def _median_spectrum(batch: Batch) -> tuple[list[float], list[float | None]]:
     if not (spectra := batch.spectra) or not len(spectra.time_h):
         return [], []
-    some = np.ma.masked_invalid(spectra.intensities[evenly(len(spectra.time_h), MEDIAN_SPECTRA)])
-    median = np.ma.median(some, axis=0).filled(np.nan)
+    some = spectra.intensities[evenly(len(spectra.time_h), MEDIAN_SPECTRA)]
+    has_value, median = ~np.isnan(some).all(axis=0), np.full(len(spectra.axis), np.nan)
+    median[has_value] = np.nanmedian(some[:, has_value], axis=0)
     axis, spectrum = binned(np.array([spectra.axis, median]), -(-len(median) // MAX_POINTS))
     return axis.round(4).tolist(), _rounded(spectrum)
