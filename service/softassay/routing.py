@@ -32,6 +32,7 @@ from softassay.retraining import routes as trainings
 from softassay.review import routes as review
 from softassay.sensors.routes import bindings, conditions, estimates, forecasts, formulas, models, sensors
 from softassay.trends import routes as trends
+from softassay.trends import spectra_routes as spectra
 from softassay.vessels import routes as vessels
 from softassay.vessels import source_routes as sources
 from softassay.vessels.setup import routes as setup
@@ -39,7 +40,7 @@ from softassay.vessels.setup import routes as setup
 PREFIX = "/api/v1"
 # A batch's name may hold slashes, so the routes below a batch come before the batch's own.
 FEATURES = (
-    reports,
+    *(reports, spectra),
     *(vessels, estimates, trends, forecasts, additions, conditions, notes, assays, splitting, batches, samples),
     formulas,
     *(uploads, profiles, models, sensors, trainings, exclusions, alarms, limits, sources, users, tokens, audit, health),

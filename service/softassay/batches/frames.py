@@ -18,6 +18,11 @@ class BatchFrames:
     pages: Iterator[Frames]
 
 
+def without_probes(layout: Layout) -> Layout:
+    """Return the layout of the process values alone."""
+    return Layout(tuple(tag for tag in layout.tags if tag.name not in layout.probes))
+
+
 def totaliser_origins(db: Connection, batch: StoredBatch, layout: Layout, before: int) -> Floats:
     """Return each totaliser's first value in the batch, or NaN if it has had none before the time `before`."""
     origins = np.full(len(layout.totals), np.nan)
@@ -28,9 +33,13 @@ def totaliser_origins(db: Connection, batch: StoredBatch, layout: Layout, before
 
 
 def batch_frames(db: Connection, batch: StoredBatch, after: int | None = None, page: int = PAGE_FRAMES) -> BatchFrames:
-    """Read the batch's frames from inoculation, or from after the time `after`, in pages of `page` frames."""
-    layout = last_layout(db, batch.vessel_id, batch.last)
-    if batch.started_at is None or not layout.tags:
+    """Read the batch's frames from inoculation, or from after the time `after`, in pages of `page` frames.
+
+    They have only process values, so those of a batch whose only source is a probe have no columns.
+    """
+    stored = last_layout(db, batch.vessel_id, batch.last)
+    layout = without_probes(stored)
+    if batch.started_at is None or not stored.tags:
         return BatchFrames(layout, iter(()))
     first = batch.started_at if after is None else max(after + 1, batch.started_at)
     origins = totaliser_origins(db, batch, layout, first)

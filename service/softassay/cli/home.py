@@ -18,10 +18,11 @@ from softassay.cli.common import (
     HomeOption,
     MappingFile,
     NoProfile,
-    Online,
     OptionalAssays,
+    OptionalOnline,
     Port,
     ProfileName,
+    SpectraFiles,
     read_dataset,
     say,
     saying_new_notes,
@@ -74,8 +75,10 @@ def serve(
 
 
 def import_batches(
-    online: Online,
+    online: OptionalOnline = None,
     assays: OptionalAssays = None,
+    spectra: SpectraFiles = None,
+    probe: Annotated[str | None, typer.Option(help="Whose the spectra are. Default: the plant's only probe.")] = None,
     additions: Additions = None,
     conditions: Conditions = None,
     condition_columns: ConditionColumns = None,
@@ -101,14 +104,16 @@ def import_batches(
     profiled = profiled_files(assays or (), home.plant, given, profiles, profile)
     file_mapping = with_condition_columns(home.plant.mapping(given), condition_columns)
     dataset = read_dataset(
-        online, assays, additions, file_mapping, conditions, {each.path: each.mapping for each in profiled}
+        online, assays, additions, file_mapping, conditions, {each.path: each.mapping for each in profiled}, spectra
     )
     with saying_new_notes(dataset):
-        imported = import_dataset(home.database, home.plant, dataset, who(), recipe, profiled)
+        imported = import_dataset(home.database, home.plant, dataset, who(), recipe, profiled, probe)
     for note in sorted(set(imported.notes) - set(dataset.notes)):
         say(f"note: {note}")
     added, known, outcomes = imported.batches, len(dataset.names) - imported.batches, imported.assays.outcomes
     say(f"Imported {added} batches ({known} known) and {outcomes['added']} assays ({outcomes['unchanged']} known).")
+    if imported.spectra:
+        say(f"Stored {imported.spectra:,} spectra of the probe {imported.probe}.")
     if dataset.conditions:
         say(f"Stored {counted(imported.conditions, 'new condition')}.")
     if given.exclude:
@@ -116,8 +121,10 @@ def import_batches(
 
 
 def replay(
-    online: Annotated[list[Path], typer.Argument(metavar="FILE...")],
     vessel: Annotated[str, typer.Option(help="A vessel with a push source.")],
+    online: Annotated[list[Path] | None, typer.Argument(metavar="FILE...")] = None,
+    spectra: SpectraFiles = None,
+    probe: Annotated[str | None, typer.Option(help="Whose the spectra are. Default: the vessel's only probe.")] = None,
     batch: Annotated[str | None, typer.Option(help="Only this batch of the files.")] = None,
     start: Annotated[str | None, typer.Option(help="The first inoculation, as 2026-03-14T09:30.")] = None,
     conditions: Conditions = None,
@@ -145,12 +152,20 @@ def replay(
     except ValueError as error:
         raise UserError(f"--start: {error}") from None
     file_mapping = with_condition_columns(plant.mapping(load_mapping(mapping)), condition_columns)
-    dataset = read_dataset(online, None, None, file_mapping, conditions)
-    tags = [Variable(name, tag.unit) for name, tag in plant.vessel(vessel).tags.items()]
+    if not online and not spectra:
+        raise UserError("name the files of readings to replay, give spectra with --spectra, or both")
+    dataset = read_dataset(online, None, None, file_mapping, conditions, spectra=spectra)
+    # An export may have spectra that this vessel has no use for.
+    if spectra or probe or (dataset.spectra and plant.vessel(vessel).probes):
+        probe = source.probe_for_replay(plant, vessel, probe)
+    tags = [Variable(name, tag.unit) for name, tag in plant.vessel(vessel).scalar_tags.items()]
+    if probe and not dataset.online.units:
+        tags = []
     recorded = [each for each in dataset.batches(tags, conditions=()) if batch in (None, each.name)]
     if not recorded:
         raise UserError(f"the files have no batch {batch!r}; they have {', '.join(dataset.names[:20])}")
-    source.replay(home.database, plant, vessel, recorded, dataset.starts, begin, conditions_for_plant(plant, dataset))
+    stated, tag_names = conditions_for_plant(plant, dataset), [tag.name for tag in tags]
+    source.replay(home.database, plant, vessel, recorded, dataset.starts, begin, stated, tag_names, probe)
     names = ", ".join(each.name for each in recorded)
 
     async def play() -> None:

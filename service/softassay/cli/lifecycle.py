@@ -21,6 +21,7 @@ from softassay.cli.common import (
     who,
     workers,
 )
+from softassay.cli.learn import parse_range
 from softassay.cli.manage import model, opened
 from softassay.cli.sensor_states import faults_of, say_faults, say_outcome, state_of
 from softassay.cli.suspects import KeepSuspects
@@ -228,6 +229,12 @@ def retrain(
         list[str] | None, typer.Option(help="BATCH=REASON. The batch stays out of later trainings too.")
     ] = None,
     keep_suspect_assays: KeepSuspects = False,
+    use_spectra: Annotated[bool | None, typer.Option("--with-spectra/--without-spectra", show_default=False)] = None,
+    without_tags: Annotated[bool, typer.Option("--without-tags", help="Learn from the spectra alone.")] = False,
+    probe: Annotated[str | None, typer.Option(help="Whose spectra to use.")] = None,
+    spectral_range: Annotated[
+        str | None, typer.Option("--range", help="Of the spectra, as 950:1500; or auto, to let training choose.")
+    ] = None,
     processes: Jobs = 1,
     dask: Dask = None,
     folder: HomeOption = HERE,
@@ -246,7 +253,20 @@ def retrain(
         raise UserError('a batch is left out with its reason, as in --leave-out "B7=contaminated"')
     home = Home(folder)
     require_fit(home)
-    order = Order(name, method, listed(targets) or None, listed(inputs) or None, recipe, reasons, keep_suspect_assays)
+    if without_tags and (inputs or use_spectra is False):
+        raise UserError("--without-tags learns from the spectra alone, so it takes no --inputs or --without-spectra")
+    order = Order(
+        name,
+        method,
+        listed(targets) or None,
+        [] if without_tags else listed(inputs) or None,
+        recipe,
+        reasons,
+        keep_suspect_assays,
+        use_spectra=without_tags or use_spectra,
+        probe=probe,
+        spectral_range=[] if spectral_range == "auto" else list(parse_range(spectral_range) or ()) or None,
+    )
     with workers(processes, dask), progress_bar(f"Training {name}"):
         with home.database.reading() as db:
             plan = make_plan(db, home.plant, order)
@@ -260,6 +280,8 @@ def retrain(
     for batch, reason in job.left_out.items():
         say(f"Left out {batch}: {reason}")
     say_exclusions([each for each in stored.card.exclusions if each.kind != "batch"], "Also left out")
+    if plan.probe:
+        say(f"Used the spectra of {plan.probe.name} in {len(plan.probe_names)} of {len(plan.chosen)} batches.")
     say(f"Stored {name} version {job.version}" + (f"; {job.message}." if job.message else "."))
     if not runs:
         say("It runs nowhere yet; see: softassay model deploy")

@@ -18,6 +18,7 @@ from softassay.cli.common import (
     LabDelay,
     MappingFile,
     OptionalAssays,
+    SpectraFiles,
     pairs,
     read_dataset,
     say,
@@ -39,6 +40,7 @@ class ReportFiles:
     """The options of a report that is made from files."""
 
     online: Annotated[list[Path] | None, typer.Option(help="Report on these online files, and not on a home.")] = None
+    spectra: SpectraFiles = None
     model: Annotated[Path | None, typer.Option(help="A model file to run over the files.")] = None
     assays: OptionalAssays = None
     lab_delay: LabDelay = None
@@ -63,21 +65,25 @@ class ReportFiles:
         in_plant = load_plant(self.mapping).analytes if self.mapping and self.mapping.name == "plant.toml" else {}
         return {name: each.role for name, each in in_plant.items() if each.role} | given
 
-    def report(self, online: list[Path], batch: str) -> "Report":
+    def report(self, batch: str) -> "Report":
         from softassay.common.batch_names import name_key
         from softassay.config.loading import load_mapping
         from softassay.reports.from_files import ModelRun, report_of
 
         run = None
         if self.model:
-            files = ModelAndFiles(self.model, online, self.conditions, self.condition_columns, self.mapping)
+            files = ModelAndFiles(
+                self.model, self.online, self.conditions, self.condition_columns, self.mapping, self.spectra
+            )
             predictions, dataset = files.load(self.assays, self.additions, self.lab_delay)
             run = ModelRun(self.model.name, hashlib.sha256(self.model.read_bytes()).hexdigest(), predictions)
         elif self.lab_delay:
             raise UserError("--lab-delay says when assays correct a model's estimates; give one with --model")
         else:
             mapping = with_condition_columns(load_mapping(self.mapping), self.condition_columns)
-            dataset = read_dataset(online, self.assays, self.additions, mapping, self.conditions)
+            dataset = read_dataset(
+                self.online, self.assays, self.additions, mapping, self.conditions, spectra=self.spectra
+            )
         name = (
             batch if batch in dataset.names else {name_key(each): each for each in dataset.names}.get(name_key(batch))
         )
@@ -111,9 +117,10 @@ def report(
     """Write a batch's report as one page that prints well: from a home, or from files."""
     from softassay.reports.page import render
 
-    if not files.online and (given := [name for name, value in vars(files).items() if value]):
+    from_files = bool(files.online or files.spectra)
+    if not from_files and (given := [name for name, value in vars(files).items() if value]):
         raise UserError(f"--{given[0].replace('_', '-')} is for a report from files; give those with --online")
-    page = render(files.report(files.online, batch) if files.online else _stored_report(folder, batch)).encode()
+    page = render(files.report(batch) if from_files else _stored_report(folder, batch)).encode()
     if out is None:
         sys.stdout.buffer.write(page)
     else:

@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -16,6 +17,8 @@ from softassay.batches import queries as batches
 from softassay.batches.conditions import entry as condition_entry
 from softassay.batches.editing import check_new_name
 from softassay.batches.exclusions import entry as exclusion_entry
+from softassay.batches.frames import without_probes
+from softassay.batches.spectra.reading import probe_layout
 from softassay.common.errors import Conflict, UserError
 from softassay.common.times import HOUR
 from softassay.config.mapping import Mapping
@@ -28,6 +31,7 @@ from softassay.importer.tables import Table
 from softassay.lab.uploads import entry as uploads
 from softassay.lab.uploads.answers import Answers
 from softassay.lab.uploads.receipt import Receipt
+from softassay.offline.spectra_import import UNNAMED_PROBE, ImportedSpectra, count_spectra, probe_for_import
 from softassay.offline.staging import transfer
 from softassay.offline.staging.queries import add_vessel, claim
 from softassay.offline.uploading import ProfiledFile
@@ -49,6 +53,10 @@ class Staged:
     start: int | None
     vessel_id: int
 
+    @cached_property
+    def spectrum_count(self) -> int:
+        return count_spectra(self.batch)
+
     def publish(self, db: Connection, who: str) -> batches.StoredBatch:
         """Make the batch visible."""
         name, start = check_new_name(db, self.batch.name), self.start or 0
@@ -67,9 +75,10 @@ class Staged:
             dated=self.start is not None,
         )
         batches.add(db, stored)
-        audit.record(
-            db, who, "batch imported", f"batch {name}", new={"rows": len(self.batch.time_h)}, batch_id=stored.id
-        )
+        counts = {"rows": len(self.batch.time_h)}
+        if self.spectrum_count:
+            counts["spectra"] = self.spectrum_count
+        audit.record(db, who, "batch imported", f"batch {name}", new=counts, batch_id=stored.id)
         return stored
 
 
@@ -83,6 +92,9 @@ class Imported:
     exclusions: int
     assays: Receipt
     notes: list[str]
+    probe: str | None
+    spectra: int
+    """How many the new batches have."""
 
     @property
     def batches(self) -> int:
@@ -105,11 +117,21 @@ class PreparedImport:
     profiled: Sequence[ProfiledFile]
     answers: Answers
     """For the lab files that have no profile."""
+    probe: str | None
+    """The name under which the batches' spectra are stored, if they have any."""
 
     @classmethod
     def of(
-        cls, plant: Plant, dataset: Dataset, recipe: str | None, profiled: Sequence[ProfiledFile], answers: Answers
+        cls,
+        plant: Plant,
+        dataset: Dataset,
+        recipe: str | None,
+        profiled: Sequence[ProfiledFile],
+        answers: Answers,
+        probe: str | None = None,
     ) -> "PreparedImport":
+        if dataset.standard_tables:
+            raise UserError("calibration standards belong to no batch, and cannot be imported; train a model on them")
         conditions = conditions_for_plant(plant, dataset)
         # Conditions and additions are stored as the files give them, and not as a model would take them.
         readings = replace(dataset, conditions={}, additions=None)
@@ -118,6 +140,13 @@ class PreparedImport:
         # The store holds totalisers as it does for a live source, unwrapped but not zeroed, so they are read raw here.
         raw = readings.batches([replace(each, totaliser=None) for each in inputs], conditions=())
         exported = dataset.exclusions_to_store() if isinstance(dataset, ExportedDataset) else []
+        if any(batch.spectra for batch in raw):
+            named = probe or (dataset.probe if isinstance(dataset, ExportedDataset) else None)
+            probe = probe_for_import(plant, named, [each.name for each in inputs])
+        elif probe:
+            raise UserError(f"the files have no spectra to store for the probe {probe}")
+        if late := sum(len(batch.spectra.time_h) - count_spectra(batch) for batch in raw if batch.spectra):
+            dataset.note(f"left out, because they are after their batch's last reading: {late} of the spectra")
         return cls(
             batches=[replace(batch, recipe=batch.recipe or recipe) for batch in raw],
             layout=Layout(tuple(tags)),
@@ -129,10 +158,11 @@ class PreparedImport:
             lab_tables=dataset.lab_tables,
             profiled=profiled,
             answers=answers,
+            probe=probe,
         )
 
     def staged(self, database: Database) -> AbstractContextManager[list[Staged]]:
-        return staging(database, self.batches, self.layout, self.starts, self.rollovers)
+        return staging(database, self.batches, self.layout, self.starts, self.rollovers, self.probe or UNNAMED_PROBE)
 
     def new_batches(self, db: Connection) -> list[Batch]:
         return _new_batches(db, self.batches, self.layout, self.starts, self.rollovers)
@@ -168,6 +198,8 @@ class PreparedImport:
             exclusions=exclusions,
             assays=receipt,
             notes=[*receipt.notes, *(note for outcome in outcomes for note in outcome.notes), *exclusion_notes],
+            probe=self.probe,
+            spectra=sum(each.spectrum_count for each in new),
         )
 
     def _enter_assays(self, db: Connection, plant: Plant, who: str) -> Receipt:
@@ -193,9 +225,10 @@ def import_dataset(
     who: str,
     recipe: str | None = None,
     profiled: Sequence[ProfiledFile] = (),
+    probe: str | None = None,
 ) -> Imported:
     """Store the dataset. Importing the same files again changes nothing."""
-    prepared = PreparedImport.of(plant, dataset, recipe, profiled, Answers())
+    prepared = PreparedImport.of(plant, dataset, recipe, profiled, Answers(), probe)
     with prepared.staged(database) as new, database.writing() as db:
         return prepared.store(db, plant, new, who)
 
@@ -215,8 +248,9 @@ def staging(
     layout: Layout,
     starts: dict[str, int],
     rollovers: Rollovers | None = None,
+    probe: str = UNNAMED_PROBE,
 ) -> Iterator[list[Staged]]:
-    """Store the frames of the new batches among `given`, whose values are raw.
+    """Store the frames and spectra of the new batches among `given`, whose values are raw.
 
     What has not been published on leaving is deleted again.
     """
@@ -225,9 +259,13 @@ def staging(
     staged: list[Staged] = []
     try:
         for batch in new:
-            frames = _frames(batch, start := starts.get(batch.name), layout, rollovers)
-            staged.append(Staged(batch, start, vessel_id := transfer.new_vessel(database, layout)))
-            transfer.fill(database, vessel_id, frames, layout)
+            frames, own_layout = _frames(batch, start := starts.get(batch.name), layout, rollovers), layout
+            if spectra := ImportedSpectra.of(batch, start or 0):
+                frames, own_layout = spectra.held_in(frames), Layout(layout.tags + probe_layout(probe).tags)
+            staged.append(Staged(batch, start, vessel_id := transfer.new_vessel(database, own_layout)))
+            transfer.fill(database, vessel_id, frames, own_layout)
+            if spectra:
+                transfer.fill_spectra(database, vessel_id, probe, spectra)
         yield staged
     finally:
         with suppress(OperationalError):  # A later import clears up.
@@ -259,14 +297,19 @@ def _is_new(db: Connection, batch: Batch, layout: Layout, start: int | None, rol
         raise UserError(f"batch {batch.name} has no row at or after inoculation")
     if known := batches.with_name(db, batch.name):
         # The batch keeps the kinds of tags that it was imported with, even if these files now suggest others.
-        stored = last_layout(db, known.vessel_id, known.last)
+        stored = without_probes(last_layout(db, known.vessel_id, known.last))
         same_tags = [(tag.name, tag.unit) for tag in stored.tags] == [(tag.name, tag.unit) for tag in layout.tags]
         if (
             known.vessel is None
             and same_tags
             and _has_same_frames(db, known, _frames(batch, start, stored, rollovers), stored)
         ):
-            return False
+            spectra = ImportedSpectra.of(batch, start or 0)
+            if spectra is None or spectra.are_stored(db, known):
+                return False
+            raise Conflict(
+                f"there is already a batch {batch.name!r} without these spectra; discard that one, and import it again"
+            )
         raise Conflict(
             f"there is already a batch {batch.name!r} with other readings; "
             "discard that one, or rename this one in the files"

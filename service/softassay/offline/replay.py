@@ -10,9 +10,11 @@ from softassay.common.errors import Conflict, UserError
 from softassay.config.plant import Plant
 from softassay.live.lifecycle import ID
 from softassay.live.push_rhythm import DEFAULT_TIMEOUT
-from softassay.live.pushed_rows import END_OF_FILE
+from softassay.live.pushed_rows import END_OF_FILE, PushedSpectrum
 from softassay.live.queries.loading import newest_time
+from softassay.offline.spectra_import import ImportedSpectra
 from softassay.preparation.conditions import ConditionRecord
+from softassay.preparation.names import require_name
 from softassay.sources import push
 from softassay.store.database import Database
 from softassay_models.data.batch import Batch
@@ -35,6 +37,23 @@ def rows_of(batch: Batch, tags: Sequence[str], start: int) -> list[push.Row]:
     return rows
 
 
+def _spectrum_rows(batch: Batch, probe: str | None, start: int) -> list[push.Row]:
+    """The batch's spectra up to its last row as pushed rows, each at its own time."""
+    if probe is None or (spectra := ImportedSpectra.of(batch, start)) is None:
+        return []
+    return [push.Row(each.time, {probe: PushedSpectrum.of(each.axis, each.intensities)}) for each in spectra]
+
+
+def probe_for_replay(plant: Plant, vessel: str, given: str | None) -> str:
+    """Return the vessel's probe that is to give the spectra: the given one, or else its only one."""
+    probes = plant.vessel(vessel).probes
+    if not probes:
+        raise UserError(f'{vessel} has no probe for the spectra; give it a tag with kind = "spectrum" in plant.toml')
+    if given is None and len(probes) > 1:
+        raise UserError(f"{vessel} has the probes {', '.join(probes)}; choose one with --probe")
+    return require_name(given, probes, f"the probes of {vessel}") if given else next(iter(probes))
+
+
 def _check_free(plant: Plant, vessel: str, used_until: int, begin: int) -> None:
     if begin <= used_until:
         raise Conflict(f"{vessel} has readings until {times.show(used_until, plant.timezone)}; start after that")
@@ -48,8 +67,12 @@ def replay(
     starts: dict[str, int],
     start: int | None,
     conditions: Mapping[str, Sequence[ConditionRecord]],
+    tags: Sequence[str],
+    probe: str | None = None,
 ) -> None:
-    """Journal whole batches, whose columns are the vessel's tags, each with its `conditions` from inoculation on.
+    """Journal whole batches, each with its `conditions` from inoculation on.
+
+    Their columns are the vessel's `tags`, and their spectra are those of its `probe`.
 
     They follow each other from `start`. Without it, each is where `starts` puts it, or else after the vessel's last
     reading, or, on a vessel that has none, so that the last one ends now.
@@ -67,12 +90,13 @@ def replay(
     for batch, length in zip(recorded, lengths, strict=True):
         begin = starts.get(batch.name, begin) if start is None else begin
         _check_free(plant, vessel, used_until, begin)
-        rows = rows_of(batch, list(plant.vessels[vessel].tags), begin)
+        rows = rows_of(batch, tags, begin)
         rows[0].signals.update(push.condition_signals(conditions.get(batch.name, ())))
         end = rows[-1].time + -rows[-1].time % step
         used_until = end + step
         rows += [push.Row(end + 1, {}, signals={ID: ""}), push.Row(used_until, {}, signals={END_OF_FILE: ""})]
-        packed.append(push.pack(plant, vessel, _with_keep_alive_rows(rows, source.timeout or DEFAULT_TIMEOUT)))
+        rows = _with_keep_alive_rows(rows, source.timeout or DEFAULT_TIMEOUT) + _spectrum_rows(batch, probe, begin)
+        packed.append(push.pack(plant, vessel, rows))
         begin += length + pause
     with database.writing() as db:
         _check_free(plant, vessel, newest_time(db, vessel) or 0, packed[0].times[0])

@@ -120,6 +120,7 @@ def rename_tag(
         renaming.rename_tag_in_frames(db, each, old, new)
     for sensor in reading:
         sensors.save_bindings(db, replace(sensor, inputs=_rebound(sensor.inputs, old, new)))
+    renaming.rename_probe_in_spectra(db, found.keys(), old, new)
     renaming.rename_tag_in_exclusions(db, found.keys(), old, new)
     renaming.rename_tag_in_state(db, found.keys(), old, new)
     places = sorted({name or "imported batches" for name in found.values()})

@@ -33,36 +33,37 @@ def _stretches(values: Floats) -> list[slice]:
 
 @dataclass(frozen=True)
 class Chart:
-    """Maps ages from 0 to `end_h`, and values from `low` to `high`, onto a drawing."""
+    """Maps ages or channels from `start` to `end`, and values from `low` to `high`, onto a drawing."""
 
     width: int
     height: int
-    end_h: float
+    end: float
     low: float
     high: float
+    start: float = 0
 
     @classmethod
-    def fitting(cls, width: int, height: int, end_h: float, curves: Iterable[Floats]) -> "Chart":
+    def fitting(cls, width: int, height: int, end: float, curves: Iterable[Floats], start: float = 0) -> "Chart":
         values = np.concatenate([np.empty(0), *curves])
         values = values[np.isfinite(values)]
         low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
         is_flat = high - low <= 1e-5 * abs(high)
         margin = 0.05 * ((abs(high) or 1) if is_flat else high - low)
-        return cls(width, height, end_h or 1.0, low - margin, high + margin)
+        return cls(width, height, end if end > start else start + 1, low - margin, high + margin, start)
 
     @property
     def box(self) -> tuple[int, int, int, int]:
         """The left, top, width and height of the area inside the axes."""
         return LEFT, TOP, self.width - LEFT - RIGHT, self.height - TOP - BOTTOM
 
-    def x(self, age_h: float) -> float:
-        return round(LEFT + age_h / self.end_h * self.box[2], 1)
+    def x(self, place: float) -> float:
+        return round(LEFT + (place - self.start) / (self.end - self.start) * self.box[2], 1)
 
     def y(self, value: float) -> float:
         return round(TOP + (self.high - value) / (self.high - self.low) * self.box[3], 1)
 
     def x_ticks(self) -> list[tuple[float, str]]:
-        return [(self.x(age), f"{age:g}") for age in _ticks(0, self.end_h, self.box[2] / X_SPACING)]
+        return [(self.x(age), f"{age:g}") for age in _ticks(self.start, self.end, self.box[2] / X_SPACING)]
 
     def y_ticks(self) -> list[tuple[float, str]]:
         count = max(self.box[3] / Y_SPACING, 3)

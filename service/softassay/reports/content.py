@@ -8,6 +8,7 @@ from softassay.preparation.conditions import ConditionRecord
 from softassay.reports.figures.facts import Added
 from softassay.reports.figures.key_figures import KeyFigures
 from softassay.reports.not_good import NotGood
+from softassay.reports.spectra import SpectraSection
 from softassay_models.data.arrays import Floats
 from softassay_models.data.card import Card
 from softassay_models.model import Model
@@ -95,6 +96,7 @@ class Report:
     conditions: Sequence[ConditionRecord]
     analytes: Sequence[AnalyteSection]
     tags: Sequence[TagCurve]
+    spectra: Sequence[SpectraSection] = ()
     gaps: Sequence[tuple[float, float]] = ()
     additions: Sequence[Added]
     alarms: Sequence[AlarmRow] | None = None

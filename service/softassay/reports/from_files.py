@@ -29,12 +29,15 @@ from softassay.reports.content import (
 from softassay.reports.figures.course import BalanceTags, Course
 from softassay.reports.figures.facts import ROLES, Added, AnalyteFacts, BatchFacts, Measurement
 from softassay.reports.figures.key_figures import key_figures
+from softassay.reports.spectra import SHOWN_SPECTRA, ShownSpectrum, SpectraSection
 from softassay.store.frames import LayoutTag
 from softassay.trends.thinning import thin
-from softassay_models.data.arrays import Floats
+from softassay_models.data.arrays import Floats, evenly
 from softassay_models.data.batch import Batch, last_at
 from softassay_models.data.card import Variable
 from softassay_models.data.estimates import Estimates, Quality
+from softassay_models.data.spectra import Spectra
+from softassay_models.spectral.faults import find_faults
 from softassay_models.uncertainty.bands import Band
 
 
@@ -45,6 +48,20 @@ class ModelRun:
     name: str
     sha256: str
     predictions: Predictions
+
+
+def _spectra(spectra: Spectra, run: ModelRun | None) -> SpectraSection:
+    model, rows = run.predictions.model if run else None, evenly(len(spectra.time_h), SHOWN_SPECTRA)
+    some = Spectra(spectra.axis, spectra.time_h[rows], spectra.intensities[rows])
+    if model and (calibration := model.calibration):
+        faults = calibration.faults(calibration.read(some))
+        by_analyte = zip(model.card.analyte_names, calibration.bands, strict=False)
+        bands = {name: (calibration.axis, row) for name, row in by_analyte}
+    else:
+        faults, bands = find_faults(some.axis, some.intensities), {}
+    parts = zip(some.time_h.tolist(), some.intensities.astype(float), faults, strict=True)
+    shown = [ShownSpectrum(age_h, some.axis, intensities, fault) for age_h, intensities, fault in parts]
+    return SpectraSection("Spectra", len(spectra.time_h), shown, bands)
 
 
 def _thinned(time_h: Floats, table: Floats) -> tuple[Floats, Floats]:
@@ -187,6 +204,7 @@ def report_of(dataset: Dataset, name: str, stated_roles: Mapping[str, AnalyteRol
         conditions=facts.conditions,
         analytes=[_section(own, time_h, estimates.get(own.name), run) for own in drawn],
         tags=[TagCurve(tag.name, tag.unit, ages, column) for tag, column in zip(tags, values.T, strict=True)],
+        spectra=[_spectra(batch.spectra, run)] if batch.spectra else [],
         additions=facts.additions,
         not_good=not_good.sum_up(time_h, (), flagged),
         models=models,

@@ -11,6 +11,7 @@ from softassay.alarms import queries as alarms
 from softassay.batches.calculated_tags import calculated_tags
 from softassay.batches.notes import queries as notes
 from softassay.batches.queries import StoredBatch
+from softassay.batches.spectra.queries import probes_with_spectra
 from softassay.common import times
 from softassay.common.batch_names import name_key
 from softassay.config.plant import Plant
@@ -30,11 +31,13 @@ from softassay.reports.content import (
     reference_band,
 )
 from softassay.reports.figures.stored import StoredFigures, addition_of
+from softassay.reports.spectra import SHOWN_SPECTRA, ShownSpectrum, SpectraSection
 from softassay.sensors import queries as sensors
 from softassay.sensors.estimates.comparison import Pair, compare
 from softassay.sensors.models import queries as stored_models
 from softassay.sensors.models.cache import ModelCache
 from softassay.store import conditions
+from softassay.trends.spectra import view_of
 from softassay.trends.trend import Trend, trend_of
 from softassay_models.uncertainty.bands import Band
 
@@ -59,6 +62,7 @@ def report_of(db: Connection, plant: Plant, batch: StoredBatch, figures: StoredF
         conditions=standing_records(conditions.of_batch(db, batch.id)),
         analytes=parts.analytes(),
         tags=[TagCurve(name, unit, trend.time_h, values) for name, (unit, values) in trend.tags.items()],
+        spectra=[parts.spectra(probe) for probe in probes_with_spectra(db, batch)],
         gaps=trend.gaps,
         additions=[addition_of(batch, row) for row in queries.counting_additions(db, [batch.id]).get(batch.id, ())],
         alarms=parts.alarms(),
@@ -176,6 +180,15 @@ class _Parts:
                 ):
                     return Reference(band.converted(convert.scale, convert.offset), sensor.version_name)
         return None
+
+    def spectra(self, probe: str) -> SpectraSection:
+        view = view_of(self.db, self.models, self.batch, probe, SHOWN_SPECTRA)
+        shown = [
+            ShownSpectrum(self.batch.age_h(each.time), each.axis, each.intensities.astype(float), fault)
+            for each, fault in zip(view.shown, view.faults, strict=True)
+        ]
+        bands = {name: (each.calibration.axis, row) for each in view.bands for name, row in each.by_analyte.items()}
+        return SpectraSection(probe, view.count, shown, bands, view.problem)
 
     def alarms(self) -> list[AlarmRow]:
         vessel, now = self.plant.vessels.get(self.batch.vessel or ""), times.now()

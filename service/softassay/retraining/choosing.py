@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from sqlalchemy import Connection
 
 from softassay.batches import queries as batches
+from softassay.batches.frames import without_probes
 from softassay.batches.queries import StoredBatch
+from softassay.batches.spectra.reading import covered_ranges
 from softassay.lab.additions import volumes
 from softassay.lab.assays import queries as assays
 from softassay.preparation.names import common_names, look_up
@@ -22,6 +24,8 @@ class Candidate:
     tags: Mapping[str, LayoutTag]
     calculated: Mapping[str, Variable] = field(default_factory=dict)
     """Those of `tags` that are not stored, each with its formula."""
+    probes: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    """The probes of which it has spectra, each with the range that all of those cover."""
 
     def tag_of(self, name: str, plant_names: Mapping[str, str]) -> LayoutTag | None:
         """Return the tag that gives a model's input, under the plant's name for it or under its own."""
@@ -45,7 +49,8 @@ def find_candidates(
         elif problems := volumes.problems(db, batch):
             left_out[batch.name] = "; ".join(problems)
         else:
-            candidates.append(Candidate(batch, {tag.name: tag for tag in layout.tags}))
+            tags = {tag.name: tag for tag in without_probes(layout).tags}
+            candidates.append(Candidate(batch, tags, probes=covered_ranges(db, batch)))
     return candidates, left_out
 
 
@@ -78,4 +83,5 @@ def default_inputs(candidates: Sequence[Candidate]) -> list[str]:
 
     A tag is taken only if most candidates have it, since those that lack it could not be used.
     """
-    return common_names([candidate.tags for candidate in candidates])
+    with_tags = [candidate.tags for candidate in candidates if candidate.tags]
+    return common_names(with_tags) if with_tags else []

@@ -30,6 +30,7 @@ def training_options(plan: Plan, order: Order) -> "Options":
         keep_suspect_assays=order.keep_suspect_assays,
         condition_units=plan.conditions.units,
         exclusions=plan.exclusions,
+        spectral_range=plan.probe.range if plan.probe else None,
     )
 
 

@@ -39,9 +39,18 @@ def order_training(db: Connection, order: Order, plan: Plan, who: str, status: S
         refuse_used_name(order.name, [job.order.name for job in queries.unfinished(db)])
     for name, reason in order.leave_out.items():
         exclusions.exclude(db, validated(StatedExclusion, name, {"batch": name, "reason": reason}), who)
-    settled = replace(order, inputs=[each.name for each in plan.inputs], batch_ids=[each.id for each in plan.chosen])
+    settled = replace(
+        order,
+        inputs=[each.name for each in plan.inputs],
+        batch_ids=[each.id for each in plan.chosen],
+        use_spectra=plan.probe is not None,
+        probe=plan.probe.name if plan.probe else None,
+        spectral_range=list(plan.probe.range or ()) if plan.probe else None,
+    )
     job = queries.add(db, settled, status, plan.left_out, who)
     ordered = {"method": plan.method, "batches": len(plan.chosen), "left out": order.leave_out}
+    if plan.probe:
+        ordered["spectra"] = plan.probe.name
     audit.record(db, who, "training ordered", order.name, new=ordered)
     return job
 

@@ -5,7 +5,9 @@ from typing import Any
 
 from softassay_models.data.versioning import StoredFormat
 
-ADDED_IN_FORMAT_2 = {"keep_suspect_assays": False, "new": False, "batches": None, "batch_ids": None}
+ADDED_IN_FORMAT_2 = {"keep_suspect_assays": False, "new": False} | dict.fromkeys(
+    ("batches", "batch_ids", "use_spectra", "probe", "spectral_range")
+)
 ORDER_FORMAT = StoredFormat("a training's order", [lambda order: order | ADDED_IN_FORMAT_2])
 
 
@@ -27,6 +29,10 @@ class Order:
     """The names of the only batches to use. None means all that can be used."""
     batch_ids: list[str] | None = None
     """The batches that were chosen when the order was stored. They hold whatever ends or is renamed while it waits."""
+    use_spectra: bool | None = None
+    probe: str | None = None
+    spectral_range: list[float] | None = None
+    """Its two ends. An empty list leaves the range to the training."""
 
     def to_stored(self) -> dict[str, Any]:
         return ORDER_FORMAT.stamp(
@@ -41,6 +47,9 @@ class Order:
                 "new": self.new,
                 "batches": self.batches,
                 "batch_ids": self.batch_ids,
+                "use_spectra": self.use_spectra,
+                "probe": self.probe,
+                "spectral_range": self.spectral_range,
             }
         )
 
@@ -58,4 +67,7 @@ class Order:
             new=document["new"],
             batches=document["batches"],
             batch_ids=document["batch_ids"],
+            use_spectra=document["use_spectra"],
+            probe=document["probe"],
+            spectral_range=document["spectral_range"],
         )

@@ -19,9 +19,10 @@ from softassay.preparation.exclusions import for_model
 from softassay.preparation.names import find_name, look_up
 from softassay.preparation.stored_conditions import standing_records
 from softassay.retraining.calculated_inputs import with_calculated_tags, with_formulas
-from softassay.retraining.choosing import count_inputs, default_inputs, find_candidates
+from softassay.retraining.choosing import Candidate, count_inputs, default_inputs, find_candidates
 from softassay.retraining.excluding import excludable_names
 from softassay.retraining.order import Order
+from softassay.retraining.probes import ProbeChoice, choose_probe, count_probes
 from softassay.sensors import queries as sensors
 from softassay.sensors.models import queries as models
 from softassay.store import conditions, molar_masses
@@ -52,6 +53,12 @@ class Plan:
     """Every input that could be chosen, with the number of candidates that have it."""
     exclusions: tuple[Exclusion, ...]
     """What people have left out, in the model's names."""
+    probe: ProbeChoice | None
+    """None if the model is to use no spectra."""
+    offered_probes: Mapping[str, int]
+    """Every probe that could be chosen, with the number of candidates that have spectra from it."""
+    probe_names: Mapping[str, str]
+    """By the id of each chosen batch that has spectra from the probe, its name for that."""
 
 
 def make_plan(db: Connection, plant: Plant, order: Order) -> Plan:
@@ -59,6 +66,10 @@ def make_plan(db: Connection, plant: Plant, order: Order) -> Plan:
     plan = draft_plan(db, plant, order)
     if not plan.chosen:
         raise _no_batch(plan.left_out)
+    if plan.probe and not plan.probe_names:
+        raise UserError(
+            f"none of the batches with these inputs has spectra of {plan.probe.name}; leave the spectra out"
+        )
     return plan
 
 
@@ -93,24 +104,29 @@ def draft_plan(db: Connection, plant: Plant, order: Order) -> Plan:
         raise _no_batch(left_out)
     candidates = with_calculated_tags(candidates, plant, previous, plant_names)
     previous_inputs = previous.input_names if previous else []
-    input_names = list(dict.fromkeys(order.inputs or previous_inputs or default_inputs(candidates)))
+    probe = choose_probe(order, previous, [each.probe for each in deployed[::-1] if each.probe], candidates)
+    input_names = _input_names(order, previous, probe, candidates)
     offered = count_inputs(candidates, [*previous_inputs, *input_names], plant_names)
 
     wanted = _wanted_ids(db, order)
     inputs: list[Variable] = []
     chosen = []
     input_by_tag: dict[str, str] = {}
+    probe_names = {}
     for candidate in candidates:
         tags = {name: tag for name in input_names if (tag := candidate.tag_of(name, plant_names))}
         # The newest batch that is used says what the inputs are, where neither the model nor plant.toml does.
         described = inputs or with_formulas(_describe_inputs(tags, plant, units, previous), candidate)
-        if reason := _why_inputs_unfit(input_names, described, tags):
+        reason = _why_inputs_unfit(input_names, described, tags)
+        if reason := reason or (probe.why_unfit(candidate, bool(input_names)) if probe else None):
             left_out[candidate.batch.name] = reason
         elif wanted is not None and candidate.batch.id not in wanted:
             left_out[candidate.batch.name] = "it was not among the batches ordered"
         else:
             inputs = described
             chosen.append(candidate.batch)
+            if probe and (own_name := probe.of(candidate)):
+                probe_names[candidate.batch.id] = own_name
             input_by_tag |= {plant_names.get(name, name): name for name in excludable_names(inputs)}
             input_by_tag |= {tag.name: name for name, tag in tags.items()}
     _refuse_unusable(db, (wanted or set()) - {batch.id for batch in chosen}, left_out)
@@ -137,7 +153,23 @@ def draft_plan(db: Connection, plant: Plant, order: Order) -> Plan:
         exclusions=for_model(
             _standing_exclusions(db, chosen, recipes), input_by_tag, {plant_names[name]: name for name in analyte_names}
         ),
+        probe=probe,
+        offered_probes=count_probes(candidates),
+        probe_names=probe_names,
     )
+
+
+def _input_names(
+    order: Order, previous: Card | None, probe: ProbeChoice | None, candidates: list[Candidate]
+) -> list[str]:
+    """Return the ordered tags, or else the previous version's, or else the usual ones. Spectra need none."""
+    previous_inputs = previous.input_names if previous else None
+    if probe and (previous_inputs if order.inputs is None else order.inputs) == []:
+        return []
+    names = list(dict.fromkeys(order.inputs or previous_inputs or default_inputs(candidates)))
+    if not names and not probe:
+        raise UserError("the batches have no tags, so the model needs their spectra")
+    return names
 
 
 def _standing_exclusions(db: Connection, chosen: list[StoredBatch], recipes: set[str]) -> list[Exclusion]:

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Annotated
 
 from fastapi import APIRouter
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, FiniteFloat
 
 from softassay.api.dependencies import PlantDep, StoreDep
 from softassay.api.fields import Body, Id, Label, Reason
@@ -25,7 +25,7 @@ class NewTraining(Body):
     name: Label
     method: Label | None = None
     analytes: list[Label] | None = None
-    inputs: list[Label] | None = None
+    inputs: list[Label] | None = Field(None, description="With spectra, an empty list means no tags.")
     recipe: Label | None = None
     leave_out: dict[Label, Reason] = Field(
         {}, description="Batches, each with its reason. They stay out of later trainings too; see `/exclusions`."
@@ -35,6 +35,11 @@ class NewTraining(Body):
     )
     new: bool = Field(False, description="Refuse a name that a model has already, in any letter case.")
     keep_suspect_assays: bool = Field(False, description="Use even the assays that look like typing errors.")
+    use_spectra: bool | None = Field(None, description="A new model uses them if most batches have them.")
+    probe: Label | None = Field(None, description="Whose spectra to use.")
+    spectral_range: Annotated[list[FiniteFloat], Field(max_length=2)] | None = Field(
+        None, description="Its two ends, on the probe's axis. An empty list leaves the range to the training."
+    )
 
 
 class Preview(BaseModel):
@@ -43,6 +48,9 @@ class Preview(BaseModel):
     inputs: list[str]
     candidates: int = Field(description="How many batches could be used if they had the inputs.")
     offered_inputs: dict[str, int] = Field(description="Each with the number of candidates that have it.")
+    probe: str | None = Field(description="Null if no spectra are used.")
+    spectral_range: tuple[float, float] | None
+    offered_probes: dict[str, int] = Field(description="Each with the number of candidates that have its spectra.")
     conditions: dict[str, int] = Field(description="Each with the number of batches that have it.")
     batches: list[str] = Field(description="Empty if no candidate has all the inputs.")
     left_out: dict[str, str]
@@ -84,6 +92,9 @@ async def preview_training(new: NewTraining, plant: PlantDep, store: StoreDep, _
         inputs=[each.name for each in plan.inputs],
         candidates=plan.candidates,
         offered_inputs=dict(plan.offered_inputs),
+        probe=plan.probe.name if plan.probe else None,
+        spectral_range=plan.probe.range if plan.probe else None,
+        offered_probes=dict(plan.offered_probes),
         conditions=Counter(name for own in plan.condition_values.values() for name in own),
         batches=[batch.name for batch in plan.chosen],
         left_out=plan.left_out,

@@ -8,12 +8,13 @@ from sqlalchemy import Connection
 
 from softassay.batches.frames import batch_frames
 from softassay.batches.queries import StoredBatch
+from softassay.batches.spectra.reading import list_spectra
 from softassay.common import times
 from softassay.lab.ledgers import usable_ledger
 from softassay.preparation.assembly import make_batch
 from softassay.preparation.names import find_name
 from softassay.preparation.stored_frames import model_inputs
-from softassay.preparation.thinning import thinned
+from softassay.preparation.thinning import spectra_to_keep, thinned
 from softassay.retraining.excluding import training_batches
 from softassay.retraining.planning import Plan
 from softassay.store.frames import Frames
@@ -39,6 +40,9 @@ def load_batch(db: Connection, plan: Plan, stored: StoredBatch) -> Batch:
     ledger = usable_ledger(db, stored.id, start, _as_the_plant_names(plan))
     usable = replace(ledger, conditions=condition_entries(plan.condition_values[stored.id]))
     recorded = make_batch(stored.name, ages, values, usable, len(plan.analytes), stored.recipe)
+    if probe := plan.probe_names.get(stored.id):
+        listed = list_spectra(db, stored, probe)
+        recorded = replace(recorded, spectra=listed[spectra_to_keep(listed.time_h, recorded.assay_time_h)].read(db))
     if kept := training_batches([recorded], plan.inputs, plan.analytes, plan.conditions.conditions, plan.exclusions):
         return thinned(kept[0])
     return make_batch(

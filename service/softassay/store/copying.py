@@ -8,8 +8,8 @@ from softassay.store.tables import metadata
 from softassay_models import progress
 
 ROWS_PER_INSERT = 5000
-# Each row of these tables holds a whole file.
-FILE_TABLES, FILES_PER_INSERT = ("models", "uploads"), 4
+# Each row of these tables can hold a whole file, or spectra.
+LARGE_ROWS_PER_INSERT = {"models": 4, "uploads": 4, "spectra": 256, "axes": 256, "journal": 64}
 # Opening a home adds rows to these tables, so a database with no other rows counts as empty.
 NAME_TABLES = ("vessels", "duties")
 
@@ -24,7 +24,7 @@ def copy_whole(source: Database, target: Database) -> int:
             new.execute(metadata.tables[name].delete())
         total, done = sum(_count(old, name) for name in metadata.tables), 0
         for table in metadata.sorted_tables:
-            size = FILES_PER_INSERT if table.name in FILE_TABLES else ROWS_PER_INSERT
+            size = LARGE_ROWS_PER_INSERT.get(table.name, ROWS_PER_INSERT)
             rows = old.execute(select(table).order_by(*table.primary_key).execution_options(yield_per=size))
             for part in rows.mappings().partitions():
                 new.execute(insert(table), [dict(row) for row in part])

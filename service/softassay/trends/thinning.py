@@ -1,5 +1,7 @@
 """Reducing a table to fewer rows that draw the same picture."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from softassay_models.data.arrays import Floats, Ints
@@ -23,3 +25,12 @@ def run_starts(time: Ints, even: Ints, resumed: list[int]) -> Ints:
     """Return the rows `even` and the first row after each gap, so that no run of `thin` spans a gap."""
     starts = np.union1d(even, np.searchsorted(time, resumed))
     return starts[starts < len(time)]
+
+
+def thinned_channels(axis: Floats, curves: Sequence[Floats], points: int) -> tuple[Floats, Floats]:
+    """Reduce curves over one axis to at most `points` channels, and return that axis and (curves, channels)."""
+    if len(axis) <= points:
+        return axis, np.array(curves)
+    starts = np.linspace(0, len(axis), points // 2, endpoint=False).astype(np.intp)
+    channels, table = thin(np.arange(len(axis)), np.column_stack(curves), starts)
+    return axis[channels], table.T

@@ -60,7 +60,8 @@ def trend_of(
     if len(time) > points:
         even = np.searchsorted(time, np.linspace(time[0], time[-1], points // 2, endpoint=False))
         time, table = thin(time, table, run_starts(time, even, [gap.until for gap in gaps]))
-    shown = {tag.name: (tag.unit, column) for column, tag in enumerate(traces.tag_layout.tags)}
+    tags = enumerate(traces.tag_layout.tags)
+    shown = {tag.name: (tag.unit, column) for column, tag in tags if tag.name not in traces.tag_layout.probes}
     if calculated:
         shown |= {each.name: (each.unit, column) for column, each in enumerate(calculated.variables, table.shape[1])}
         table = np.hstack([table, _calculated_at(calculated, time, [gap.until for gap in gaps])])

@@ -17,6 +17,7 @@ def test_a_released_order_is_read_and_stored_again_under_the_same_keys():
     order = Order.from_stored(RELEASED)
     assert order == Order("t", None, ["a"], None, "r", {"B1": "spoilt"})
     added = {"keep_suspect_assays": False, "new": False, "batches": None, "batch_ids": None}
+    added |= {"use_spectra": None, "probe": None, "spectral_range": None}
     assert order.to_stored() == RELEASED | {"format": 2} | added
 
 

@@ -8,6 +8,7 @@ from softassay.audit import queries as audit
 from softassay.batches import queries as batches
 from softassay.batches.exclusions import queries
 from softassay.batches.exclusions.queries import Scope, StoredExclusion
+from softassay.batches.frames import without_probes
 from softassay.batches.queries import StoredBatch
 from softassay.common import times
 from softassay.common.errors import UserError
@@ -108,7 +109,7 @@ def _contents(db: Connection, batch: StoredBatch, calculated_tags: Collection[st
         last = batch.last if last is None else min(last, batch.last)
         return any(True for _ in read_frames(db, batch.vessel_id, layout, first, last, page=1))
 
-    return BatchContents(batch.name, [*layout.names, *calculated_tags], assay_ages_h, has_frames)
+    return BatchContents(batch.name, [*without_probes(layout).names, *calculated_tags], assay_ages_h, has_frames)
 
 
 def _time(batch: StoredBatch, age_h: float | None) -> int | None:

@@ -48,6 +48,8 @@ class ExportedDataset(Dataset):
     counted: Collection[str] = ()
     """The totalisers, which count from inoculation already."""
     exclusions: Sequence[Exclusion] = ()
+    probe: str | None = None
+    """Whose its spectra are."""
 
     @property
     def names(self) -> list[str]:
@@ -88,6 +90,7 @@ class ExportedDataset(Dataset):
         candidates = [name for name in self.names if name not in excluded and name not in left_out]
         if inputs is None:
             offered = [[tag for tag in self.tags if tag not in self.exported[name].lacks] for name in candidates]
+            offered = [tags for tags in offered if tags]
             inputs = [tag for tag in common_names(offered[::-1]) if not find_name(tag, targets)] if offered else []
         left_out |= {name: why for name in candidates if (why := self._why_inputs_unfit(name, inputs))}
         reasons = first_few([f"{name}: {why}" for name, why in left_out.items()])
@@ -95,10 +98,15 @@ class ExportedDataset(Dataset):
             raise UserError(f"no batch of {self.online.name} can be trained on ({reasons or 'all are excluded'})")
         if left_out:
             self.note(f"left out of training: {reasons}")
+        spectra = {name: own for name, own in self.spectra.items() if name in kept}
+        if inputs and spectra and 2 * len(self.spectra.keys() & candidates) <= len(candidates):
+            self.note("the spectra are left out of training, because most batches have none")
+            spectra = {}
         is_kept = pl.col("batch").is_in(list(kept))
         dataset = replace(
             self,
             exported=kept,
+            spectra=spectra,
             conditions={name: own for name, own in self.conditions.items() if name in kept},
             additions=self.additions and self.additions.with_rows(self.additions.rows.filter(is_kept)),
         )
@@ -113,6 +121,8 @@ class ExportedDataset(Dataset):
 
     def _why_inputs_unfit(self, name: str, inputs: Sequence[str]) -> str | None:
         batch = self.exported[name]
+        if self.spectra and not inputs and name not in self.spectra:
+            return f"it has no spectra of {self.probe}"
         if missing := [tag for tag in inputs if find_name(tag, batch.lacks)]:
             return f"it lacks {', '.join(missing)}"
         if counted := [tag for tag in inputs if find_name(tag, batch.were_totalisers)]:

@@ -3,8 +3,8 @@
 import io
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -13,7 +13,7 @@ from typing import IO
 import polars as pl
 
 from softassay.common.errors import UserError
-from softassay.importer.exports.format import MARKER, TABLES, VERSION
+from softassay.importer.exports.format import MARKER, TABLES, VERSION, is_spectra_table
 from softassay.importer.folders import read_bytes
 from softassay.importer.grids import LINE
 from softassay.importer.limits import MAX_ROWS
@@ -22,7 +22,7 @@ from softassay.importer.workbooks import read_workbook
 
 SUFFIXES = (".csv", ".parquet")
 MAX_TABLE_BYTES = 2**34
-BYTES_AT_ONCE, ROWS_AT_ONCE = 2**24, 2**18
+BYTES_AT_ONCE, ROWS_AT_ONCE, CELLS_AT_ONCE = 2**24, 2**18, 2**24
 _DAMAGE = (pl.exceptions.PolarsError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
 
 
@@ -37,7 +37,8 @@ class ExportFile:
     @classmethod
     def holding(cls, path: Path) -> "ExportFile | None":
         """Return the export that the path is, or of which it is an unpacked table."""
-        folder = path.parent if path.stem in TABLES and path.suffix in SUFFIXES else path
+        is_table = path.stem in TABLES or is_spectra_table(path.stem)
+        folder = path.parent if is_table and path.suffix in SUFFIXES else path
         for suffix in SUFFIXES:
             if folder.is_dir() and (folder / f"{MARKER}{suffix}").is_file():
                 return cls(folder, suffix)
@@ -65,6 +66,19 @@ class ExportFile:
         if self.table(MARKER, ["version"])["version"].to_list() != [VERSION]:
             raise UserError(f"{self.path} was exported by a later release of softassay; upgrade to read it")
 
+    def has(self, table: str) -> bool:
+        """Say whether the export has a table that only some exports have."""
+        if self.suffix == ".xlsx":
+            return table in self._sheets
+        if self.path.is_dir():
+            return (self.path / (table + self.suffix)).is_file()
+        with zipfile.ZipFile(self.path) as archive:
+            return any(PurePosixPath(name).name == table + self.suffix for name in archive.namelist())
+
+    def headings(self, table: str) -> list[str]:
+        with self._damage_reported(table), closing(self._parts(table)) as parts:
+            return tidy_labels(pl.Series(next(parts).columns)).fill_null("").to_list()
+
     def table(self, table: str, texts: Sequence[str], numbers: Sequence[str] = ()) -> pl.DataFrame:
         """Return LINE and these columns of a table."""
         return pl.concat(self.parts(table, texts, numbers))
@@ -72,7 +86,7 @@ class ExportFile:
     def parts(self, table: str, texts: Sequence[str], numbers: Sequence[str]) -> Iterator[pl.DataFrame]:
         """As `table`, but in parts, so that a long table is never in memory as text."""
         rows = 0
-        try:
+        with self._damage_reported(table):
             for part in self._parts(table):
                 if rows + len(part) > MAX_ROWS:
                     raise UserError(f"{self.name_of(table)} has more than {MAX_ROWS:,} rows; export fewer batches")
@@ -80,6 +94,11 @@ class ExportFile:
                 rows += len(part)
                 cells = dict(zip(tidy_labels(pl.Series(part.columns)), part, strict=True))
                 yield self._typed(table, lines, cells, texts, numbers)
+
+    @contextmanager
+    def _damage_reported(self, table: str) -> Iterator[None]:
+        try:
+            yield
         except (*_DAMAGE, RuntimeError) as error:
             raise self.changed(table, f"it cannot be read ({str(error).splitlines()[0][:200]})") from None
 
@@ -102,7 +121,7 @@ class ExportFile:
                 raise self.changed(table, f"line {lines.filter(wrong)[0]} of column {name} is not a number")
         return pl.DataFrame(typed).fill_nan(None)
 
-    def _parts(self, table: str) -> Iterator[pl.DataFrame]:
+    def _parts(self, table: str) -> Generator[pl.DataFrame]:
         if self.suffix == ".xlsx":
             if table not in self._sheets:
                 raise self.changed(table, "it is missing")
@@ -146,5 +165,6 @@ def _csv_parts(file: IO[bytes]) -> Iterator[pl.DataFrame]:
 
 def _parquet_parts(file: IO[bytes]) -> Iterator[pl.DataFrame]:
     table = pl.scan_parquet(io.BytesIO(file.read()))
-    for first in range(0, table.select(pl.len()).collect().item() + 1, ROWS_AT_ONCE):
-        yield table.slice(first, ROWS_AT_ONCE).collect()
+    rows = max(min(ROWS_AT_ONCE, CELLS_AT_ONCE // (len(table.collect_schema()) or 1)), 1)
+    for first in range(0, table.select(pl.len()).collect().item() + 1, rows):
+        yield table.slice(first, rows).collect()

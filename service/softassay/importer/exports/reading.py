@@ -20,6 +20,7 @@ from softassay.importer.exports import format as names
 from softassay.importer.exports.dataset import ExportedBatch, ExportedDataset
 from softassay.importer.exports.files import ExportFile
 from softassay.importer.exports.format import heading
+from softassay.importer.exports.spectra import ExportedSpectra
 from softassay.importer.grids import LINE
 from softassay.importer.sheets import Sheet, as_sheet
 from softassay.importer.tables import STANDARD_COLUMNS, Table
@@ -83,6 +84,10 @@ class _Reader:
             notes.append(f"left out, because they have no frames: {first_few(without_frames)}")
         if unused := len(self.file.table(names.UNUSED_ASSAYS, ["batch"])):
             notes.append(f"left out, as {self.file.name_of(names.UNUSED_ASSAYS)} explains: {counted(unused, 'assay')}")
+        spectra = ExportedSpectra.read(self.file, exported)
+        if spectra.other_probes:
+            others = ", ".join(spectra.other_probes)
+            notes.append(f"left out, because only those of {spectra.probe} are read: the spectra of {others}")
         return ExportedDataset(
             online=Sheet(
                 str(self.file.path), pl.concat([each.rows for each in exported.values()], rechunk=False), tags
@@ -94,6 +99,8 @@ class _Reader:
             additions=as_sheet(additions, holding=False) if len(additions.rows) else None,
             lab_tables=[assays],
             conditions=self._conditions(exported),
+            spectra=spectra.by_batch,
+            probe=spectra.probe,
             exported=exported,
             tags=list(self.units("tag", "total", "calculated")),
             counted=list(self.units("total")),

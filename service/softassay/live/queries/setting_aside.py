@@ -21,6 +21,7 @@ from softassay.store.tables import (
     notes,
     samples,
     sensors,
+    spectra,
     vessels,
 )
 
@@ -44,7 +45,7 @@ def last_frame_by(db: Connection, vessel_id: int, time: int) -> int | None:
 
 
 def move_frames(db: Connection, vessel_id: int, after: int, last: int) -> Moved:
-    """Move the frames after a time, up to the vessel's `last`, with their batches. Their estimates are deleted."""
+    """Move the frames after a time, up to the vessel's `last`, with their spectra and batches; delete estimates."""
     kept = last_frame_by(db, vessel_id, after)
     in_a_gap = db.scalar(
         select(func.count()).where(gaps.c.vessel_id == vessel_id, gaps.c.after <= after, gaps.c.until > after)
@@ -52,7 +53,7 @@ def move_frames(db: Connection, vessel_id: int, after: int, last: int) -> Moved:
     aside = db.execute(insert(vessels).values(last_frame=last).returning(vessels.c.id)).scalar_one()
     own_frames = update(frames).where(frames.c.vessel_id == vessel_id, frames.c.time > after)
     count = db.execute(own_frames.values(vessel_id=aside)).rowcount
-    for time in (gaps.c.until, fills.c.first):
+    for time in (gaps.c.until, fills.c.first, spectra.c.time):
         db.execute(update(time.table).where(time.table.c.vessel_id == vessel_id, time > after).values(vessel_id=aside))
     db.execute(update(fills).where(fills.c.vessel_id == vessel_id, fills.c.last > after).values(last=kept or after))
     on_vessel = select(sensors.c.id).where(sensors.c.vessel_id == vessel_id)

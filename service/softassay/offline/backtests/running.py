@@ -9,6 +9,8 @@ from sqlalchemy import Connection
 
 from softassay.batches.frames import batch_frames
 from softassay.batches.queries import StoredBatch
+from softassay.batches.spectra.queries import probes_with_spectra, usual_axis
+from softassay.batches.spectra.reading import list_spectra
 from softassay.common import times
 from softassay.common.batch_names import name_key
 from softassay.common.errors import UserError
@@ -31,13 +33,17 @@ from softassay.sensors.conditions import binding_of
 from softassay.sensors.models import queries as models
 from softassay.sensors.models.cache import ModelCache
 from softassay.store import conditions, molar_masses
+from softassay.store.frames import last_layout
 from softassay_models.data.arrays import Bools, Floats
 from softassay_models.data.batch import Batch
 from softassay_models.data.card import Variable
 from softassay_models.data.estimates import Estimates, Quality
 from softassay_models.data.ledger import condition_entries
 from softassay_models.data.raw_inputs import raw_tags
+from softassay_models.data.spectra import Spectra
+from softassay_models.errors import DataError
 from softassay_models.sensor_model import SensorModel
+from softassay_models.spectral.axis import covers
 
 # A result that is known at once would correct the very estimate that it is to judge.
 MIN_LAB_DELAY_H = 1 / 60
@@ -107,9 +113,10 @@ class Backtest:
             binding = ConditionBinding.for_card(card, molar_masses.recorded(db), plant_names)
         known = binding.values(standing_records(conditions.of_batch(db, batch.id)), skip_unfit=True)
         ledger = replace(usable_ledger(db, batch.id, batch.started_at, analytes), conditions=condition_entries(known))
+        recorded = make_batch(batch.name, ages, values, ledger, len(analytes), batch.recipe, doubtful)
         return BatchRun(
             self.model,
-            make_batch(batch.name, ages, values, ledger, len(analytes), batch.recipe, doubtful),
+            replace(recorded, spectra=self._spectra(db, batch, ranked)),
             self.lab_delay_h,
             names,
             [units.for_display(self.plant, each.name, each.unit) for each in analytes],
@@ -143,6 +150,28 @@ class Backtest:
             part = slice(first, first + ROWS_AT_ONCE)
             yield estimate_rows(batch.name, ages[part], names, estimates[part]).with_columns(unit=unit, **marks)
 
+    def _spectra(self, db: Connection, batch: StoredBatch, ranked: Sequence[sensors.DeployedSensor]) -> Spectra | None:
+        """Read the spectra of the probe that the model's sensors read, or else of the one whose axis fits.
+
+        Without any, the model goes on from its tags, as it does live.
+        """
+        if (calibration := self.model.calibration) is None:
+            return None
+        if not (probes := probes_with_spectra(db, batch)):
+            if self.model.card.inputs:
+                return None
+            raise UserError(f"batch {batch.name} has no spectra, and the model has no other input")
+        bound = [name for each in reversed(ranked) if each.probe and (name := find_name(each.probe, probes))]
+        fitting = [name for name in probes if covers(usual_axis(db, batch, name), calibration.axis)]
+        if not bound and len(fitting) > 1:
+            raise UserError(f"batch {batch.name} has the probes {', '.join(fitting)}; deploy the model to bind one")
+        listed = list_spectra(db, batch, [*bound, *fitting, *probes][0])
+        try:
+            calibration.check_axis(listed.axis)
+        except DataError as error:
+            raise UserError(f"batch {batch.name}: {error}") from None
+        return listed.without_overtaken().read(db)
+
     def _is_own(self, sensor: sensors.DeployedSensor) -> bool:
         return sensor.model_id == self.stored.id
 
@@ -153,7 +182,7 @@ def _read_inputs(
     """Return the ages of the batch's frames, the values of the inputs, and which of those are uncertain."""
     frames = batch_frames(db, batch)
     layout, no_frames = frames.layout, UserError(f"batch {batch.name} has no frames; retention may have deleted them")
-    if not layout.tags:
+    if not last_layout(db, batch.vessel_id, batch.last).tags:
         raise no_frames
     tags = [
         replace(each, name=find_name(bound.get(each.name, each.name), layout.names) or each.name) for each in inputs

@@ -12,6 +12,7 @@ from sqlalchemy import Connection
 from softassay.batches import queries as batches
 from softassay.batches.exclusions.queries import list_exclusions
 from softassay.batches.queries import StoredBatch
+from softassay.batches.spectra.reading import MAX_INTENSITIES
 from softassay.common import times
 from softassay.common.errors import NotFound, TooLarge, UserError
 from softassay.common.exports import SHEET_ROWS
@@ -24,6 +25,7 @@ from softassay.lab.exports import exported_analytes
 from softassay.offline.backtests.running import Backtest
 from softassay.offline.exports.lab_tables import LabTables
 from softassay.offline.exports.online import OnlineTable
+from softassay.offline.exports.spectra import SpectraTables
 from softassay.offline.exports.writing import Parts, write_tables
 from softassay.retraining.choosing import why_unfit
 from softassay.store import molar_masses
@@ -34,6 +36,8 @@ MAX_BATCHES = 1000
 # A larger workbook would unpack to more than the importer reads.
 MAX_WORKBOOK_CELLS = 7_000_000
 ESTIMATE_COLUMNS = 14
+# A sheet has 16,384 columns, of which three say where a spectrum belongs.
+MAX_SHEET_CHANNELS = 16_381
 
 
 def choose_batches(db: Connection, named: Sequence[str], vessel: str | None, recipe: str | None) -> list[StoredBatch]:
@@ -65,7 +69,8 @@ def write_export(
     online = OnlineTable.of(db, plant, chosen)
     frames = sum(count_frames(db, batch.vessel_id, batch.first - 1, batch.last) for batch in chosen)
     estimates = frames * len(backtest.model.card.analytes) if backtest else 0
-    _check_size(frames, len(online.schema), estimates, format)
+    spectra = SpectraTables.of(db, chosen)
+    _check_size(frames, len(online.schema), estimates, spectra, format)
     lab = LabTables(db, plant, chosen, exported_analytes(db, plant, chosen))
     conditions, condition_columns = lab.conditions()
     about = {"version": names.VERSION, "exported": _iso(plant, times.now()), "timezone": plant.timezone.key}
@@ -77,6 +82,7 @@ def write_export(
         names.ADDITIONS: [lab.additions()],
         names.EXCLUSIONS: [_exclusions(db, chosen)],
         names.UNUSED_ASSAYS: [lab.unused_assays()],
+        **spectra.tables(db),
     }
     if backtest:
         tables[names.ESTIMATES] = chain.from_iterable(backtest.rows(db, batch) for batch in chosen)
@@ -86,9 +92,14 @@ def write_export(
     write_tables(file, tables, format)
 
 
-def _check_size(frames: int, columns: int, estimates: int, format: ExportFormat) -> None:
+def _check_size(frames: int, columns: int, estimates: int, spectra: SpectraTables, format: ExportFormat) -> None:
     if frames > MAX_ROWS:
         raise TooLarge(f"these batches have {frames:,} frames, and an export holds {MAX_ROWS:,}; choose fewer")
+    if (intensities := spectra.intensity_count) > MAX_INTENSITIES:
+        raise TooLarge(
+            f"the spectra of these batches have {intensities:,} intensities, and an export holds {MAX_INTENSITIES:,}; "
+            "choose fewer"
+        )
     if format != "xlsx":
         return
     cure = "choose fewer batches, or CSV or Parquet"
@@ -96,7 +107,9 @@ def _check_size(frames: int, columns: int, estimates: int, format: ExportFormat)
         raise TooLarge(
             f"these batches need {rows:,} rows, and a sheet holds {SHEET_ROWS - 1:,} below its header; {cure}"
         )
-    if (cells := frames * columns + estimates * ESTIMATE_COLUMNS) > MAX_WORKBOOK_CELLS:
+    if spectra.most_channels > MAX_SHEET_CHANNELS:
+        raise TooLarge(f"a sheet holds spectra of up to {MAX_SHEET_CHANNELS:,} channels; choose CSV or Parquet")
+    if (cells := frames * columns + estimates * ESTIMATE_COLUMNS + intensities) > MAX_WORKBOOK_CELLS:
         raise TooLarge(f"these batches need {cells:,} cells, and a workbook may have {MAX_WORKBOOK_CELLS:,}; {cure}")
 
 

@@ -9,7 +9,7 @@ import polars as pl
 from sqlalchemy import Connection
 
 from softassay.batches.calculated_tags import with_calculated_tags
-from softassay.batches.frames import batch_frames
+from softassay.batches.frames import batch_frames, without_probes
 from softassay.batches.queries import StoredBatch
 from softassay.common.times import HOUR
 from softassay.config.plant import Plant
@@ -44,7 +44,7 @@ class OnlineTable:
 
     @classmethod
     def of(cls, db: Connection, plant: Plant, batches: Sequence[StoredBatch]) -> "OnlineTable":
-        layouts = {batch.id: last_layout(db, batch.vessel_id, batch.last) for batch in batches}
+        layouts = {batch.id: without_probes(last_layout(db, batch.vessel_id, batch.last)) for batch in batches}
         offered = {layout: _tags_of(plant, layout) for layout in dict.fromkeys(reversed(layouts.values()))}
         tags: dict[str, Variable] = {}
         for own in offered.values():

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, delete, insert, select, update
 
+from softassay.batches.spectra.queries import delete_some_spectra
 from softassay.common import times
 from softassay.common.errors import Conflict
 from softassay.store.frames import PAGE_FRAMES, Frames, Layout
@@ -38,7 +39,9 @@ def mark_for_deletion(db: Connection, vessel_ids: Sequence[int]) -> Sequence[int
 
 
 def delete_part(db: Connection, vessel_id: int) -> bool:
-    """Delete a page of the vessel's frames or, once it has none, the vessel. Return whether it is gone."""
+    """Delete a page of the vessel's spectra or frames or, once it has none, the vessel. Return whether it is gone."""
+    if delete_some_spectra(db, vessel_id, times.FOREVER):
+        return False
     page = select(frames.c.time).where(frames.c.vessel_id == vessel_id).limit(PAGE_FRAMES).correlate(None)
     if db.execute(delete(frames).where(frames.c.vessel_id == vessel_id, frames.c.time.in_(page))).rowcount:
         return False

@@ -5,10 +5,14 @@ Nothing shows a staging vessel until a batch points to it, so an import still ta
 
 import time
 from collections.abc import Sequence
+from itertools import islice
 
+from softassay.batches.spectra.reading import INTENSITIES_AT_ONCE
+from softassay.offline.spectra_import import ImportedSpectra
 from softassay.offline.staging import queries
 from softassay.store.database import Database
 from softassay.store.frames import PAGE_FRAMES, Frames, Layout
+from softassay.store.spectra import add_spectra
 from softassay.trends.tiles import next_tiles
 
 # SQLite has no queue of writers: each one that waits tries again, at first after milliseconds and later after 0.1 s.
@@ -29,6 +33,14 @@ def fill(database: Database, vessel_id: int, frames: Frames, layout: Layout) -> 
             tiles = next_tiles(db, vessel_id)
         with database.writing() as db:
             tiles.store(db)
+
+
+def fill_spectra(database: Database, vessel_id: int, probe: str, spectra: ImportedSpectra) -> None:
+    waiting = iter(spectra)
+    while page := list(islice(waiting, max(INTENSITIES_AT_ONCE // len(spectra.axis), 1))):
+        with database.writing() as db:
+            add_spectra(db, vessel_id, probe, page)
+        time.sleep(PAUSE_S)
 
 
 def discard(database: Database, vessel_ids: Sequence[int] = ()) -> None:

@@ -9,7 +9,7 @@ from pydantic import Field
 from softassay.api.fields import Label
 from softassay.lab.uploads.answers import Answer, Answers
 
-FileRole = Literal["online", "assays", "additions", "conditions", "metadata", "unused"]
+FileRole = Literal["online", "spectra", "assays", "additions", "conditions", "metadata", "unused"]
 
 
 class ImportAnswer(Answer):
@@ -18,6 +18,7 @@ class ImportAnswer(Answer):
     roles: dict[str, FileRole] = Field(default={}, description="What each file holds, by its name in the preview.")
     profiles: dict[str, Label | None] = Field(default={}, description="Each lab file's profile, or null for none.")
     recipe: Label | None = Field(default=None, description="For batches whose files name none.")
+    probe: Label | None = Field(default=None, description="Whose the spectra are. Default: the plant's only probe.")
 
 
 @dataclass(frozen=True)
@@ -44,3 +45,7 @@ class ImportAnswers:
     @property
     def recipe(self) -> str | None:
         return next((answer.recipe for answer in reversed(self.given) if answer.recipe), None)
+
+    @property
+    def probe(self) -> str | None:
+        return next((answer.probe for answer in reversed(self.given) if answer.probe), None)

@@ -2,10 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
+from softassay.common.errors import UserError
+from softassay.config.mapping import Mapping
 from softassay.config.plant import Plant
 from softassay.importer.folders import LAB_FILE, METADATA_FILE, SUFFIXES
+from softassay.importer.spectra import instruments
+from softassay.importer.spectra.reading import holds_spectra
 from softassay.importer.tables import Table
 from softassay.offline.uploads.answers import FileRole
 from softassay.preparation.names import find_name
@@ -17,6 +22,7 @@ _ROLES_BY_NAME: dict[FileRole, re.Pattern[str]] = {
     "online": re.compile(r"online|readings|frames", re.IGNORECASE),
     "metadata": METADATA_FILE,
 }
+_SPECTRA = re.compile(r"spectr(a|um)(?![a-z])", re.IGNORECASE)
 
 
 def role_by_name(path: Path) -> tuple[FileRole, str] | None:
@@ -24,6 +30,21 @@ def role_by_name(path: Path) -> tuple[FileRole, str] | None:
     if path.suffix.lower() not in SUFFIXES or path.name.startswith((".", "~")):
         return "unused", "it is not named like a table"
     return next(((role, "by its name") for role, pattern in _ROLES_BY_NAME.items() if pattern.search(path.stem)), None)
+
+
+def spectra_role(path: Path, mapping: Mapping) -> tuple[FileRole, str] | None:
+    """The role of a file that holds spectra, and why. A word such as Raman may as well name an analyser's results."""
+    role, _ = role_by_name(path) or ("online", "")
+    if path.suffix.lower() in instruments.SUFFIXES and not path.name.startswith((".", "~")):
+        return "spectra", "a spectrometer wrote it"
+    if role != "online":
+        return None
+    if any(_SPECTRA.search(part) for part in (*path.parent.parts[-1:], path.stem)) and not role_by_name(path):
+        return "spectra", "by its name"
+    with suppress(UserError):  # Reading it as any other file says what is wrong with it.
+        if holds_spectra(path, mapping):
+            return "spectra", "it has a column for each channel"
+    return None
 
 
 def role_by_content(tables: Sequence[Table], plant: Plant) -> tuple[FileRole, str]:

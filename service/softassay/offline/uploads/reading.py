@@ -25,7 +25,7 @@ from softassay.offline.importing import PreparedImport
 from softassay.offline.uploading import ProfiledFile
 from softassay.offline.uploads.answers import FileRole, ImportAnswers
 from softassay.offline.uploads.file_names import write_files
-from softassay.offline.uploads.file_roles import role_by_content, role_by_name
+from softassay.offline.uploads.file_roles import role_by_content, role_by_name, spectra_role
 
 MAX_VALUES = 20_000_000
 # Files that are in no folder and make one batch together are named after this folder, until a person names them.
@@ -87,7 +87,9 @@ class _Reader:
         chosen = self.answers.roles.get(name)
         if chosen != "unused" and ExportFile.holding(Path(name)):
             return self.reading.files.append(UploadedFile(name, "online", "softassay exported it"))
-        known = (chosen, "as answered") if chosen else role_by_name(Path(name))
+        known = (
+            (chosen, "as answered") if chosen else spectra_role(Path(name), self.mapping) or role_by_name(Path(name))
+        )
         file = UploadedFile(name, *(known or ("online", "nothing shows otherwise")))
         self.reading.files.append(file)
         try:
@@ -109,8 +111,10 @@ class _Reader:
             dataset = self._dataset()
             if len(dataset.online.rows) * len(dataset.online.units) > MAX_VALUES:
                 raise TooLarge(f"the batches have more than {MAX_VALUES:,} readings; import them in parts")
-            common = self.answers.common
-            self.reading.prepared = PreparedImport.of(self.plant, dataset, self.answers.recipe, self.profiled, common)
+            answers = self.answers
+            self.reading.prepared = PreparedImport.of(
+                self.plant, dataset, answers.recipe, self.profiled, answers.common, answers.probe
+            )
         except UserError as error:
             self.reading.error = self._ask_or_describe(error)
         else:
@@ -118,15 +122,16 @@ class _Reader:
 
     def _dataset(self) -> Dataset:
         online, metadata, mapping = self._paths("online"), self._paths("metadata"), self.mapping
-        if not online:
-            raise UserError("none of the files holds online readings; add them, or say which file has them")
+        spectra = self._paths("spectra")
+        if not online and not spectra:
+            raise UserError("none of the files holds online readings or spectra; add them, or say which file has them")
         conditions = self._paths("conditions") + (metadata if mapping.conditions else [])
         assays, additions = self._paths("assays"), self._paths("additions")
-        if export := export_among([*online, *assays, *additions, *conditions]):
+        if export := export_among([*online, *assays, *additions, *conditions, *spectra]):
             exported = read_export(export, mapping)
             self.reading.file_of_table |= {table.name: str(export.path) for table in exported.lab_tables}
             return exported
-        dataset = Dataset.read(online, assays, additions, mapping, conditions, self.own_mappings, metadata)
+        dataset = Dataset.read(online, assays, additions, mapping, conditions, self.own_mappings, metadata, spectra)
         dataset.notes.extend(
             f"{path} gives no start of these batches; it needs columns named batch and start"
             for path in metadata

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from softassay.config.plant import Plant
 from softassay.lab.uploads.receipt import FileColumn, Line, Question, UnplacedSample
 from softassay.offline.importing import Imported, PreparedImport
+from softassay.offline.spectra_import import count_spectra
 from softassay.offline.uploads.reading import UploadedFile, UploadReading
 from softassay.preparation.conditions import as_word
 from softassay.store.frames import LayoutTag
@@ -22,6 +23,7 @@ class UploadedBatch(BaseModel):
     start: datetime | None
     duration_h: float
     rows: int
+    spectra: int
     assays: int
     conditions: list[str]
 
@@ -35,6 +37,7 @@ class UploadedBatches(BaseModel):
     notes: list[str] = Field(description="What was assumed or left out.")
     batches: list[UploadedBatch] = []
     tags: list[LayoutTag] = []
+    probe: str | None = Field(default=None, description="The name under which the spectra are stored, if any.")
     conditions: int = Field(default=0, description="How many values of conditions are new.")
     additions: int = Field(default=0, description="How many additions are new.")
     exclusions: int = Field(default=0, description="How many of the mapping's exclusions are new.")
@@ -50,6 +53,7 @@ class UploadedBatches(BaseModel):
         parts: dict[str, Any] = vars(reading) | {"stored": stored}
         if reading.prepared:
             parts |= {"batches": _batches(plant, reading.prepared, imported), "tags": reading.prepared.layout.tags}
+            parts["probe"] = reading.prepared.probe
         if imported:
             receipt = imported.assays
             parts |= vars(receipt) | receipt.outcomes
@@ -79,6 +83,7 @@ def _batches(plant: Plant, prepared: PreparedImport, imported: Imported | None) 
             start=plant.local_time(prepared.starts.get(batch.name)),
             duration_h=batch.time_h.max(initial=0),
             rows=len(batch.time_h),
+            spectra=count_spectra(batch),
             assays=assays[batch.name],
             conditions=[
                 f"{each.name} {as_word(each.value)} {each.unit or ''}".strip()

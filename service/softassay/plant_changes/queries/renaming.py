@@ -22,6 +22,7 @@ from softassay.store.tables import (
     journal,
     metadata,
     sensors,
+    spectra,
     tiles,
     vessels,
 )
@@ -76,6 +77,10 @@ def rename_tag_in_frames(db: Connection, used: VesselLayout, old: str, new: str)
     renamed.store(db)
     own = frames.c.vessel_id == used.vessel_id, frames.c.layout_id == used.layout.id
     db.execute(update(frames).where(*own).values(layout_id=renamed.id))
+
+
+def rename_probe_in_spectra(db: Connection, vessel_ids: Collection[int], old: str, new: str) -> None:
+    db.execute(update(spectra).where(spectra.c.vessel_id.in_(vessel_ids), spectra.c.probe == old).values(probe=new))
 
 
 def rename_tag_in_exclusions(db: Connection, vessel_ids: Collection[int], old: str, new: str) -> None:

@@ -134,9 +134,9 @@ class EstimateWithModel:
     def contributions(self, db: Connection) -> dict[str, float]:
         """Return how far each tag moved the estimate, by the plant's tag names and largest first.
 
-        There are none for a formula, which knows no usual course of its tags.
+        There are none for a formula, which knows no usual course of its tags, nor for a model without tags.
         """
-        if not isinstance(self.model, Model):
+        if not isinstance(self.model, Model) or not self.model.card.inputs:
             return {}
         pages = list(as_model_inputs(db, self.batch, batch_frames(db, self.batch), self.sensor.id).pages)
         frames = Frames.joined(pages) if pages else None

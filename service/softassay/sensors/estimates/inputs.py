@@ -4,6 +4,7 @@ from sqlalchemy import Connection
 
 from softassay.batches.frames import BatchFrames
 from softassay.batches.queries import StoredBatch
+from softassay.batches.spectra.reading import probe_layout
 from softassay.common.errors import UserError
 from softassay.sensors import queries as sensors
 from softassay.sensors.models import queries as models
@@ -19,7 +20,9 @@ def as_model_inputs(db: Connection, batch: StoredBatch, frames: BatchFrames, sen
     if sensor.vessel_id != batch.vessel_id:
         raise UserError(f"sensor {sensor_id} is on {sensor.vessel}, where batch {batch.name} is not")
     card = models.find(db, sensor.model, sensor.version).card
-    wiring = sensor.wiring(card, frames.layout)
+    # The frames lack the probe, which the wiring looks for. At the end of the layout, it moves no other column.
+    probe = probe_layout(sensor.probe).tags if sensor.probe else ()
+    wiring = sensor.wiring(card, Layout(frames.layout.tags + probe))
     return BatchFrames(
         Layout(tuple(LayoutTag(variable.name, variable.unit, "level") for variable in raw_tags(card.inputs))),
         (

@@ -11,11 +11,11 @@ import { describeOutages, mergeBatch, outageButtons, splitBatch } from "./batch-
 
 const reportUrl = ({ id }) => apiUrl(path`batches/${id}/report`);
 
-function exportBatch({ id, name }) {
-  const file = (part, format) =>
+function exportBatch({ id, name }, probes) {
+  const file = (part, format, probe) =>
     h(
       "a.button",
-      { href: apiUrl(path`batches/${id}/${part}`, { format }), download: `${name} ${part}.${format}` },
+      { href: apiUrl(path`batches/${id}/${part}`, { format, probe }), download: `${name} ${probe ?? part}.${format}` },
       format.toUpperCase(),
     );
   const parts = [
@@ -25,6 +25,7 @@ function exportBatch({ id, name }) {
   ];
   infoDialog(`Export ${name}`, [
     parts.map(([part, title]) => h(".row", h("span.grow", title), file(part, "csv"), file(part, "xlsx"))),
+    probes.map((probe) => h(".row", h("span.grow", `Spectra of ${probe}`), file("spectra", "csv", probe))),
     h(".row", h("span.grow", "Conditions"), file("conditions", "csv")),
     h(
       ".row",
@@ -46,7 +47,7 @@ function corrections(batch) {
   ];
 }
 
-function title(batch) {
+function title(batch, probes) {
   const facts = [
     batch.vessel ?? "Imported",
     batch.recipe && ` · ${batch.recipe}`,
@@ -64,7 +65,7 @@ function title(batch) {
       button("Leave out", () => excludeBatch(batch), { name: "Leave out of training" }),
     h("a.button", { href: reportUrl(batch), target: "_blank" }, "Report"),
     h("a.button", { href: path`#/audit/batch-${batch.id}` }, "History"),
-    button("Export", () => exportBatch(batch)),
+    button("Export", () => exportBatch(batch, probes())),
   );
 }
 
@@ -85,7 +86,8 @@ const discardedNotice = (batch) =>
     hasRole("operator") && button("Restore", () => restoreBatch(batch)),
   );
 
-export const headerContent = (batch) => [
-  title(batch),
+/** `probes` gives the names of the probes, once they are known. */
+export const headerContent = (batch, probes) => [
+  title(batch, probes),
   batch.discarded ? discardedNotice(batch) : outageQuestion(batch),
 ];

@@ -9,6 +9,7 @@ import { typedField } from "./lab-preview-columns.js";
 
 const ROLES = {
   online: "Online readings",
+  spectra: "Spectra",
   assays: "Assays",
   additions: "Additions",
   conditions: "Conditions",
@@ -85,19 +86,21 @@ function kindList(upload, { name, kind }) {
   return h("select", { "aria-label": `Kind of ${name}`, onchange }, options(Object.entries(KINDS), kind));
 }
 
-function batchesPart(upload, { batches, tags }) {
+function batchesPart(upload, { batches, tags, probe }) {
   const columns = {
     Batch: (batch) => batch.name,
     Recipe: (batch) => batch.recipe,
     Start: (batch) => timeElement(batch.start),
     "#Duration": (batch) => formatAge(batch.duration_h),
     "#Rows": (batch) => batch.rows,
+    ...(probe && { "#Spectra": (batch) => batch.spectra }),
     "#Assays": (batch) => batch.assays,
     Conditions: (batch) => batch.conditions.join(", "),
     Outcome: (batch) => ({ true: "new", false: "already stored" })[batch.new] ?? NO_VALUE,
   };
   const nameStep = (batch) => [`All rows are batch ${batch}`, { mapping: { batch } }];
   const recipeStep = (recipe) => [`The recipe is ${recipe}`, { recipe }];
+  const probeStep = (name) => [`The spectra are from the probe ${name}`, { probe: name }];
   const tagColumns = {
     Tag: (tag) => tag.name,
     Unit: (tag) => tag.unit ?? NO_VALUE,
@@ -110,8 +113,9 @@ function batchesPart(upload, { batches, tags }) {
       ".row",
       batches.length === 1 && h("label", "Another name ", answerField(upload, "Name of the batch", nameStep)),
       h("label", "Recipe, where the files name none ", answerField(upload, "Recipe", recipeStep)),
+      probe && h("label", "The spectra's probe ", answerField(upload, "Probe", probeStep, probe)),
     ),
-    foldable(upload, "Tags", false, pluralise(tags.length, "tag"), table(tagColumns, tags)),
+    tags.length > 0 && foldable(upload, "Tags", false, pluralise(tags.length, "tag"), table(tagColumns, tags)),
   ];
 }
 

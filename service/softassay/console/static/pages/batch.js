@@ -17,6 +17,7 @@ import { headerContent } from "./batch-header.js";
 import { overlayControl } from "./batch-overlays.js";
 import { isRate, lastRate } from "./batch-rates.js";
 import { canForecast, contributionBars, estimateSummary, forecastSummary, lastReadingBox } from "./batch-sidebar.js";
+import { spectraPanel } from "./batch-spectra.js";
 import { comparisonTable, notesTable } from "./batch-tables.js";
 import { zoomControl } from "./batch-zoom.js";
 
@@ -103,11 +104,12 @@ export async function show(page, name) {
       analytes.map((each) => toggleButton(each, each === analyte, () => chooseAnalyte(each))),
     );
     const known = Object.keys(data.trend.tags);
-    updateContent(tagButtons, [known, tags], () => {
-      if (!known.length)
+    updateContent(tagButtons, [known, tags, data.trend.time_h.length > 0], () => {
+      // A batch whose only source is a probe has frames and no tags.
+      if (!known.length && !data.trend.time_h.length)
         return emptyNote("There is no data yet. It appears once the batch is inoculated and readings arrive.");
       const buttons = known.map((tag) => toggleButton(tag, tags.includes(tag), () => toggleTag(tag)));
-      return [h("span.small.faint", "Tags"), buttons];
+      return known.length > 0 && [h("span.small.faint", "Tags"), buttons];
     });
     const calculated = Object.entries(data.trend.formulas).filter(([tag]) => tags.includes(tag));
     updateContent(formulaNotes, calculated, () =>
@@ -160,7 +162,7 @@ export async function show(page, name) {
     ]);
     if (found.name !== batch.name) showName(found.name);
     batch = found;
-    updateContent(header, batch, headerContent);
+    updateContent(header, batch, showHeader);
     additionButton.hidden = Boolean(batch.discarded);
     view.analyte ??=
       Object.keys(trend.estimates)[0] ?? compared[0]?.analyte ?? Object.keys(state.plant.analytes)[0] ?? "no analyte";
@@ -213,7 +215,10 @@ export async function show(page, name) {
   }
   const conditions = page.part(loadConditions, (loaded) => conditionsPanel(...loaded));
 
-  setContent(header, headerContent(batch));
+  const spectra = spectraPanel(page, route, vessel);
+  const showHeader = () => headerContent(batch, spectra.probes);
+
+  setContent(header, showHeader());
   page.on("change", refresh);
   page.onLive(showEstimate);
   page.every(REDRAW_S, () => drawnAt !== progress() && refresh());
@@ -234,6 +239,7 @@ export async function show(page, name) {
     header,
     exclusionNotices(page, batch.id),
     h(".split", chartPanel, sidebar),
+    spectra,
     backtest.panel,
     batchAlarms(page, () => batch),
     h("section.panel", { "aria-label": "Conditions" }, conditions),

@@ -4,10 +4,11 @@ import { post } from "../api.js";
 import { badge, button, emptyNote, h, setContent, table } from "../dom.js";
 import { checkbox, options } from "../forms.js";
 
-export const PARTS = { input: "Input", output: "Output", condition: "Condition" };
+export const PARTS = { probe: "Probe", input: "Input", output: "Output", condition: "Condition" };
 export const withUnit = (name, unit) => (unit ? `${name} [${unit}]` : name);
 
 function conversionOf({ part, unit, model_unit, scale, offset }) {
+  if (part === "probe") return "resampled to the model's axis";
   if (part === "condition" && !unit) return "as it is entered";
   if (scale === 1 && !offset) return "no conversion";
   const [from, to] = part === "output" ? [model_unit, unit] : [unit, model_unit];

@@ -61,8 +61,9 @@ export function deployModel({ name, version, warnings }) {
   formDialog(`Deploy ${name} version ${version}`, content, "Deploy", submit).classList.add("wide");
 }
 
+/** A probe is stored among the inputs. */
 const storedBindings = (sensor) =>
-  Object.keys(PARTS).flatMap((part) =>
+  ["input", "output", "condition"].flatMap((part) =>
     Object.entries(sensor[`${part}s`]).map(([variable, binding]) => ({ part, variable, ...binding })),
   );
 

@@ -1,9 +1,11 @@
 // A version's validation report.
 
+import { get, path } from "../api.js";
 import { h, table } from "../dom.js";
-import { formatAmount, formatNumber, formatSigned, NO_VALUE } from "../format.js";
+import { formatAmount, formatNumber, formatSigned, NO_VALUE, pluralise } from "../format.js";
 import { infoDialog } from "../forms.js";
 import { axis, COLOURS, escapeForPlotly, plot, rem } from "../plot.js";
+import { BANDS_EXPLAINED, drawModelBands } from "./spectra-chart.js";
 
 /** A notice for each reason to doubt a model. */
 export const warningNotices = (warnings) => warnings.map((text) => h("p.notice.small", text));
@@ -74,22 +76,38 @@ function parityPlot(node, { name, unit, points }) {
   );
 }
 
+function describeSpectra({ lowest, highest, channels, spectra, standards }) {
+  const sources = [spectra && pluralise(spectra, "spectrum", "spectra"), standards && pluralise(standards, "standard")];
+  const range = [lowest, highest].map((edge) => formatNumber(edge, edge, 4)).join(" to ");
+  return `${range}, in ${channels} channels; calibrated on ${sources.filter(Boolean).join(" and ")}`;
+}
+
+/** How the errors in the report were found. */
+function validationMethod({ batches }) {
+  if (!batches.length) return "Each standard was estimated by a fit that left it out. No batch has tested this model.";
+  const parts = batches.length > 1 ? "Each training batch" : "Each part of the one training batch";
+  return (
+    `${parts} was estimated by a fit that left it out, without lab correction. ` +
+    "The settings were tuned on the same batches, so the error on a new batch may be a little larger."
+  );
+}
+
 /** Open a dialog with the validation report of a model version. */
 export async function showReport({ name, version, card, warnings, excluded, created_by, sha256 }) {
   const rows = card.analytes.map((each) => ({ ...each, ...card.validation[each.name] }));
   const charts = rows.map((row) => h("div", { role: "img", "aria-label": `Estimates against assays of ${row.name}` }));
+  const bands = h("div", { role: "img", "aria-label": "The typical spectrum, and the bands that the model uses" });
+  const inputs = [
+    ...(card.spectra ? ["spectra"] : []),
+    ...card.inputs.map((each) => each.name),
+    ...(card.uses_age ? ["batch age"] : []),
+  ];
   const fact = (label, text) => h("p.small", h("strong", `${label}: `), text);
   const dialog = infoDialog(
     `${name} version ${version}`,
     [
       warningNotices(warnings),
-      h(
-        "p",
-        (card.batches.length > 1
-          ? "Each training batch was estimated by a fit that left it out, without lab correction. "
-          : "Each part of the one training batch was estimated by a fit that left it out, without lab correction. ") +
-          "The settings were tuned on the same batches, so the error on a new batch may be a little larger.",
-      ),
+      h("p", validationMethod(card)),
       table(
         {
           Analyte: (row) => row.name,
@@ -101,15 +119,18 @@ export async function showReport({ name, version, card, warnings, excluded, crea
         rows,
       ),
       h(".fields.plots", charts),
-      rows.map(errorsByBatch),
+      card.spectra &&
+        h("section.stack", h("h3", "Typical spectrum and bands"), bands, h("p.small.faint", BANDS_EXPLAINED)),
+      card.batches.length > 0 && rows.map(errorsByBatch),
       excluded.length > 0 && exclusionList(excluded),
       h(
         "div",
         fact("Method", card.method),
-        fact("Inputs", [...card.inputs.map((each) => each.name), ...(card.uses_age ? ["batch age"] : [])].join(", ")),
+        fact("Inputs", inputs.join(", ")),
+        card.spectra && fact("Spectra", describeSpectra(card.spectra)),
         card.inputs.filter((each) => each.formula).map((each) => fact(each.name, each.formula.text)),
         fact("Conditions", card.conditions.map(describeCondition).join(", ") || "none"),
-        fact("Batches", card.batches.toSorted().join(", ")),
+        fact("Batches", card.batches.toSorted().join(", ") || "none"),
         card.recipes.length > 0 && fact("Recipes", card.recipes.join(", ")),
         fact("Stored by", created_by),
         fact("SHA-256", sha256),
@@ -118,7 +139,8 @@ export async function showReport({ name, version, card, warnings, excluded, crea
     true,
   );
   dialog.addEventListener("close", () => {
-    for (const chart of charts) window.Plotly?.purge(chart);
+    for (const chart of [...charts, bands]) window.Plotly?.purge(chart);
   });
   await Promise.all(rows.map((row, index) => parityPlot(charts[index], row)));
+  if (card.spectra) await drawModelBands(bands, await get(path`models/${name}/versions/${version}/bands`));
 }

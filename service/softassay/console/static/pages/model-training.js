@@ -7,6 +7,7 @@ import { checkbox, checkboxGroup, formDialog, input, optionalInput, select } fro
 import { oneAtATime } from "../page.js";
 import { state } from "../state.js";
 import { reviewData } from "./review.js";
+import { spectraChoices } from "./training-spectra.js";
 
 const ticked = (group) => [...group.querySelectorAll("input:checked")].map((box) => box.value);
 
@@ -14,6 +15,7 @@ const ticked = (group) => [...group.querySelectorAll("input:checked")].map((box)
 const inputChoices = (plan) =>
   h(
     "fieldset",
+    { hidden: !Object.keys(plan.offered_inputs).length },
     h("legend", "Inputs"),
     Object.entries(plan.offered_inputs).map(([name, count]) =>
       checkbox(
@@ -50,6 +52,8 @@ function batchChoices(plan, unticked) {
 /** Ask for the inputs and batches of `order`. The batches on offer follow the inputs that are ticked. */
 function chooseBatches(order, firstPlan, started) {
   const inputs = inputChoices(firstPlan);
+  const spectra = spectraChoices(firstPlan);
+  const chosenInputs = () => ({ inputs: ticked(inputs), ...spectra.chosen() });
   const batches = h(".stack");
   const unticked = new Set();
   // The plan whose batches are shown, or null while there is none for the inputs that are ticked.
@@ -64,11 +68,16 @@ function chooseBatches(order, firstPlan, started) {
     setContent(batches, h("p.notice", message));
   }
   const followInputs = oneAtATime(async () => {
-    const names = ticked(inputs);
-    if (!names.length) return showProblem("Tick at least one input.");
-    await ask("trainings/preview", { ...order, inputs: names }).then(showPlan, (error) => showProblem(error.message));
+    try {
+      const chosen = chosenInputs();
+      if (!chosen.inputs.length && !chosen.probe) throw new Error("Tick at least one input.");
+      showPlan(await ask("trainings/preview", { ...order, ...chosen }));
+    } catch (error) {
+      showProblem(error.message);
+    }
   });
   inputs.addEventListener("change", followInputs);
+  spectra.node.querySelector("select")?.addEventListener("change", followInputs);
   batches.addEventListener("change", ({ target }) => {
     if (target.checked) unticked.delete(target.value);
     else unticked.add(target.value);
@@ -76,7 +85,7 @@ function chooseBatches(order, firstPlan, started) {
 
   function review() {
     const leave_out = Object.fromEntries([...unticked].map((batch) => [batch, "it is not ticked"]));
-    reviewData({ ...order, inputs: ticked(inputs), leave_out }).addEventListener("close", followExclusions);
+    reviewData({ ...order, ...chosenInputs(), leave_out }).addEventListener("close", followExclusions);
   }
   /** The review may have excluded a batch, or taken one back. */
   async function followExclusions() {
@@ -90,7 +99,9 @@ function chooseBatches(order, firstPlan, started) {
   );
 
   async function start({ method, reason }) {
-    if (JSON.stringify(plan?.inputs.toSorted()) !== JSON.stringify(ticked(inputs).toSorted())) {
+    const chosen = chosenInputs();
+    const summary = (choice) => JSON.stringify([choice?.inputs.toSorted(), choice?.probe]);
+    if (summary(plan) !== summary(chosen)) {
       followInputs();
       throw new Error("The batches for these inputs are not listed yet. Check them, then start again.");
     }
@@ -99,7 +110,14 @@ function chooseBatches(order, firstPlan, started) {
     if (dropped.length && !reason?.trim()) throw new Error(`Give a reason for leaving out ${dropped.join(", ")}.`);
     const leave_out = Object.fromEntries(dropped.map((batch) => [batch, reason]));
     try {
-      await post("trainings", { ...order, method, inputs: plan.inputs, batches: ticked(batches), leave_out });
+      await post("trainings", {
+        ...order,
+        ...chosen,
+        method,
+        inputs: plan.inputs,
+        batches: ticked(batches),
+        leave_out,
+      });
       started?.();
     } catch (error) {
       // A batch may have changed since the list was made.
@@ -117,6 +135,7 @@ function chooseBatches(order, firstPlan, started) {
     [
       h("p", `It will estimate ${firstPlan.analytes.join(", ")}. ${deployment}`),
       select("Method", "method", state.plant.methods, firstPlan.method),
+      spectra.node,
       inputs,
       batches,
       optionalInput("Reason for leaving batches out", "reason", {
