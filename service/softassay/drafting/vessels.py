@@ -124,7 +124,7 @@ def _probe_line(name: str, nodes: Nodes) -> Line:
     options = tuple(
         option_for(own, node, {"node": node.node, "kind": "spectrum"}, caution)
         for own, node in nodes.items()
-        if isinstance(node.value, list) and node.value and isinstance(node.value[0], int | float)
+        if node.is_spectrum
     )
     if len(options) == 1:
         return Line("tags", name, options[0])

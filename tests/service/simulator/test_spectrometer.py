@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import polars as pl
 import pytest
@@ -5,7 +7,10 @@ import pytest
 from softassay.common.errors import UserError
 from softassay.simulator.pensim import Fault, simulate
 from softassay.simulator.spectrometer import AXIS, CEILING, OFFSET
-from support import cli
+from softassay.simulator.site import Site
+from softassay.store.spectra import newest_spectrum
+from softassay.store.vessels import list_vessels
+from support import START_S, Running, cli, connected, end, free_port, migrated_home, wait_for
 
 FAULTS = ["spike@5-10", "saturated@10-15", "dark@15-20", "silent@20-25", "fouled@30"]
 
@@ -62,3 +67,25 @@ def test_mistakes_are_refused(tmp_path):
         simulate(1000, spectra=True)
     (tmp_path / "simulator.json").write_text("{}")
     assert "without a probe" in cli("simulate", "--serve", "--spectra", "--home", tmp_path).err
+
+
+def test_the_served_probe_reaches_the_service_with_its_axis(tmp_path, serve):
+    home = tmp_path / "home"
+    command = ["simulate", "--serve", "--spectra", "--home", home, "--port", str(free_port()), "--speed", "3600"]
+    simulator = Running.launch(command, dict(os.environ), tmp_path / "simulator.log")
+
+    def stored():
+        with connected(home) as db:
+            vessel = next(each for each in list_vessels(db) if each.name == "F4")
+            return newest_spectrum(db, vessel.id, "raman")
+
+    try:
+        wait_for((home / "plant.toml").exists, START_S)
+        service = serve(migrated_home(home))
+        wait_for(lambda: service.age("F4"))
+        spectrum = wait_for(stored, every=0.5)
+    finally:
+        end(simulator)
+    np.testing.assert_array_equal(spectrum.axis, AXIS)
+    sent = Site(0, varied_materials=True, spectra=True).batch("F4", 0).run.spectra.intensities
+    assert (sent == spectrum.intensities).all(axis=1).any()
