@@ -110,7 +110,7 @@ def test_the_demo_goes_live_ends_cleanly_and_resumes(tmp_path, serve):
         assert [each["quality"] for vessel in vessels for each in vessel["estimates"][:3]] == ["good"] * 12
         growth = vessels[2]["estimates"][3]
         assert (growth["analyte"], growth["quality"]) == ("growth_rate", "good") and 0 < growth["value"] < 0.02
-        assert tuple(vessel["estimates"][0]["model"] for vessel in vessels) == METHOD_NAMES
+        assert tuple(vessel["estimates"][0]["model"] for vessel in vessels) == METHOD_NAMES[:4]
         assert demo.get("/batches/F1-001/comparison")["summary"]
         conditions = demo.get("/batches/F4-001/conditions")["history"]
         assert [(each["name"], each["origin"]) for each in conditions] == [
