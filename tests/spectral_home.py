@@ -33,7 +33,8 @@ def write_files(folder, numbers):
         channels = pl.DataFrame(intensities(number, ages), [f"{each:g}" for each in AXIS], orient="row")
         tables["spectra"].append(pl.DataFrame({"batch": f"B{number}", "time_h": ages}).hstack(channels))
         ages = AGES[2::6]
-        tables["assays"].append(pl.DataFrame({"batch": f"B{number}", "time_h": ages, "biomass": biomass(number, ages)}))
+        results = {"batch": f"B{number}", "time_h": ages, "biomass [g/L]": biomass(number, ages)}
+        tables["assays"].append(pl.DataFrame(results))
     for kind, parts in tables.items():
         pl.concat(parts).write_csv(folder / f"{kind}.csv")
     return {kind: [f"--{kind}", folder / f"{kind}.csv"] for kind in tables}

@@ -23,11 +23,19 @@ from softassay_models.spectral.calibration import held_spectra
 UNNAMED_PROBE = "spectra"
 
 
+class SeveralProbes(UserError):
+    """The plant has several probes, and nobody has said which one some spectra are from."""
+
+    def __init__(self, probes: list[str]) -> None:
+        super().__init__(f"the plant has the probes {', '.join(probes)}; name the one of these spectra with --probe")
+        self.probes = probes
+
+
 def probe_for_import(plant: Plant, given: str | None, tags: list[str]) -> str:
     """Return the name under which files' spectra are stored: the given one, or else that of the plant's only probe."""
     known = list(dict.fromkeys(name for vessel in plant.vessels.values() for name in Layout.of(vessel).probes))
     if given is None and len(known) > 1:
-        raise UserError(f"the plant has the probes {', '.join(known)}; say which probe these spectra are from")
+        raise SeveralProbes(known)
     name = (find_name(given, known) or given) if given else next(iter(known), UNNAMED_PROBE)
     if not name.strip() or len(name) > 100 or not name.isprintable():
         raise UserError(f"{name[:100]!r} cannot name a probe; give up to 100 printable characters")

@@ -105,7 +105,7 @@ def _problem(db: Connection, batch: StoredBatch, probe: str, time: Ints) -> str 
         return None
     silence, intervals = last.time - time[-1], np.diff(time)
     if silence > (OVERDUE_INTERVALS * np.median(intervals[-20:]) if len(intervals) else HOUR):
-        return f"there is none from {batch.age_h(time[-1]):.1f} h to {batch.age_h(last.time):.1f} h"
+        return f"no new one came between {batch.age_h(time[-1]):.1f} and {batch.age_h(last.time):.1f} h"
     if not last.has_spectrum:
         return f"the probe gives no valid reading at {batch.age_h(last.time):.1f} h"
     return None

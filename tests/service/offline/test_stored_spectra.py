@@ -13,7 +13,12 @@ from softassay.batches.retention.sweeping import sweep
 from softassay.batches.spectra.reading import list_spectra
 from softassay.common.errors import UserError
 from softassay.common.times import HOUR
+from softassay.config.loading import from_toml
+from softassay.config.mapping import Mapping
+from softassay.config.plant import Plant
 from softassay.live.queries.setting_aside import move_frames
+from softassay.offline.uploads.answers import ImportAnswer, ImportAnswers
+from softassay.offline.uploads.reading import read_uploaded_batches
 from softassay.preparation.thinning import MAX_SPECTRA, spectra_to_keep
 from softassay.retraining.order import Order
 from softassay.retraining.planning import make_plan
@@ -82,7 +87,7 @@ def test_an_import_stores_the_spectra_exactly_and_only_once(home):
 
 def test_a_refused_import_leaves_no_spectrum(home):
     before, files = (count(home), count(home, vessels)), write_files(home.parent / "wrong", [8])
-    pl.read_csv(files["assays"][1]).with_columns(biomass=-50.0).write_csv(files["assays"][1])
+    pl.read_csv(files["assays"][1]).with_columns(pl.lit(-50.0).alias("biomass [g/L]")).write_csv(files["assays"][1])
     assert cli("import", *files["spectra"], *files["assays"], "--home", home).code
     assert (count(home), count(home, vessels)) == before
 
@@ -114,7 +119,7 @@ def test_an_export_gives_the_estimates_of_a_backtest(home, model, tmp_path, name
     backtest = cli("model", "backtest", "m", "B1", "--estimates", "--home", home).table
     np.testing.assert_allclose(again["value"], backtest["value"], rtol=1e-12)
     truth = pl.read_csv(home.parent / "past" / "assays.csv").join(again, on=["batch", "time_h"])
-    assert (truth["biomass"] - truth["value"]).abs().max() < 0.3
+    assert (truth["biomass [g/L]"] - truth["value"]).abs().max() < 0.3
 
 
 def test_an_export_trains_the_model_that_the_store_does(home, model, tmp_path):
@@ -135,7 +140,7 @@ def test_a_plot_gets_some_spectra_the_bands_and_word_of_a_silent_probe(service):
     newest = found["spectra"][-1]
     assert len(newest["axis"]) == 10 and newest["fault"] is None
     assert max(newest["intensities"]) == pytest.approx(max(pushed("live", 7)[72]["raman"]))
-    assert found["problem"].startswith("there is none from 18.0 h to 2")
+    assert found["problem"].startswith("no new one came between 18.0 and 2")
     bands = service.get("/models/m/versions/1/bands")
     assert abs(bands["axis"][np.argmax(bands["bands"]["biomass"])] - PEAK) <= 60
     assert service.get("/batches/live/spectra")["models"] == [bands]
@@ -172,6 +177,44 @@ def test_uploaded_spectra_need_no_readings_and_are_known_by_their_columns(servic
     trend = service.get("/batches/B9/trend")
     assert trend["tags"] == {} and service.get("/batches/B9/spectra")["count"] == 48
     assert "There are no tags." in service.http.get("/batches/B9/report").text
+
+
+def test_an_upload_asks_which_of_several_probes_its_spectra_are_from(home, tmp_path):
+    text = (home / "plant.toml").read_text().replace("raman =", "nir =", 1)
+    plant, contents = (
+        from_toml(Plant, "plant.toml", text.encode()),
+        write_files(tmp_path, [1])["spectra"][1].read_bytes(),
+    )
+
+    def read(folder, answers):
+        (tmp_path / folder).mkdir()
+        answers = ImportAnswers([ImportAnswer(**each) for each in answers], asking=True)
+        return read_uploaded_batches(tmp_path / folder, {"a.csv": contents}, plant, Mapping(), answers, [])
+
+    (question,) = read("asked", []).questions
+    assert [read(str(index), [each.answer]).prepared.probe for index, each in enumerate(question.choices)] == [
+        "nir",
+        "raman",
+    ]
+
+
+def test_a_batch_without_tags_goes_through_exports_reviews_and_reports(service, home, tmp_path):
+    files = write_files(tmp_path, [10, 11, 12])
+    run("import", *files["spectra"], *files["assays"], "--recipe", "bare", "--home", home)
+    order = {"name": "bare", "analytes": ["biomass"], "recipe": "bare"}
+    review = service.post("/trainings/review", order)
+    assert [each["name"] for each in review["batches"]] == ["B10", "B11", "B12"]
+    assert "needs their spectra" in refusal(service.http.post("/trainings", json=order | {"use_spectra": False}), 422)
+
+    run("export", "--recipe", "bare", "--out", tmp_path / "bare.zip", "--home", home)
+    run("train", "--online", tmp_path / "bare.zip", "--target", "biomass", "--method", "pls", "--out", tmp_path / "b")
+    run("model", "add", tmp_path / "b", "--home", home)
+    for part in ("frames", "spectra"):
+        (tmp_path / f"{part}.csv").write_bytes(service.csv(f"/batches/B10/{part}"))
+    exported = "--online", tmp_path / "frames.csv", "--spectra", tmp_path / "spectra.csv"
+    backtest = cli("model", "backtest", "b", "B10", "--estimates", "--home", home).table
+    np.testing.assert_allclose(cli("predict", tmp_path / "b", *exported).table["value"], backtest["value"], rtol=1e-12)
+    assert "Bands of biomass" in run("report", "B10", *exported[2:], "--model", tmp_path / "b").out
 
 
 @pytest.mark.parametrize("on", ["sqlite", "postgresql"])

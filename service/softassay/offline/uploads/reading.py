@@ -22,6 +22,7 @@ from softassay.lab.profiles.queries import Profile
 from softassay.lab.uploads.lab_files import LabFile
 from softassay.lab.uploads.receipt import Question
 from softassay.offline.importing import PreparedImport
+from softassay.offline.spectra_import import SeveralProbes
 from softassay.offline.uploading import ProfiledFile
 from softassay.offline.uploads.answers import FileRole, ImportAnswers
 from softassay.offline.uploads.file_names import write_files
@@ -115,6 +116,9 @@ class _Reader:
             self.reading.prepared = PreparedImport.of(
                 self.plant, dataset, answers.recipe, self.profiled, answers.common, answers.probe
             )
+        except SeveralProbes as several:
+            choices = [Choice(name, {"probe": name}) for name in several.probes]
+            self.reading.questions.append(Question("probe", "Which probe are the spectra from?", choices))
         except UserError as error:
             self.reading.error = self._ask_or_describe(error)
         else:

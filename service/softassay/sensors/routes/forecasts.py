@@ -81,6 +81,7 @@ class Explanation(Basis):
         description="How much higher the estimate is than if the tag had run as usual. Empty for a formula."
     )
     lab_correction: float
+    uses_spectra: bool = Field(description="If so, the contributions are to the estimate from the tags alone.")
 
 
 async def _find_estimate(
@@ -150,5 +151,6 @@ async def get_explanation(
 ) -> Explanation:
     """Say which tags moved an estimate."""
     problem = _present_problem(runtime.status, found) if time_h is None else None
+    uses_spectra = found.model.card.spectra is not None
     parts = {"contributions": await store.read(found.contributions), "lab_correction": found.lab_correction}
-    return Explanation.model_validate(_basis(found, problem) | parts)
+    return Explanation.model_validate(_basis(found, problem) | parts | {"uses_spectra": uses_spectra})

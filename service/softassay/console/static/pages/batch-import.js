@@ -127,7 +127,7 @@ export function importPage() {
 
   const zone = h(
     ".drop",
-    h("p", "Drop the batches' folders or files here, as they are: online readings, lab results and metadata."),
+    h("p", "Drop the batches' folders or files here, as they are: online readings, spectra, lab results and metadata."),
     h(".row", picker("Choose a folder", { webkitdirectory: true }), picker("Choose files", { multiple: true })),
     h(
       "p.small.faint",

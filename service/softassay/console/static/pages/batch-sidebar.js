@@ -107,9 +107,11 @@ export function forecastSummary(outlook, target) {
 }
 
 /** Bars that show how much each tag, and the lab correction, contributed to the estimate. */
-export function contributionBars({ contributions, lab_correction, unit, time_h }) {
-  if (!Object.keys(contributions).length)
+export function contributionBars({ contributions, lab_correction, unit, time_h, uses_spectra }) {
+  if (!Object.keys(contributions).length) {
+    if (uses_spectra) return emptyNote("This model has no tags. Its bands are shown with the spectra.");
     return emptyNote("A formula has no usual course of its tags to compare with.");
+  }
   const effects = [...Object.entries(contributions).slice(0, TAGS_SHOWN), ["lab results", lab_correction]];
   const largest = Math.max(...effects.map(([, size]) => Math.abs(size)));
   const bar = (size) => h("span", h("i", { style: `width: ${(100 * Math.abs(size)) / (largest || 1)}%` }));
@@ -123,5 +125,6 @@ export function contributionBars({ contributions, lab_correction, unit, time_h }
       ]),
     ),
     h("p.small.faint", `At ${formatAge(time_h)}, compared with the usual course of each tag.`),
+    uses_spectra && h("p.small.faint", "These are for the estimate from the tags, before the spectra are added."),
   ];
 }

@@ -33,7 +33,7 @@ function traces({ spectra }, isCurrent) {
 function summary({ count, spectra }, problem) {
   const newest = spectra.at(-1);
   return [
-    problem && h("p", badge("No current spectrum", "bad"), " ", problem),
+    problem && h("p", badge("No current spectrum", "bad"), " Cause: ", problem),
     newest?.fault && h("p", badge("The last spectrum is faulty", "warn"), " ", newest.fault),
     h(
       "p.small",

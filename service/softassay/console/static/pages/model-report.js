@@ -113,8 +113,10 @@ export async function showReport({ name, version, card, warnings, excluded, crea
           Analyte: (row) => row.name,
           "#Assays": (row) => row.assays,
           "#Error (RMSE)": (row) => formatAmount(row.rmse, row.unit),
-          "#Error from batch age alone": (row) => formatAmount(row.age_rmse, row.unit),
-          Verdict: verdict,
+          ...(card.batches.length > 0 && {
+            "#Error from batch age alone": (row) => formatAmount(row.age_rmse, row.unit),
+            Verdict: verdict,
+          }),
         },
         rows,
       ),

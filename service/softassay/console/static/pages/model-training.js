@@ -77,7 +77,7 @@ function chooseBatches(order, firstPlan, started) {
     }
   });
   inputs.addEventListener("change", followInputs);
-  spectra.node.querySelector("select")?.addEventListener("change", followInputs);
+  spectra.node.addEventListener("change", () => spectra.isComplete() && followInputs());
   batches.addEventListener("change", ({ target }) => {
     if (target.checked) unticked.delete(target.value);
     else unticked.add(target.value);

@@ -10,7 +10,7 @@ export function spectraChoices(plan) {
     name,
     `${name} (in ${count} of ${countBatches(plan.candidates)})`,
   ]);
-  if (!offered.length) return { node: h("div", { hidden: true }), chosen: () => ({}) };
+  if (!offered.length) return { node: h("div", { hidden: true }), chosen: () => ({}), isComplete: () => true };
   const probeField = select("Spectra", "probe", [...offered, ["", "Leave them out"]], plan.probe ?? "");
   const [lowest, highest] = plan.spectral_range ?? [];
   const range = h(
@@ -22,6 +22,7 @@ export function spectraChoices(plan) {
     ),
     h("p.small.faint", "In the unit of the probe's axis. If both are empty, the training chooses the range."),
   );
+  const fields = [...range.querySelectorAll("input")];
   const probe = () => probeField.querySelector("select").value;
   function showOrHideRange() {
     range.hidden = !probe();
@@ -31,10 +32,12 @@ export function spectraChoices(plan) {
 
   function chosen() {
     if (!probe()) return { use_spectra: false };
-    const edges = [...range.querySelectorAll("input")].map((field) => parseNumber(field.value));
+    const edges = fields.map((field) => parseNumber(field.value));
     const given = edges.filter((edge) => edge != null);
     if (given.length === 1) throw new Error("Give both ends of the range, or neither.");
     return { probe: probe(), spectral_range: given };
   }
-  return { node: h(".stack", probeField, range), chosen };
+  /** False while only one end of the range is typed. */
+  const isComplete = () => !probe() || fields.filter((field) => field.value.trim()).length !== 1;
+  return { node: h(".stack", probeField, range), chosen, isComplete };
 }
