@@ -72,6 +72,14 @@ def transposed(grid: Grid, mapping: Mapping) -> WideTable | None:
     return WideTable(cells.to_series().to_list(), replace(grid, cells=turned))
 
 
+def _check_no_gap(place: Place, grid: Grid, body: pl.DataFrame) -> None:
+    """Refuse a line amid the channels that has no number for its position."""
+    amid = grid.cells.filter(pl.col(LINE).is_between(body[LINE][0], body[LINE][-1]), ~pl.col(LINE).is_in(body[LINE].to_list())) 
+    for row in amid.rows():
+        if any(re.search(r"\d", cell or "") for cell in row[1:]):
+            raise UserError(not_a_number(str(place), "1", row[0]))
+
+
 def named_spectra(place: Place, stem: str, grid: Grid, mapping: Mapping) -> list[NamedSpectrum] | None:
     """Read one spectrum that is named after its file, or several that are named by their headings; or return None."""
     if not (parts := _split(grid)):
@@ -87,6 +95,7 @@ def named_spectra(place: Place, stem: str, grid: Grid, mapping: Mapping) -> list
         names = [normalised(heading or "") for heading in headings[1:]]
     else:
         return None
+    _check_no_gap(place, grid, body)
     intensities, unreadable = read_intensities(place, body[LINE], body[:, 2:], not grid.encoding, mapping)
     for row, column in zip(*unreadable.nonzero(), strict=True):
         raise UserError(not_a_number(str(place), str(column + 2), body[LINE][int(row)]))
