@@ -65,7 +65,9 @@ TABLES = {
     "utf-16": text(rows(), "\t").encode("utf-16"),
     "more columns": text([[*row, note] for row, note in zip(rows(), ["operator", "a", "b", ""], strict=True)]),
     "timestamps": text(rows(labels=[["Run", "time"], *(["B1", each] for each in STAMPS)])),
-    "units below": text(rows(labels=[["batch", "age"], *(["B1", 60 * age] for age in AGES)])).replace("\n", "\n,min\n", 1),
+    "units below": text(rows(labels=[["batch", "age"], *(["B1", 60 * age] for age in AGES)])).replace(
+        "\n", "\n,min\n", 1
+    ),
     "repeated header": text([*rows()[:2], rows()[0], *rows()[2:]]),
     "transposed": text(zip(*rows(), strict=True)),
     "named columns": text(zip(*rows(labels=[["Wavenumber"], *([f"B1_{age}h"] for age in AGES)]), strict=True)),
@@ -75,6 +77,12 @@ TABLES = {
 @pytest.mark.parametrize("form", TABLES)
 def test_a_table_is_read_in_each_form(form):
     assert_is_the_batch(read(saved("spectra.csv", TABLES[form])))
+
+
+@pytest.mark.parametrize("form", ["plain", "decimal commas", "title and blank lines"])
+def test_plain_numbers_are_never_held_as_text(form):
+    table = wide.from_plain_text("spectra.csv", TABLES[form].encode(), "utf_8")
+    assert table.body.cells.dtypes[3:] == [pl.Float32] * len(AXIS)
 
 
 def test_parquet_and_a_workbook_wider_than_a_table_of_tags_are_read():
@@ -111,6 +119,7 @@ FILES = {
         f"runs/B1 {STAMPS[at].replace(':', '-')}.txt",
         two_columns(SPECTRA[at], "\t").replace(".", ","),
     ),
+    "remarks": lambda at: (f"runs/B1_{AGES[at]}h.csv", two_columns(SPECTRA[at]).replace("\n", ",ok\n")),
     "spc": lambda at: (f"runs/B1/{at:03}.spc", spc(SPECTRA[at : at + 1], 540 + 90 * at)),
     "jcamp": lambda at: (f"runs/B1_{at:03}.jdx", jcamp(SPECTRA[at], STAMPS[at])),
 }
@@ -168,7 +177,7 @@ def test_known_ages_and_empty_cells_are_kept():
     table = rows(labels=[["batch", "time_h", "known_h"], ["B1", 0, 0.5], ["B1", 1, "inf"], ["B1", 2, ""]])
     table[1][3], table[2][4] = "", "n/a"
     spectra = read(saved("spectra.csv", text(table))).spectra["B1"]
-    assert spectra.known_h.tolist() == [0.5, np.inf, 2]
+    assert spectra.known_h.tolist() == [0.5, np.inf, np.inf]
     assert np.argwhere(np.isnan(spectra.intensities)).tolist() == [[0, 0], [1, 1]]
 
 
@@ -182,7 +191,8 @@ def test_a_shifted_axis_is_resampled_and_another_probe_is_refused():
 
 def test_standards_are_recognised_and_take_the_unit_of_the_assays():
     labels = [["sample", "Glucose [mg/L]"], ["std 1", 500], ["std 2", ""], ["blank", 0]]
-    paths = saved("standards.csv", text(rows(labels=labels))), saved("spectra.csv", TABLES["plain"])
+    with_mean = [*rows(labels=labels), ["Mean", 250, *SPECTRA[1]]]
+    paths = saved("standards.csv", text(with_mean)), saved("spectra.csv", TABLES["plain"])
     dataset = read(*paths, assays=[saved("assays.csv", "batch,time_h,glucose [g/L]\nB1,1,5\n")])
     standards = dataset.standards(dataset.analytes(["glucose"], {}))
     assert standards.assays.tolist() == [[0.5], [0]] and standards.intensities.tolist() == SPECTRA[::2].tolist()
@@ -201,10 +211,11 @@ def test_standards_are_recognised_and_take_the_unit_of_the_assays():
         ("a.csv", "", "holds no spectra"),
         ("a.csv", two_columns(SPECTRA[0]), "does not tell when"),
         ("B1_1h.csv", two_columns(SPECTRA[0]).replace("404.5", "4o4.5"), "line 3, column 1"),
+        ("B1_1h.csv", two_columns(AXIS, axis=SPECTRA[0]), "the first column must hold the wavenumbers"),
         ("a.spc", spc(SPECTRA[:1])[:-8], "cannot be read as GRAMS SPC"),
         ("a.jdx", jcamp(SPECTRA[0], STAMPS[0]).replace(" 1 ", " ", 1), "cannot be read as JCAMP-DX"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_fault_is_named(name, content, message):
     with pytest.raises(UserError, match=message):

@@ -27,6 +27,8 @@ CHANNEL = re.compile(rf"(?i)(?:({_PREFIX})[ _.]?)?([-+]?\d[\d.,]*(?:e[-+]?\d+)?)
 MIN_OVERLAP = 0.9
 # This many cells decide whether a comma is a decimal mark.
 DECIDING_CELLS = 50_000
+# Text is turned into numbers in parts of this size, to save memory.
+CELLS_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -69,13 +71,19 @@ def channels_in(headings: Sequence[str | None]) -> dict[int, str]:
     return {at: match[2] for at, match in matches.items() if match[1] == prefix} if count >= MIN_CHANNELS else {}
 
 
+def is_in_order(axis: Floats) -> bool:
+    """Whether the positions only rise or only fall."""
+    steps = np.diff(axis)
+    return bool((steps >= 0).all() or (steps <= 0).all())
+
+
 def axis_of(numbers: Sequence[str]) -> Floats:
     """Read the channels' positions. A mark groups thousands if only that puts them in order, as in 999 and 1,000."""
     cells = pl.Series(numbers, dtype=pl.String)
     plain = read_numbers(cells)[0].to_numpy()
     for grouping in (None, ",", "."):
         axis = read_numbers(cells, grouping)[0].to_numpy() if grouping else plain
-        if abs(np.sign(np.diff(axis)).sum()) == len(axis) - 1:
+        if is_in_order(axis):
             return axis
     return plain
 
@@ -86,23 +94,34 @@ def read_intensities(
     """Return the cells as numbers, and which of them are filled but unreadable. Both are (rows, columns)."""
     if pl.String not in cells.schema.values():
         return cells.to_numpy(order="c").astype(np.float32, copy=False), np.zeros(cells.shape, bool)
-    stacked = pl.concat(cells.get_columns(), rechunk=True)
-    some = np.arange(0, len(stacked), max(1, len(stacked) // DECIDING_CELLS))
-    sample = pl.DataFrame({LINE: lines.gather(some % max(1, len(lines))), "cells": stacked.gather(some)})
+    columns, rows = cells.get_columns(), len(cells)
+    some = columns[:: 1 + cells.width * rows // DECIDING_CELLS]
+    sample = pl.DataFrame({LINE: pl.concat([lines] * len(some)), "cells": pl.concat(some, rechunk=True)})
     marks = grouping_marks(place, sample, [Column("cells", "", "of intensities")], is_workbook, mapping, Findings())
-    values = pl.repeat(None, len(stacked), dtype=pl.Float64, eager=True)
-    if not marks:
-        values = stacked.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    intensities, unreadable = np.empty(cells.shape, np.float32), np.empty(cells.shape, bool)
+    step = 1 + CELLS_AT_ONCE // (rows + 1)
+    for first in range(0, cells.width, step):
+        group = columns[first : first + step]
+        numbers, faults = _numbers(pl.concat(group, rechunk=True), marks.get("cells"))
+        intensities[:, first : first + step] = numbers.reshape(len(group), rows).T
+        unreadable[:, first : first + step] = faults.reshape(len(group), rows).T
+    return intensities, unreadable
+
+
+def _numbers(cells: pl.Series, grouping: str | None) -> tuple[Intensities, Bools]:
+    """Return the cells' numbers, and which cells are unreadable."""
+    values = pl.repeat(None, len(cells), dtype=pl.Float32, eager=True)
+    if not grouping:
+        values = cells.str.replace(",", ".", literal=True).cast(pl.Float32, strict=False)
     # Only the cells that are more than a plain number are taken apart, which is far slower.
-    others = (values.is_null() & stacked.is_not_null()).arg_true()
-    intensities, unreadable = values.cast(pl.Float32).to_numpy(writable=True), np.zeros(len(stacked), bool)
+    others = (values.is_null() & cells.is_not_null()).arg_true().to_numpy()
+    intensities, unreadable = values.to_numpy(writable=True), np.zeros(len(cells), bool)
     if len(others):
-        numbers, flags, _ = read_numbers(stacked.gather(others), marks.get("cells"))
-        intensities[others.to_numpy()] = numbers.cast(pl.Float32).to_numpy()
+        numbers, flags, _ = read_numbers(cells.gather(others), grouping)
+        intensities[others] = numbers.cast(pl.Float32).to_numpy()
         if flags is not None:
-            unreadable[others.to_numpy()] = flags.eq_missing(UNREADABLE).to_numpy()
-    shape = cells.width, len(cells)
-    return np.ascontiguousarray(intensities.reshape(shape).T), unreadable.reshape(shape).T
+            unreadable[others] = flags.eq_missing(UNREADABLE).to_numpy()
+    return intensities, unreadable
 
 
 def on_one_axis(blocks: Sequence[Block], what: str) -> tuple[Floats, Intensities, list[str]]:

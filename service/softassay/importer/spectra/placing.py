@@ -122,6 +122,8 @@ def _rows(files: SpectraFiles, mapping: FileMapping) -> tuple[pl.DataFrame, list
         if 0 < rows["batch"].null_count() < len(rows):
             line = rows.filter(pl.col("batch").is_null())[LINE][0]
             raise UserError(f"{timed.table.name}, line {line}: the spectrum has no batch; fill the column in")
+        if rows["known_h"].count():  # An empty cell then says that no frame held the spectrum.
+            rows = rows.with_columns(pl.col("known_h").fill_null(np.inf))
         prefix, folder = pl.lit(timed.table.sheet or path.stem), pl.lit(_folder(path))
         parts.append(rows.with_columns(block=len(blocks), row=pl.int_range(pl.len()), prefix=prefix, folder=folder))
         blocks.append(timed.block)

@@ -139,11 +139,13 @@ def _from_tables(path: Path, content: bytes, mapping: Mapping, are_standards: bo
     elif not content.startswith((ZIP_START, XLS_START)):
         content, encoding = as_utf8(name, content, mapping)
         mapping = mapping.model_copy(update={"encoding": "utf_8"})
-        table = wide.from_plain_text(name, content, encoding)
-        if table and (
-            upright.has_axis_heading(table) or upright.has_keys_down(content, mapping) or mapping.decimal == ","
-        ):
-            table = None
+        # Where the mapping has decimal commas, a point may group thousands, so no number is plain.
+        if mapping.decimal != "," and not upright.has_keys_down(content, mapping):
+            if spectrum := upright.from_plain_pairs(name, path.stem, content, mapping):
+                yield spectrum
+                return
+            table = wide.from_plain_text(name, content, encoding)
+            table = None if table and upright.has_axis_heading(table) else table
         content = content if table else upright.with_tabs(content)
     if table:
         yield wide.read_wide(Place(name), table, mapping, are_standards)

@@ -12,6 +12,7 @@ import polars as pl
 
 from softassay.common.errors import UserError
 from softassay.common.units.parsing import normalised
+from softassay.common.wording import first_few
 from softassay.config.mapping import Mapping
 from softassay.importer.clocks import Clock
 from softassay.importer.decimal_marks import grouping_marks
@@ -21,7 +22,7 @@ from softassay.importer.grids import LINE, Grid
 from softassay.importer.headers import HEAD_ROWS, Column, Header, column_of, distinct_columns, with_subheader
 from softassay.importer.questions import Place, ask
 from softassay.importer.roles import LONG_ROLES
-from softassay.importer.rows import without_skipped
+from softassay.importer.rows import STATISTIC, SUMMARY, without_skipped
 from softassay.importer.sheets import Sheet, as_sheet, not_a_number
 from softassay.importer.spectra.channels import Block, axis_of, channels_in, read_intensities
 from softassay.importer.tables import Table, read_table, standard_columns
@@ -99,18 +100,20 @@ def from_plain_text(name: str, content: bytes, encoding: str) -> WideTable | Non
             return None
         channels = channels_in(head[index])
         check_size(name, content.count(b"\n") * len(channels))
-        first_cells = (cell for row in head[index + 1 : index + 3] for at, cell in enumerate(row) if at in channels)
+        first = next((at for at in range(index + 1, len(head)) if head[at]), index + 1)
+        first_cells = (cell for row in head[first : first + 2] for at, cell in enumerate(row) if at in channels)
         cells = pl.read_csv(
             content,
             separator=separator,
-            skip_lines=index,
+            has_header=False,
+            skip_lines=first,
             schema={str(at): pl.Float32 if at in channels else pl.String for at in range(len(head[index]))},
             # A comma before exactly three digits may group thousands.
             decimal_comma=separator != "," and any(re.search(r",(?!\d{3}\b)\d", cell) for cell in first_cells),
         )
     except (csv.Error, pl.exceptions.PolarsError):
         return None
-    return WideTable(head[index], Grid(None, cells.with_row_index(LINE, index + 2), encoding=encoding))
+    return WideTable(head[index], Grid(None, cells.with_row_index(LINE, first + 1), encoding=encoding))
 
 
 def from_parquet(name: str, content: bytes) -> WideTable | None:
@@ -183,6 +186,8 @@ def _times(place: Place, grid: Grid, columns: list[Column], labels: pl.DataFrame
     table = read_table(place, grid, [*placing, spectrum], body, mapping, is_log=False)
     if len(untimed := table.rows.filter(pl.col("time").is_null() & pl.col("time_h").is_null())):
         raise UserError(f"{place}, line {untimed[LINE][0]}: the spectrum has no time; fill it in, or delete the row")
+    if others := [column.heading for column in columns if column.name and column not in placing]:
+        table.findings.assumptions.append(f"left out, because they are no channels: {first_few(others, 10)}")
     return replace(table, rows=table.rows.drop(spectrum.name), units={})
 
 
@@ -190,6 +195,10 @@ def _concentrations(place: Place, grid: Grid, columns: list[Column], labels: pl.
     """Read the analytes of standards."""
     header, findings = Header([column for column in columns if column.name]), Findings()
     body = without_skipped(place, header, labels, mapping, findings)
+    marks = (pl.exclude(LINE).str.contains(pattern) for pattern in (SUMMARY, STATISTIC))
+    sums_up = pl.any_horizontal(False, *marks).fill_null(False)
+    totals, body = body.filter(sums_up)[LINE], body.filter(~sums_up)
+    findings.leave_out("not_data", len(totals), totals)
     groupings = grouping_marks(place, body, header.measures, not grid.encoding, mapping, findings)
     values = ValueReader(place, header, body, groupings, mapping, findings).read()
     if not values.units:
