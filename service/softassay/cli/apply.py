@@ -19,6 +19,7 @@ from softassay.cli.common import (
     SpectraFiles,
     hours,
     pairs,
+    pointing_to_spectra,
     read_dataset,
     say_notes,
     saying_new_notes,
@@ -139,10 +140,12 @@ def convert(
     from softassay.config.loading import load_mapping
     from softassay.importer import convert as importer
 
+    settings = load_mapping(mapping)
     if spectra:
-        rows, notes = importer.convert_spectra(spectra, files or (), load_mapping(mapping))
+        rows, notes = importer.convert_spectra(spectra, files or (), settings)
     elif files:
-        rows, notes = importer.convert(files, load_mapping(mapping), conditions or ())
+        with pointing_to_spectra(files, settings):
+            rows, notes = importer.convert(files, settings, conditions or ())
     else:
         raise UserError("name the files to convert, or give spectra with --spectra")
     say_notes(notes)

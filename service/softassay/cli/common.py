@@ -14,6 +14,7 @@ from typer.core import TyperCommand
 
 from softassay.common import times
 from softassay.common.errors import UserError
+from softassay.importer.limits import TooWide
 from softassay_models import progress
 
 if TYPE_CHECKING:
@@ -128,6 +129,20 @@ def who() -> str:
     return f"{getpass.getuser()} (command line)"
 
 
+@contextmanager
+def pointing_to_spectra(paths: Sequence[Path], mapping: "Mapping") -> Iterator[None]:
+    """Where a table is refused for its width because it holds spectra, name the option that takes it."""
+    try:
+        yield
+    except TooWide:
+        from softassay.importer.spectra.reading import holds_spectra
+
+        for path in paths:
+            if path.is_file() and holds_spectra(path, mapping):
+                raise UserError(f"{path} holds spectra; give it with --spectra") from None
+        raise
+
+
 def read_dataset(
     online: Sequence[Path] | None,
     assays: Sequence[Path] | None,
@@ -150,16 +165,17 @@ def read_dataset(
             raise UserError("an export is read alone, without --spectra or --standards; unpack it and name its files")
         dataset = read_export(export, mapping)
     else:
-        dataset = Dataset.read(
-            online or (),
-            assays or (),
-            additions or (),
-            mapping,
-            conditions or (),
-            lab_mappings,
-            spectra=spectra or (),
-            standards=standards or (),
-        )
+        with pointing_to_spectra(online or (), mapping):
+            dataset = Dataset.read(
+                online or (),
+                assays or (),
+                additions or (),
+                mapping,
+                conditions or (),
+                lab_mappings,
+                spectra=spectra or (),
+                standards=standards or (),
+            )
     say_notes(dataset.notes)
     if names := dataset.without_online_data():
         say(f"warning: there is no online data{' or spectrum' if spectra else ''} for {names}")

@@ -8,7 +8,7 @@ from contextlib import suppress
 import polars as pl
 
 from softassay.common.errors import UserError
-from softassay.importer.limits import MAX_COLUMNS, MAX_ROWS, TEXT_CELLS
+from softassay.importer.limits import MAX_COLUMNS, MAX_ROWS, TEXT_CELLS, TooWide
 
 HEAD_BYTES, HEAD_LINES = 2**18, 300
 
@@ -82,7 +82,7 @@ def _check_width(name: str, content: bytes, separator: str, numbers: list[int], 
         return
     counts = [line.count(mark) for line in io.BytesIO(content)]
     limit = f"a file may have {max_columns:,} columns" if width > max_columns else "most other lines are far shorter"
-    raise UserError(
+    raise TooWide(
         f"{name}, line {numbers[counts.index(max(counts))]}: the line has {max(counts) + 1:,} cells, but {limit}; "
         "delete the cells that are not part of the table, or split the file"
     )

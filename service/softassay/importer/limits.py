@@ -7,6 +7,10 @@ from softassay.common.errors import UserError
 MAX_ROWS, MAX_COLUMNS = 20_000_000, 2000
 
 
+class TooWide(UserError):
+    """A text table has too many columns, or one line far more than the others."""
+
+
 @dataclass(frozen=True)
 class CellBudget:
     """How many cells a table may have. An empty cell takes memory too, so the number grows with the filled ones."""

@@ -83,6 +83,8 @@ class Predictions:
         """CSV rows with each tag's contribution at each batch's last row by that age, largest first."""
         if not isinstance(self.model, Model):
             raise UserError("a formula has no usual course of its tags to compare with; explain takes a trained model")
+        if not self.model.card.inputs:
+            raise UserError("the model uses only spectra; evaluate --report shows the bands that it rests on")
         yield ["batch", "time_h", "analyte", "tag", "contribution"]
         for batch in self.batches.values():
             if frames := int(batch.frame_at(np.array([time_h]))[0]) + 1:

@@ -26,6 +26,8 @@ def folder(tmp_path_factory):
     with_spectra({"batch": "B1", "time_h": AGES}, GLUCOSE).write_csv(folder / "spectra.csv")
     pl.DataFrame({"batch": "B1", "time_h": AGES, "glucose": GLUCOSE + 10}).write_csv(folder / "assays.csv")
     pl.DataFrame({"batch": "B1", "time_h": AGES, "ph": 7 - AGES / 10}).write_csv(folder / "online.csv")
+    channels = ",".join(map(str, range(2100)))
+    (folder / "wide.csv").write_text(f"batch,time_h,{channels}\nB1,0,{channels}\n")
     return folder
 
 
@@ -66,6 +68,9 @@ def test_convert_prints_tidy_spectra(name):
     [
         ("predict model --online online.csv", "give them with --spectra"),
         ("predict model --spectra standards.csv", "has no batch or time"),
+        ("convert wide.csv", "wide.csv holds spectra; give it with --spectra"),
+        ("predict model --online wide.csv", "wide.csv holds spectra; give it with --spectra"),
+        ("explain model --spectra spectra.csv", "uses only spectra"),
         ("predict model", "with --online, their spectra with --spectra"),
         ("train --spectra spectra.csv --target glucose --out x", "with --assays"),
         ("train --standards standards.csv --target xylose --out x", "xylose"),
