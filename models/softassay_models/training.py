@@ -29,12 +29,12 @@ from softassay_models.features.windows import History
 from softassay_models.methods.analyte_fitting import fit_analyte
 from softassay_models.methods.balance.fitting import fit_balance, pose_balance
 from softassay_models.methods.registry import METHODS, WITHOUT_TAGS, Method, present
-from softassay_models.methods.standards import model_from_standards
 from softassay_models.methods.table import Samples
 from softassay_models.model import Model, SpectralStage
 from softassay_models.solvers.selection import select_inputs
 from softassay_models.spectral.calibrating import Calibrated, calibrate
 from softassay_models.spectral.fusion_fitting import age_limits, joined
+from softassay_models.standards import model_from_standards
 from softassay_models.uncertainty.cross_correction import fit_correlations
 from softassay_models.uncertainty.directions import Directions
 from softassay_models.uncertainty.support import Support

@@ -20,10 +20,16 @@ from softassay_models.uncertainty.batch_state import BatchState
 from softassay_models.uncertainty.residuals import ADDED_SD, CURVE_DEPARTURE, VALUE
 
 # The state: the age and the checksum of the spectrum that the last frame held, the ages of the first, the newest and
-# the newest usable spectrum, and the number of spectra. Three sums for each analyte follow.
+# the newest usable spectrum, and the number of spectra. Five sums for each analyte follow.
 HELD_H, HELD_CHECKSUM, FIRST_H, NEWEST_H, USED_H, COUNT, SUMS = range(7)
 # A spectrum is old after this many times the usual time between two.
 OLD_SPACINGS = 3
+SUM_COUNT = 5
+# The added variance is averaged over at least this time, so that lab correction does not follow its
+# flicker. It is at least this share of its quick average.
+STEADY_H, QUICK_SHARE = 3.0, 0.5
+# At inoculation the broth is not mixed and the probe has not settled, so an unusual spectrum is more in doubt.
+SETTLING_FACTOR, SETTLING_H = 10.0, 0.1
 # A decay that leaves nothing of the earlier spectra.
 FORGET = 40.0
 
@@ -54,18 +60,21 @@ class Fused(NamedTuple):
 def averaged(
     sums: Floats, elapsed_h: Floats, offsets: Floats, added: Floats, used: Bools, error: Floats, smoothing_h: Floats
 ) -> Averages:
-    """Average the offsets (vessels, frames, analytes) of the `used` frames, and update `sums` (vessels, 3 analytes).
+    """Average the offsets (vessels, frames, analytes) of the `used` frames, and update `sums` (vessels, 5 analytes).
 
     `elapsed_h` (vessels, frames) is the time since the spectrum before. A spectrum weighs less the more variance is
     `added` to its usual squared `error`.
     """
     weights = np.where(used[..., None], error / (error + added), 0)
-    increments = np.nan_to_num(np.concatenate([weights, weights * offsets, weights * added], axis=2))
-    decay = np.minimum(elapsed_h[..., None] / np.tile(smoothing_h, 3), FORGET)
-    totals = decaying_sum(decay, increments, np.nan_to_num(sums))
+    quick, steady = [weights, weights * offsets, weights * added], [weights, weights * added]
+    increments = np.nan_to_num(np.concatenate([*quick, *steady], axis=2))
+    steady_h = np.maximum(smoothing_h, STEADY_H)
+    times_h = np.concatenate([*[smoothing_h] * len(quick), *[steady_h] * len(steady)])
+    totals = decaying_sum(np.minimum(elapsed_h[..., None] / times_h, FORGET), increments, np.nan_to_num(sums))
     sums[:] = totals[:, -1]
-    weight, offset, variance = np.split(totals, 3, axis=2)
-    return Averages(offset / (weight + 1e-300), variance / (weight + 1e-300))
+    weight, offset, variance, steady_weight, steady_variance = np.split(totals, SUM_COUNT, axis=2)
+    variance = np.maximum(steady_variance / (steady_weight + 1e-300), QUICK_SHARE * variance / (weight + 1e-300))
+    return Averages(offset / (weight + 1e-300), variance)
 
 
 @dataclass(frozen=True)
@@ -87,7 +96,7 @@ class Fusion:
 
     @property
     def state_size(self) -> int:
-        return SUMS + 3 * len(self.share)
+        return SUMS + SUM_COUNT * len(self.share)
 
     def apply(self, covariates: Floats, averages: Averages, since_h: Floats) -> Floats:
         """Move the covariates (..., analytes, columns) by offsets that are `since_h` (...,) old. Return the weights."""
@@ -137,6 +146,7 @@ class Fusion:
         time_h = calibrated[..., TIME]
         used = (new | restarts) & (time_h >= 0) & (calibrated[..., FAULT] < Fault.SATURATED)
         estimates, added = np.split(calibrated[..., ESTIMATES:], 2, axis=2)
+        added = added * (1 + SETTLING_FACTOR * np.exp(-np.abs(time_h[..., None]) / SETTLING_H))
         offsets = estimates - covariates[..., VALUE]
         for vessel, batch_state in enumerate(batch_states):
             if batch_state.ledger.additions and (rows := used[vessel]).any():

@@ -12,14 +12,14 @@ from softassay_models.data.ledger import mass_balance
 from softassay_models.spectral.calibrating import PAIRING_SHARE, Calibrated
 from softassay_models.spectral.calibration import ESTIMATES, FAULT, TIME
 from softassay_models.spectral.faults import Fault
-from softassay_models.spectral.fusion import OLD_SPACINGS, Averages, Fusion, averaged
+from softassay_models.spectral.fusion import OLD_SPACINGS, SUM_COUNT, Averages, Fusion, averaged
 from softassay_models.spectral.member_fitting import MIN_SPECTRA
 from softassay_models.uncertainty.residuals import AGE, VALUE
 
 # The times to average offsets over that are tried, as multiples of the time between two spectra.
 SMOOTHING_SPACINGS = np.array([1e-3, 0.5, 1, 2, 4, 8])
-# PLS pulls its estimates towards the mean, so a share above 1 can be right.
-MAX_SHARE = 1.2
+# Averaging delays the answer to a change, so the shortest time is taken whose squared error is this near the least.
+SMOOTHING_TOLERANCE = 1.03
 # No spectrum is old before this share of a batch's length.
 OLD_SHARE = 0.01
 # What is assumed where no batch has spectra: the time to average over, and the limits of a spectrum's age.
@@ -80,7 +80,7 @@ def _averages_at_samples(
     offsets = ((estimates - put_in) / dilution)[:, analyte] - by_tags
     count = len(smoothing_h)
     averages = averaged(
-        np.zeros((1, 3 * count)),
+        np.zeros((1, SUM_COUNT * count)),
         np.diff(time_h, prepend=time_h[0])[None],
         offsets[None, :, None],
         added[None, :, analyte, None],
@@ -129,9 +129,9 @@ def fit_fusion(
         return assumed, np.ones(len(y), bool)
     variances = np.mean(offsets[fresh] ** 2, axis=0) + 1e-9 * error
     faded = (offsets * np.exp(-since_h / fade_h) * variances / (variances + added))[fresh]
-    shares = np.clip(errors[fresh] @ faded / (np.sum(faded**2, axis=0) + 1e-300), 0, MAX_SHARE)
+    shares = np.clip(errors[fresh] @ faded / (np.sum(faded**2, axis=0) + 1e-300), 0, 1)
     left = np.mean((errors[fresh, None] - shares * faded) ** 2, axis=0)
-    best = int(np.argmin(left))
+    best = int(np.argmax(left <= SMOOTHING_TOLERANCE * left.min()))
     explained = max(float(np.mean(errors[fresh] ** 2) - left[best]), 0)
     fusion = AnalyteFusion(float(shares[best]), float(variances[best]), explained, error, smoothing_h[best], fade_h)
     averages = Averages(*np.nan_to_num([offsets[:, best, None], added[:, best, None]]))

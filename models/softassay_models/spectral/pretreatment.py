@@ -13,8 +13,10 @@ FILTERS = ((0, 0.06), (0, 0.12), (1, 0.01), (1, 0.02), (2, 0.02), (2, 0.03))
 # The least window of each order of derivative, in bins.
 LEAST_WINDOWS = (15, 5, 7)
 LIGHT_WINDOW = 5
-# A stretch at either end is left out if its noise is this many times the usual one.
+# A stretch is left out of the quiet range if its noise is this many times the usual one.
 NOISY_FACTOR = 3.0
+# The whole axis is not tried beside a quiet range that holds more than this share of it.
+NEARLY_ALL = 0.95
 
 
 def _smoothed(spectra: Floats, window: int, derivative: int = 0) -> Floats:
@@ -73,8 +75,10 @@ def candidates(bins: Floats, axis_bins: int, choose_range: bool) -> list[Pretrea
     if choose_range:
         start, stop = _quiet_range(bins)
         middle = (start + stop) // 2
+        if stop - start > NEARLY_ALL * bins.shape[1]:
+            ranges = []
         parts = [(start, stop), (start, middle), (middle, stop)]
-        ranges += [part for part in parts if part not in ranges and part[1] - part[0] >= 2 * MIN_CHANNELS]
+        ranges += [part for part in parts if part[1] - part[0] >= MIN_CHANNELS]
     filters = {(order, max(round(share * axis_bins), LEAST_WINDOWS[order]) | 1): None for order, share in FILTERS}
     return [
         Pretreatment(start, stop, order, window, normalised)

@@ -25,7 +25,7 @@ AGE, VALUE, CURVE_DEPARTURE, MEMBERS = 0, 1, 2, 3
 # The last is the standard deviation that an unusual or missing spectrum adds to the estimate's error.
 CONVERTED, DILUTION, FEED, ADDED_SD = -4, -3, -2, -1
 # The shares of that added variance that last for the whole batch, that drift, and that pass with each spectrum.
-ADDED_LASTING, ADDED_DRIFTING, ADDED_PASSING = 0.7, 0.15, 0.15
+ADDED_LASTING, ADDED_DRIFTING, ADDED_PASSING = 0.5, 0.47, 0.03
 
 # The positions in `ResidualProcess.sizes`. Model files hold that array, so the order must not change.
 DRIFT_CONSTANT, DRIFT_PROPORTIONAL, DRIFT_DISAGREEMENT = 0, 1, 2

@@ -26,9 +26,12 @@ from softassay_models.spectral.fusion_fitting import ASSUMED_LIMITS_H, ASSUMED_S
 from softassay_models.spectral.member_fitting import MIN_SPECTRA
 from softassay_models.uncertainty.forecast import Forecaster
 from softassay_models.uncertainty.residual_fitting import prior_process
+from softassay_models.uncertainty.residuals import ROUGH_RATIO, TOWARDS_CURVE
 from softassay_models.uncertainty.support import Support
 
 ASSUMED_LENGTH_H = 48.0
+# The error is taken to wander, so that the latest assay counts most, and the slope to be right within a twentieth.
+ASSUMED_ROUGH_RATIO, ASSUMED_SLOPE_SD = 2.0, 0.05
 # Without a spectrum nothing is known: the variance is taken to be this many times that of the standards.
 IGNORANCE = 1e3
 
@@ -40,6 +43,9 @@ def _analyte_model(y: Floats, estimates: Floats) -> AnalyteModel:
     no_balance = Balanced.absent(len(y), 1).columns[:, 0]
     covariates = covariates_of(None, estimates[:, None], np.zeros(len(y)), no_balance, curve, floor)
     residuals = prior_process(covariates, y, ASSUMED_LENGTH_H, anchored=False)
+    sizes = residuals.sizes.copy()
+    sizes[[ROUGH_RATIO, TOWARDS_CURVE]] = ASSUMED_ROUGH_RATIO, ASSUMED_SLOPE_SD
+    residuals = replace(residuals, sizes=sizes)
     # Assays are judged against past batches. Each standard stands for one that stayed at its concentration.
     past = Forecaster.fit([_level_batch(value) for value in y], 0, "", None if floor < 0 else 0.0)
     return AnalyteModel(None, curve, residuals, past, floor < 0, floor < 0, np.zeros(0))
