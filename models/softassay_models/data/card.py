@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from softassay_models.data.conditions import Condition
 from softassay_models.data.exclusions import Exclusion
 from softassay_models.data.formula import Formula
-from softassay_models.data.spectra import SpectralInput
 
 METHOD_NAMES = ("auto", "kta-lssvr", "mlssvr", "gra-kfcm-drvm", "pls")
 DEFAULT_METHOD = "auto"
@@ -76,6 +75,19 @@ class StatedFormula:
     text: str
     guesses: dict[str, float | None]
     """Each coefficient's first guess, or None if it has none."""
+
+
+@dataclass(frozen=True)
+class SpectralInput:
+    """The spectra that a model needs, as its card describes them."""
+
+    lowest: float
+    highest: float
+    """The range that a spectrum's axis has to cover."""
+    channels: int
+    spectra: int
+    standards: int
+    """How many spectra of batches, and how many standards, it was calibrated on."""
 
 
 @dataclass(frozen=True)

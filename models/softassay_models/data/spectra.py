@@ -35,16 +35,3 @@ class Standards:
     """(standards, channels)"""
     assays: Floats
     """(standards, analytes), NaN where not known."""
-
-
-@dataclass(frozen=True)
-class SpectralInput:
-    """The spectra that a model needs, as its card describes them."""
-
-    lowest: float
-    highest: float
-    """The range that a spectrum's axis has to cover."""
-    channels: int
-    spectra: int
-    standards: int
-    """How many spectra of batches, and how many standards, it was calibrated on."""

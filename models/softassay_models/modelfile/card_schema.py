@@ -6,10 +6,17 @@ new step instead, both here and in `model_schema`.
 
 from copy import deepcopy
 
-from softassay_models.data.card import BatchError, Card, StatedFormula, SuspectAssay, Validation, Variable
+from softassay_models.data.card import (
+    BatchError,
+    Card,
+    SpectralInput,
+    StatedFormula,
+    SuspectAssay,
+    Validation,
+    Variable,
+)
 from softassay_models.data.conditions import Condition
 from softassay_models.data.exclusions import Exclusion, Kind
-from softassay_models.data.spectra import SpectralInput
 from softassay_models.data.versioning import Document, StoredFormat
 from softassay_models.modelfile.calculated_input_schema import INPUT_FORMULA
 from softassay_models.modelfile.codecs import BOOL, FLOAT, INT, TEXT, DictOf, Key, Nullable, Plain, Record, TupleOf

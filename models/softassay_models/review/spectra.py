@@ -13,7 +13,7 @@ from softassay_models.errors import DataError
 from softassay_models.review.coverage import MAX_SINGLE_BATCHES
 from softassay_models.review.findings import Finding, between, runs
 from softassay_models.review.result import SpectraCounts
-from softassay_models.spectral.calibrating import PAIRING_SHARE, _paired, calibrate
+from softassay_models.spectral.calibrating import PAIRING_SHARE, calibrate, paired_spectra
 from softassay_models.spectral.calibration import ESTIMATES, FAULT, TIME
 from softassay_models.spectral.faults import FAULT_TEXTS, Fault
 from softassay_models.training import Options, has_spectra
@@ -49,7 +49,7 @@ def review_spectra(batches: Sequence[Batch], analytes: int, options: Options) ->
             faults = calibrated.calibration.read(spectra)[:, FAULT]
             usable = faults < Fault.SATURATED
             left_out = left_out[left_out[:, FAULT] < Fault.SATURATED]
-            paired = _paired(batch, left_out[:, TIME], within_h)
+            paired = paired_spectra(batch, left_out[:, TIME], within_h)
             estimates = np.vstack([left_out[:, ESTIMATES : ESTIMATES + analytes], np.full(analytes, np.nan)])[paired]
             assayed = ~np.isnan(batch.assays).all(axis=1)
             covered = int(np.count_nonzero(paired[assayed] >= 0))

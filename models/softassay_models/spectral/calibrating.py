@@ -9,8 +9,9 @@ import numpy as np
 from softassay_models import parallel
 from softassay_models.data.arrays import Floats, Ints, evenly
 from softassay_models.data.batch import Batch, last_at, usual_length_h
+from softassay_models.data.card import SpectralInput
 from softassay_models.data.folds import assign_folds, group_numbers
-from softassay_models.data.spectra import Spectra, SpectralInput, Standards
+from softassay_models.data.spectra import Spectra, Standards
 from softassay_models.errors import DataError
 from softassay_models.solvers.pls import ALWAYS_TRAINED
 from softassay_models.spectral.axis import binned, common_axis, resampled
@@ -69,7 +70,7 @@ def _followed(batch: Batch, spectra: Spectra, further: int) -> Ints:
     return np.union1d(near_samples, evenly(len(spectra.time_h), further))
 
 
-def _paired(batch: Batch, time_h: Floats, within_h: float) -> Ints:
+def paired_spectra(batch: Batch, time_h: Floats, within_h: float) -> Ints:
     """Return the spectrum that goes with each sample, or -1. One before it is preferred: a feed may follow a sample."""
     before = last_at(time_h, batch.assay_time_h)
     padded_h = np.append(time_h, np.inf)
@@ -117,10 +118,11 @@ def _of_batches(batches: Sequence[Batch], screened: Sequence[_Screened], analyte
     """Return the usable spectra that go with a sample, and the fold of every screened spectrum."""
     if not batches:
         no_folds = np.empty(0, np.intp)
-        return Labelled(np.empty((0, 0)), np.empty((0, analytes)), no_folds, np.empty(0, bool)), no_folds
+        return Labelled(np.empty((0, 0)), np.empty((0, analytes)), no_folds, no_folds, np.empty(0, bool)), no_folds
     within_h = PAIRING_SHARE * usual_length_h(batches)
     pairs = [
-        _paired(batch, own.values[own.usable, TIME], within_h) for batch, own in zip(batches, screened, strict=True)
+        paired_spectra(batch, own.values[own.usable, TIME], within_h)
+        for batch, own in zip(batches, screened, strict=True)
     ]
     assayed = [number for number, paired in enumerate(pairs) if (paired >= 0).any()]
     batch_folds = np.full(len(batches), ALWAYS_TRAINED)
@@ -133,7 +135,8 @@ def _of_batches(batches: Sequence[Batch], screened: Sequence[_Screened], analyte
     bins = np.vstack([own.bins[paired] for own, paired in zip(screened, rows, strict=True)])
     assays = np.vstack([batch.assays[paired >= 0] for batch, paired in zip(batches, pairs, strict=True)])
     own_folds = np.concatenate([each[paired] for each, paired in zip(folds, rows, strict=True)])
-    return Labelled(bins, assays, own_folds, np.zeros(len(bins), bool)), np.concatenate(folds)
+    numbers = np.repeat(np.arange(len(rows)), [len(each) for each in rows])
+    return Labelled(bins, assays, own_folds, numbers, np.zeros(len(bins), bool)), np.concatenate(folds)
 
 
 def _with_standards(data: Labelled, standards: Standards, screened: _Screened) -> tuple[Labelled, Ints]:
@@ -146,7 +149,10 @@ def _with_standards(data: Labelled, standards: Standards, screened: _Screened) -
     levels = np.unique(np.nan_to_num(standards.assays), axis=0, return_inverse=True)[1].ravel()
     folds = np.full(len(levels), ALWAYS_TRAINED) if beside_batches else levels % FOLDS
     rows = screened.usable
-    own = Labelled(screened.bins[rows], standards.assays[rows], folds[rows], np.full(len(rows), beside_batches))
+    one_batch = np.full(len(rows), -1)
+    own = Labelled(
+        screened.bins[rows], standards.assays[rows], folds[rows], one_batch, np.full(len(rows), beside_batches)
+    )
     if not len(data.bins):
         return own, folds
     return Labelled(*map(np.concatenate, zip(vars(data).values(), vars(own).values(), strict=True))), folds
@@ -196,12 +202,8 @@ def _fit(
     if not recipes:
         raise DataError("the assays that go with a spectrum are too few or all alike; add batches or standards")
     # The distances should not depend on the probe's gain, and should look where the calibration does.
-    best = np.min([recipe.errors for recipe in recipes], axis=0)
-    known = np.isfinite(best)
-    watched = max(
-        (recipe for recipe in recipes if recipe.pretreatment.normalised),
-        key=lambda recipe: np.sum(best[known] / recipe.errors[known]),
-    ).pretreatment
+    watched = next(recipe.pretreatment for recipe in recipes if recipe.pretreatment.normalised)
+    analytes = data.assays.shape[1]
     usable = spectra.usable
 
     def without(fold: int | None) -> Calibration:
@@ -209,7 +211,7 @@ def _fit(
         others = usable[folds[usable] != fold]
         distances = Distances.fit(watched, spectra.bins[others[evenly(len(others), DISTANCE_SPECTRA)]])
         return Calibration(
-            read.axis, read.typical, read.sound, read.bin_width, members, distances, np.ones(2), np.zeros(len(best))
+            read.axis, read.typical, read.sound, read.bin_width, members, distances, np.ones(2), np.zeros(analytes)
         )
 
     left_out_folds = np.unique(data.folds[data.folds != ALWAYS_TRAINED]).tolist()
@@ -218,7 +220,7 @@ def _fit(
     for fold, own in zip(left_out_folds, by_fold, strict=True):
         rows = np.flatnonzero(folds == fold)
         values[rows] = np.hstack([spectra.values[rows], own.measure(spectra.bins[rows])])
-    variances = slice(ESTIMATES + len(best), None)
+    variances = slice(ESTIMATES + analytes, None)
     limits = LIMIT_MARGIN * np.nanquantile(values[usable, RESIDUAL:ESTIMATES], 0.99, axis=0) + 1e-12
     usual = np.nanquantile(values[usable, variances], 0.9, axis=0)
     values[:, RESIDUAL:ESTIMATES] /= limits

@@ -19,8 +19,12 @@ COMPONENTS = 100
 BASIS_COMPONENTS = 12
 # The weight of a number of components is its mean squared error to the power of minus this.
 COMPONENTS_POWER = 8
-# Each analyte keeps its best members: this many with SNV, and as many without.
-KEPT_MEMBERS = 7
+# Each analyte keeps its best members: this many with SNV, and this many without.
+KEPT_WITH_SNV, KEPT_WITHOUT_SNV = 12, 6
+# Validation cannot tell squared errors apart that are within this factor of the least, so they count as equal.
+ALIKE_FACTOR = 1.2
+# Another probe has another gain, which validation does not show. A member without SNV gets this factor on its error.
+GAIN_FACTOR = 1.2
 FOLDS, MIN_SPECTRA = 5, 6
 
 
@@ -33,6 +37,8 @@ class Labelled:
     """(spectra, analytes), NaN where not measured."""
     folds: Ints
     """The fold in which each is left out, or ALWAYS_TRAINED."""
+    batch: Ints
+    """The number of each one's batch. The standards share one."""
     is_standard: Bools
 
     def __getitem__(self, rows: Bools) -> "Labelled":
@@ -79,7 +85,7 @@ def _validated(pretreatment: Pretreatment, data: Labelled) -> Recipe:
         if (folds == ALWAYS_TRAINED).all():  # Only the standards give this analyte.
             folds = np.arange(len(y)) % FOLDS
         if len(y) >= MIN_SPECTRA and len(np.unique(folds)) > 1 and np.ptp(y):
-            residuals = (left_out_estimates(X[rows], y, folds) - y[:, None])[folds != ALWAYS_TRAINED]
+            residuals = (left_out_estimates(X[rows], y, folds, data.batch[rows]) - y[:, None])[folds != ALWAYS_TRAINED]
             least = 1e-12 * y.var()
             squared = np.mean(residuals**2, axis=0) + least
             shares = (squared.min() / squared) ** COMPONENTS_POWER
@@ -89,14 +95,17 @@ def _validated(pretreatment: Pretreatment, data: Labelled) -> Recipe:
 
 
 def choose_recipes(candidates: Sequence[Pretreatment], data: Labelled) -> list[Recipe]:
-    """Validate every candidate, and return the best ones. Each has a say only for the analytes that it is good at."""
+    """Validate every candidate, and return the good ones, best first. Each has a say only where it is good."""
     recipes = parallel.each(lambda pretreatment: _validated(pretreatment, data), candidates)
     errors = np.array([recipe.errors for recipe in recipes])
-    for normalised in (False, True):
-        alike = np.flatnonzero([each.normalised == normalised for each in candidates])
-        ranks = np.argsort(np.argsort(errors[alike], axis=0, kind="stable"), axis=0)
-        errors[alike] = np.where(ranks < KEPT_MEMBERS, errors[alike], np.inf)
-    return [recipe._replace(errors=own) for recipe, own in zip(recipes, errors, strict=True) if np.isfinite(own).any()]
+    best_first = np.argsort(np.sum(np.argsort(np.argsort(errors, axis=0), axis=0), axis=1), kind="stable")
+    least = ALIKE_FACTOR * errors.min(axis=0)
+    for normalised, kept, factor in ((True, KEPT_WITH_SNV, 1), (False, KEPT_WITHOUT_SNV, GAIN_FACTOR)):
+        kind = np.flatnonzero([each.normalised == normalised for each in candidates])
+        ranks = np.argsort(np.argsort(errors[kind], axis=0, kind="stable"), axis=0)
+        errors[kind] = np.where(ranks < kept, factor * np.maximum(errors[kind], least), np.inf)
+    chosen = [index for index in best_first.tolist() if np.isfinite(errors[index]).any()]
+    return [recipes[index]._replace(errors=errors[index]) for index in chosen]
 
 
 def fit_member(recipe: Recipe, data: Labelled) -> Member:
@@ -105,7 +114,7 @@ def fit_member(recipe: Recipe, data: Labelled) -> Member:
     slopes, intercepts = np.zeros((X.shape[1], len(recipe.errors))), np.zeros(len(recipe.errors))
     for analyte in np.flatnonzero(np.isfinite(recipe.errors)).tolist():
         if (rows := ~np.isnan(y := data.assays[:, analyte])).any():
-            path, weights = PLSPath.fit(X[rows], y[rows]), recipe.component_weights[analyte]
+            path, weights = PLSPath.fit(X[rows], y[rows], data.batch[rows]), recipe.component_weights[analyte]
             slopes[:, analyte], intercepts[analyte] = path.slopes @ weights, path.intercepts @ weights
     basis = components[:, : min(BASIS_COMPONENTS, len(X) // 4)]
     on_bins = scale[:, None] * (components @ slopes[:-1])

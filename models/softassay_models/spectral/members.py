@@ -11,8 +11,6 @@ from softassay_models.spectral.pretreatment import Pretreatment
 
 # The regression is tried at these distances from its true place, as shares of its length.
 SHIFT_SHARES = np.r_[-16:0, 1:17] * 0.0035
-# All members share this much of the best one's squared error, above all the assays' noise. Weights ignore that part.
-SHARED_ERROR = 0.9
 # A member that depends on the probe's gain loses weight once it is further from those that do not than this many
 # times what their errors explain.
 GAIN_MARGIN = 2.0
@@ -61,7 +59,6 @@ def _weights(errors: Floats, variances: Floats) -> Floats:
     Members err together, so the better ones get more than the inverse of their variance. One without a say gets 0.
     """
     with np.errstate(invalid="ignore"):
-        variances = variances - SHARED_ERROR * errors.min(axis=0)
         weights = np.nan_to_num((variances.min(axis=0) / variances) ** 2 * errors.min(axis=0) / errors)
     shares: Floats = weights / (weights.sum(axis=0) + 1e-300)
     return shares

@@ -18,10 +18,9 @@ from softassay.preparation.conditions import analyte_of, condition_name
 from softassay.preparation.names import find_name, look_up
 from softassay.preparation.totalisers import check_kind
 from softassay.sensors.queries import SPECTRA
-from softassay_models.data.card import Card, Variable
+from softassay_models.data.card import Card, SpectralInput, Variable
 from softassay_models.data.conditions import Condition
 from softassay_models.data.raw_inputs import all_conditions, raw_tags
-from softassay_models.data.spectra import SpectralInput
 from softassay_models.spectral.axis import covers
 
 

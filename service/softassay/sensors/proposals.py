@@ -9,9 +9,8 @@ from softassay.preparation.matching import Candidate, Match, match_variables
 from softassay.preparation.names import find_name, look_up
 from softassay.sensors.bindings import Binder, Bound, Part
 from softassay.sensors.queries import SPECTRA
-from softassay_models.data.card import Variable
+from softassay_models.data.card import SpectralInput, Variable
 from softassay_models.data.raw_inputs import all_conditions, raw_tags
-from softassay_models.data.spectra import SpectralInput
 
 
 @dataclass

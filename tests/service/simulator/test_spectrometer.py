@@ -6,8 +6,8 @@ import pytest
 
 from softassay.common.errors import UserError
 from softassay.simulator.pensim import Fault, simulate
-from softassay.simulator.spectrometer import AXIS, CEILING, OFFSET
 from softassay.simulator.site import Site
+from softassay.simulator.spectrometer import AXIS, CEILING, OFFSET
 from softassay.store.spectra import newest_spectrum
 from softassay.store.vessels import list_vessels
 from support import START_S, Running, cli, connected, end, free_port, migrated_home, wait_for
