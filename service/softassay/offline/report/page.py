@@ -1,6 +1,7 @@
 """The report of `softassay evaluate`, as one self-contained HTML page."""
 
 from html import escape
+from itertools import cycle
 
 import numpy as np
 from plotly import graph_objects as go
@@ -14,7 +15,8 @@ from softassay_models.data.arrays import Floats, evenly, rmse
 from softassay_models.training import SensorEstimator, with_model_inputs
 
 BAND = "rgba(31,95,153,0.18)"
-METHOD_COLOURS, BASELINE_COLOURS = (BLUE, "#2a8a76", "#7a4fa3", "#a8802a"), ("#59626a", "#8d969d", "#b9c0c5")
+METHOD_COLOURS = (BLUE, "#2a8a76", "#7a4fa3", "#a8802a", "#c7529c")
+BASELINE_COLOURS = ("#59626a", "#8d969d", "#b9c0c5")
 COLUMNS, MAX_PANELS, POINTS, AGE_BINS, IMPORTANCE_BATCHES = 4, 60, 200, 6, 10
 
 
@@ -84,7 +86,7 @@ def _parity(method: ScoredMethod, analyte: int, axis: str) -> str:
 def _by_age(comparison: Comparison, analyte: int) -> tuple[str, str]:
     """Plots of the error and of the coverage by age, in bins that hold equally many assays."""
     errors, coverage = go.Figure(), go.Figure()
-    colours = {False: iter(METHOD_COLOURS), True: iter(BASELINE_COLOURS)}
+    colours = {False: cycle(METHOD_COLOURS), True: cycle(BASELINE_COLOURS)}
     for method in comparison.methods:
         age, assay, value, lower, upper = _measured_samples(method, analyte)
         bins = np.array_split(np.argsort(age, kind="stable"), min(AGE_BINS, len(age)))
