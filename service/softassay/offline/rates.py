@@ -39,8 +39,8 @@ class FileRates:
             return None
         # The dataset's notes on conditions speak of a model's, and each rate says for itself what it lacks.
         quiet = replace(dataset, notes=[], assays=None, additions=None)
-        # A batch needs some tag for its rows, even if the rates read none.
-        read = [tags[name] for name in bound.tags] or [model.raw_tags[0]]
+        # Rates that read no tag still get one, unless the model has only spectra.
+        read = [tags[name] for name in bound.tags] or model.raw_tags[:1]
         broths = quiet.batches(read, analytes, with_history=True, conditions=bound.conditions)
         return cls(model, bound, {each.name: each for each in broths})
 

@@ -88,3 +88,11 @@ def test_spectra_are_refused_by_a_model_without_them():
     options = ["--assays", "assays.csv", "--target", "glucose", "--method", "pls", "--out", "plain"]
     assert not cli("train", "--online", "online.csv", *options).code
     assert "does not use spectra" in cli("predict", "plain", "--online", "online.csv", "--spectra", "spectra.csv").err
+
+
+def test_a_model_without_tags_gives_rates(folder):
+    (folder / "rates.toml").write_text('[rates]\nq = { kind = "uptake", of = "glucose", unit = "g/L/h" }\n')
+    options = ["--target", "glucose", "--units", "glucose=g/L", "--out", "with_unit"]
+    assert not cli("train", "--standards", "standards.csv", *options).code
+    ran = cli("predict", "with_unit", "--spectra", "spectra.csv", "--mapping", "rates.toml")
+    assert pl.read_csv(ran.out.encode())["analyte"].to_list() == ["glucose", "q"] * len(AGES)
