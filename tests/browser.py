@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from playwright.sync_api import expect, sync_playwright
 
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+# Without this, each page is drawn through an emulated graphics card.
+FLAGS += ["--disable-gpu", "--disable-software-rasterizer"]
 # The headless shell is the same engine without the browser's own windows, which cost more than most tests do.
 PROGRAMS = "chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"
 CHROMIUM = next(filter(None, map(shutil.which, PROGRAMS)), None)

@@ -147,6 +147,8 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(config, items):
     def is_left_to_the_full_run(item):
+        if seeds := item.get_closest_marker("usual_seeds"):
+            return item.callspec.params["seed"] >= seeds.args[0]
         usual = item.get_closest_marker("usual_backend")
         return usual and item.callspec.params["backend"] != usual.args[0]
 
@@ -158,6 +160,8 @@ def pytest_collection_modifyitems(config, items):
 def pytest_collection_finish():
     # The modules stay to the end, so the garbage collector need not walk them again and again.
     gc.freeze()
+    # By default it runs after every 700 new objects, and a schema or an address space makes a million.
+    gc.set_threshold(100_000)
 
 
 def pytest_terminal_summary(terminalreporter):

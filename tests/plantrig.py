@@ -20,6 +20,8 @@ from softassay_models.training import train
 from support import cli, free_port, migrated_home, wait_for
 
 PEER = Path(__file__).with_name("peer")
+# A server spends most of its short life starting. Optimising that code and collecting its garbage do not pay.
+NODE_FLAGS = "--no-opt", "--min-semi-space-size=64", "--max-semi-space-size=64"
 NODE = "nsu=urn:test:plant;s="
 TENS = {"a": 1, "b": 2, "steady": 3}
 """Each tag's values lie in tens of their own, so that a mix-up shows."""
@@ -39,7 +41,7 @@ class Peer:
 
     def start(self, **options):
         self.options |= options
-        command = ["node", PEER / self.script, json.dumps(self.options)]
+        command = ["node", *NODE_FLAGS, PEER / self.script, json.dumps(self.options)]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         self._answer()
 

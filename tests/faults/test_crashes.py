@@ -11,8 +11,6 @@ import pytest
 
 from support import T0, cli, push_plant, pushed_rows
 
-pytestmark = pytest.mark.fresh_processes
-
 PUSHED = """[sources.push]
 kind = "push"
 grace = "0s"

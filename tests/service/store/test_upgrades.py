@@ -36,12 +36,21 @@ op.execute("UPDATE notes SET text = 'changed'")
 """
 
 
-@pytest.fixture
-def home(tmp_path, backend):
+@pytest.fixture(scope="module")
+def upgraded(tmp_path_factory, backend):
     """The released home, at today's format."""
-    folder = copy_home(RELEASE, new_home(tmp_path / "home"))
+    folder = copy_home(RELEASE, new_home(tmp_path_factory.mktemp("upgraded")))
     ran = cli(*(["move"] if backend == "postgresql" else ["model", "list"]), "--home", folder)
     assert ran.code == 0, ran.err
+    return folder
+
+
+@pytest.fixture
+def home(tmp_path, upgraded):
+    """A copy of it, which saves running the migrations for each test."""
+    folder = shutil.copytree(upgraded, tmp_path / "home")
+    if Databases.server:
+        Databases.urls[folder] = Databases.server.new_database(copy_of=Databases.urls[upgraded])
     return folder
 
 
