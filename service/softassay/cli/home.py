@@ -113,7 +113,7 @@ def import_batches(
     added, known, outcomes = imported.batches, len(dataset.names) - imported.batches, imported.assays.outcomes
     say(f"Imported {added} batches ({known} known) and {outcomes['added']} assays ({outcomes['unchanged']} known).")
     if imported.spectra:
-        say(f"Stored {imported.spectra:,} spectra of the probe {imported.probe}.")
+        say(f"Stored {imported.spectra:,} spectra under the name {imported.probe!r}.")
     if dataset.conditions:
         say(f"Stored {counted(imported.conditions, 'new condition')}.")
     if given.exclude:

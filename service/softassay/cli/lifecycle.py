@@ -281,7 +281,7 @@ def retrain(
         say(f"Left out {batch}: {reason}")
     say_exclusions([each for each in stored.card.exclusions if each.kind != "batch"], "Also left out")
     if plan.probe:
-        say(f"Used the spectra of {plan.probe.name} in {len(plan.probe_names)} of {len(plan.chosen)} batches.")
+        say(f"Used the probe {plan.probe.name!r} in {len(plan.probe_names)} of {len(plan.chosen)} batches.")
     say(f"Stored {name} version {job.version}" + (f"; {job.message}." if job.message else "."))
     if not runs:
         say("It runs nowhere yet; see: softassay model deploy")
