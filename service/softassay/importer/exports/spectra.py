@@ -10,6 +10,7 @@ import polars as pl
 from softassay.common.times import HOUR
 from softassay.importer.exports import format as names
 from softassay.importer.exports.files import ExportFile
+from softassay.importer.grids import LINE
 from softassay_models.data.spectra import MAX_CHANNELS, MIN_CHANNELS, Spectra
 
 PLACE = "batch", "time_h", "known_h"
@@ -46,6 +47,8 @@ def _read_table(file: ExportFile, table: str) -> dict[str, Spectra]:
         raise file.changed(table, "its headings are no rising axis")
     places, blocks = [], []
     for part in file.parts(table, PLACE[:1], [*PLACE[1:], *channels]):
+        if len(unplaced := part.filter(pl.col("batch").is_null() | pl.col("time_h").is_null())):
+            raise file.changed(table, f"line {unplaced[LINE][0]} lacks its batch or its age")
         places.append(part.select(PLACE))
         blocks.append(part.select(channels).to_numpy().astype(np.float32))
     intensities, found = np.concatenate(blocks), {}
