@@ -297,7 +297,7 @@ class Model(SensorModel):
             if findings:
                 findings.mark(estimates, wordings)
             if fused:
-                mark_spectra(estimates, age, fused, wordings, has_tags=bool(self.card.inputs))
+                mark_spectra(estimates, age, fused, wordings)
 
     def _records_progress(self, processed: ProcessedFrames) -> Bools:
         """Return at which frames the directions record their progress. A passing fault of a tag must not last."""

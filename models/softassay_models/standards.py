@@ -91,5 +91,5 @@ def model_from_standards(
         directions=None,
         support=Support.fit(standards.assays, [], ASSUMED_LENGTH_H),
         correlations=None,
-        spectral=SpectralStage(calibrated.calibration, joined(fusions, np.array(ASSUMED_LIMITS_H))),
+        spectral=SpectralStage(calibrated.calibration, joined(fusions, np.array(ASSUMED_LIMITS_H), has_tags=False)),
     )

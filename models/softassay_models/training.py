@@ -226,11 +226,10 @@ def _fit(
     )
     validation = {name: each.validation for name, each in zip(names, fitted, strict=True)}
     assayed_h = [] if pipeline.continuous else [table.age_h for table in tables]
-    fusion = (
-        joined([each.fusion for each in fitted if each.fusion], age_limits(batches, samples.length_h))
-        if calibrated
-        else None
-    )
+    spectral = None
+    if calibrated:
+        fusions, limits_h = [each.fusion for each in fitted if each.fusion], age_limits(batches, samples.length_h)
+        spectral = SpectralStage(calibrated.calibration, joined(fusions, limits_h, has_tags=bool(card.inputs)))
     return Model(
         card=replace(card, validation=validation, uses_age=pipeline.history.age),
         pipeline=pipeline,
@@ -241,7 +240,7 @@ def _fit(
         directions=directions,
         support=Support.fit(np.vstack([batch.assays for batch in batches]), assayed_h, samples.length_h),
         correlations=fit_correlations(np.column_stack([each.errors for each in fitted]), samples.batch),
-        spectral=SpectralStage(calibrated.calibration, fusion) if calibrated and fusion else None,
+        spectral=spectral,
     )
 
 

@@ -58,7 +58,9 @@ def bridged(batch: Batch, tags: Sequence[Variable], exclusions: Sequence[Exclusi
 def _excluded_readings(batch: Batch, inputs: Sequence[Variable], exclusions: Sequence[Exclusion]) -> Bools:
     excluded = np.zeros(batch.values.shape, bool)
     for exclusion in exclusions:
-        excluded |= np.outer(exclusion.covers(batch.time_h), [exclusion.covers_tag(each.name) for each in inputs])
+        excluded |= np.outer(
+            exclusion.covers(batch.time_h), np.array([exclusion.covers_tag(each.name) for each in inputs], bool)
+        )
     return excluded
 
 

@@ -60,6 +60,7 @@ FUSION = Record(
     Key("smoothing_h", ARRAY),
     Key("fade_h", ARRAY),
     Key("limits_h", ARRAY),
+    Key("has_tags", BOOL),
 )
 SPECTRAL_STAGE = Record(
     SpectralStage,

@@ -53,8 +53,8 @@ class Fused(NamedTuple):
     """(vessels, frames): the age of the newest spectrum; NaN before the first."""
     old: Bools
     """(vessels, frames): true where that spectrum is too old."""
-    failed: Bools
-    """(vessels, frames): true where no usable spectrum is recent."""
+    blind: Bools
+    """(vessels, frames): true where no usable spectrum is recent, and there are no tags to go on from."""
 
 
 def averaged(
@@ -93,6 +93,8 @@ class Fusion:
     """The time over which an offset loses its meaning."""
     limits_h: Floats
     """(2,): no spectrum is old before the first of these times, and every one is after the second."""
+    has_tags: bool
+    """Without tags there is only the age curve. An unusual batch leaves that too, so no doubt draws it there."""
 
     @property
     def state_size(self) -> int:
@@ -102,7 +104,7 @@ class Fusion:
         """Move the covariates (..., analytes, columns) by offsets that are `since_h` (...,) old. Return the weights."""
         kept = np.nan_to_num(np.exp(-np.maximum(since_h, 0)[..., None] / self.fade_h))
         trust = self.offset_variance / (self.offset_variance + averages.added_variance)
-        weight: Floats = self.share * trust * kept
+        weight: Floats = self.share * kept * (trust if self.has_tags else 1)
         for column in (VALUE, CURVE_DEPARTURE):
             covariates[..., column] += weight * averages.offset
         covariates[..., ADDED_SD] = np.sqrt(self.explained_variance * (1 - trust * kept**2))
@@ -169,4 +171,6 @@ class Fusion:
         state[:, :SUMS] = np.column_stack(
             [each[:, -1] for each in (time_h, calibrated[..., CHECKSUM], first_h, newest_h, used_h, count)]
         )
-        return Fused(calibrated, weight, newest_h, age - newest_h > limit_h, ~(age - used_h <= limit_h))
+        return Fused(
+            calibrated, weight, newest_h, age - newest_h > limit_h, ~((age - used_h <= limit_h) | self.has_tags)
+        )

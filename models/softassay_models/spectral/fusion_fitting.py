@@ -37,8 +37,8 @@ class AnalyteFusion(NamedTuple):
     fade_h: float
 
 
-def joined(parts: Sequence[AnalyteFusion], limits_h: Floats) -> Fusion:
-    return Fusion(*np.array(parts).T, limits_h)  # type: ignore[call-arg]
+def joined(parts: Sequence[AnalyteFusion], limits_h: Floats, has_tags: bool) -> Fusion:
+    return Fusion(*np.array(parts).T, limits_h, has_tags)  # type: ignore[call-arg]
 
 
 def spacing_of(batches: Sequence[Batch]) -> float | None:
@@ -110,6 +110,7 @@ def fit_fusion(
     `y` and `batch` are the samples' assays and the places of their batches. Also returns the samples that it was
     validated on. Where too few have a spectrum, the errors of tags and spectra are taken to be independent.
     """
+    has_tags = batches[0].values.shape[1] > 0
     errors = y - covariates[:, VALUE]
     fade_h = _fade_h(errors, covariates[:, AGE], batch, length_h)
     error = float(min(member.errors[analyte] for member in calibrated.calibration.members))
@@ -128,12 +129,12 @@ def fit_fusion(
         assumed = AnalyteFusion(share, by_tags + error, share * by_tags, error, ASSUMED_SMOOTHING_H, fade_h)
         return assumed, np.ones(len(y), bool)
     variances = np.mean(offsets[fresh] ** 2, axis=0) + 1e-9 * error
-    faded = (offsets * np.exp(-since_h / fade_h) * variances / (variances + added))[fresh]
+    faded = (offsets * np.exp(-since_h / fade_h) * variances / (variances + has_tags * added))[fresh]
     shares = np.clip(errors[fresh] @ faded / (np.sum(faded**2, axis=0) + 1e-300), 0, 1)
     left = np.mean((errors[fresh, None] - shares * faded) ** 2, axis=0)
     best = int(np.argmax(left <= SMOOTHING_TOLERANCE * left.min()))
     explained = max(float(np.mean(errors[fresh] ** 2) - left[best]), 0)
     fusion = AnalyteFusion(float(shares[best]), float(variances[best]), explained, error, smoothing_h[best], fade_h)
     averages = Averages(*np.nan_to_num([offsets[:, best, None], added[:, best, None]]))
-    joined([fusion], np.zeros(2)).apply(covariates[:, None], averages, since_h[:, best])
+    joined([fusion], np.zeros(2), has_tags).apply(covariates[:, None], averages, since_h[:, best])
     return fusion, fresh

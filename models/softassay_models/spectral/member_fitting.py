@@ -19,12 +19,14 @@ COMPONENTS = 100
 BASIS_COMPONENTS = 12
 # The weight of a number of components is its mean squared error to the power of minus this.
 COMPONENTS_POWER = 8
-# Each analyte keeps its best members: this many with SNV, and this many without.
-KEPT_WITH_SNV, KEPT_WITHOUT_SNV = 12, 6
+# Each analyte keeps its best members: this many with SNV, and as many without.
+KEPT_MEMBERS = 7
 # Validation cannot tell squared errors apart that are within this factor of the least, so they count as equal.
 ALIKE_FACTOR = 1.2
 # Another probe has another gain, which validation does not show. A member without SNV gets this factor on its error.
 GAIN_FACTOR = 1.2
+# Half a range can do well in validation by chance, so its error gets this factor.
+PART_FACTOR = 1.3
 FOLDS, MIN_SPECTRA = 5, 6
 
 
@@ -98,12 +100,14 @@ def choose_recipes(candidates: Sequence[Pretreatment], data: Labelled) -> list[R
     """Validate every candidate, and return the good ones, best first. Each has a say only where it is good."""
     recipes = parallel.each(lambda pretreatment: _validated(pretreatment, data), candidates)
     errors = np.array([recipe.errors for recipe in recipes])
+    lengths = np.array([each.stop - each.start for each in candidates])
+    errors[lengths <= lengths.min() + 1] *= PART_FACTOR
     best_first = np.argsort(np.sum(np.argsort(np.argsort(errors, axis=0), axis=0), axis=1), kind="stable")
     least = ALIKE_FACTOR * errors.min(axis=0)
-    for normalised, kept, factor in ((True, KEPT_WITH_SNV, 1), (False, KEPT_WITHOUT_SNV, GAIN_FACTOR)):
+    for normalised, factor in ((True, 1), (False, GAIN_FACTOR)):
         kind = np.flatnonzero([each.normalised == normalised for each in candidates])
         ranks = np.argsort(np.argsort(errors[kind], axis=0, kind="stable"), axis=0)
-        errors[kind] = np.where(ranks < kept, factor * np.maximum(errors[kind], least), np.inf)
+        errors[kind] = np.where(ranks < KEPT_MEMBERS, factor * np.maximum(errors[kind], least), np.inf)
     chosen = [index for index in best_first.tolist() if np.isfinite(errors[index]).any()]
     return [recipes[index]._replace(errors=errors[index]) for index in chosen]
 

@@ -11,7 +11,7 @@ from softassay_models.spectral.calibration import ESTIMATES, FAULT, RESIDUAL, Ca
 from softassay_models.spectral.fusion import Fused
 
 
-def mark_spectra(estimates: Estimates, age: Floats, fused: Fused, wordings: Sequence[Wording], has_tags: bool) -> None:
+def mark_spectra(estimates: Estimates, age: Floats, fused: Fused, wordings: Sequence[Wording]) -> None:
     """Lower the quality of `estimates` (vessels, frames, analytes) where the spectrum is missing, old or faulty."""
     calibrated, none_yet = fused.calibrated, np.isnan(fused.newest_h)
     unsound = (calibrated[..., FAULT] > 0) | (calibrated[..., RESIDUAL:ESTIMATES] > 1).any(axis=2)
@@ -26,8 +26,8 @@ def mark_spectra(estimates: Estimates, age: Floats, fused: Fused, wordings: Sequ
         moments = map(moment, fused.newest_h[vessel, old].tolist(), age[vessel, old].tolist())
         reasons = np.array([f"there has been no new spectrum since {each}" for each in moments], object)
         estimates.lower_quality((vessel, old), Quality.UNCERTAIN, reasons[:, None])
-    if not has_tags and np.count_nonzero(fused.failed):
-        estimates.lower_quality(fused.failed, Quality.BAD, "the model has no tags to go on from")
+    if np.count_nonzero(fused.blind):
+        estimates.lower_quality(fused.blind, Quality.BAD, "the model has no tags to go on from")
 
 
 def mark_unconfirmed(estimates: Estimates, last_assay_h: Floats) -> None:
