@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from softassay_models.analysis.evaluation import with_samples
-from softassay_models.data.arrays import Bools, Floats, part_of
+from softassay_models.data.arrays import Bools, Floats
 from softassay_models.data.batch import Batch
 from softassay_models.data.card import Variable
 from softassay_models.data.exclusions import Exclusion
-from softassay_models.data.spectra import Spectra
 from softassay_models.features.impossible import without_sentinels
 
 # A totaliser's gain over an excluded stretch is believed up to this many times its largest gain in as long a time.
@@ -74,9 +73,7 @@ def _in_excluded_stretch(ages_h: Floats, exclusions: Sequence[Exclusion]) -> Boo
 def _without_spectra(batch: Batch, exclusions: Sequence[Exclusion]) -> Batch:
     if (spectra := batch.spectra) is None:
         return batch
-    kept = ~_in_excluded_stretch(spectra.time_h, exclusions)
-    rest = Spectra(spectra.axis, spectra.time_h[kept], spectra.intensities[kept], part_of(spectra.known_h, kept))
-    return replace(batch, spectra=rest)
+    return replace(batch, spectra=spectra[~_in_excluded_stretch(spectra.time_h, exclusions)])
 
 
 def _without_assays(batch: Batch, analytes: Sequence[Variable], exclusions: Sequence[Exclusion], blind: Bools) -> Batch:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from softassay_models.data.arrays import Floats
+from softassay_models.data.arrays import Bools, Floats, Ints, part_of
 
 # Single precision is finer than any detector. Files, the store and the engine all use it, so their estimates agree.
 Intensities = NDArray[np.float32]
@@ -24,6 +24,9 @@ class Spectra:
     """(spectra, channels), NaN where a channel has no value."""
     known_h: Floats | None = None
     """(spectra,), if recorded: the age of the first frame that held each spectrum; infinite if none did."""
+
+    def __getitem__(self, rows: slice | Ints | Bools) -> "Spectra":
+        return Spectra(self.axis, self.time_h[rows], self.intensities[rows], part_of(self.known_h, rows))
 
 
 @dataclass(frozen=True)

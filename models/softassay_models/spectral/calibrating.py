@@ -14,10 +14,10 @@ from softassay_models.data.folds import assign_folds, group_numbers
 from softassay_models.data.spectra import Spectra, Standards
 from softassay_models.errors import DataError
 from softassay_models.solvers.pls import ALWAYS_TRAINED
-from softassay_models.spectral.axis import binned, common_axis, resampled
-from softassay_models.spectral.calibration import CHECKSUM, ESTIMATES, FAULT, RESIDUAL, TIME, Calibration
+from softassay_models.spectral.axis import common_axis, resampled
+from softassay_models.spectral.calibration import ESTIMATES, FAULT, RESIDUAL, TIME, Calibration, screened_bins
 from softassay_models.spectral.components import Distances
-from softassay_models.spectral.faults import BLOCK_SPECTRA, LEARNT_SPECTRA, Fault, SoundSpectra
+from softassay_models.spectral.faults import LEARNT_SPECTRA, Fault, SoundSpectra
 from softassay_models.spectral.member_fitting import FOLDS, MIN_SPECTRA, Labelled, choose_recipes, fit_member
 from softassay_models.spectral.pretreatment import candidates
 
@@ -86,7 +86,6 @@ class _Reader:
     def __init__(self, sets: Sequence[Spectra], wanted: tuple[float, float] | None) -> None:
         self.axis = common_axis([each.axis for each in sets], wanted)
         self.bin_width = -(-len(self.axis) // MAX_BINS)
-        self.axis_bins = min(len(sets[0].axis) // self.bin_width, MAX_BINS)
         count = max(LEARNT_SPECTRA // len(sets), 1)
         some = np.vstack(
             [resampled(each.axis, each.intensities[evenly(len(each.time_h), count)], self.axis) for each in sets]
@@ -94,18 +93,10 @@ class _Reader:
         if not len(some := some[~np.isnan(some[:, 0])]):
             raise DataError("every spectrum lacks too many channels; set a range in which they have values")
         self.sound = SoundSpectra.fit(some)
-        self.typical = some[self.sound.screened(some) < Fault.SATURATED].sum(axis=0) / len(some)
+        self.typical = some[self.sound.screened(some) < Fault.SATURATED].mean(axis=0)
 
-    def __call__(self, spectra: Spectra, rows: Ints) -> _Screened:
-        values, bins = np.empty((len(rows), RESIDUAL)), []
-        values[:, TIME] = spectra.time_h[rows]
-        for start in range(0, len(rows), BLOCK_SPECTRA):
-            block = slice(start, start + BLOCK_SPECTRA)
-            channels = resampled(spectra.axis, spectra.intensities[rows[block]], self.axis)
-            values[block, CHECKSUM] = np.nan_to_num(channels.sum(axis=1))
-            values[block, FAULT] = self.sound.screened(channels)
-            bins.append(binned(channels, self.bin_width))
-        return _Screened(values, np.vstack(bins))
+    def __call__(self, spectra: Spectra) -> _Screened:
+        return _Screened(*screened_bins(spectra, self.axis, self.sound, self.bin_width))
 
 
 def _block_folds(time_h: Floats, assayed_h: Floats) -> Ints:
@@ -171,11 +162,11 @@ def calibrate(
         sets.append(Spectra(standards.axis, np.zeros(len(standards.assays)), standards.intensities))
     read = _Reader(sets, wanted_range)
     further = FURTHER_SPECTRA // max(len(measured), 1) + 1
-    screened = [read(spectra, _followed(batch, spectra, further)) for batch, spectra in measured]
+    screened = [read(spectra[_followed(batch, spectra, further)]) for batch, spectra in measured]
     data, folds = _of_batches([batch for batch, _ in measured], screened, analytes)
     of_batches = len(data.bins)
     if standards:
-        screened.append(read(sets[-1], np.arange(len(standards.assays))))
+        screened.append(read(sets[-1]))
         data, standard_folds = _with_standards(data, standards, screened[-1])
         folds = np.concatenate([folds, standard_folds])
     if len(data.bins) < MIN_SPECTRA:
@@ -186,7 +177,7 @@ def calibrate(
     ends = np.cumsum([len(each.values) for each in screened])[:-1]
     everything = _Screened(*map(np.vstack, zip(*screened, strict=True)))
     del screened
-    calibration, values = _fit(read, data, everything, folds, wanted_range is None)
+    calibration, values = _fit(read, data, everything, folds)
     parts = iter(np.split(values, ends))
     left_out = [next(parts) if batch.spectra and len(batch.spectra.time_h) else values[:0] for batch in batches]
     axis = read.axis
@@ -194,11 +185,9 @@ def calibrate(
     return Calibrated(calibration, description, left_out, next(parts, values[:0]))
 
 
-def _fit(
-    read: _Reader, data: Labelled, spectra: _Screened, folds: Ints, choose_range: bool
-) -> tuple[Calibration, Floats]:
+def _fit(read: _Reader, data: Labelled, spectra: _Screened, folds: Ints) -> tuple[Calibration, Floats]:
     """Return the calibration, and the values of `spectra`, each from the calibration without its fold."""
-    recipes = choose_recipes(candidates(data.bins, read.axis_bins, choose_range), data)
+    recipes = choose_recipes(candidates(data.bins), data)
     if not recipes:
         raise DataError("the assays that go with a spectrum are too few or all alike; add batches or standards")
     # The distances should not depend on the probe's gain, and should look where the calibration does.

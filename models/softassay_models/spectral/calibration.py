@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from zlib import crc32
 
 import numpy as np
 
-from softassay_models.data.arrays import Floats, Ints
+from softassay_models.data.arrays import Bools, Floats, Ints
 from softassay_models.data.batch import last_at
 from softassay_models.data.spectra import Spectra
 from softassay_models.errors import DataError
@@ -14,10 +15,32 @@ from softassay_models.spectral.components import Distances
 from softassay_models.spectral.faults import BLOCK_SPECTRA, FAULT_TEXTS, Fault, SoundSpectra
 from softassay_models.spectral.members import Member, combined, usual_weights
 
-# The columns of a spectrum's values: its age, its fault, the sum of its channels, and its residual and leverage as
+# The columns of a spectrum's values: its age, its fault, its checksum, and its residual and leverage as
 # multiples of their limits. From ESTIMATES on there is each analyte's estimate, and then for each the variance that
 # it has beyond the usual error.
 TIME, FAULT, CHECKSUM, RESIDUAL, LEVERAGE, ESTIMATES = range(6)
+
+
+def is_unusual(rows: Floats) -> Bools:
+    """Return which spectra are beyond the limit of their residual or leverage, given their values (..., width)."""
+    return np.asarray((rows[..., RESIDUAL:ESTIMATES] > 1).any(axis=-1))
+
+
+def _checksums(spectra: Spectra) -> Floats:
+    """Return a number for each spectrum that is the same only if the spectrum is."""
+    return np.array([crc32(np.ascontiguousarray(each).data) for each in spectra.intensities], float)
+
+
+def screened_bins(spectra: Spectra, axis: Floats, sound: SoundSpectra, bin_width: int) -> tuple[Floats, Floats]:
+    """Return the spectra's values before RESIDUAL, and the spectra on `axis`, without spikes and in bins."""
+    values, bins = np.empty((len(spectra.time_h), RESIDUAL)), []
+    values[:, TIME], values[:, CHECKSUM] = spectra.time_h, _checksums(spectra)
+    for start in range(0, len(values), BLOCK_SPECTRA):
+        block = slice(start, start + BLOCK_SPECTRA)
+        channels = resampled(spectra.axis, spectra.intensities[block], axis)
+        values[block, FAULT] = sound.screened(channels)
+        bins.append(binned(channels, bin_width))
+    return values, np.vstack(bins)
 
 
 def held_spectra(spectra: Spectra, frame_h: Floats) -> Ints:
@@ -74,14 +97,13 @@ class Calibration:
     def read(self, spectra: Spectra) -> Floats:
         """Return each spectrum's values (spectra, width). They depend on no other spectrum."""
         rows = np.zeros((len(spectra.time_h), self.width))
-        rows[:, TIME], rows[:, FAULT] = spectra.time_h, Fault.OTHER_AXIS
-        if covers(spectra.axis, self.axis):
-            for start in range(0, len(rows), BLOCK_SPECTRA):
-                block = slice(start, start + BLOCK_SPECTRA)
-                channels = resampled(spectra.axis, spectra.intensities[block], self.axis)
-                rows[block, CHECKSUM] = np.nan_to_num(channels.sum(axis=1))
-                rows[block, FAULT] = self.sound.screened(channels)
-                rows[block, RESIDUAL:] = self.measure(binned(channels, self.bin_width))
+        if not covers(spectra.axis, self.axis):
+            rows[:, TIME], rows[:, FAULT], rows[:, CHECKSUM] = spectra.time_h, Fault.OTHER_AXIS, _checksums(spectra)
+            return rows
+        for start in range(0, len(rows), BLOCK_SPECTRA):
+            block = slice(start, start + BLOCK_SPECTRA)
+            values, bins = screened_bins(spectra[block], self.axis, self.sound, self.bin_width)
+            rows[block] = np.hstack([values, self.measure(bins)])
         return rows
 
     def measure(self, bins: Floats) -> Floats:
@@ -101,10 +123,10 @@ class Calibration:
     @staticmethod
     def faults(rows: Floats) -> list[str]:
         """Return what is wrong with each spectrum, given its values (spectra, width); empty for a sound one."""
-        return [_fault_text(Fault(int(fault)), *distances) for fault, *distances in rows[:, _JUDGED].tolist()]
-
-
-_JUDGED = [FAULT, RESIDUAL, LEVERAGE]
+        return [
+            _fault_text(Fault(int(fault)), *distances)
+            for fault, *distances in rows[:, [FAULT, RESIDUAL, LEVERAGE]].tolist()
+        ]
 
 
 def _fault_text(fault: Fault, residual: float, leverage: float) -> str:

@@ -14,7 +14,7 @@ import numpy as np
 
 from softassay_models.data.arrays import Bools, Floats, decaying_sum, forward_fill, previous_frame
 from softassay_models.data.ledger import INSTANT_H
-from softassay_models.spectral.calibration import CHECKSUM, ESTIMATES, FAULT, TIME
+from softassay_models.spectral.calibration import CHECKSUM, ESTIMATES, FAULT, TIME, is_unusual
 from softassay_models.spectral.faults import Fault
 from softassay_models.uncertainty.batch_state import BatchState
 from softassay_models.uncertainty.residuals import ADDED_SD, CURVE_DEPARTURE, VALUE
@@ -30,6 +30,8 @@ SUM_COUNT = 5
 STEADY_H, QUICK_SHARE = 3.0, 0.5
 # At inoculation the broth is not mixed and the probe has not settled, so an unusual spectrum is more in doubt.
 SETTLING_FACTOR, SETTLING_H = 10.0, 0.1
+# An offset is far if it is beyond this many of its usual standard deviations.
+FAR_SD = 3.0
 # A decay that leaves nothing of the earlier spectra.
 FORGET = 40.0
 
@@ -154,6 +156,9 @@ class Fusion:
             if batch_state.ledger.additions and (rows := used[vessel]).any():
                 plain = batch_state.without_additions(estimates[vessel, rows], time_h[vessel, rows], age[vessel, rows])
                 offsets[vessel, rows] += plain - estimates[vessel, rows]
+        if self.has_tags:  # An unusual spectrum that is also far from the tags is most likely wrong by that much.
+            far = np.fmax(offsets**2 - FAR_SD**2 * self.offset_variance, 0)
+            added = added + far * is_unusual(calibrated)[..., None]
 
         def latest(where: Bools, column: int) -> Floats:
             return forward_fill(time_h[..., None], where[..., None], state[:, column, None])[..., 0]

@@ -18,7 +18,7 @@ COMPONENTS = 100
 # A member's basis has at most this many components, and one for every four spectra.
 BASIS_COMPONENTS = 12
 # The weight of a number of components is its mean squared error to the power of minus this.
-COMPONENTS_POWER = 8
+COMPONENTS_POWER = 4
 # Each analyte keeps its best members: this many with SNV, and as many without.
 KEPT_MEMBERS = 7
 # Validation cannot tell squared errors apart that are within this factor of the least, so they count as equal.

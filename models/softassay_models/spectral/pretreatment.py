@@ -7,7 +7,7 @@ import numpy as np
 from softassay_models.data.arrays import Floats
 from softassay_models.data.spectra import MIN_CHANNELS
 
-# Each filter's order of derivative, and its window as a share of the whole axis. A derivative of 0 takes the baseline
+# Each filter's order of derivative, and its window as a share of the axis. A derivative of 0 takes the baseline
 # off: the spectrum is smoothed lightly, and its smoothing over the window is subtracted.
 FILTERS = ((0, 0.06), (0, 0.12), (1, 0.01), (1, 0.02), (2, 0.02), (2, 0.03))
 # The least window of each order of derivative, in bins.
@@ -69,17 +69,15 @@ def _quiet_range(bins: Floats) -> tuple[int, int]:
     return int(edges[longest]), int(edges[longest + 1]) - 1
 
 
-def candidates(bins: Floats, axis_bins: int, choose_range: bool) -> list[Pretreatment]:
-    """Return the pretreatments to try on binned spectra. `axis_bins` is the length of an axis that is not cut."""
-    ranges = [(0, bins.shape[1])]
-    if choose_range:
-        start, stop = _quiet_range(bins)
-        middle = (start + stop) // 2
-        if stop - start > NEARLY_ALL * bins.shape[1]:
-            ranges = []
-        parts = [(start, stop), (start, middle), (middle, stop)]
-        ranges += [part for part in parts if part[1] - part[0] >= MIN_CHANNELS]
-    filters = {(order, max(round(share * axis_bins), LEAST_WINDOWS[order]) | 1): None for order, share in FILTERS}
+def candidates(bins: Floats) -> list[Pretreatment]:
+    """Return the pretreatments to try on binned spectra: on all of them, on their quiet range, and on its halves."""
+    count = bins.shape[1]
+    start, stop = _quiet_range(bins)
+    middle = (start + stop) // 2
+    ranges = [part for part in ((start, stop), (start, middle), (middle, stop)) if part[1] - part[0] >= MIN_CHANNELS]
+    if stop - start <= NEARLY_ALL * count:
+        ranges.insert(0, (0, count))
+    filters = {(order, max(round(share * count), LEAST_WINDOWS[order]) | 1): None for order, share in FILTERS}
     return [
         Pretreatment(start, stop, order, window, normalised)
         for start, stop in ranges

@@ -7,14 +7,14 @@ import numpy as np
 from softassay_models.data.arrays import Floats
 from softassay_models.data.estimates import Estimates, Quality
 from softassay_models.data.wording import Wording
-from softassay_models.spectral.calibration import ESTIMATES, FAULT, RESIDUAL, Calibration
+from softassay_models.spectral.calibration import FAULT, Calibration, is_unusual
 from softassay_models.spectral.fusion import Fused
 
 
 def mark_spectra(estimates: Estimates, age: Floats, fused: Fused, wordings: Sequence[Wording]) -> None:
     """Lower the quality of `estimates` (vessels, frames, analytes) where the spectrum is missing, old or faulty."""
     calibrated, none_yet = fused.calibrated, np.isnan(fused.newest_h)
-    unsound = (calibrated[..., FAULT] > 0) | (calibrated[..., RESIDUAL:ESTIMATES] > 1).any(axis=2)
+    unsound = (calibrated[..., FAULT] > 0) | is_unusual(calibrated)
     if np.count_nonzero(none_yet):
         estimates.lower_quality(none_yet, Quality.UNCERTAIN, "there is no spectrum of this batch yet")
     if np.count_nonzero(unsound := unsound & ~none_yet & ~fused.old):
