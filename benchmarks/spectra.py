@@ -90,7 +90,8 @@ def mir(data):
     y, kept = scored.assays[:, 0], (standards.axis >= 950) & (standards.axis <= 1500)
     errors = []
     for treat in PEER_PRETREATMENTS.values():
-        fitted = peer(treat(standards.intensities[:, kept].astype(float)), standards.assays[:, 0], KFold(4))
+        X = treat(standards.intensities[:, kept].astype(float))
+        fitted = peer(X, standards.assays[:, 0], GroupKFold(4), np.arange(len(X)))
         errors.append(rmse(np.maximum(fitted.predict(treat(at_assays(scored)[:, kept])), 0) - y))
     print(f"mir-ethanol: the best PLS has {min(errors):.3f}")
     for wanted in (None, (950, 1500)):

@@ -54,6 +54,7 @@ CALIBRATION = Record(
 FUSION = Record(
     Fusion,
     Key("share", ARRAY),
+    Key("tag_error_weights", ARRAY),
     Key("offset_variance", ARRAY),
     Key("explained_variance", ARRAY),
     Key("error", ARRAY),

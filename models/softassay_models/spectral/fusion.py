@@ -17,7 +17,7 @@ from softassay_models.data.ledger import INSTANT_H
 from softassay_models.spectral.calibration import CHECKSUM, ESTIMATES, FAULT, TIME, is_unusual
 from softassay_models.spectral.faults import Fault
 from softassay_models.uncertainty.batch_state import BatchState
-from softassay_models.uncertainty.residuals import ADDED_SD, CURVE_DEPARTURE, VALUE
+from softassay_models.uncertainty.residuals import ADDED_SD, CONVERTED, CURVE_DEPARTURE, MEMBERS, VALUE
 
 # The state: the age and the checksum of the spectrum that the last frame held, the ages of the first, the newest and
 # the newest usable spectrum, and the number of spectra. Five sums for each analyte follow.
@@ -59,6 +59,18 @@ class Fused(NamedTuple):
     """(vessels, frames): true where no usable spectrum is recent, and there are no tags to go on from."""
 
 
+def error_signs(covariates: Floats) -> Floats:
+    """Return (..., 3): what the tags' error may grow with. They are 1, the estimate, and its members' disagreement."""
+    disagreement = np.linalg.norm(covariates[..., MEMBERS:CONVERTED], axis=-1)
+    return np.stack([np.ones(disagreement.shape), np.abs(covariates[..., VALUE]), disagreement], axis=-1)
+
+
+def local_share(share: Floats, tag_variance: Floats) -> Floats:
+    """Return the spectra's share where the tags' variance is this multiple of its mean."""
+    local: Floats = share * tag_variance / (share * tag_variance + 1 - share)
+    return local
+
+
 def averaged(
     sums: Floats, elapsed_h: Floats, offsets: Floats, added: Floats, used: Bools, error: Floats, smoothing_h: Floats
 ) -> Averages:
@@ -81,10 +93,12 @@ def averaged(
 
 @dataclass(frozen=True)
 class Fusion:
-    """How far each analyte's estimate follows the spectra. All arrays are (analytes,)."""
+    """How far each analyte's estimate follows the spectra. The arrays are (analytes,), unless they say otherwise."""
 
     share: Floats
-    """The share of a fresh, usual offset that is added."""
+    """The share of a fresh, usual offset that is added, where the tags err as much as they do on average."""
+    tag_error_weights: Floats
+    """(analytes, 3): weights on `error_signs`, which give the tags' error as a multiple of its root mean square."""
     offset_variance: Floats
     explained_variance: Floats
     """How much of the tags' squared error such an offset removes."""
@@ -106,10 +120,11 @@ class Fusion:
         """Move the covariates (..., analytes, columns) by offsets that are `since_h` (...,) old. Return the weights."""
         kept = np.nan_to_num(np.exp(-np.maximum(since_h, 0)[..., None] / self.fade_h))
         trust = self.offset_variance / (self.offset_variance + averages.added_variance)
-        weight: Floats = self.share * kept * (trust if self.has_tags else 1)
+        tag_variance = np.vecdot(error_signs(covariates), self.tag_error_weights) ** 2
+        weight: Floats = local_share(self.share, tag_variance) * kept * (trust if self.has_tags else 1)
         for column in (VALUE, CURVE_DEPARTURE):
             covariates[..., column] += weight * averages.offset
-        covariates[..., ADDED_SD] = np.sqrt(self.explained_variance * (1 - trust * kept**2))
+        covariates[..., ADDED_SD] = np.sqrt(self.explained_variance * tag_variance * (1 - trust * kept**2))
         return weight
 
     def takes_in(

@@ -5,14 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softassay_models.data.arrays import Bools, Floats, Ints
+from softassay_models.data.arrays import Bools, Floats, Ints, rmse
 from softassay_models.data.batch import Batch, last_at
 from softassay_models.data.curves import AgeCurves
 from softassay_models.data.ledger import mass_balance
 from softassay_models.spectral.calibrating import PAIRING_SHARE, Calibrated
 from softassay_models.spectral.calibration import ESTIMATES, FAULT, TIME
 from softassay_models.spectral.faults import Fault
-from softassay_models.spectral.fusion import OLD_SPACINGS, SUM_COUNT, Averages, Fusion, averaged
+from softassay_models.spectral.fusion import (
+    OLD_SPACINGS,
+    SUM_COUNT,
+    Averages,
+    Fusion,
+    averaged,
+    error_signs,
+    local_share,
+)
 from softassay_models.spectral.member_fitting import MIN_SPECTRA
 from softassay_models.uncertainty.residuals import AGE, VALUE
 
@@ -20,6 +28,9 @@ from softassay_models.uncertainty.residuals import AGE, VALUE
 SMOOTHING_SPACINGS = np.array([1e-3, 0.5, 1, 2, 4, 8])
 # Averaging delays the answer to a change, so the shortest time is taken whose squared error is this near the least.
 SMOOTHING_TOLERANCE = 1.03
+SHARES = np.linspace(0, 1, 41)
+# The tags' error is taken to be the same everywhere, or at least this share of its mean.
+EVEN_ERROR, LEAST_ERROR_SHARE = np.array([1.0, 0, 0]), 0.1
 # No spectrum is old before this share of a batch's length.
 OLD_SHARE = 0.01
 # What is assumed where no batch has spectra: the time to average over, and the limits of a spectrum's age.
@@ -35,10 +46,12 @@ class AnalyteFusion(NamedTuple):
     error: float
     smoothing_h: float
     fade_h: float
+    tag_error_weights: Floats = EVEN_ERROR
 
 
 def joined(parts: Sequence[AnalyteFusion], limits_h: Floats, has_tags: bool) -> Fusion:
-    return Fusion(*np.array(parts).T, limits_h, has_tags)  # type: ignore[call-arg]
+    by_name = {name: np.array([getattr(part, name) for part in parts]) for name in AnalyteFusion._fields}
+    return Fusion(**by_name, limits_h=limits_h, has_tags=has_tags)
 
 
 def spacing_of(batches: Sequence[Batch]) -> float | None:
@@ -61,6 +74,15 @@ def _fade_h(errors: Floats, age_h: Floats, batch: Ints, length_h: float) -> floa
     correlation = first @ second / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-300)
     lag_h = np.diff(age_h)[same].mean() if same.any() else 0
     return float(np.clip(-lag_h / np.log(np.clip(correlation, 0.01, 0.99)), 0.02 * length_h, length_h))
+
+
+def _tag_error_weights(errors: Floats, signs: Floats) -> Floats:
+    """Return `Fusion.tag_error_weights` for one analyte."""
+    from scipy.optimize import nnls
+
+    sizes = np.abs(errors)
+    weights: Floats = nnls(signs, sizes)[0] + (LEAST_ERROR_SHARE * sizes.mean() or 1.0) * EVEN_ERROR
+    return weights / rmse(signs @ weights)
 
 
 def _averages_at_samples(
@@ -130,11 +152,14 @@ def fit_fusion(
         return assumed, np.ones(len(y), bool)
     variances = np.mean(offsets[fresh] ** 2, axis=0) + 1e-9 * error
     faded = (offsets * np.exp(-since_h / fade_h) * variances / (variances + has_tags * added))[fresh]
-    shares = np.clip(errors[fresh] @ faded / (np.sum(faded**2, axis=0) + 1e-300), 0, 1)
-    left = np.mean((errors[fresh, None] - shares * faded) ** 2, axis=0)
-    best = int(np.argmax(left <= SMOOTHING_TOLERANCE * left.min()))
-    explained = max(float(np.mean(errors[fresh] ** 2) - left[best]), 0)
-    fusion = AnalyteFusion(float(shares[best]), float(variances[best]), explained, error, smoothing_h[best], fade_h)
+    signs = error_signs(covariates)
+    weights = _tag_error_weights(errors, signs) if has_tags else EVEN_ERROR
+    local = local_share(SHARES, (signs[fresh] @ weights)[:, None] ** 2)
+    # (smoothings, shares): the squared error that is left.
+    left = np.mean((errors[fresh, None, None] - faded[:, :, None] * local[:, None]) ** 2, axis=0)
+    best = int(np.argmax(left.min(axis=1) <= SMOOTHING_TOLERANCE * left.min()))
+    share, explained = float(SHARES[np.argmin(left[best])]), float(left[best, 0] - left[best].min())
+    fusion = AnalyteFusion(share, float(variances[best]), explained, error, smoothing_h[best], fade_h, weights)
     averages = Averages(*np.nan_to_num([offsets[:, best, None], added[:, best, None]]))
     joined([fusion], np.zeros(2), has_tags).apply(covariates[:, None], averages, since_h[:, best])
     return fusion, fresh
