@@ -91,7 +91,7 @@ def mir(data):
     errors = []
     for treat in PEER_PRETREATMENTS.values():
         X = treat(standards.intensities[:, kept].astype(float))
-        fitted = peer(X, standards.assays[:, 0], GroupKFold(4), np.arange(len(X)))
+        fitted = peer(X, standards.assays[:, 0], KFold(4))
         errors.append(rmse(np.maximum(fitted.predict(treat(at_assays(scored)[:, kept])), 0) - y))
     print(f"mir-ethanol: the best PLS has {min(errors):.3f}")
     for wanted in (None, (950, 1500)):
