@@ -102,7 +102,9 @@ class Model(SensorModel):
     @cached_property
     def _priors(self) -> BatchPriors:
         correlations = np.eye(len(self.analyte_models)) if self.correlations is None else self.correlations
-        return BatchPriors(self.analyte_models, self.pipeline.screen.gap_h, self.directions, correlations)
+        return BatchPriors(
+            self.analyte_models, self.pipeline.screen.gap_h, self.directions, correlations, bool(self.spectral)
+        )
 
     def start_batch(self, ledger: Ledger | None = None) -> BatchState:
         """Return the state of a batch that has had no frame yet. It runs with the ledger's standing conditions.

@@ -10,6 +10,8 @@ METHOD_NAMES = ("auto", "kta-lssvr", "mlssvr", "gra-kfcm-drvm", "pls")
 DEFAULT_METHOD = "auto"
 # The method on the card of a formula. Nothing is trained with it.
 FORMULA_METHOD = "formula"
+# The setting in an analyte's validation that holds its error without the spectra.
+WITHOUT_SPECTRA = "RMSE without spectra"
 # What a user may say that a tag is: the feed that goes in, the broth's volume, or CO2 or O2 exchange from the off-gas.
 ROLES = ("feed", "volume", "off_gas")
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from softassay_models.data.arrays import Floats, Ints, evenly, rmse
 from softassay_models.data.batch import Batch, assay_spacing_h
-from softassay_models.data.card import BatchError, Validation
+from softassay_models.data.card import WITHOUT_SPECTRA, BatchError, Validation
 from softassay_models.data.folds import assign_folds
 from softassay_models.methods.analyte_model import AnalyteModel, Anchor, covariates_of
 from softassay_models.methods.auto.blend import Blend
@@ -102,7 +102,7 @@ def fit_analyte(
         )
         covariates[:, VALUE] = np.maximum(covariates[:, VALUE], floor)
         settings = settings | calibrated.settings(table.analyte)
-        settings |= {"spectra's share": fusion.share, "RMSE without spectra": rmse(by_tags[rows])}
+        settings |= {"spectra's share": fusion.share, WITHOUT_SPECTRA: rmse(by_tags[rows])}
     covariates, y = covariates[rows], y[rows]
     residuals = fit_residuals(covariates, y, runs[rows], groups, drift_h, anchored)
     signed = floor_of(np.concatenate([batch.assays[:, table.analyte] for batch in batches])) < 0

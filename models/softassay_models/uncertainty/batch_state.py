@@ -11,7 +11,7 @@ from softassay_models.data.batch import last_at
 from softassay_models.data.curves import AgeCurves
 from softassay_models.data.estimates import Estimates, Quality
 from softassay_models.data.folds import rows_by_fold
-from softassay_models.data.ledger import INSTANT_H, Addition, Ledger, mass_balance
+from softassay_models.data.ledger import INSTANT_H, Addition, Assay, Ledger, mass_balance
 from softassay_models.data.wording import Wording
 from softassay_models.uncertainty.correction import Observation, Posterior, PosteriorCache
 from softassay_models.uncertainty.cross_correction import CrossCorrection
@@ -45,6 +45,8 @@ class BatchPriors(NamedTuple):
     gap_h: float
     directions: Directions | None
     correlations: Floats
+    sees_additions: bool
+    """Whether its inputs show an addition, as spectra do."""
 
 
 class Bounds(NamedTuple):
@@ -114,7 +116,7 @@ class BatchState:
         """How its reasons name tags, values and moments. A live plant puts in its own names, units and clock."""
         self.traces: list[Trace] | None = None
         """Whoever sets this to a list gets a trace of all frames that are estimated, and must empty it."""
-        self._priors, self._gap_h, self._directions, self._correlations = priors
+        self._priors, self._gap_h, self._directions, self._correlations, self._sees_additions = priors
         # Covariates (analytes, columns) of the last frame, and by sampling time. Kept only where there is a ledger.
         self._last_covariates: Floats | None = None
         self._sample_covariates: dict[float, Floats] = {}
@@ -209,13 +211,22 @@ class BatchState:
             for analyte, prior in enumerate(self._priors)
         ]
 
+    def _compares(self, assay: Assay, age_h: float) -> bool:
+        """Return whether there is an estimate at the assay's sampling time that still holds at an age.
+
+        One from spectra does not, if they showed an addition that has since been entered or withdrawn.
+        """
+        if (covariates := self._sample_covariates.get(assay.time_h)) is None:
+            return False
+        then_h = float(covariates[0, AGE])
+        shown = [each for each in self.ledger.additions if self._sees_additions and each.time_h + INSTANT_H < then_h]
+        return all(each.applies_at(then_h) == each.applies_at(age_h) for each in shown)
+
     def _observations(
         self, additions: Sequence[Addition], overlaps: Sequence[Overlaps], age_h: float
     ) -> list[list[Observation]]:
         """Return, for each analyte, the assays that are known at an age, in the order of sampling."""
-        assays = [
-            assay for assay in self.ledger.assays if assay.applies_at(age_h) and assay.time_h in self._sample_covariates
-        ]
+        assays = [assay for assay in self.ledger.assays if assay.applies_at(age_h) and self._compares(assay, age_h)]
         assays.sort(key=lambda assay: (assay.time_h, assay.value))
         dilutions, additions_by_assay = mass_balance(
             additions, np.array([assay.time_h for assay in assays]), len(self._priors)

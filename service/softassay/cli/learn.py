@@ -36,7 +36,7 @@ from softassay.cli.common import (
 from softassay.cli.suspects import KeepSuspects, say_suspects
 from softassay.common.errors import UserError
 from softassay.common.files import write_atomically
-from softassay_models.data.card import DEFAULT_METHOD, METHOD_NAMES, ROLES, Variable
+from softassay_models.data.card import DEFAULT_METHOD, METHOD_NAMES, ROLES, WITHOUT_SPECTRA, Variable
 from softassay_models.data.raw_inputs import raw_tags
 
 if TYPE_CHECKING:
@@ -221,6 +221,8 @@ def train(
     for name, found in card.validation.items():
         samples = "assays" if card.batches else "standards"
         say(f"  {name}: RMSE {found.rmse:.4g} on {found.assays} {samples} in tuning; evaluate gives a fair test")
+        if WITHOUT_SPECTRA in found.settings:
+            say(f"    Without spectra, it would be {found.settings[WITHOUT_SPECTRA]:.4g}")
     say_warnings(card, out.name)
 
 

@@ -163,11 +163,14 @@ def test_when_the_tags_fail_the_spectra_go_on(both):
     assert error(both, batch, DURING) < 1
 
 
-@pytest.mark.parametrize("known_h", [-np.inf, 55.2])
+@pytest.mark.parametrize("known_h", [-np.inf, 58.2])
 def test_a_bolus_that_the_spectra_show_counts_once(both, known_h):
     bolus = Addition(time_h=50, known_h=known_h, share=1e-3, concentrations=(8e3,))
-    value = both.predict(replace(made(20, bolus=8), additions=[bolus])).value[:, 0]
-    assert np.abs(value - truth(20) - 8)[max(known_h, 50) < AGES].max() < 1.5
+    batch, known = replace(made(20, bolus=8), additions=[bolus]), max(known_h, 50) < AGES
+    for ledger in (batch.ledger(), batch.ledger(lab_delay_h=4)):
+        estimates = both.predict(batch, ledger=ledger)[known, 0]
+        assert np.abs(estimates.value - truth(20)[known] - 8).max() < 1.5
+        assert not any("assay" in each for each in estimates.reason)
 
 
 @settings(max_examples=6)
