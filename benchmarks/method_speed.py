@@ -22,6 +22,7 @@ from threadpoolctl import threadpool_limits
 
 from datasets import PENSIM, load, pensim_batches
 from softassay_models.data.arrays import evenly, rmse
+from softassay_models.data.batch import Batch
 from softassay_models.methods.registry import METHODS
 from softassay_models.regressors import KTALSSVR, RVM
 from softassay_models.search import ChaosSwarm
@@ -42,7 +43,7 @@ def problems(data):
     for batch in load(data, "indpensim")[0][:8]:
         ages = batch.time_h[evenly(len(batch.time_h), 400)]
         titer = np.interp(ages, batch.assay_time_h, batch.assays[:, 0])[:, None]
-        dense.append(replace(batch, values=batch.values[:, -13:], doubtful=None, assay_time_h=ages, assays=titer))
+        dense.append(Batch(batch.name, batch.time_h, batch.values[:, -13:], ages, titer))
     yield "indpensim", dense
 
 

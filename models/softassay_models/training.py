@@ -27,6 +27,8 @@ from softassay_models.features.signal_choice import Signal, propose_signals
 from softassay_models.features.signals import STEPS
 from softassay_models.features.windows import History
 from softassay_models.methods.analyte_fitting import fit_analyte
+from softassay_models.methods.analyte_model import AnalyteModel
+from softassay_models.methods.auto.blend import Blend
 from softassay_models.methods.balance.fitting import fit_balance, pose_balance
 from softassay_models.methods.registry import METHODS, WITHOUT_TAGS, Method, present
 from softassay_models.methods.table import Samples
@@ -230,10 +232,11 @@ def _fit(
     if calibrated:
         fusions, limits_h = [each.fusion for each in fitted if each.fusion], age_limits(batches, samples.length_h)
         spectral = SpectralStage(calibrated.calibration, joined(fusions, limits_h, has_tags=bool(card.inputs)))
+    pipeline, analyte_models = _with_summed_rates(pipeline, [each.model for each in fitted])
     return Model(
         card=replace(card, validation=validation, uses_age=pipeline.history.age),
         pipeline=pipeline,
-        analyte_models=tuple(each.model for each in fitted),
+        analyte_models=tuple(analyte_models),
         conditions=conditions,
         condition_losses=None,
         balance=balance,
@@ -242,6 +245,18 @@ def _fit(
         correlations=fit_correlations(np.column_stack([each.errors for each in fitted]), samples.batch),
         spectral=spectral,
     )
+
+
+def _with_summed_rates(pipeline: Pipeline, models: list[AnalyteModel]) -> tuple[Pipeline, list[AnalyteModel]]:
+    """Move the kinetic members' weights into the pipeline. The estimates stay the same, and take far less work."""
+    if pipeline.rates is None:
+        return pipeline, models
+    blends = [each.predictor for each in models if isinstance(each.predictor, Blend)]
+    rates, weights = pipeline.rates.summed(np.array([blend.rate_weights for blend in blends]))
+    return replace(pipeline, rates=rates), [
+        replace(model, predictor=replace(blend, rate_weights=own))
+        for model, blend, own in zip(models, blends, weights, strict=True)
+    ]
 
 
 def _with_losses(model: Model, batches: Sequence[Batch]) -> Model:

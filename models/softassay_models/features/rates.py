@@ -1,6 +1,6 @@
 """Rate features: random functions of the history features, integrated over the batch. The kinetic member uses them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -31,6 +31,11 @@ class RateFeatures:
     shift: Floats
     length_h: float
     """A batch's usual length."""
+    readout: Floats | None = None
+    """(functions + 1, BLOCKS, sums): weights on the features. With them, each block holds only their weighted sums.
+
+    Integration is linear, so a trained model integrates one sum for each analyte instead of every function.
+    """
 
     @classmethod
     def draw(cls, features: Floats, usable: Ints, age: bool, length_h: float, seed: int) -> "RateFeatures":
@@ -46,12 +51,21 @@ class RateFeatures:
         return cls(features.mean(axis=0), 1 / column_sd(features), mixing, rng.normal(size=FUNCTIONS), length_h)
 
     @property
+    def _block_size(self) -> int:
+        return len(self.shift) + 1 if self.readout is None else self.readout.shape[2]
+
+    @property
     def columns(self) -> int:
-        return BLOCKS * (len(self.shift) + 1)
+        return BLOCKS * self._block_size
 
     @property
     def state_size(self) -> int:
-        return len(LOSS_RATES) * (len(self.shift) + 1)
+        return len(LOSS_RATES) * self._block_size
+
+    def summed(self, weights: Floats) -> tuple["RateFeatures", Floats]:
+        """Return the stage that gives just the sums with `weights` (sums, columns), and the weights on its columns."""
+        readout = weights.reshape(len(weights), BLOCKS, -1).T.copy()
+        return replace(self, readout=readout), np.tile(np.eye(len(weights)), BLOCKS)
 
     def advance(self, state: Floats, elapsed_h: Floats, features: Floats) -> Floats:
         """Return the rate features (vessels, frames, columns) of the next frames. Updates `state`."""
@@ -59,19 +73,26 @@ class RateFeatures:
 
     def standardised(self, features: Floats) -> Floats:
         """Return z for history features (..., features)."""
-        return ((features - self.centre) * self.scale).clip(-3, 3)
+        return np.minimum(np.maximum((features - self.centre) * self.scale, -3), 3)
 
     def integrate(self, state: Floats, elapsed_h: Floats, mixed: Floats) -> Floats:
         """Do the work of `advance`, given z · mixing (vessels, frames, functions)."""
-        # (vessels, frames, 1, functions + 1); the last function is a constant.
-        rates = np.full((*elapsed_h.shape, 1, len(self.shift) + 1), 0.3)
-        rates[..., 0, :-1] = np.tanh(mixed + self.shift) / np.sqrt(len(self.shift))
+        functions = len(self.shift)
+        # (vessels * frames, functions + 1); the last function is a constant.
+        rates: Floats = np.empty((elapsed_h.size, functions + 1))
+        np.divide(np.tanh(mixed + self.shift).reshape(-1, functions), functions**0.5, out=rates[:, :-1])
+        rates[:, -1] = 0.3
+        if self.readout is not None:
+            rates = rates @ self.readout.reshape(functions + 1, -1)
+        # (vessels, frames, 1, block size), or with a row for each block.
+        rates = rates.reshape(*elapsed_h.shape, -1, self._block_size)
         elapsed = (elapsed_h / self.length_h)[..., None, None]
         decay = elapsed * LOSS_RATES[:, None]
         # A constant rate over the step adds elapsed (1 - exp(-decay)) / decay. The last factor gives the blocks a
         # similar size.
-        remaining_share = np.divide(-np.expm1(-decay), decay, out=np.ones_like(decay), where=decay > 0)
+        remaining_share = np.divide(-np.expm1(-decay), decay, out=np.ones(decay.shape), where=decay > 0)
         gain = elapsed * remaining_share * (1 + LOSS_RATES[:, None] / 2)
-        integrals = decaying_sum(decay, gain * rates, np.nan_to_num(state).reshape(len(state), len(LOSS_RATES), -1))
+        before = np.where(np.isnan(state), 0, state).reshape(len(state), len(LOSS_RATES), -1)
+        integrals = decaying_sum(decay, gain * rates[:, :, : len(LOSS_RATES)], before)
         state[:] = integrals[:, -1].reshape(len(state), -1)
-        return np.concatenate([integrals, 0.2 * rates], axis=2).reshape(*elapsed_h.shape, -1)
+        return np.concatenate([integrals, 0.2 * rates[:, :, -1:]], axis=2).reshape(*elapsed_h.shape, -1)

@@ -11,7 +11,6 @@ from softassay_models.features.conditions import ConditionColumns
 from softassay_models.formula_sensor.model import FormulaModel
 from softassay_models.methods.analyte_model import AnalyteModel, Anchor
 from softassay_models.methods.auto.blend import BalanceLink, Blend
-from softassay_models.methods.auto.forest import Forest
 from softassay_models.methods.auto.smooth import SmoothRegression
 from softassay_models.methods.balance.mass_balance import MassBalance
 from softassay_models.methods.balance.terms import Terms
@@ -19,6 +18,7 @@ from softassay_models.model import Model
 from softassay_models.modelfile.card_schema import CARD, CONDITION, upgrade_card_to_2
 from softassay_models.modelfile.codecs import ARRAY, BOOL, FLOAT, INT, Key, Nullable, OneOf, Record, Tensors, TupleOf
 from softassay_models.modelfile.forecast_schema import FORECASTER, upgrade_forecaster_to_2
+from softassay_models.modelfile.forest_schema import FOREST
 from softassay_models.modelfile.pipeline_schema import AGE_CURVES, PIPELINE, upgrade_pipeline_to_2
 from softassay_models.modelfile.spectral_schema import SPECTRAL_STAGE
 from softassay_models.sensor_model import SensorModel
@@ -87,15 +87,6 @@ SMOOTH = Record(
     Key("alpha", ARRAY),
     Key("slopes", ARRAY),
     Key("bias", FLOAT),
-)
-FOREST = Record(
-    Forest,
-    Key("roots", ARRAY),
-    Key("feature", ARRAY),
-    Key("threshold", ARRAY),
-    Key("children", ARRAY),
-    Key("value", ARRAY),
-    Key("groups", INT),
 )
 BALANCE_LINK = Record(
     BalanceLink,
@@ -238,7 +229,7 @@ def _upgrade_to_2(stored: Document) -> Document:
         head["residuals"] |= {"yield_weight": 0.0, "leash": None, "pull": [], "known_start": None}
         if head["predictor"]["kind"] == "blend":
             head["predictor"] |= {"rank_weights": None, "balance": None}
-            head["predictor"]["forest"]["groups"] = 1
+            head["predictor"]["forest"] |= {"kind": "table", "groups": 1}
     return {"model": model}
 
 

@@ -54,6 +54,7 @@ RATES = Record(
     Key("mixing", ARRAY),
     Key("shift", ARRAY),
     Key("length_h", FLOAT),
+    Key("readout", Nullable(ARRAY)),
 )
 BROTH_VOLUME = Record(
     BrothVolume,
@@ -85,4 +86,5 @@ def upgrade_pipeline_to_2(stored: Document) -> Document:
     """Give a pipeline of format 1 the keys that format 2 added."""
     screen = stored["screen"]
     added = {"start_h": screen["gap_h"], "fault_margins": None, "absences": None, "continuous": False}
-    return stored | {"screen": screen | added, "signals": None}
+    rates = stored["rates"] and stored["rates"] | {"readout": None}
+    return stored | {"screen": screen | added, "rates": rates, "signals": None}

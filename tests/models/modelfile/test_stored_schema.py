@@ -11,7 +11,14 @@ import pytest
 from softassay_models import modelfile
 from softassay_models.data.card import Card, Validation, Variable
 from softassay_models.errors import NewerFormatError
-from softassay_models.modelfile import card_schema, forecast_schema, model_schema, pipeline_schema, spectral_schema
+from softassay_models.modelfile import (
+    card_schema,
+    forecast_schema,
+    forest_schema,
+    model_schema,
+    pipeline_schema,
+    spectral_schema,
+)
 from softassay_models.modelfile.codecs import FLOAT, Key, Record
 
 CARD_OF_FORMAT_1 = {
@@ -41,7 +48,7 @@ def stored_keys(records):
 def test_the_stored_keys_are_those_of_format_2():
     assert (model_schema.MODEL_FORMAT.version, card_schema.CARD_FORMAT.version) == (2, 2)
     seen = set()
-    for schema in (card_schema, pipeline_schema, forecast_schema, spectral_schema, model_schema):
+    for schema in (card_schema, pipeline_schema, forecast_schema, forest_schema, spectral_schema, model_schema):
         pinned = Path(__file__).with_name("format_2") / f"{schema.__name__.rpartition('.')[2]}.txt"
         assert stored_keys(records_of(schema) - seen) == pinned.read_text().splitlines()
         seen |= records_of(schema)

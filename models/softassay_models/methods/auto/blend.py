@@ -65,7 +65,7 @@ class Blend:
         history, rates = X[:, :width], X[:, width : width + len(self.rate_weights)]
         if balance.shape[1]:
             history = np.concatenate([history, balance], axis=1)
-        Z = ((history - self.centre) * self.scale).clip(*self.limits)
+        Z = np.minimum(np.maximum((history - self.centre) * self.scale, self.limits[0]), self.limits[1])
         estimates = np.empty((len(X), len(self.weights)))
         estimates[:, SMOOTH] = self.target_mean + self.target_sd * self.smooth.predict(Z)
         estimates[:, KINETIC] = self.target_mean + self.target_sd * (rates @ self.rate_weights + self.rate_bias)

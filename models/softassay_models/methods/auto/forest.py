@@ -10,6 +10,8 @@ from softassay_models.data.arrays import Floats, Ints, in_row_blocks
 DEPTH = 14
 # The share of the features that each split chooses from: for the analyte, and for its departure from the balance.
 FEATURE_SHARES = (0.33, 0.6)
+# Rows descend the trees in runs of this many, for as long as a run stays together.
+RUN_ROWS = 32
 
 
 @dataclass(frozen=True)
@@ -27,17 +29,49 @@ class Forest:
 
     def predict(self, Z: Floats) -> Floats:
         """Return the mean of each group of trees: (rows, groups)."""
-        return in_row_blocks(self._predict, Z, 2 * len(self.roots))
+        if len(Z) < RUN_ROWS:
+            return self._group_means(self._leaf_values(Z, np.arange(len(Z))[:, None], self.roots))
+        return in_row_blocks(self._predict_in_runs, Z, len(self.roots) // 2)
 
-    def _predict(self, Z: Floats) -> Floats:
-        cells = Z.ravel()
-        row_starts = np.arange(len(Z))[:, None] * Z.shape[1]
-        node = self.roots  # (rows, trees) after the first step
+    def _group_means(self, values: Floats) -> Floats:
+        """Turn (rows, trees) into (rows, groups)."""
+        trees = len(self.roots) // self.groups
+        means: Floats = values.reshape(len(values), self.groups, trees).sum(axis=2) / trees
+        return means
+
+    def _leaf_values(self, Z: Floats, rows: Ints, node: Ints) -> Floats:
+        """Let `rows` of Z descend from `node`, and return the values that they reach. The two are broadcast."""
+        cells, row_starts = Z.ravel(), rows * Z.shape[1]
         for _ in range(DEPTH):
-            above = cells.take(row_starts + self.feature.take(node)) > self.threshold.take(node)
-            node = self.children.take(2 * node + above)
-        mean: Floats = self.value.take(node).reshape(len(Z), self.groups, -1).mean(axis=2)
-        return mean
+            above = cells[row_starts + self.feature[node]] > self.threshold[node]
+            node = self.children[node + node + above]
+        return self.value[node]
+
+    def _last_shared_nodes(self, runs: Floats) -> Ints:
+        """Return (runs, trees): the last node that all rows of each run (runs, rows, columns) reach together."""
+        lowest, highest = np.fmin.reduce(runs, axis=1).ravel(), np.fmax.reduce(runs, axis=1).ravel()
+        run_starts, node = np.arange(len(runs))[:, None] * runs.shape[2], self.roots
+        for _ in range(DEPTH):
+            cell, threshold = run_starts + self.feature[node], self.threshold[node]
+            above = highest[cell] > threshold
+            node = np.where(above == (lowest[cell] > threshold), self.children[node + node + above], node)
+        return node
+
+    def _predict_in_runs(self, Z: Floats) -> Floats:
+        """Features change little from frame to frame, so in most trees a whole run of frames reaches the same leaf."""
+        filled = np.concatenate([Z, Z[-1:].repeat(-len(Z) % RUN_ROWS, axis=0)])
+        node = self._last_shared_nodes(filled.reshape(-1, RUN_ROWS, Z.shape[1]))
+        parted = self.children[2 * node] != node
+        means = self._group_means(np.where(parted, 0, self.value[node]))[..., None].repeat(RUN_ROWS, axis=2)
+        run, tree = np.nonzero(parted)
+        if len(run):
+            rows, nodes = RUN_ROWS * run[:, None] + np.arange(RUN_ROWS), node[run, tree, None]
+            trees = len(self.roots) // self.groups
+            targets, firsts = np.unique(run * self.groups + tree // trees, return_index=True)
+            sums = np.add.reduceat(self._leaf_values(filled, rows, nodes), firsts)
+            means.reshape(-1, RUN_ROWS)[targets] += sums / trees
+        by_row: Floats = means.swapaxes(1, 2).reshape(-1, self.groups)[: len(Z)]
+        return by_row
 
 
 def fit_forest(Z: Floats, targets: Sequence[Floats], columns: Ints, trees: int, seed: int) -> Forest:

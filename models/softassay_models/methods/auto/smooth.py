@@ -19,13 +19,20 @@ LARGEST_LOG_SCALE = 3.0
 # The standard deviations of the signal and of a batch's own residual, the share of a batch's length that this residual
 # lasts, and the standard deviation of assay noise.
 PRIOR_SIZES = np.array([0.7, 0.15, 0.3, 0.05])
+# The kernel stays level beyond this. Products of smaller values are subnormal, which slows arithmetic.
+FARTHEST = 80.0
 
 
-def _matern(distance2: Floats) -> tuple[Floats, Floats]:
-    """Return the Matérn 3/2 kernel (1 + r) exp(-r), with r = √(3 distance2), and its derivative by `distance2`."""
-    r = np.sqrt(3 * np.maximum(distance2, 0))
-    decay = np.exp(-np.minimum(r, 80))
-    return (1 + r) * decay, -1.5 * decay
+def _matern_factors(pairs: Pairs) -> tuple[Floats, Floats]:
+    """Return the factors 1 + r and exp(-r) of the Matérn 3/2 kernel, where r is √3 times the distance.
+
+    The kernel's derivative by the squared distance is -1.5 exp(-r).
+    """
+    r = pairs.scaled_distance2(3)
+    np.sqrt(r.clip(0, FARTHEST**2, out=r), out=r)
+    decay = np.negative(r)
+    r += 1
+    return r, np.exp(decay, out=decay)
 
 
 @dataclass(frozen=True)
@@ -39,8 +46,12 @@ class SmoothRegression:
     bias: float
 
     @cached_property
+    def _used(self) -> Ints:
+        return np.flatnonzero(self.scales)
+
+    @cached_property
     def _centres(self) -> Centres:
-        return Centres(self.centres)
+        return Centres(self.centres[:, self._used])
 
     def widened(self, used: Bools) -> "SmoothRegression":
         """Return the same regression for an input with more columns, of which it takes those marked `used`."""
@@ -55,9 +66,12 @@ class SmoothRegression:
 
     def predict(self, Z: Floats) -> Floats:
         def matern(part: Floats) -> Floats:
-            return _matern(Pairs(part * self.scales, self._centres).distance2)[0] @ self.alpha
+            kernel, decay = _matern_factors(Pairs(part, self._centres, single_use=True))
+            kernel *= decay
+            return kernel @ self.alpha
 
-        return in_row_blocks(matern, Z, len(self.alpha)) + Z @ self.slopes + self.bias
+        scaled = (Z * self.scales).take(self._used, axis=1)
+        return in_row_blocks(matern, scaled, 2 * len(self.alpha)) + Z @ self.slopes + self.bias
 
 
 def _indicators(labels: Ints) -> sparse.csr_array:
@@ -98,19 +112,23 @@ class _Covariance:
     def __call__(self, u: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
         matern_scales, linear_scales, (signal, batch_sd, batch_time, noise) = self.settings(u)
         A, B = self.Z * matern_scales, self.Z * linear_scales
-        matern, matern_slope = _matern(Pairs(A, A).distance2)
+        matern, decay = _matern_factors(Pairs(A, A, single_use=True))
+        matern *= decay
+        matern *= signal**2
         batch_covariance = batch_sd**2 * np.exp(-self.lag / batch_time)
-        K = signal**2 * matern + B @ B.T + 1
+        with_bias = np.column_stack([B, np.ones(len(B))])
+        K = with_bias @ with_bias.T.copy()
+        K += matern
         K[self.same_batch] += batch_covariance
         K.flat[:: len(K) + 1] += noise**2
 
         def gradient(W: Floats) -> Floats:
-            V = signal**2 * W * matern_slope
+            V = W * decay
             within = W[self.same_batch] * batch_covariance
-            by_matern_scale = 2 * (V.sum(axis=1) @ A**2 - (A * (V @ A)).sum(axis=0))
+            by_matern_scale = -3 * signal**2 * (V.sum(axis=1) @ A**2 - (A * (V @ A)).sum(axis=0))
             by_linear_scale = (B * (W @ B)).sum(axis=0)
             by_size = [
-                signal**2 * np.vdot(W, matern),
+                np.vdot(W, matern),
                 within.sum(),
                 within @ self.lag / batch_time / 2,
                 noise**2 * W.trace(),

@@ -1,0 +1,51 @@
+"""What makes `auto` fast and small must not change its estimates."""
+
+import numpy as np
+import pytest
+from sklearn.ensemble import ExtraTreesRegressor
+
+from softassay_models.features.rates import RateFeatures
+from softassay_models.methods.auto.forest import DEPTH, FEATURE_SHARES, fit_forest
+from softassay_models.modelfile.forest_schema import FOREST
+
+
+@pytest.fixture(scope="module")
+def grown():
+    """A forest of two groups, and the same trees in scikit-learn."""
+    Z = np.random.default_rng(0).normal(size=(400, 5))
+    targets = [np.sin(Z[:, 0]) + Z[:, 1], Z[:, 2] * Z[:, 3]]
+    peers = [
+        ExtraTreesRegressor(6, max_depth=DEPTH, max_features=share, random_state=1).fit(Z, y)
+        for y, share in zip(targets, FEATURE_SHARES, strict=True)
+    ]
+    return fit_forest(Z, targets, np.arange(5), 6, seed=1), peers
+
+
+@pytest.mark.parametrize("rows", [1, 31, 32, 1000])
+@pytest.mark.parametrize("step", [0, 0.003, 1])
+def test_steady_drifting_and_jumping_rows_reach_the_leaves_of_scikit_learn(grown, rows, step):
+    forest, peers = grown
+    Z = np.random.default_rng(1).normal(0, step, (rows, 5)).cumsum(axis=0).astype(np.float32).astype(float)
+    expected = np.column_stack([peer.predict(Z) for peer in peers])
+    np.testing.assert_allclose(forest.predict(Z), expected, atol=1e-12)
+
+
+def test_a_stored_forest_is_small_and_gives_the_same_estimates(grown):
+    forest, tensors = grown[0], {}
+    loaded = FOREST.decode(FOREST.encode(forest, tensors), tensors)
+    Z = np.random.default_rng(2).normal(size=(500, 5))
+    np.testing.assert_array_equal(loaded.predict(Z), forest.predict(Z))
+    assert sum(each.nbytes for each in tensors.values()) < 12 * len(forest.value)
+
+
+def test_summed_rates_equal_the_weighted_rate_features():
+    rng = np.random.default_rng(0)
+    features, elapsed_h = rng.normal(size=(2, 40, 6)), rng.random((2, 40))
+    rates = RateFeatures.draw(features[0], np.arange(6), True, 20.0, seed=0)
+    weights = rng.normal(size=(3, rates.columns))
+    expected = rates.advance(np.full((2, rates.state_size), np.nan), elapsed_h, features) @ weights.T
+    summed, own_weights = rates.summed(weights)
+    state = np.full((2, summed.state_size), np.nan)
+    parts = [summed.advance(state, elapsed_h[:, part], features[:, part]) for part in np.split(np.arange(40), [1, 9])]
+    np.testing.assert_allclose(np.concatenate(parts, axis=1) @ own_weights.T, expected, atol=1e-12)
+    assert summed.state_size == 9
