@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
+import scipy
 
 from softassay_models.data.arrays import Bools, Floats, Ints, forward_fill
 from softassay_models.data.batch import Batch
@@ -110,7 +110,7 @@ def _usually_missing(batches: Sequence[Batch], curves: AgeCurves, hold_h: Floats
         points, missing = curves.nearest(batch.time_h), np.zeros(lacking.shape, bool)
         frames, tags = np.nonzero(~(batch.time_h[:, None] - _last_seen_or_excluded_h(batch) <= hold_h))
         missing[points[frames], tags] = True
-        lacking += maximum_filter1d(missing, 2 * MISSING_SLACK + 1, axis=0)
+        lacking += scipy.ndimage.maximum_filter1d(missing, 2 * MISSING_SLACK + 1, axis=0)
         reached[: points[-1] + 1] += 1
     usual: Bools = lacking > np.maximum(reached / 4, 1)
     return usual

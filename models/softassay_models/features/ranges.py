@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, minimum_filter1d
-from scipy.special import ndtri, stdtrit
+import scipy
 
 from softassay_models.data.arrays import Bools, Floats
 from softassay_models.data.curves import POINTS, AgeCurves
@@ -35,7 +34,10 @@ def fit_envelope(
         np.minimum.at(low, points, values)
         np.maximum.at(high, points, values)
     window = 2 * (POINTS if continuous else AGE_SLACK) + 1
-    low, high = minimum_filter1d(low, window, axis=0), maximum_filter1d(high, window, axis=0)
+    low, high = (
+        scipy.ndimage.minimum_filter1d(low, window, axis=0),
+        scipy.ndimage.maximum_filter1d(high, window, axis=0),
+    )
     margin = np.maximum(_margin(len(series)) * (high - low), min_margin)
     return np.hstack([low - margin, high + margin])
 
@@ -53,7 +55,7 @@ def fit_fault_margins(curves: AgeCurves, envelope: Floats, batches: int) -> Floa
 def _at_set_point(curves: AgeCurves, widths: Floats) -> Bools:
     """Return (POINTS, tags): the ages around which a tag is at a level that it keeps for most of a batch."""
     level = np.abs(curves.mean - np.median(curves.mean, axis=0)) < SET_POINT_SHARE * np.median(widths, axis=0)
-    held: Bools = minimum_filter1d(level, 2 * AGE_SLACK + 1, axis=0) & (level.mean(axis=0) > 0.5)
+    held: Bools = scipy.ndimage.minimum_filter1d(level, 2 * AGE_SLACK + 1, axis=0) & (level.mean(axis=0) > 0.5)
     return held
 
 
@@ -64,6 +66,6 @@ def _prediction_margin(batches: int) -> float:
     range, whose expected size is given by Blom's formula for the largest of n normal values.
     """
     count = max(batches, 3)
-    limit_sd = stdtrit(count - 1, 1 - FALSE_FAULTS / 2) * np.sqrt(1 + 1 / count)
-    range_sd = 2 * ndtri((count - 0.375) / (count + 0.25))
+    limit_sd = scipy.special.stdtrit(count - 1, 1 - FALSE_FAULTS / 2) * np.sqrt(1 + 1 / count)
+    range_sd = 2 * scipy.special.ndtri((count - 0.375) / (count + 0.25))
     return max(float(limit_sd / (range_sd * (1 + 2 * _margin(count)))) - 0.5, 0.0)

@@ -13,7 +13,7 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln, logsumexp, softmax, stdtrit
+import scipy
 
 from softassay_models.data.arrays import Floats
 from softassay_models.uncertainty.residuals import COVERAGE
@@ -105,10 +105,10 @@ class Regression:
         )
         log_volume = np.log(np.abs(diagonals)).sum(axis=1) - np.log(self._size).sum(axis=1)
         log_likelihoods = log_volume - self._degrees / 2 * np.log(self._squares)
-        self.log_likelihood = float(logsumexp(log_likelihoods))
+        self.log_likelihood = float(scipy.special.logsumexp(log_likelihoods))
         """Up to a constant that depends only on the numbers of samples and coefficients."""
-        self._weights: Floats = softmax(log_likelihoods)
-        self._t = float(stdtrit(self._degrees, (1 + COVERAGE) / 2))
+        self._weights: Floats = scipy.special.softmax(log_likelihoods)
+        self._t = float(scipy.special.stdtrit(self._degrees, (1 + COVERAGE) / 2))
 
     @classmethod
     def fit(cls, samples: Sequence[Sample], guesses: Guesses) -> "Regression":
@@ -176,12 +176,12 @@ class Regression:
         squares, degrees = self._squares[:, None], self._degrees
         other_squares = np.maximum(squares - error**2 * precision, PRIOR_ASSAYS * PRIOR_NOISE**2)
         log_density = (
-            gammaln(degrees / 2)
-            - gammaln((degrees - 1) / 2)
+            scipy.special.gammaln(degrees / 2)
+            - scipy.special.gammaln((degrees - 1) / 2)
             + np.log(precision / (np.pi * other_squares * self._size**2)) / 2
             - degrees / 2 * np.log(squares / other_squares)
         )
         # The variants' weights, had the sample been left out, are their weights now divided by its density.
         log_weights = np.log(np.maximum(self._weights, 1e-300))[:, None] - log_density
-        predicted = self._assays - (softmax(log_weights, axis=0) * error * self._size).sum(axis=0)
-        return predicted, -logsumexp(log_weights, axis=0)
+        predicted = self._assays - (scipy.special.softmax(log_weights, axis=0) * error * self._size).sum(axis=0)
+        return predicted, -scipy.special.logsumexp(log_weights, axis=0)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy
 
 from softassay_models.data.arrays import Floats
 from softassay_models.search.base import Scorer, Search
@@ -51,7 +51,7 @@ class Fireworks(Search):
             points, scores = np.vstack([points, sparks]), np.concatenate([scores, score(sparks)])
             # The best point survives. The others are drawn, the more likely the farther they are from the rest.
             ranking = np.argsort(scores, kind="stable")
-            isolation = cdist(points[ranking[1:]], points).sum(axis=1) + TINY
+            isolation = scipy.spatial.distance.cdist(points[ranking[1:]], points).sum(axis=1) + TINY
             drawn = rng.choice(ranking[1:], self.fireworks - 1, replace=False, p=isolation / isolation.sum())
             survivors = [(points[index], scores[index]) for index in (ranking[0], *drawn)]
             # A good point that was not drawn survives too, if most of some sparks close to it are better still.

@@ -8,7 +8,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import LinAlgError, blas, eigh, lapack
+import scipy
 
 from softassay_models.data.arrays import Floats, Ints, evenly
 from softassay_models.data.folds import rows_by_fold
@@ -34,23 +34,23 @@ class Solution:
 def _solve(A: Floats, b: Floats, definite: bool) -> Floats:
     """Return A⁻¹b for a symmetric A, of which only the upper triangle is read."""
     if definite:
-        _, x, info = lapack.dposv(A, b)
+        _, x, info = scipy.linalg.lapack.dposv(A, b)
     else:
-        factor, pivots, x, info = lapack.dsysv(A, b, lwork=32 * len(A))
+        factor, pivots, x, info = scipy.linalg.lapack.dsysv(A, b, lwork=32 * len(A))
         norm = np.abs(np.triu(A)).sum(axis=0).max()
-        info = info or lapack.dsycon(factor, pivots, norm)[0] < NEAR_SINGULAR
+        info = info or scipy.linalg.lapack.dsycon(factor, pivots, norm)[0] < NEAR_SINGULAR
     if info:
-        raise LinAlgError("the system is singular or nearly so")
+        raise np.linalg.LinAlgError("the system is singular or nearly so")
     return np.asarray(x)
 
 
 def invert_definite(A: Floats) -> tuple[Floats, float]:
     """Return A⁻¹ and half of log |A|, from one Cholesky factor. Overwrites A."""
-    factor, info = lapack.dpotrf(A.T, overwrite_a=True)
+    factor, info = scipy.linalg.lapack.dpotrf(A.T, overwrite_a=True)
     if info:
-        raise LinAlgError("the system is singular or nearly so")
+        raise np.linalg.LinAlgError("the system is singular or nearly so")
     half_log_determinant = float(np.log(factor.diagonal()).sum())
-    upper = lapack.dpotri(factor, overwrite_c=True)[0]
+    upper = scipy.linalg.lapack.dpotri(factor, overwrite_c=True)[0]
     return upper + np.triu(upper, 1).T, half_log_determinant
 
 
@@ -100,11 +100,11 @@ def choose_landmarks(X: Floats, count: int) -> Floats:
 def _whitening(K: Floats, definite: bool) -> tuple[Floats, Floats]:
     """Return W and signs s with Wᵀ K W = diag(s), over the directions in which K is not numerically zero."""
     if definite:
-        factor, pivots, rank, _ = lapack.dpstrf(K, tol=RANK_TOLERANCE * K.diagonal().max())
+        factor, pivots, rank, _ = scipy.linalg.lapack.dpstrf(K, tol=RANK_TOLERANCE * K.diagonal().max())
         W = np.zeros((len(K), rank))
-        W[pivots[:rank] - 1] = lapack.dtrtri(np.triu(factor[:rank, :rank]))[0]
+        W[pivots[:rank] - 1] = scipy.linalg.lapack.dtrtri(np.triu(factor[:rank, :rank]))[0]
         return W, np.ones(rank)
-    values, vectors = eigh(K, driver="evd", check_finite=False)
+    values, vectors = scipy.linalg.eigh(K, driver="evd", check_finite=False)
     keep = np.abs(values) > RANK_TOLERANCE * np.abs(values).max()
     return vectors[:, keep] / np.sqrt(np.abs(values[keep])), np.sign(values[keep])
 
@@ -141,7 +141,7 @@ class LowRankSolver:
                 K = kernel(self._pairs(rows))
                 if self.cache:
                     kernel_blocks[rows[0]] = K
-                gram += blas.dsyrk(1.0, np.column_stack([K @ W, np.ones(len(rows)), self.y[rows]]).T)
+                gram += scipy.linalg.blas.dsyrk(1.0, np.column_stack([K @ W, np.ones(len(rows)), self.y[rows]]).T)
         total = grams.sum(axis=0)
         total[np.diag_indices(size - 1)] += signs / C
 

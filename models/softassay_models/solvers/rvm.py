@@ -8,7 +8,7 @@ number of rows.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import LinAlgError, lapack
+import scipy
 
 from softassay_models.data.arrays import Floats, Ints
 
@@ -62,10 +62,10 @@ class _SequentialFit:
         beta, Ga = self.beta, self.G[self.active]
         inverse_factor = np.empty((0, 0))
         if len(self.active):
-            factor, info = lapack.dpotrf(beta * Ga[:, self.active] + np.diag(self.alpha), lower=True)
+            factor, info = scipy.linalg.lapack.dpotrf(beta * Ga[:, self.active] + np.diag(self.alpha), lower=True)
             if info:
-                raise LinAlgError("the posterior is singular")
-            inverse_factor = lapack.dtrtri(factor, lower=True)[0]
+                raise np.linalg.LinAlgError("the posterior is singular")
+            inverse_factor = scipy.linalg.lapack.dtrtri(factor, lower=True)[0]
         whitened, target = beta * inverse_factor @ Ga, beta * inverse_factor @ self.b[self.active]
         self.Ga, self.Sigma, self.mu = Ga, inverse_factor.T @ inverse_factor, inverse_factor.T @ target
         self.S: Floats = beta * self.G.diagonal() - np.einsum("ij,ij->j", whitened, whitened)
@@ -165,6 +165,6 @@ def fit_sparse(gram: Floats, rows: float) -> WeightPosterior:
                 last_valid = fit.posterior(lengths)
                 if not still_improving and moved < 0.01:
                     break
-    except (LinAlgError, FloatingPointError):
+    except (np.linalg.LinAlgError, FloatingPointError):
         pass  # The functions have become too alike for the arithmetic: the last valid posterior is the result.
     return last_valid

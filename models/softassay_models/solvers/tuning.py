@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import LinAlgError
 
 from softassay_models import progress
 from softassay_models.data.arrays import Floats, Ints, rmse
@@ -51,7 +50,7 @@ def try_fit(solver: Solver, kernel: Kernel, C: float) -> TunedFit | None:
     """Solve for one kernel and penalty. Returns None if the system has no usable solution."""
     try:
         tuned = TunedFit(kernel, C, solver.solve(kernel, C))
-    except LinAlgError:
+    except np.linalg.LinAlgError:
         return None
     return tuned if np.isfinite(tuned.error) else None
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from softassay_models.data.arrays import Floats, evenly
 from softassay_models.data.batch import Batch, usual_length_h
@@ -66,7 +66,7 @@ def _ridge(X: Floats, Y: Floats, x: Floats, penalty: Floats) -> tuple[Floats, Fl
 
 def _student_factor(batches: Floats) -> Floats:
     """Return the number of standard deviations in half a 90 % interval, if they were measured on so many batches."""
-    factor: Floats = stdtrit(np.maximum(batches, MIN_BATCHES), (1 + COVERAGE) / 2)
+    factor: Floats = scipy.special.stdtrit(np.maximum(batches, MIN_BATCHES), (1 + COVERAGE) / 2)
     return factor
 
 
@@ -162,7 +162,9 @@ class Forecaster:
         mean = courses.mean(axis=0)
         if count == 1:
             return self._band(time_h, mean, CHANGE_TOLERANCE * np.abs(mean))
-        half_width = stdtrit(count - 1, (1 + COVERAGE) / 2) * np.sqrt(1 + 1 / count) * courses.std(axis=0, ddof=1)
+        half_width = (
+            scipy.special.stdtrit(count - 1, (1 + COVERAGE) / 2) * np.sqrt(1 + 1 / count) * courses.std(axis=0, ddof=1)
+        )
         return self._band(time_h, mean, half_width)
 
     def forecast(

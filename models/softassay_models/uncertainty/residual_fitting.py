@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from softassay_models.data.arrays import Bools, Floats, Ints, evenly, rmse
 from softassay_models.uncertainty.residuals import (
@@ -105,7 +105,9 @@ def _most_probable(prior: ResidualProcess, runs: _Runs) -> ResidualProcess:
 
     count = len(PRIOR_SIZES) + (3 if start else 1)
     return scaled(
-        minimize(cost, np.zeros(count), method="L-BFGS-B", bounds=[(-3, 3)] * count, options={"maxiter": 12}).x
+        scipy.optimize.minimize(
+            cost, np.zeros(count), method="L-BFGS-B", bounds=[(-3, 3)] * count, options={"maxiter": 12}
+        ).x
     )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 import numpy as np
-from scipy.ndimage import median_filter
+import scipy
 
 from softassay.preparation.unwrapping import is_reset
 from softassay_models.data.arrays import Floats
@@ -72,7 +72,7 @@ def _without_glitches(counts: Floats, longest: int) -> Floats:
     # In a short batch, a wide window would take the neighbours of a glitch for glitches too.
     longest = min(longest, int(MAX_GLITCHES * len(counts) / 2))
     # A median leaves a rising count as it is, apart from the few readings around a reset.
-    usual = median_filter(counts, 2 * longest + 1, mode="nearest")
+    usual = scipy.ndimage.median_filter(counts, 2 * longest + 1, mode="nearest")
     glitches = np.abs(counts - usual) > GLITCH_SHARE * np.ptp(usual)
     return counts[~glitches] if np.count_nonzero(glitches) <= MAX_GLITCHES * len(counts) else counts
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import bdtr, stdtr
+import scipy
 from sqlalchemy import Connection
 
 from softassay.batches import queries as batches
@@ -100,7 +100,7 @@ def _drift_notice(agreement: Agreement, expected_rmse: float | None) -> str | No
         return None
     if expected_rmse is not None and agreement.uncorrected_rmse > DRIFT_FACTOR * expected_rmse:
         symptom = f"its uncorrected error is {agreement.uncorrected_rmse:.3g}, against {expected_rmse:.3g} in training"
-    elif bdtr(round(agreement.coverage * count), count, COVERAGE) < DRIFT_P_VALUE:
+    elif scipy.special.bdtr(round(agreement.coverage * count), count, COVERAGE) < DRIFT_P_VALUE:
         symptom = f"its 90 % interval held only {agreement.coverage:.0%} of them"
     else:
         return None
@@ -138,6 +138,6 @@ def _compare_with_live(
         return ShadowComparison(*both, "too few assays")
     gains = np.abs(_errors(live_pairs)) - np.abs(_errors(shadow_pairs))
     t = gains.mean() / (gains.std(ddof=1) / np.sqrt(len(gains)) or np.inf)
-    if 2 * stdtr(len(gains) - 1, -abs(t)) > VERDICT_P_VALUE:
+    if 2 * scipy.special.stdtr(len(gains) - 1, -abs(t)) > VERDICT_P_VALUE:
         return ShadowComparison(*both, "too close to tell")
     return ShadowComparison(*both, "better" if t > 0 else "worse")

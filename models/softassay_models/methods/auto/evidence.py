@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from softassay_models.data.arrays import Floats
 from softassay_models.solvers.lssvr import invert_definite
@@ -36,7 +36,7 @@ def maximise_evidence(covariance: Covariance, y: Floats, settings: int, evaluati
         return cost, gradient(inverse - np.outer(alpha, alpha)) + u
 
     options = {"maxfun": evaluations, "maxiter": evaluations}
-    found = minimize(
+    found = scipy.optimize.minimize(
         negative_log_posterior,
         np.zeros(settings),
         jac=True,

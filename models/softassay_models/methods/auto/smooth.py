@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from softassay_models.data.arrays import Bools, Floats, Ints, evenly, in_row_blocks
 from softassay_models.methods.auto.evidence import dual_weights, maximise_evidence
@@ -74,9 +74,11 @@ class SmoothRegression:
         return in_row_blocks(matern, scaled, 2 * len(self.alpha)) + Z @ self.slopes + self.bias
 
 
-def _indicators(labels: Ints) -> sparse.csr_array:
+def _indicators(labels: Ints) -> "scipy.sparse.csr_array":
     """Return a matrix with a 1 in each row, in the column of that row's label. A dense one would fill the memory."""
-    matrix: sparse.csr_array = sparse.coo_array((np.ones(len(labels)), (np.arange(len(labels)), labels))).tocsr()
+    matrix: scipy.sparse.csr_array = scipy.sparse.coo_array(
+        (np.ones(len(labels)), (np.arange(len(labels)), labels))
+    ).tocsr()
     return matrix
 
 
@@ -97,7 +99,7 @@ class _Covariance:
         by_tag, by_kind = (_indicators(labels) for labels in (tags, kinds))
         # (columns, factors): a log scale is the sum of a common factor and one each for its tag, kind and column.
         common, own = _indicators(np.zeros(columns, np.intp)), _indicators(np.arange(columns))
-        self.loadings = sparse.hstack([common, TAG_SD * by_tag, KIND_SD * by_kind, OWN_SD * own], format="csr")
+        self.loadings = scipy.sparse.hstack([common, TAG_SD * by_tag, KIND_SD * by_kind, OWN_SD * own], format="csr")
         self.loadings_by_factor = self.loadings.T
         # Age, the one feature of kind 0, starts with a larger scale.
         self.log_scale_mean = np.where(kinds == 0, 0.3, -0.7) - np.log(columns) / 2
