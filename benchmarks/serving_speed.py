@@ -1,6 +1,8 @@
 """Predictions over HTTP, against MLServer. The servers take turns on the same cores, beside wrk.
 
 python benchmarks/serving_speed.py PEER    # PEER: an environment with mlserver 1.7 and mlserver-sklearn
+
+wrk must be on the PATH.
 """
 
 import json
@@ -16,13 +18,15 @@ from pathlib import Path
 import httpx
 import numpy as np
 
+from softassay_models import modelfile
 from softassay_models.analysis.evaluation import with_samples
 from softassay_models.training import Options, train
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support import ANALYTES, INPUTS, Running, free_port, pensim_batches, push_plant, wait_for
 
-ROUNDS, SECONDS, CONNECTIONS = 3, 6, 16
+ROUNDS, SECONDS, CONNECTIONS = 3, 4, 16
+STEP_H = 10 / 3600
 FIT_PEER = """
 import joblib, numpy as np
 from sklearn.kernel_ridge import KernelRidge
@@ -82,6 +86,19 @@ def load(folder, url, bodies, headers):
     return tuple(map(float, re.search(r"RESULT\s+(\S+)\s+(\S+)", said).groups()))
 
 
+def state_runs(service, model, batch, token):
+    """For ages of 1 h and 400 h: one new row with the state of all the frames before it, at a 10 s step."""
+    ages, sent, state, runs = np.arange(144_001) * STEP_H, 0, "", {}
+    table = np.column_stack([ages, *(np.interp(ages, batch.time_h, column) for column in batch.values.T)])
+    for end in (360, *range(24_000, len(table), 24_000)):
+        *rows, new = (dict(zip(model.columns, row, strict=True)) for row in table[sent : end + 1].tolist())
+        state, sent = service.post("/models/auto/predict", {"rows": rows, "state": state})["state"], end
+        if (age := round(ages[end])) in (1, 400):
+            url = f"{service.url}/api/v1/models/auto/predict"
+            runs[f"auto, state at {age} h"] = url, [{"rows": [new], "state": state}], token
+    return runs
+
+
 def main(environment, folder):
     batches = [with_samples(batch, np.arange(len(batch.assays)) < 160) for batch in pensim_batches(10, every_h=2.4)]
     batches = [replace(batch, assays=batch.assays[:, :1]) for batch in batches]
@@ -95,6 +112,9 @@ def main(environment, folder):
     try:
         service.deploy(model, "R1", name="m")
         token = {"Authorization": f"Bearer {service.post('/tokens', {'name': 'load', 'role': 'viewer'})['token']}"}
+        auto = train(pensim_batches(10), INPUTS, ANALYTES, "auto")
+        service.post("/models", data={"name": "auto"}, files={"file": modelfile.dumps(auto)})
+        with_state = state_runs(service, auto, unseen, token)
         for parts in ([table[row : row + 1] for row in range(0, 1000, 5)], [table[:1000]]):
 
             def tensors(first):
@@ -118,6 +138,8 @@ def main(environment, folder):
                 "/predict": (f"{service.url}/api/v1/models/m/predict", rows, token),
                 "/v2 infer": (f"{service.url}/v2/models/m/infer", tensors(0), token),
             }
+            one_row = len(parts[0]) == 1
+            runs |= with_state if one_row else {}
             rounds = [{name: load(folder, *run) for name, run in runs.items()} for _ in range(ROUNDS)]
             found = {
                 name: [statistics.median(each[name][index] for each in rounds) for index in (0, 1)] for name in runs
@@ -126,7 +148,20 @@ def main(environment, folder):
                 ratios = "{:.2f} times the throughput, {:.2f} of the p99".format(
                     *np.divide(found[name], found["MLServer"])
                 )
-                print(f"{len(parts[0]):4} rows, {name:9}: {ratios} ({rate:.0f} requests/s, {p99:.1f} ms)", flush=True)
+                bar = (
+                    "; bar: 2 times"
+                    if name in with_state
+                    else ""
+                    if one_row or name == "MLServer"
+                    else "; bar: 4 times"
+                )
+                print(
+                    f"{len(parts[0]):4} rows, {name:20}: {ratios} ({rate:.0f} requests/s, {p99:.1f} ms){bar}",
+                    flush=True,
+                )
+            if one_row:
+                early, late = (found[name][0] for name in with_state)
+                print(f"A request with a state costs {early / late:.2f} times as much at 400 h as at 1 h; bar: 1.5")
     finally:
         service.kill()
         peer.kill()

@@ -1,9 +1,9 @@
 """Calculating a model's inputs from raw tags, alike for files, the store, requests and live frames."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -125,6 +125,39 @@ def calculation_of(inputs: Sequence[Variable], conditions: Sequence[Condition]) 
 def calculation_for(card: Card) -> Calculation | None:
     """Return the calculation of a model's inputs, if it needs one."""
     return calculation_of(card.inputs, all_conditions(card)) if any(each.formula for each in card.inputs) else None
+
+
+class CalculatingRun(Protocol):
+    """One batch whose inputs are calculated as its frames come."""
+
+    formula_state: Floats
+    formula_conditions: Floats
+
+    @property
+    def plant_names(self) -> Mapping[str, str] | None: ...
+
+
+def advance_from_raw(
+    calculation: Calculation | None,
+    runs: Sequence[CalculatingRun],
+    advance: Callable[[Floats, Floats, Any], Estimates],
+    age: Floats,
+    values: Floats,
+    uncertain: Bools | None,
+) -> Estimates:
+    """Calculate the inputs at the next frames of several batches, estimate them, and say why any input has no value.
+
+    `advance` takes `age`, and `values` and `uncertain` for the inputs. If it raises, no formula is advanced.
+    """
+    if calculation is None:
+        return advance(age, values, uncertain)
+    state, numbers = np.array([run.formula_state for run in runs]), np.array([run.formula_conditions for run in runs])
+    inputs = calculation.advance(state, age, values, uncertain, numbers)
+    estimates = advance(age, inputs.values, inputs.uncertain)
+    for index, run in enumerate(runs):
+        run.formula_state = state[index]
+        calculation.explain(estimates[index], inputs.codes[index], run.plant_names)
+    return estimates
 
 
 def with_calculated_inputs(raw: Batch, inputs: Sequence[Variable], conditions: Sequence[Condition]) -> Batch:

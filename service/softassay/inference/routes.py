@@ -61,7 +61,10 @@ async def predict(request: Request) -> Response:
         if version is None:
             raise UserError(f"query.version: expected a whole number from 1 to {MAX_ID}")
     served = await component(request, ServedModels).find(request.path_params["name"], version)
-    return await _answer(request, served, RowExchange(served.key.name, served.key.version, await read_body(request)))
+    key = served.key
+    identity = f"{key.name} {key.version} {key.sha256}"
+    exchange = RowExchange(key.name, key.version, await read_body(request), model_identity=identity)
+    return await _answer(request, served, exchange)
 
 
 async def infer(request: Request) -> Response:

@@ -25,8 +25,8 @@ _Estimate = msgspec.defstruct("Estimate", Estimate.model_fields, gc=False)
 class Rows(Body):
     rows: Annotated[list[dict[str, Number | list[Number | None] | None]], Field(min_length=1, max_length=MAX_ROWS)] = (
         Field(
-            description="One batch's whole history, oldest first: `time_h` and each input, null where it has no value. "
-            "For a model that takes spectra, a row may have one as `spectra`.",
+            description="One batch's whole history, or the rows since `state`, oldest first: `time_h` and each input, "
+            "null where it has no value. For a model that takes spectra, a row may have one as `spectra`.",
             examples=[[{"time_h": 12.5, "ph": 5.0}]],
         )
     )
@@ -37,12 +37,18 @@ class Rows(Body):
         examples=[{"strain": "K12", "initial_glucose": 10, "start_volume [mL]": 500}],
     )
     axis: list[Number] | None = Field(None, description="The wavenumber or wavelength of each channel of the spectra.")
+    state: str | None = Field(
+        default=None,
+        description="Empty with a batch's first rows, and then the `state` of the last answer, with only later rows.",
+        examples=[""],
+    )
 
 
 class Prediction(BaseModel):
     model: str
     version: int
     estimates: list[Estimate]
+    state: str | None = Field(default=None, description="Present if the request had one. Send it with the next rows.")
     unused_conditions: list[str] = Field(
         default_factory=list, description="Present if the request gave conditions that the model does not have."
     )
@@ -57,20 +63,24 @@ class RowExchange:
     body: bytes
     conditions: RequestConditions = NO_CONDITIONS
     spectra: Spectra | None = None
+    state: str | None = None
+    model_identity: str = ""
 
     def read(self, model: SensorModel) -> Floats:
         request = _decoded(model.columns, model.calibration is not None, self.body)
         if request.conditions:
             self.conditions = bound_conditions(model.card, request.conditions)
-        rows = request.rows
+        rows, self.state = request.rows, request.state
         if model.calibration:
             table = np.array([msgspec.structs.astuple(row)[:-1] for row in rows], float)
             self.spectra = request_spectra(request.axis, table[:, 0], [row.spectra for row in rows])
             return table
         return np.fromiter(chain.from_iterable(map(msgspec.structs.astuple, rows)), float).reshape(len(rows), -1)
 
-    def write(self, model: SensorModel, table: Floats, estimates: Estimates) -> bytes:
+    def write(self, model: SensorModel, table: Floats, estimates: Estimates, state: str | None = None) -> bytes:
         reply = {"model": self.name, "version": self.version, "estimates": _as_list(model, table, estimates)}
+        if state:
+            reply["state"] = state
         if self.conditions.unused:
             reply["unused_conditions"] = self.conditions.unused
         return msgspec.json.encode(reply)
@@ -82,7 +92,10 @@ def _decoder(columns: tuple[str, ...], with_spectra: bool) -> Any:
     keys = {f"column_{index}": name for index, name in enumerate(columns)}
     strict: dict[str, Any] = {"forbid_unknown_fields": True, "gc": False}
     of_row: list[Any] = [(key, float | None) for key in keys]
-    of_request: list[Any] = [("conditions", dict[str, float | str | bool | None] | None, None)]
+    of_request: list[Any] = [
+        ("conditions", dict[str, float | str | bool | None] | None, None),
+        ("state", str | None, None),
+    ]
     if with_spectra:
         of_row.append((SPECTRA, list[float | None] | None, None))
         of_request.append((AXIS, list[float] | None, None))
@@ -100,6 +113,8 @@ def _decoded(columns: tuple[str, ...], with_spectra: bool, body: bytes) -> Any:
             cure += f", and a list of numbers as {SPECTRA} where it has a spectrum"
         if "$.conditions" in str(error):
             cure = 'give a number or a word for each condition, as in "conditions": {"initial_glucose": 10}'
+        if "$.state" in str(error):
+            cure = 'give "" with the first rows, and then the state of the last answer'
         raise UserError(f"{error!s:.300}; {cure}") from None
 
 

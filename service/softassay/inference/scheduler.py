@@ -3,21 +3,17 @@
 import asyncio
 from contextlib import suppress
 
-import numpy as np
 from anyio import BrokenWorkerProcess
 
-from softassay.formulas.inputs import calculation_for
-from softassay.inference.exchange import Exchange, answer_alone, checked_table
+from softassay.inference.exchange import Exchange, Job, answer_alone, estimate, estimate_alone
 from softassay.inference.served_models import ServedModel
 from softassay.inference.workers import answer_in_worker
-from softassay_models.data.arrays import Bools, Floats
 from softassay_models.data.estimates import Estimates
-from softassay_models.data.ledger import Ledger, condition_entries
 from softassay_models.sensor_model import SensorModel
 
 # A request up to this size takes less time on the event loop than on its way to a thread.
 MAX_INLINE_BYTES = 12_000
-_Waiting = list[tuple[Floats, Bools | None, Ledger | None, "asyncio.Future[Estimates]"]]
+_Waiting = list[tuple[Job, "asyncio.Future[Estimates]"]]
 
 
 class Scheduler:
@@ -31,43 +27,35 @@ class Scheduler:
     async def answer(self, served: ServedModel, exchange: Exchange) -> bytes:
         if len(exchange.body) > MAX_INLINE_BYTES or served.model.calibration:
             return await self._answer_large(served, exchange)
-        table, uncertain = checked_table(served.model, exchange)
-        conditions = exchange.conditions.values
-        ledger = Ledger(conditions=condition_entries(conditions)) if conditions else None
-        return exchange.write(served.model, table, await self._estimate_together(served, table, uncertain, ledger))
+        job = Job(served.model, exchange)
+        # Scans along the rows choose their method for all batches at once, which a state's numbers must not sway.
+        if job.resumed and len(job.table) > 1:
+            return job.answer(estimate_alone(served.model, job))
+        return job.answer(await self._estimate_together(served, job))
 
-    def _estimate_together(
-        self, served: ServedModel, table: Floats, uncertain: Bools | None, ledger: Ledger | None
-    ) -> "asyncio.Future[Estimates]":
+    def _estimate_together(self, served: ServedModel, job: Job) -> "asyncio.Future[Estimates]":
         """Join the like requests of this turn of the event loop, which then share one pass through the model."""
-        loop, group = asyncio.get_running_loop(), (served.key.id, len(table))
+        loop, group = asyncio.get_running_loop(), (served.key.id, len(job.table))
         if group not in self._waiting:
             self._waiting[group] = []
             loop.call_soon(self._estimate_group, served.model, group)
         future: asyncio.Future[Estimates] = loop.create_future()
-        self._waiting[group].append((table, uncertain, ledger, future))
+        self._waiting[group].append((job, future))
         return future
 
     def _estimate_group(self, model: SensorModel, group: tuple[int, int]) -> None:
-        waiting = [request for request in self._waiting.pop(group) if not request[-1].cancelled()]
+        waiting = [(job, future) for job, future in self._waiting.pop(group) if not future.cancelled()]
         try:
-            tables = np.array([table for table, _, _, _ in waiting])
-            # The requests are for one model, so all of them have these flags or none has.
-            flags = [uncertain for _, uncertain, _, _ in waiting if uncertain is not None]
-            states = [model.start_batch(ledger) for _, _, ledger, _ in waiting]
-            age, values, doubts = tables[..., 0], tables[..., 1:], np.array(flags) if flags else None
-            if calculation := calculation_for(model.card):
-                numbers = np.array([calculation.numbers(state.ledger.standing_conditions) for state in states])
-                inputs = calculation.advance(calculation.program.start(len(states)), age, values, doubts, numbers)
-                estimates = model.advance(states, age, inputs.values, inputs.uncertain)
-                calculation.explain(estimates, inputs.codes)
-            else:
-                estimates = model.advance(states, age, values, doubts)
-        except Exception as error:
-            for _, _, _, future in waiting:
-                future.set_exception(error)
+            estimates = estimate(model, [job for job, _ in waiting])
+        except Exception:
+            # A pass that fails leaves the histories usable, so the error can be left to the request that caused it.
+            for job, future in waiting:
+                try:
+                    future.set_result(estimate_alone(model, job))
+                except Exception as error:
+                    future.set_exception(error)
         else:
-            for index, (_, _, _, future) in enumerate(waiting):
+            for index, (_, future) in enumerate(waiting):
                 future.set_result(estimates[index])
 
     async def _answer_large(self, served: ServedModel, exchange: Exchange) -> bytes:

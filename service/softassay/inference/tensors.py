@@ -130,7 +130,7 @@ def _data(estimates: Estimates, analyte: int, part: str) -> list[Any]:
     column: list[Any] = getattr(estimates, part)[:, analyte].tolist()
     if part == "quality":
         return [QUALITY_NAMES[each] for each in column]
-    if part == "reason":
+    if part == "reason" or np.isfinite(getattr(estimates, part)[:, analyte]).all():
         return column
     # JSON has no number for NaN, and the protocol allows a string in a tensor but not null. So NaN is sent as "NaN",
     # as in the JSON form of Protocol Buffers.
@@ -148,6 +148,9 @@ class TensorExchange:
     """Binary tensors may follow the JSON in the body."""
     conditions: RequestConditions = NO_CONDITIONS
     spectra: Spectra | None = None
+    state: str | None = None
+    model_identity: str = ""
+    """The protocol has no state, so these two stay as they are."""
 
     def read(self, model: SensorModel) -> Floats:
         try:
@@ -168,7 +171,7 @@ class TensorExchange:
         self.spectra = _spectra(spectra, axis, table[:, 0])
         return table
 
-    def write(self, model: SensorModel, table: Floats, estimates: Estimates) -> bytes:
+    def write(self, model: SensorModel, table: Floats, estimates: Estimates, state: str | None = None) -> bytes:
         outputs = [
             _described(name, part, len(table)) | {"data": _data(estimates, analyte, part)}
             for name, (analyte, part) in self._wanted.items()

@@ -68,6 +68,15 @@ def test_a_query_changes_only_the_version(service, model, auto, unseen, query, v
     assert "sign in" in refusal(service.http.post(path, json=body, headers={"Authorization": "Bearer wrong"}), 401)
 
 
+def test_a_state_goes_on_with_its_own_version_only(service, auto, unseen):
+    rows, path = rows_of(unseen, 21), "/models/sensor/predict?version=2"
+    body = {"rows": rows[20:], "state": service.post(path, {"rows": rows[:20], "state": ""})["state"]}
+    answer = service.post(path, body)
+    assert [each["value"] for each in answer["estimates"]] == pytest.approx(auto.predict(unseen).value[20], abs=1e-9)
+    assert service.post(path, body) == answer
+    assert "another model or version" in refusal(service.http.post("/models/sensor/predict", json=body), 422)
+
+
 def test_a_misspelt_version_is_refused(service, unseen):
     response = service.http.post("/models/sensor/predict?verison=2", json={"rows": rows_of(unseen, 1)})
     assert "verison" in refusal(response, 422)

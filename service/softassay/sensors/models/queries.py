@@ -34,6 +34,7 @@ class ModelKey(NamedTuple):
     id: int
     name: str
     version: int
+    sha256: str
 
 
 def no_such_model(name: str, version: object) -> NotFound:
@@ -57,7 +58,7 @@ def with_ids(db: Connection, ids: Collection[int]) -> list[ModelVersion]:
 
 
 def list_keys(db: Connection) -> list[ModelKey]:
-    return [ModelKey(*row) for row in db.execute(select(models.c.id, models.c.name, models.c.version))]
+    return [ModelKey(*row) for row in db.execute(select(*models.c[ModelKey._fields]))]
 
 
 def get(db: Connection, name: str, version: int | None = None) -> ModelVersion | None:
