@@ -8,6 +8,7 @@ from softassay_models.data.arrays import Floats, Ints, evenly, previous_frame
 from softassay_models.data.batch import Batch
 from softassay_models.data.conditions import Conditions
 from softassay_models.features.pipeline import TYPICAL_PAST_FRAMES
+from softassay_models.features.rates import BLOCKS
 from softassay_models.features.signals import CumulativeSignals
 from softassay_models.model import Model
 from softassay_models.uncertainty.residuals import VALUE
@@ -78,7 +79,7 @@ def _changes(model: Model, conditions: Conditions, age: Floats, values: Floats, 
         ages, known = (np.tile(each, (len(swapped), 1)) for each in (age[frames], model.condition_columns(conditions)))
         return model.covariates(features, ages, known)[..., VALUE]
 
-    cells = len(frames) * actual.shape[1] + (len(age) * rates.state_size if rates else 0)
+    cells = len(frames) * actual.shape[1] + (len(age) * BLOCKS * len(rates.shift) if rates else 0)
     group = max(GROUP_CELLS // cells, 1)
     groups = np.split(np.arange(tags), range(group, tags, group))
     changed = np.concatenate([estimates(each, columns[each]) for each in groups])
