@@ -5,13 +5,18 @@ from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, TypeVar
 
+import numpy as np
 import scipy.linalg  # noqa: F401  The controller below only knows the BLAS libraries that are loaded before it is made.
-from joblib import Parallel, delayed, effective_n_jobs, parallel_config
+from joblib import Parallel, cpu_count, delayed, effective_n_jobs, parallel_config
 from threadpoolctl import ThreadpoolController
 
 from softassay_models import progress
+from softassay_models.data.batch import Batch
 
 T = TypeVar("T")
+
+# Starting the workers takes about as long as fitting this many assay results.
+RESULTS_WORTH_WORKERS = 700
 
 _thread_controller = cache(ThreadpoolController)
 
@@ -25,6 +30,12 @@ def one_thread() -> AbstractContextManager[object]:
     return limit
 
 
+def jobs_that_pay(batches: Sequence[Batch], trainings: int = 1) -> int:
+    """Return the number of cores, or 1 if that many trainings on the batches would not repay starting the workers."""
+    results = sum(np.count_nonzero(~np.isnan(batch.assays)) for batch in batches)
+    return int(cpu_count()) if trainings * results >= RESULTS_WORTH_WORKERS else 1
+
+
 def _run_in_worker(work: Callable[[Any], T], item: object) -> T:
     """Do the work on one thread, so that the result is the same wherever it runs."""
     with one_thread(), parallel_config(backend="sequential"), progress.watching(None):
@@ -33,10 +44,11 @@ def _run_in_worker(work: Callable[[Any], T], item: object) -> T:
 
 def each(work: Callable[[Any], T], items: Sequence[object]) -> list[T]:
     """Call `work` on each item, in parallel if joblib is configured for it, and return the results in order."""
-    if len(items) == 1 or effective_n_jobs(None) == 1:
+    if (jobs := min(len(items), effective_n_jobs(None))) <= 1:
         return progress.each(work, items)
     results = []
-    for result in Parallel(return_as="generator", batch_size=1)(delayed(_run_in_worker)(work, item) for item in items):
+    run = Parallel(jobs, return_as="generator", batch_size=1)
+    for result in run(delayed(_run_in_worker)(work, item) for item in items):
         results.append(result)
         progress.report(len(results) / len(items))
     return results

@@ -6,6 +6,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 
 from softassay_models.features.rates import RateFeatures
 from softassay_models.methods.auto.forest import DEPTH, FEATURE_SHARES, fit_forest
+from softassay_models.methods.auto.shortlist import MAX_FEATURES, shortlisted
 from softassay_models.modelfile.forest_schema import FOREST
 
 
@@ -49,3 +50,15 @@ def test_summed_rates_equal_the_weighted_rate_features():
     parts = [summed.advance(state, elapsed_h[:, part], features[:, part]) for part in np.split(np.arange(40), [1, 9])]
     np.testing.assert_allclose(np.concatenate(parts, axis=1) @ own_weights.T, expected, atol=1e-12)
     assert summed.state_size == 9
+
+
+def test_the_shortlist_keeps_what_tells_more_than_age_and_leaves_few_features_alone():
+    rng = np.random.default_rng(0)
+    age, telling = rng.random(300), rng.normal(size=(300, 2))
+    Z = np.column_stack([age[:, None] + 0.01 * rng.normal(size=(300, 1000)), telling])
+    targets = [10 * age + telling[:, 0], 0.001 * telling[:, 1]]
+    kept = shortlisted(Z, np.ones(1002, bool), targets, age)
+    assert kept.sum() == MAX_FEATURES
+    assert kept[-2:].all()
+    few = np.arange(1002) < MAX_FEATURES
+    np.testing.assert_array_equal(shortlisted(Z, few, targets, age), few)

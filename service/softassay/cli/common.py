@@ -54,7 +54,8 @@ ProfileName = Annotated[
 NoProfile = Annotated[bool, typer.Option("--no-profile", help="Read the lab files without a saved profile.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
 Jobs = Annotated[
-    int, typer.Option("--jobs", min=1, max=1024, help="Processes that train at once. The result is the same.")
+    int | None,
+    typer.Option("--jobs", min=1, max=1024, help="Processes that train at once. The result is the same."),
 ]
 Dask = Annotated[str | None, typer.Option(help="Train on the Dask cluster with this scheduler address.")]
 HERE = Path()
@@ -235,7 +236,7 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
 
 
 @contextmanager
-def workers(jobs: int, dask: str | None) -> Iterator[None]:
+def workers(jobs: int | None, dask: str | None) -> Iterator[None]:
     """Let training inside the block use `jobs` processes, or a Dask cluster."""
     from joblib import parallel_config
 

@@ -114,7 +114,7 @@ class TrainingOptions:
     keep_suspect_assays: KeepSuspects = False
     seed: Seed = 0
     mapping: MappingFile = None
-    jobs: Jobs = 1
+    jobs: Jobs = None
     dask: Dask = None
 
     def _of_vessels(self, tags: list[Variable]) -> list[Variable]:
@@ -203,9 +203,10 @@ def train(
 ) -> None:
     """Train a model on past batches."""
     from softassay_models import modelfile, training
+    from softassay_models.parallel import jobs_that_pay
 
     data = options.load()
-    with workers(options.jobs, options.dask), progress_bar(f"Training {method}"):
+    with workers(options.jobs or jobs_that_pay(data.batches), options.dask), progress_bar(f"Training {method}"):
         model = training.train(data.batches, data.tags, data.analytes, method, data.options)
     write_atomically(out, modelfile.dumps(model))
     card = model.card
@@ -251,7 +252,8 @@ def evaluate(
 ) -> None:
     """Score methods on left-out batches, beside plain baselines."""
     from softassay.offline.report.comparison import Comparison
-    from softassay_models.analysis.evaluation import with_samples
+    from softassay_models.analysis.evaluation import FOLDS, with_samples
+    from softassay_models.parallel import jobs_that_pay
 
     delay_h, names = hours(lab_delay), list(dict.fromkeys(listed(methods))) or [DEFAULT_METHOD]
     data = options.load()
@@ -261,7 +263,7 @@ def evaluate(
     judged = [with_samples(batch, batch.frame_at(batch.assay_time_h) >= 0) for batch in batches]
     if early := sum(len(batch.assays) for batch in batches) - sum(len(batch.assays) for batch in judged):
         say(f"note: {early} samples from before their batch's first reading are left out")
-    with workers(options.jobs, options.dask), progress_bar("Evaluating"):
+    with workers(options.jobs or jobs_that_pay(judged, FOLDS * len(names)), options.dask), progress_bar("Evaluating"):
         comparison = Comparison.run(judged, tags, analytes, names, data.options, delay_h)
     if comparison.from_standards:
         say(f"note: calibrated on the standards alone; no assay of batch {batches[0].name} is trained on")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from softassay_models import progress
+from softassay_models import parallel
 from softassay_models.data.arrays import Floats, Ints, column_sd, evenly
 from softassay_models.data.batch import Batch, assay_spacing_h, reading_interval_h, usual_length_h
 from softassay_models.data.folds import assign_folds
@@ -16,6 +16,7 @@ from softassay_models.features.windows import History
 from softassay_models.methods.auto.blend import BalanceLink, Blend
 from softassay_models.methods.auto.forest import fit_forest
 from softassay_models.methods.auto.kinetic import fit_kinetic
+from softassay_models.methods.auto.shortlist import shortlisted
 from softassay_models.methods.auto.smooth import fit_smooth
 from softassay_models.methods.table import MethodFit, TrainingTable, floor_of
 
@@ -95,9 +96,11 @@ def _fit_members(table: TrainingTable, rows: Ints, balance: Floats, trees: int, 
     limits = np.array([Z.min(axis=0) - feature_margin, Z.max(axis=0) + feature_margin])
     target_mean, target_sd = float(y.mean()), float(y.std()) or 1.0
     standard = (y - target_mean) / target_sd
-    smooth = fit_smooth(Z[:, used], standard, batch, relative_age, tags[used], kinds[used]).widened(used)
     has_balance = bool(balance.shape[1])
     own = balance[:, table.analyte] if has_balance else np.zeros(len(y))
+    of_tags = used & (tags >= 1) & (tags <= history.tags)
+    used = (used & ~of_tags) | shortlisted(Z, of_tags, [y, y - own], relative_age)
+    smooth = fit_smooth(Z[:, used], standard, batch, relative_age, tags[used], kinds[used]).widened(used)
     rate_weights, slope, bias = fit_kinetic(R, own / target_sd, standard, batch, relative_age, history.integrals)
     margin, signed = TARGET_MARGIN * float(np.ptp(y)), np.isinf(floor_of(table.y))
     targets = [y if signed else np.sqrt(np.maximum(y, 0)), *([y - own] if has_balance else [])]
@@ -139,13 +142,20 @@ def fit(table: TrainingTable, seed: int) -> MethodFit[Blend]:
     folds = samples.folds[rows]
     if len(np.unique(folds)) < 2:  # The analyte was measured in one fold only.
         folds = assign_folds(None, len(rows))
-    parts = []
-    for index, fold in enumerate(held_out := np.unique(folds).tolist()):
-        with progress.part(index, len(held_out) + 1):
-            left_out, others = rows[folds == fold], rows[folds != fold]
-            balance = table.balances[samples.folds[left_out[0]]].features
-            without_fold = _fit_members(table, others[evenly(len(others), FOLD_ROWS)], balance, FOLD_TREES, seed)
-            parts.append(without_fold.members(samples.X[left_out], balance[left_out], samples.age_h[left_out]))
-    estimates = np.vstack(parts)[np.argsort(np.argsort(folds, kind="stable"))]
-    blend = _fit_members(table, rows[evenly(len(rows), MAX_ROWS)], table.balances[-1].features, TREES, seed)
+
+    def fit_without(fold: int | None) -> Blend:
+        if fold is None:
+            return _fit_members(table, rows[evenly(len(rows), MAX_ROWS)], table.balances[-1].features, TREES, seed)
+        others = rows[folds != fold]
+        return _fit_members(table, others[evenly(len(others), FOLD_ROWS)], balance_without(fold), FOLD_TREES, seed)
+
+    def balance_without(fold: int) -> Floats:
+        return table.balances[samples.folds[rows[folds == fold][0]]].features
+
+    held_out = np.unique(folds).tolist()
+    blend, *without_folds = parallel.each(fit_without, [None, *held_out])
+    estimates = np.empty((len(rows), len(blend.weights)))
+    for fold, fitted in zip(held_out, without_folds, strict=True):
+        left = rows[folds == fold]
+        estimates[folds == fold] = fitted.members(samples.X[left], balance_without(fold)[left], samples.age_h[left])
     return MethodFit(blend, estimates, {})

@@ -70,7 +70,7 @@ class SmoothRegression:
             kernel *= decay
             return kernel @ self.alpha
 
-        scaled = (Z * self.scales).take(self._used, axis=1)
+        scaled = Z.take(self._used, axis=1) * self.scales[self._used]
         return in_row_blocks(matern, scaled, 2 * len(self.alpha)) + Z @ self.slopes + self.bias
 
 
