@@ -72,8 +72,8 @@ class Model(SensorModel):
 
     @cached_property
     def _floors(self) -> Floats:
-        """The lowest possible value of each analyte."""
-        return np.array([-np.inf if analyte_model.signed else 0.0 for analyte_model in self.analyte_models])
+        """(1, 1, analytes): the lowest possible value of each analyte."""
+        return np.array([[[-np.inf if analyte_model.signed else 0.0 for analyte_model in self.analyte_models]]])
 
     @cached_property
     def _totalisers(self) -> list[int]:
@@ -160,8 +160,8 @@ class Model(SensorModel):
         state = np.array([batch_state.state for batch_state in batch_states])
         processed = self.pipeline.advance(state, age, values, self._totalisers)
         estimates = self._estimate(batch_states, state, processed, doubtful, self._or_blank(calibrated, age))
-        for batch_state, row in zip(batch_states, state, strict=True):
-            batch_state.state = row
+        for vessel, batch_state in enumerate(batch_states):
+            batch_state.state = state[vessel]
         return estimates
 
     def advance_selected(

@@ -11,6 +11,11 @@ from softassay_models.data.arrays import Bools, Floats, Ints
 POINTS = 201
 
 
+def nearest_point(position: Floats) -> Ints:
+    """Round positions on the grid to the indices of its points."""
+    return (position + 0.5).astype(np.intp)
+
+
 def _bridged(grid: Floats, curves: Floats, holes: Bools) -> Floats:
     """Return `curves` (batches, POINTS) with each one's holes filled in the shape of the curves that have none there.
 
@@ -83,17 +88,21 @@ class AgeCurves:
     def _steps(self) -> Floats:
         return np.diff(self.mean, axis=0, append=self.mean[-1:])
 
-    def _grid_position(self, age_h: Floats) -> Floats:
-        position: Floats = np.minimum(age_h * ((POINTS - 1) / self.end_h), POINTS - 1)
+    def position(self, age_h: Floats) -> Floats:
+        """Return where on the grid the ages lie, from 0 to POINTS - 1."""
+        position: Floats = np.minimum(age_h * ((POINTS - 1) / self.end_h), POINTS - 1.0)
         return position
 
     def nearest(self, age_h: Floats) -> Ints:
         """Return the index of the grid point that is nearest to each age."""
-        return (self._grid_position(age_h) + 0.5).astype(np.intp)
+        return nearest_point(self.position(age_h))
 
     def at(self, age_h: Floats) -> Floats:
         """Interpolate the mean (..., columns) at ages (...,) of 0 or more. Beyond `end_h` it stays constant."""
-        position = self._grid_position(age_h)
-        below = position.astype(np.intp)
-        mean: Floats = self.mean.take(below, axis=0) + (position - below)[..., None] * self._steps.take(below, axis=0)
+        return self.at_position(self.position(age_h))
+
+    def at_position(self, position: Floats) -> Floats:
+        share, whole = np.modf(position)
+        below = whole.astype(np.intp)
+        mean: Floats = self.mean.take(below, 0) + share[..., None] * self._steps.take(below, 0)
         return mean

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from softassay_models.data.arrays import Floats, Ints
+from softassay_models.data.arrays import Floats, Ints, filled
 
 Texts = NDArray[np.object_]
 
@@ -45,9 +45,8 @@ class Estimates:
     @classmethod
     def good(cls, value: Floats) -> "Estimates":
         """Return good, uncorrected estimates with intervals of no width."""
-        reason = np.empty(value.shape, object)
-        reason.fill("")
-        return cls(value.copy(), value.copy(), value.copy(), value.copy(), np.zeros(value.shape, np.int8), reason)
+        value, quality = value.copy(), np.zeros(value.shape, np.int8)
+        return cls(value, value.copy(), value.copy(), value.copy(), quality, filled(value.shape, "", object))
 
     @classmethod
     def joined(cls, parts: list["Estimates"], axis: int = 0) -> "Estimates":

@@ -118,7 +118,7 @@ class Pipeline:
         the tags that are counted from a batch's first frame.
         """
         before = previous_frame(age, state[:, LAST_AGE])
-        elapsed_h = age - np.fmax(before, 0)
+        elapsed_h = age - np.fmax(before, 0.0)
         screened = self.screen.advance(state[:, SCREEN_START : self._state_ends[1]], age, elapsed_h, values)
         last_gap_end_h = state[:, GAP_END, None]
         gap_end_h = last_gap_end_h.repeat(age.shape[1], axis=1)
@@ -160,8 +160,7 @@ class Pipeline:
 
     def _window_features(self, state: Floats, age: Floats, before: Floats, values: Floats) -> Floats:
         _, screen_end, history_end, rates_end, signals_end, _ = self._state_ends
-        low, high = self.screen.limits.latest
-        latest = np.minimum(np.maximum(values, low), high)
+        latest = self.screen.as_latest(values)
         features = self.history.advance(state[:, screen_end:history_end], age, before, values, latest)
         if self.rates is None:
             return features

@@ -80,7 +80,13 @@ class RateFeatures:
         functions = len(self.shift)
         # (vessels * frames, functions + 1); the last function is a constant.
         rates: Floats = np.empty((elapsed_h.size, functions + 1))
-        np.divide(np.tanh(mixed + self.shift).reshape(-1, functions), functions**0.5, out=rates[:, :-1])
+        # tanh(x) = 1 - 2 / (exp(2x) + 1), which NumPy computes in half the time.
+        denominator = (mixed + self.shift).reshape(-1, functions)
+        denominator *= 2
+        np.exp(denominator, out=denominator)
+        denominator += 1
+        size = functions**-0.5
+        np.subtract(size, np.divide(2 * size, denominator, out=denominator), out=rates[:, :-1])
         rates[:, -1] = 0.3
         if self.readout is not None:
             rates = rates @ self.readout.reshape(functions + 1, -1)

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from softassay_models.data.arrays import Bools, Floats, Ints, decaying_sum, evenly, forward_fill, previous_frame
+from softassay_models.data.arrays import Bools, Floats, Ints, decaying_sum, evenly, filled, forward_fill, previous_frame
 from softassay_models.data.batch import Batch, reading_interval_h, usual_length_h, value_extent
-from softassay_models.data.curves import AgeCurves
+from softassay_models.data.curves import AgeCurves, nearest_point
 from softassay_models.features.absences import Absences, last_seen_h, usual_gap_h, usual_start_h
 from softassay_models.features.continuous import is_continuous
 from softassay_models.features.impossible import ReadingLimits
@@ -73,7 +73,9 @@ def _all(flags: Bools) -> bool:
 
 def _smoothed(decay: Floats, values: Floats, before: Floats) -> Floats:
     """Return the exponential average of `values`. It starts at the first value where `before` is NaN."""
-    return decaying_sum(decay, -np.expm1(-decay) * values, np.where(np.isnan(before), values[:, 0], before))
+    if np.count_nonzero(starting := np.isnan(before)):
+        before = np.where(starting, values[:, 0], before)
+    return decaying_sum(decay, -np.expm1(-decay) * values, before)
 
 
 def _longest_flat_h(batch: Batch) -> Floats:
@@ -90,7 +92,7 @@ def _longest_flat_h(batch: Batch) -> Floats:
 def _since(flags: Bools, ages: Floats, before: Floats) -> Floats:
     """Return the age at which each unbroken run of `flags` began, and NaN where there is no flag."""
     if not np.count_nonzero(flags):
-        return np.full(flags.shape, np.nan)
+        return filled(flags.shape, np.nan)
     begins = flags & np.isnan(previous_frame(np.where(flags, ages, np.nan), before))
     return np.where(flags, forward_fill(ages, begins, before), np.nan)
 
@@ -186,9 +188,9 @@ class Screen:
             complete = [~frames for frames in complete]
         for batch, frames in zip(batches, complete, strict=True):
             typical = curves.at(batch.time_h)
-            filled = np.where(np.isnan(batch.values), typical, batch.values)[None]
+            values = np.where(np.isnan(batch.values), typical, batch.values)[None]
             decay = np.diff(batch.time_h, prepend=0)[None, :, None] / smoothing_h
-            smooth = _smoothed(decay, filled, filled[:, 0])[0]
+            smooth = _smoothed(decay, values, values[:, 0])[0]
             series.append((batch.time_h, smooth))
             if count := int(frames.sum()):
                 departures.append((smooth - typical)[frames][evenly(count, 500)])
@@ -220,14 +222,27 @@ class Screen:
         """Which readings are impossible, and where the others are clipped."""
         return ReadingLimits(self.extent, self.gap_h / GAP_STEPS)
 
+    @cached_property
+    def _frame_limits(self) -> tuple[Floats, ...]:
+        """The lowest and highest ordinary value, `flat_h` and `disagreement_limits`, each (1, 1, tags).
+
+        For one frame, NumPy takes half the time if it need not broadcast.
+        """
+        return tuple(each[None, None] for each in (*self.limits.latest, self.flat_h, self.disagreement_limits))
+
+    def as_latest(self, values: Floats) -> Floats:
+        """Return `values` (vessels, frames, tags) clipped to what a tag's latest value may be."""
+        return np.minimum(np.maximum(values, self._frame_limits[0]), self._frame_limits[1])
+
     def advance(self, state: Floats, age: Floats, elapsed_h: Floats, values: Floats) -> ScreenedFrames:
         """Screen the next frames, and update `state`. `elapsed_h` is each frame's time since the frame before."""
         tags, ages = values.shape[2], age[..., None]
         # The state is blocks of (vessels, tags): each tag's last value, the ages at which it was last seen and last
         # moved, its smoothed value, its score, and the age since which it has been unusual.
         last, seen, moved, smooth, score, unusual = state.reshape(len(state), STATE_BLOCKS, tags).swapaxes(0, 1)
-        present = self.limits.ordinary(values)
-        if _all(present):
+        _, _, flat_h, disagreement_limits = self._frame_limits
+        present = self.as_latest(values) == values
+        if ordinary := _all(present):
             last_values, seen_h, impossible = values, ages, ~present
         else:
             impossible = self.limits.impossible(values, elapsed_h)
@@ -237,19 +252,19 @@ class Screen:
         moved_h = forward_fill(ages, present & (last_values != previous_frame(last_values, last)), moved)
         last[:], seen[:], moved[:] = last_values[:, -1], seen_h[:, -1], moved_h[:, -1]
 
-        points, missing = self.curves.nearest(age), ~present
-        if self.absences and not _all(present):
+        position = self.curves.position(age)
+        points, typical, missing = nearest_point(position), self.curves.at_position(position), ~present
+        if self.absences and not ordinary:
             empty = missing & ~impossible
             held = empty & (ages - seen_h <= self.absences.hold_h)
             values, present = np.where(held, self.limits.clipped(last_values), values), present | held
             missing &= ~(empty & self.absences.excused(ages, points, seen_h))
-        frozen = present & (seen_h - moved_h > self.flat_h)
+        frozen = present & (seen_h - moved_h > flat_h)
         usable = present ^ frozen  # Present and not frozen, since only a present tag can be frozen.
-        typical = self.curves.at(age)
         since_h = moved_h
         variance: Floats = np.zeros(values.shape)
         if _all(usable):
-            score[:] = (values[:, -1] - typical[:, -1]) @ self.precision
+            score[:] = (values[:, -1] - typical[:, -1]).dot(self.precision)
         else:
             departures = np.where(usable, values - typical, 0)
             since_h = np.where(frozen, moved_h, seen_h)
@@ -265,10 +280,10 @@ class Screen:
         smooth[:] = smoothed[:, -1]
         envelope = self.envelope.take(points, axis=0)
         excess = (smoothed - np.minimum(np.maximum(smoothed, envelope[..., :tags]), envelope[..., tags:])) * usable
-        outside = far_outside = excess != 0
+        outside = far_outside = excess.astype(bool)
         if self.fault_margins is not None and np.count_nonzero(outside):
             far_outside = np.abs(excess) > self.fault_margins[points]
-        disagrees = usable & (np.abs((smoothed - typical) @ self.precision) > self.disagreement_limits)
+        disagrees = usable & (np.abs((smoothed - typical) @ self.precision) > disagreement_limits)
         is_unusual = outside | disagrees
         unusual_since_h = _since(is_unusual, ages, unusual)
         unusual[:] = unusual_since_h[:, -1]

@@ -53,20 +53,20 @@ class History:
         """
         columns = [age[..., None], latest] if self.age else [latest]
         if self.blocks == 1:
-            return np.concatenate(columns, axis=2)
+            return np.concatenate(columns, axis=2) if self.age else latest
         count = len(self.averages_h)
         memory = state.reshape(len(state), -1, self.tags, copy=True)
         # Each block of the state has one column for each tag.
         last, integral = memory[:, 0], memory[:, 1]
         averages, knots = memory[:, 2 : 2 + count], memory[:, 2 + count :]
-        if (starting := np.isnan(before[:, 0])).any():
+        if np.count_nonzero(starting := np.isnan(before[:, 0])):
             first = values[starting, :1]
             last[starting], integral[starting], averages[starting] = first[:, 0], 0, first
             knots[starting] = first * self.lag_h * np.arange(1 - knots.shape[1], 1)[:, None]
             before = np.nan_to_num(before)
         elapsed = (age - before)[..., None]
         mean = (values + previous_frame(values, last)) / 2
-        running = integral[:, None] + np.cumsum(mean * elapsed, axis=1)
+        running = integral[:, None] + (mean * elapsed).cumsum(axis=1)
         if self.integrals:
             columns.append(running)
         if count:

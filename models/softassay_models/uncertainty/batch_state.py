@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from softassay_models.data.arrays import Floats, Ints
+from softassay_models.data.arrays import Floats, Ints, filled
 from softassay_models.data.batch import last_at
 from softassay_models.data.curves import AgeCurves
 from softassay_models.data.estimates import Estimates, Quality
@@ -61,9 +61,8 @@ class Bounds(NamedTuple):
 
     @classmethod
     def of(cls, half_width: Floats) -> "Bounds":
-        return cls(
-            half_width, np.zeros(half_width.shape), np.zeros(half_width.shape), np.full(half_width.shape, -np.inf)
-        )
+        shape = half_width.shape
+        return cls(half_width, np.zeros(shape), np.zeros(shape), filled(shape, -np.inf))
 
     def at(self, index: Any) -> "Bounds":
         return Bounds(self.half_width[index], self.below[index], self.above[index], self.last_assay_h[index])
