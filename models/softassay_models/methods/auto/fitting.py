@@ -150,7 +150,7 @@ def fit(table: TrainingTable, seed: int) -> MethodFit[Blend]:
         return _fit_members(table, others[evenly(len(others), FOLD_ROWS)], balance_without(fold), FOLD_TREES, seed)
 
     def balance_without(fold: int) -> Floats:
-        return table.balances[samples.folds[rows[folds == fold][0]]].features
+        return table.balances[int(samples.folds[rows[folds == fold][0]])].features
 
     held_out = np.unique(folds).tolist()
     blend, *without_folds = parallel.each(fit_without, [None, *held_out])
