@@ -39,6 +39,16 @@ def text_columns_guarded(table: "pl.DataFrame") -> "pl.DataFrame":
     return guarded.rename(lambda heading: str(as_text(heading)))
 
 
+def table_lines(table: "pl.DataFrame") -> str:
+    """The table's rows as CSV, with text, empty cells and truth values as `csv_lines` writes them."""
+    import polars as pl
+
+    spelled = text_columns_guarded(table).with_columns(
+        pl.col(pl.String).replace("", None), pl.col(pl.Boolean).cast(pl.String).str.to_titlecase()
+    )
+    return spelled.write_csv(include_header=False)
+
+
 class _ExactFloat(float):
     """XlsxWriter formats a number with 16 digits, and a double needs up to 17 to be read back as it was."""
 
@@ -46,13 +56,15 @@ class _ExactFloat(float):
         return repr(self).upper()
 
 
-def _write_number(sheet: Any, row: int, column: int, number: float, *_: object) -> Any:
-    return sheet.write_number(row, column, _ExactFloat(number))
-
-
-def _write_text(sheet: Any, row: int, column: int, text: str, *_: object) -> Any:
+def _write_row(sheet: Any, number: int, row: Sequence[object]) -> None:
     """Write text as text. Left to itself, XlsxWriter takes "=..." and "{=...}" for formulas, and links URLs."""
-    return sheet.write_string(row, column, text)
+    for column, cell in enumerate(row):
+        if isinstance(cell, float):
+            sheet.write_number(number, column, _ExactFloat(cell))
+        elif isinstance(cell, str):
+            sheet.write_string(number, column, cell)
+        elif cell is not None:
+            sheet.write(number, column, cell)
 
 
 def write_workbook(file: IO[bytes], sheets: Mapping[str, Iterable[Sequence[object]]]) -> None:
@@ -65,12 +77,10 @@ def write_workbook(file: IO[bytes], sheets: Mapping[str, Iterable[Sequence[objec
             sheet = book.add_worksheet(title)
             sheet.freeze_panes(1, 0)
             sheet.set_column(0, 2, 19)
-            sheet.add_write_handler(str, _write_text)
-            sheet.add_write_handler(float, _write_number)
             for number, row in enumerate(rows):
                 if number == SHEET_ROWS:
                     raise UserError(f"a sheet holds {SHEET_ROWS:,} rows, which is too few for this; ask for CSV")
-                sheet.write_row(number, 0, row)
+                _write_row(sheet, number, row)
 
 
 def workbook(rows: Iterable[Sequence[object]]) -> bytes:

@@ -1,6 +1,7 @@
 """Reading stored estimates."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, func, select
 
@@ -38,10 +39,10 @@ _SELECT = select(*(estimates.c[name] for name in StoredEstimate._fields))
 
 def page_of_batch(
     db: Connection, batch: StoredBatch, after: int | None, frame_count: int, sensor_id: int | None, analyte: str | None
-) -> tuple[list[StoredEstimate], int | None]:
+) -> tuple[Sequence[Sequence[Any]], int | None]:
     """Return the estimates of the batch's next frames, and the time after which the next page begins, if there is one.
 
-    Without a sensor, they are the estimates that were live.
+    Without a sensor, they are the estimates that were live. The rows have the fields of `StoredEstimate`.
     """
     first = batch.first if after is None else max(after + 1, batch.first)
     times = select(frames.c.time).where(frames.c.vessel_id == batch.vessel_id, frames.c.time.between(first, batch.last))
@@ -55,7 +56,7 @@ def page_of_batch(
     if analyte:
         where.append(estimates.c.analyte == analyte)
     rows = db.execute(_SELECT.where(*where).order_by(estimates.c.time, estimates.c.analyte))
-    return [StoredEstimate(*row) for row in rows], last
+    return rows.all(), last
 
 
 def last_between(

@@ -6,12 +6,21 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+import polars as pl
 from fastapi import APIRouter, Depends, Query, Response
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from softassay.api.dependencies import PlantDep, StoreDep
-from softassay.api.downloads import FILE_RESPONSES, Format, cells, download, rows_of_all_pages
+from softassay.api.downloads import (
+    FILE_RESPONSES,
+    Format,
+    all_pages,
+    cells,
+    download,
+    download_tables,
+    rows_of_all_pages,
+)
 from softassay.api.fields import Label, OptionalId
 from softassay.api.paging import MAX_PAGE_SIZE, Page
 from softassay.batches import queries as batches
@@ -19,11 +28,10 @@ from softassay.batches.calculated_tags import with_calculated_tags
 from softassay.batches.frames import batch_frames
 from softassay.batches.queries import StoredBatch
 from softassay.config.plant import Plant
-from softassay.lab.units import AnalyteUnits
-from softassay.sensors import queries as sensors
 from softassay.sensors.estimates import queries
 from softassay.sensors.estimates.comparison import Pair, compare
 from softassay.sensors.estimates.inputs import as_model_inputs
+from softassay.sensors.estimates.table import estimate_table
 from softassay.sensors.performance import Agreement, agreements
 from softassay.sensors.routes.schemas import Compared, Frame, FramePage, PastEstimate
 from softassay.store.frames import filled_spans
@@ -119,37 +127,23 @@ async def estimates(
     analyte: Label | None = None,
 ) -> Response | Page[PastEstimate]:
     """List one sensor's estimates or, without `sensor`, those that were live."""
-    found, is_filled = await store.read(lambda db: _batch_and_fills(db, batch))
+    found = await store.read(lambda db: batches.find(db, batch))
+    frame_count = paging.limit if paging.format == "json" else MAX_PAGE_SIZE
 
-    def read(db: Connection, cursor: int | None) -> Page[PastEstimate]:
-        stored, next_cursor = queries.page_of_batch(db, found, cursor, paging.limit, sensor, analyte)
-        deployed = sensors.on_vessel(db, found.vessel_id)
-        units = AnalyteUnits(db)
-        conversions = {
-            (each.id, name): units.for_display(plant, name, units.of_rates.get(name) or each.unit_of(name))
-            for each in deployed
-            for name in (*each.analytes, *units.of_rates)
-        }
-        items = [
-            PastEstimate(
-                analyte=estimate.analyte,
-                time=plant.local_time(estimate.time),
-                time_h=found.age_h(estimate.time),
-                value=estimate.value,
-                unit=conversions[estimate.sensor_id, estimate.analyte].unit,
-                reason=estimate.reason,
-                filled=is_filled(estimate.time),
-                **_interval_and_quality(estimate),
-            )
-            for estimate in (each.converted(conversions[each.sensor_id, each.analyte]) for each in stored)
-        ]
+    def read(db: Connection, cursor: int | None) -> tuple[pl.DataFrame, int | None]:
+        rows, next_cursor = queries.page_of_batch(db, found, cursor, frame_count, sensor, analyte)
+        return estimate_table(db, plant, found, rows).select(list(PastEstimate.model_fields)), next_cursor
+
+    def read_page(db: Connection) -> Page[PastEstimate]:
+        table, next_cursor = read(db, paging.cursor)
+        items = [PastEstimate(**row | {"time": plant.local_time(row["time"])}) for row in table.to_dicts()]
         return Page(items=items, next=next_cursor)
 
-    first = await store.read(lambda db: read(db, paging.cursor))
     if paging.format == "json":
-        return first
-    pages = rows_of_all_pages(store, first, read, lambda item: [found.name, *cells(item)])
-    return await download(["batch", *PastEstimate.model_fields], pages, paging.format)
+        return await store.read(read_page)
+    first = await store.read(lambda db: read(db, paging.cursor))
+    tables = (table.select(pl.lit(found.name).alias("batch"), pl.all()) for table in all_pages(store, first, read))
+    return await download_tables(["batch", *PastEstimate.model_fields], tables, plant.timezone, paging.format)
 
 
 def _compared(plant: Plant, batch: StoredBatch, pair: Pair) -> Compared:
