@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that --help stays quick."""
 
+import gc
 import sys
 
 import typer
@@ -69,6 +70,8 @@ app.add_typer(opcua.opcua, name="opcua")
 
 
 def main() -> None:
+    # Imports make many objects that stay. At its usual threshold of 700, the collector searches them again and again.
+    gc.set_threshold(50_000)
     try:
         with closing_databases():
             app()

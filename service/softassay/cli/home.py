@@ -1,6 +1,5 @@
 """The commands serve, import and replay, which work on a home."""
 
-import asyncio
 import sys
 from contextlib import nullcontext, suppress
 from datetime import datetime
@@ -167,6 +166,8 @@ def replay(
     stated, tag_names = conditions_for_plant(plant, dataset), [tag.name for tag in tags]
     source.replay(home.database, plant, vessel, recorded, dataset.starts, begin, stated, tag_names, probe)
     names = ", ".join(each.name for each in recorded)
+
+    import asyncio
 
     async def play() -> None:
         runtime = Runtime(plant, home.database, StoredSensors())

@@ -1,6 +1,5 @@
 """The commands opcua browse, check, endpoints and trust, for commissioning a source."""
 
-import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Coroutine
 from pathlib import Path
@@ -44,6 +43,8 @@ def in_session(home: "Home", name: str, source: "OpcUaSource", work: "Callable[[
 
 def _run_explained(home: "Home", name: str, source: "OpcUaSource", work: Coroutine[None, None, T]) -> T:
     """Run work with a source's server, and put a failure into plain words."""
+    import asyncio
+
     from asyncua.ua.uaerrors import UaError
 
     from softassay.sources.opcua.security import explain

@@ -1,9 +1,7 @@
 """The commands demo and simulate."""
 
-import asyncio
 import sys
 import threading
-import webbrowser
 from pathlib import Path
 from typing import Annotated
 
@@ -24,6 +22,8 @@ def demo(
     browser: Annotated[bool, typer.Option(help="From a terminal, open the console.")] = True,
 ) -> None:
     """Run a simulated plant and the service, live."""
+    import webbrowser
+
     from softassay.api.server import Listener, listen, run_loop
     from softassay.demo import Demo
 
@@ -79,6 +79,8 @@ def simulate(
     faults = [Fault.parse(text) for text in fault or ()]
     varied_materials = not (alike or same_materials)
     if serve:
+        import asyncio
+
         from softassay.simulator import standalone
 
         start_logging()

@@ -32,4 +32,4 @@ Node = Annotated[str, AfterValidator(_node)]
 class Section(BaseModel):
     """A table of plant.toml. An unknown key is refused, since it is most often a misspelt one."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)

@@ -12,10 +12,10 @@ from softassay.config.mapping import Mapping
 from softassay.importer.delimited import HEAD_BYTES, read_delimited
 from softassay.importer.limits import MAX_COLUMNS
 from softassay.importer.questions import Choice, Place, ask
-from softassay.importer.workbooks import XLS_START, ZIP_START, read_workbook
 
 LINE = "\0line"
 MAX_BYTES, MAX_SECTIONS = 2**30, 1000
+ZIP_START, XLS_START = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 PARQUET_MARK, MAX_PARQUET_CELLS = b"PAR1", 50_000_000
 # In order of preference. Windows-1252 comes after the common Chinese characters (GB2312) but before the rare ones
 # (GB18030, which includes GBK), because its "°C" and "µL" are also rare Chinese characters.
@@ -63,6 +63,8 @@ def read_grids(name: str, content: bytes, mapping: Mapping, max_columns: int = M
     """Split a workbook or a text file into grids. `name` is used in messages."""
     check_file_size(name, content)
     if content.startswith((ZIP_START, XLS_START)):
+        from softassay.importer.workbooks import read_workbook  # Its libraries are slow to import.
+
         return [Grid(title, _numbered(*sheet)) for title, sheet in read_workbook(name, content, max_columns).items()]
     if content.startswith(PARQUET_MARK) and content.endswith(PARQUET_MARK):
         return [_text_grid(name, _parquet_as_csv(name, content), 1, "utf_8", max_columns)]

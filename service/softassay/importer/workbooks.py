@@ -13,7 +13,6 @@ from softassay.common.errors import UserError
 from softassay.importer.extents import Extent, check_extents, xls_extents, xlsx_extents
 from softassay.importer.limits import MAX_COLUMNS
 
-ZIP_START, XLS_START = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 MAX_UNPACKED_BYTES = 2**29
 _DAMAGE = (zipfile.BadZipFile, zlib.error, ExpatError, ParseError, fastexcel.FastExcelError, KeyError, ValueError)
 
@@ -41,7 +40,7 @@ def read_workbook(
 
 
 def _extents(name: str, content: bytes) -> dict[str, Extent | None]:
-    if content.startswith(XLS_START):
+    if not content.startswith(b"PK"):  # Only XLSX is a ZIP archive.
         return xls_extents(content)
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:

@@ -18,7 +18,6 @@ from softassay.importer.folders import read_bytes
 from softassay.importer.grids import LINE
 from softassay.importer.limits import MAX_ROWS
 from softassay.importer.rows import tidy_labels
-from softassay.importer.workbooks import read_workbook
 
 SUFFIXES = (".csv", ".parquet")
 MAX_TABLE_BYTES = 2**34
@@ -134,6 +133,8 @@ class ExportFile:
 
     @cached_property
     def _sheets(self) -> dict[str, tuple[pl.Series, pl.DataFrame]]:
+        from softassay.importer.workbooks import read_workbook  # Its libraries are slow to import.
+
         return read_workbook(str(self.path), read_bytes(self.path))
 
     @contextmanager

@@ -9,12 +9,11 @@ from softassay.common.errors import UserError
 from softassay.common.wording import first_few
 from softassay.config.mapping import Mapping
 from softassay.importer.folders import LAB_FILE, METADATA_FILE, SUFFIXES, read_bytes
-from softassay.importer.grids import PARQUET_MARK, as_utf8, check_file_size, read_grids
+from softassay.importer.grids import PARQUET_MARK, XLS_START, ZIP_START, as_utf8, check_file_size, read_grids
 from softassay.importer.questions import Place
 from softassay.importer.spectra import instruments, upright, wide
 from softassay.importer.spectra.named import NamedSpectrum
 from softassay.importer.spectra.wide import StandardsTable, TimedSpectra
-from softassay.importer.workbooks import XLS_START, ZIP_START
 
 MAX_FILES = 50_000
 Found = TimedSpectra | StandardsTable | NamedSpectrum
