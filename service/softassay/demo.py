@@ -32,9 +32,14 @@ from softassay.live.rebuild import resume
 from softassay.offline.importing import staging
 from softassay.preparation.conditions import ConditionRecord
 from softassay.preparation.replicates import Replicate
+from softassay.retraining import queries as trainings
+from softassay.retraining.jobs import order_training
+from softassay.retraining.order import Order
+from softassay.retraining.planning import make_plan
 from softassay.sensors.catalog import StoredSensors
 from softassay.sensors.deployment import deploy
 from softassay.sensors.models import queries as models
+from softassay.sensors.queries import list_sensors
 from softassay.service import Service
 from softassay.simulator import lab, pensim
 from softassay.simulator.site import AGES_H, BATCH_H, STEP, Site, conditions_toml, plant_toml, trust_simulator
@@ -44,12 +49,14 @@ from softassay.store import rates
 from softassay.store.frames import Layout, LayoutTag
 from softassay.store.home import Home
 from softassay.store.vessels import list_vessels
-from softassay_models import modelfile, progress
+from softassay_models import modelfile
 from softassay_models.data.batch import Batch
-from softassay_models.data.card import Variable
+from softassay_models.data.card import DEFAULT_METHOD, METHOD_NAMES, Variable
 from softassay_models.data.conditions import Conditions
 
 PAST_BATCHES = 12
+# In reverse, since the last of them is the quickest to train.
+OTHER_METHODS = [name for name in reversed(METHOD_NAMES) if name != DEFAULT_METHOD]
 WHO = "demo"
 RATES = """
 [rates]
@@ -118,8 +125,7 @@ class Demo:
             return links.create(db, "enter", user.id), tokens.create(db, WHO, Role.ADMINISTRATOR, WHO)
 
     def prepare(self) -> None:
-        """Store past batches, models trained on them, and the running batches up to now: all of that, or none."""
-        from softassay_models.methods.registry import METHODS
+        """Store past batches, a model trained on them, and the running batches up to now: all of that, or none."""
         from softassay_models.training import Options, train
 
         runs = pensim.simulate(PAST_BATCHES, step_h=STEP / times.HOUR, varied_materials=True)
@@ -130,7 +136,7 @@ class Demo:
         ]
         inputs, analytes = ([Variable(*item) for item in units.items()] for units in (pensim.TAGS, pensim.ANALYTES))
         options = Options(condition_units={name: unit for name, unit in pensim.CONDITIONS.items() if unit})
-        trained = progress.each(lambda method: train(past, inputs, analytes, method, options), list(METHODS))
+        trained = train(past, inputs, analytes, DEFAULT_METHOD, options)
         plant, layout = (
             self.home.plant,
             Layout(tuple(LayoutTag(name, unit, "level") for name, unit in pensim.TAGS.items())),
@@ -142,12 +148,9 @@ class Demo:
                     condition_entry.enter_from_file(db, each.publish(db, WHO), _records(each.batch.conditions), WHO)
                     for result in _results(each.batch.name, samples, -1, float("inf")):
                         entry.enter(result)
-            stored = [models.add(db, model.card.method, modelfile.dumps(model), WHO) for model in trained]
-            # Each vessel shows another method live, and runs the others in shadow.
-            for first, vessel in enumerate(AGES_H):
-                for version in (*stored[first:], *stored[:first]):
-                    deploy(db, plant, vessel, version, WHO)
+            stored = models.add(db, DEFAULT_METHOD, modelfile.dumps(trained), WHO)
             for vessel in AGES_H:
+                deploy(db, plant, vessel, stored, WHO)
                 self._run_batch_so_far(db, vessel)
 
     def _run_batch_so_far(self, db: Connection, name: str) -> None:
@@ -180,6 +183,26 @@ class Demo:
                             with suppress(UserError):
                                 entry.enter(result)
 
+    def _order_other_methods(self) -> None:
+        """Queue a training for each method that has no model yet, so that the start does not wait for them."""
+        past = [batch_name(index) for index in range(PAST_BATCHES)]
+        with self.home.database.writing() as db:
+            taken = {key.name for key in models.list_keys(db)} | {job.order.name for job in trainings.unfinished(db)}
+            for method in OTHER_METHODS:
+                if method not in taken:
+                    order = Order(method, method, list(pensim.ANALYTES), list(pensim.TAGS), batches=past)
+                    # Someone trying the demo may have renamed or discarded these batches.
+                    with suppress(UserError):
+                        order_training(db, order, make_plan(db, self.home.plant, order), WHO)
+
+    def _deploy_other_methods(self) -> None:
+        """Run each newly trained method in shadow on every vessel."""
+        with self.home.database.writing() as db:
+            for key in models.list_keys(db):
+                if key.name in OTHER_METHODS and not list_sensors(db, model=key.name):
+                    for vessel in AGES_H:
+                        deploy(db, self.home.plant, vessel, models.find(db, key.name), WHO, "shadow")
+
     async def run(self, listener: Listener, speed: float, announce: Callable[[], None]) -> None:
         now = self._last_frame or self.site.epoch
         await asyncio.to_thread(self._enter_lab_results, now - BATCH_H * times.HOUR, now)
@@ -202,7 +225,16 @@ class Demo:
                     await asyncio.to_thread(self._enter_lab_results, reported, until)
                     reported = until
 
-            await service.run(listener, beside=[run_plant, partial(restart_on_failure, "the simulated lab", run_lab)])
+            async def add_other_methods() -> None:
+                await asyncio.sleep(3)  # The first estimates come first.
+                await asyncio.to_thread(self._order_other_methods)
+                while True:
+                    await asyncio.to_thread(self._deploy_other_methods)
+                    await asyncio.sleep(2)
+
+            supervised = {"the simulated lab": run_lab, "the demo's other methods": add_other_methods}
+            jobs = [partial(restart_on_failure, name, job) for name, job in supervised.items()]
+            await service.run(listener, beside=[run_plant, *jobs])
 
 
 def _records(conditions: Conditions) -> list[ConditionRecord]:

@@ -17,7 +17,7 @@ from softassay.simulator.server import PlantServer, Recording
 from softassay.simulator.site import vessel_toml
 from softassay_models.data.arrays import rmse
 from softassay_models.data.card import METHOD_NAMES
-from support import ANALYTES_TOML, T0, assert_live_equals_predict, cli, free_port, wait_for
+from support import ANALYTES_TOML, T0, TRAINING_S, assert_live_equals_predict, cli, free_port, wait_for
 
 pytestmark = pytest.mark.fresh_processes
 
@@ -96,6 +96,10 @@ def test_a_batch_from_tags_to_comparison_across_a_crash_and_an_outage(plant, ser
     )
 
 
+def shadows(service, model):
+    return sum((each["model"], each["mode"]) == (model, "shadow") for each in service.get("/sensors")["items"])
+
+
 def test_the_demo_goes_live_ends_cleanly_and_resumes(tmp_path, serve):
     home = tmp_path / "demo"
     ages = []
@@ -110,7 +114,9 @@ def test_the_demo_goes_live_ends_cleanly_and_resumes(tmp_path, serve):
         assert [each["quality"] for vessel in vessels for each in vessel["estimates"][:3]] == ["good"] * 12
         growth = vessels[2]["estimates"][3]
         assert (growth["analyte"], growth["quality"]) == ("growth_rate", "good") and 0 < growth["value"] < 0.02
-        assert tuple(vessel["estimates"][0]["model"] for vessel in vessels) == METHOD_NAMES[:4]
+        assert [vessel["estimates"][0]["model"] for vessel in vessels] == ["auto"] * 4
+        wait_for(lambda demo=demo: shadows(demo, "pls") == 4, TRAINING_S, every=0.5)
+        assert {job["order"]["method"] for job in demo.get("/trainings")["items"]} == set(METHOD_NAMES) - {"auto"}
         assert demo.get("/batches/F1-001/comparison")["summary"]
         conditions = demo.get("/batches/F4-001/conditions")["history"]
         assert [(each["name"], each["origin"]) for each in conditions] == [
