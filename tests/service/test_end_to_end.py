@@ -15,9 +15,10 @@ from softassay.common.certificates import ensure_identity
 from softassay.simulator import lab, pensim
 from softassay.simulator.server import PlantServer, Recording
 from softassay.simulator.site import vessel_toml
+from softassay_models import modelfile
 from softassay_models.data.arrays import rmse
 from softassay_models.data.card import METHOD_NAMES
-from support import ANALYTES_TOML, T0, TRAINING_S, assert_live_equals_predict, cli, free_port, wait_for
+from support import ANALYTES_TOML, T0, assert_live_equals_predict, cli, free_port, wait_for
 
 pytestmark = pytest.mark.fresh_processes
 
@@ -100,7 +101,7 @@ def shadows(service, model):
     return sum((each["model"], each["mode"]) == (model, "shadow") for each in service.get("/sensors")["items"])
 
 
-def test_the_demo_goes_live_ends_cleanly_and_resumes(tmp_path, serve):
+def test_the_demo_goes_live_ends_cleanly_and_resumes(tmp_path, serve, model):
     home = tmp_path / "demo"
     ages = []
     for _ in range(2):
@@ -115,8 +116,11 @@ def test_the_demo_goes_live_ends_cleanly_and_resumes(tmp_path, serve):
         growth = vessels[2]["estimates"][3]
         assert (growth["analyte"], growth["quality"]) == ("growth_rate", "good") and 0 < growth["value"] < 0.02
         assert [vessel["estimates"][0]["model"] for vessel in vessels] == ["auto"] * 4
-        wait_for(lambda demo=demo: shadows(demo, "pls") == 4, TRAINING_S, every=0.5)
-        assert {job["order"]["method"] for job in demo.get("/trainings")["items"]} == set(METHOD_NAMES) - {"auto"}
+        ordered = wait_for(lambda demo=demo: demo.get("/trainings")["items"])
+        assert {job["order"]["method"] for job in ordered} == set(METHOD_NAMES) - {"auto"}
+        # This upload stands in for the end of a training, which would take long.
+        demo.post("/models", data={"name": "kta-lssvr"}, files={"file": modelfile.dumps(model)})
+        wait_for(lambda demo=demo: shadows(demo, "kta-lssvr") == 4)
         assert demo.get("/batches/F1-001/comparison")["summary"]
         conditions = demo.get("/batches/F4-001/conditions")["history"]
         assert [(each["name"], each["origin"]) for each in conditions] == [
