@@ -5,11 +5,13 @@ import json
 import re
 import shlex
 import shutil
+import signal
 import subprocess
 import threading
 from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import pytest
@@ -30,20 +32,14 @@ write.titer = {{ value = "{NODE}Out.value", lower = "{NODE}Out.lower", quality =
 """
 
 
-class Peer:
-    script = "server.js"
+class NodeScript:
+    """A script of `PEER` that answers commands."""
 
-    def __init__(self, folder, **options):
+    def __init__(self, script, *arguments):
         if not (shutil.which("node") and (PEER / "node_modules").exists()):
             pytest.skip("node-opcua is not installed; run: npm ci --prefix tests/peer")
-        self.options = {"port": free_port(), "pki": str(folder)} | options
-        self.start()
-
-    def start(self, **options):
-        self.options |= options
-        command = ["node", *NODE_FLAGS, PEER / self.script, json.dumps(self.options)]
+        command = ["node", *NODE_FLAGS, PEER / script, *arguments]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-        self._answer()
 
     def _answer(self):
         return json.loads(next(line for line in self.process.stdout if line.startswith("answer "))[7:])
@@ -57,10 +53,37 @@ class Peer:
         self.process.communicate()
 
 
-class VariedServers(Peer):
+class Peer(NodeScript):
+    """One server. Loading node-opcua is slow, so a closed server leaves its process to the next."""
+
+    idle: ClassVar = []
+
+    def __init__(self, folder, **options):
+        self.options = {"port": free_port(), "pki": str(folder)} | options
+        self.start()
+
+    def start(self, **options):
+        self.options |= options
+        if Peer.idle:
+            self.process = Peer.idle.pop()
+        else:
+            super().__init__("server.js")
+        self("listen", self.options)
+
+    def close(self):
+        if self.process.poll() is None:
+            # A test that failed may have left it frozen.
+            self.process.send_signal(signal.SIGCONT)
+            self("close")
+            Peer.idle.append(self.process)
+
+
+class VariedServers(NodeScript):
     """Any number of servers in one process, each with a certificate that the test gives it."""
 
-    script = "varied_servers.js"
+    def __init__(self, **options):
+        super().__init__("varied_servers.js", json.dumps(options))
+        self._answer()
 
     def listen(self, issued, folder, **options):
         """Start a server with this certificate and its own `folder` of trusted ones. Return its port."""
@@ -198,5 +221,5 @@ class Rig:
         return frames
 
     def close(self):
-        self.peer.kill()
         self.cable.close()
+        self.peer.close()

@@ -43,7 +43,7 @@ def ports(tmp_path_factory, ca, issued):
             (file := folder / name / "trusted" / path).parent.mkdir(parents=True)
             file.write_bytes(content)
     options = {"signing": {"modes": ["Sign"]}, "strict": {"accepting": False}, "hidden": {"discovery": False}}
-    servers = VariedServers(folder, behind=120_000)
+    servers = VariedServers(behind=120_000)
     try:
         yield {name: servers.listen(issued[name], folder / name, **options[name]) for name in issued}
     finally:

@@ -21,7 +21,7 @@ def test_each_policy_connects_and_another_is_named(rig):
         plant.configure(source=f'security = "{policy}"')
         assert "all 6 are good" in plant.check().err
     assert plant.peer("state")["sessions"] == []
-    plant.peer.kill()
+    plant.peer.close()
     plant.peer.start(policies=["Basic256Sha256"])
     assert "does not encrypt with Aes256_Sha256_RsaPss; it offers Basic256Sha256" in plant.check().err
 
@@ -46,7 +46,7 @@ def test_a_password_comes_from_a_file_or_the_environment_and_is_never_shown(rig,
     assert plant.check().code == 0
     plant.configure(source='user = "soft"\npassword_env = "DCS_PASSWORD"')
     assert "is not set" in plant.check().err
-    plant.peer.kill()
+    plant.peer.close()
     plant.peer.start()
     service = plant.start(DCS_PASSWORD="wrong-secret")
     wait_for(lambda: "refuses the log-in of soft" in plant.now()["problem"])
@@ -96,7 +96,7 @@ def test_our_certificate_is_kept_on_another_host_and_its_end_is_announced(rig, m
     plant = rig(peer={"accepting": False})
     assert "does not trust our certificate" in plant.check().err
     ours = (plant.home / "pki" / "client.der").read_bytes()
-    plant.peer.kill()
+    plant.peer.close()
     shutil.rmtree(f"{plant.peer.options['pki']}/server/rejected")
     plant.peer.start(accepting=True)
     monkeypatch.setattr("socket.gethostname", lambda: "another-container")

@@ -35,7 +35,7 @@ tags.beyond.node = "element=2;{NODE}zones"
 @pytest.fixture(scope="module")
 def port(tmp_path_factory):
     folder = tmp_path_factory.mktemp("server")
-    servers = VariedServers(folder)
+    servers = VariedServers()
     try:
         yield servers.listen(issue("dcs"), folder)
     finally:
