@@ -32,6 +32,8 @@ class Postgres:
 
     def start(self):
         options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
+        # Autovacuum would start a process every minute for each database that a finished test has left.
+        options += " -c autovacuum=off"
         self._run("pg_ctl", "start", "--wait", "--log", self.folder / "log", "-o", options)
 
     def stop(self):

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from copy import deepcopy
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -20,6 +21,7 @@ from unittest.mock import patch
 import httpx
 import numpy as np
 import polars as pl
+import typer
 from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import make_url
 
@@ -47,9 +49,15 @@ def refusal(response, status):
     return response.json()["detail"]
 
 
-def pensim_batches(count, seed=0, every_h=12, noise=0.02, **options):
+@cache
+def _simulated(count, seed, faults, **options):
+    return pensim.simulate(count, seed=seed, faults=faults, **options)
+
+
+def pensim_batches(count, seed=0, every_h=12, noise=0.02, faults=(), **options):
+    """Many tests ask for the same batches, so each gets a copy of one simulation."""
     batches = []
-    for index, run in enumerate(pensim.simulate(count, seed=seed, **options)):
+    for index, run in enumerate(deepcopy(_simulated(count, seed, tuple(faults), **options))):
         samples = lab.sample(run, seed=100 * seed + index, every_h=every_h, noise=noise)
         batches.append(Batch(f"B{index + 1}", run.time_h, run.tags, samples.time_h, samples.values))
     return batches
@@ -155,11 +163,16 @@ class Ran:
         return pl.read_csv(self.out.encode(), infer_schema_length=None)
 
 
+# Typer builds every command anew at each call, which takes longer than most commands do.
+_command_of = cache(typer.main.get_command)
+
+
 def cli(*arguments):
     out, err = io.TextIOWrapper(io.BytesIO(), write_through=True), io.StringIO()
     home = Path(arguments[arguments.index("--home") + 1]) if "--home" in arguments else None
     with (
         patch.object(sys, "argv", ["softassay", *map(str, arguments)]),
+        patch.object(typer.main, "get_command", _command_of),
         patch.dict(os.environ, environment_of(home)),
         redirect_stdout(out),
         redirect_stderr(err),

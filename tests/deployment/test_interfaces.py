@@ -111,7 +111,7 @@ def test_an_unknown_route_elsewhere_has_the_key_detail(service):
 
 
 @pytest.mark.parametrize("rows", [2, 200])
-def test_callers_at_once_each_get_their_own_answer(service, auto, past, rows):
+def test_callers_at_once_each_get_their_own_answer(service, auto, past, rows, full):
     def ask(number):
         batch = past[number % len(past)]
         table = np.column_stack([batch.time_h, batch.values])[:rows].tolist()
@@ -124,7 +124,7 @@ def test_callers_at_once_each_get_their_own_answer(service, auto, past, rows):
 
     expected = [auto.predict(batch).value[:rows].ravel() for batch in past]
     with ThreadPoolExecutor(12) as pool:
-        list(pool.map(ask, range(600)))
+        list(pool.map(ask, range(600 if full else 96)))
 
 
 def test_metrics_show_lag_quality_and_the_error_against_assays(service, past):

@@ -68,7 +68,7 @@ def test_kill_9_loses_nothing_that_was_acknowledged(rig, full, record_property):
     service.post("/batches", {"name": "pushed", "vessel": "R1", "start": T0.isoformat()})
     service.post("/batches", {"name": "lab", "vessel": "R2", "start": T0.isoformat()})
     kills = []
-    for _ in range(100 if full else 4):
+    for _ in range(100 if full else 2):
         plant.flows()
         threads = clients.start(service)
         time.sleep(dice.uniform(0, 1.5))

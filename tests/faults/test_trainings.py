@@ -16,11 +16,15 @@ pytestmark = [
 ORDER = {"name": "m", "method": "kta-lssvr", "analytes": ["biomass"]}
 
 
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    cli("simulate", "--out", folder := tmp_path_factory.mktemp("past"), "--batches", 3, "--step", "2h")
+    return "--online", folder / "online.csv", "--assays", folder / "assays.csv"
+
+
 @pytest.fixture
-def service(tmp_path, serve):
-    home = push_plant(tmp_path / "home")
-    cli("simulate", "--out", tmp_path, "--batches", 3, "--step", "2h")
-    cli("import", "--online", tmp_path / "online.csv", "--assays", tmp_path / "assays.csv", "--home", home)
+def service(tmp_path, serve, files):
+    cli("import", *files, "--home", home := push_plant(tmp_path / "home"))
     return serve(home)
 
 

@@ -65,11 +65,12 @@ def batches_with_truth():
 def test_good_frames_of_spoilt_batches_hold_the_truth(auto, batches_with_truth, lab_delay_h):
     rng = np.random.default_rng(0)
     made, truths, affected = [], [], []
+    unspoilt = {batch.name: auto.predict(batch, ledger=batch.ledger(lab_delay_h)) for batch, _ in batches_with_truth}
     for batch, truth in batches_with_truth * ROUNDS:
         changed = spoilt(batch, rng.choice(FAULTS, 3), rng)
         made.append(auto.predict(changed, ledger=changed.ledger(lab_delay_h)))
         truths.append(truth)
-        affected.append(made[-1].value != auto.predict(batch, ledger=batch.ledger(lab_delay_h)).value)
+        affected.append(made[-1].value != unspoilt[batch.name].value)
     estimates, truth = Estimates.joined(made), np.vstack(truths)
     good, inside = estimates.quality == Quality.GOOD, (estimates.lower <= truth) & (truth <= estimates.upper)
     # The frames before a batch's first fault would hide a failure, so the later ones must pass by themselves too.
@@ -79,6 +80,7 @@ def test_good_frames_of_spoilt_batches_hold_the_truth(auto, batches_with_truth, 
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.usual_seeds(1)
 def test_a_spoilt_batch_gives_the_same_however_it_is_cut_and_leaves_another_vessel_alone(auto, unseen, seed):
     rng = np.random.default_rng(seed)
     vessels = spoilt(unseen[seed], FAULTS, rng), unseen[-1]

@@ -63,6 +63,7 @@ class Rig:
         assert self.states() == states
 
 
+@pytest.mark.usual_backend("postgresql")
 def test_a_limit_has_a_delay_and_a_dead_band_and_its_alarm_survives_a_restart(tmp_path, serve, model, inbox, backend):
     rig = Rig(tmp_path, serve, model, SOFTASSAY_NOTIFY=inbox[0], no_proxy="127.0.0.1")
     value = rig.push(150)["value"]

@@ -50,7 +50,7 @@ def test_generated_requests_give_no_server_error(service, tmp_path, request):
             "--checks",
             "not_a_server_error",
         ),
-        *("--exclude-path", "/api/v1/stream", "--seed", "1", "--max-examples", "100" if full else "4"),
+        *("--exclude-path", "/api/v1/stream", "--seed", "1", "--max-examples", "100" if full else "2"),
         *("--phases", "coverage,fuzzing" if full else "fuzzing"),
     ]
     ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)

@@ -78,7 +78,7 @@ class Written:
         return {row[:3]: row[3] for row in rows}, table
 
 
-@pytest.mark.usual_seeds(40)
+@pytest.mark.usual_seeds(25)
 @pytest.mark.parametrize("seed", range(60))
 def test_a_whole_table_gives_its_values(seed):
     written = Written(seed)
@@ -99,7 +99,7 @@ def damaged(cell, chance):
     return chance.choice(slips)
 
 
-@pytest.mark.usual_seeds(40)
+@pytest.mark.usual_seeds(25)
 @pytest.mark.parametrize("seed", range(150))
 def test_a_damaged_value_is_named_and_changes_no_other(seed):
     written = Written(seed)
@@ -113,7 +113,7 @@ def test_a_damaged_value_is_named_and_changes_no_other(seed):
     assert [(each.reason, each.lines) for each in table.left_out] == [("unreadable", (row + 1,))]
 
 
-@pytest.mark.usual_seeds(40)
+@pytest.mark.usual_seeds(25)
 @pytest.mark.parametrize("seed", range(80))
 def test_a_value_with_the_other_decimal_mark_is_read_or_asked_about(seed):
     written = Written(seed)
@@ -134,7 +134,7 @@ def test_a_value_with_the_other_decimal_mark_is_read_or_asked_about(seed):
         assert values == written.expected
 
 
-@pytest.mark.usual_seeds(40)
+@pytest.mark.usual_seeds(25)
 @pytest.mark.parametrize("seed", [seed for seed in range(120) if Written(seed).placed_by != "sample"])
 def test_a_damaged_time_is_named(seed):
     written = Written(seed)
@@ -146,7 +146,7 @@ def test_a_damaged_time_is_named(seed):
     assert raised.value.question.place.line == row + 1
 
 
-@pytest.mark.usual_seeds(40)
+@pytest.mark.usual_seeds(25)
 @pytest.mark.parametrize("seed", range(150))
 def test_no_damage_causes_a_crash(seed):
     written = Written(seed)

@@ -108,6 +108,7 @@ def as_retraining_loads_it(home):
 
 
 @pytest.mark.parametrize("seed", range(5))
+@pytest.mark.usual_seeds(2)
 def test_files_store_and_live_give_the_same_arrays(seed, tmp_path):
     rng = np.random.default_rng(seed)
     values = write_online(rng, tmp_path)

@@ -48,6 +48,7 @@ def test_it_is_entered_undone_and_entered_again_and_repeats_change_nothing(servi
     refusal(service.http.post("/exclusions", json={"batch": "B3", "reason": " "}), 422)
 
 
+@pytest.mark.usual_backend("postgresql")
 def test_what_one_order_leaves_out_the_next_leaves_out_too(service):
     home, order = ("--home", service.home), ORDER | {"leave_out": {"B3": "foamed over"}}
     service.post("/trainings/preview", order)

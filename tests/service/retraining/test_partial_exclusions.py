@@ -91,6 +91,7 @@ def standing(service, batch):
     return [each["description"] for each in service.get("/exclusions", batch=batch, status="valid")["items"]]
 
 
+@pytest.mark.usual_backend("postgresql")
 def test_files_and_the_store_give_one_model_on_which_the_excluded_values_have_no_effect(service, files, tmp_path):
     from_files = trained(files, tmp_path)
     assert estimates(from_files) == pytest.approx(estimates(trained(write_files(tmp_path, False), tmp_path)), rel=1e-5)

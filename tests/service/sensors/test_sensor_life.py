@@ -34,6 +34,7 @@ def last(service, batch="R1", analyte="penicillin"):
     return service.get(f"/batches/{batch}/estimates", analyte=analyte)["items"][-1]
 
 
+@pytest.mark.usual_backend("sqlite")
 def test_what_people_enter_moves_the_estimate_and_replays_exactly(tmp_path, serve, auto, unseen):
     service, push = serve(push_plant(tmp_path / "home")), pusher(unseen, "R1", "R2")
     service.deploy(auto, "R1")
@@ -140,6 +141,7 @@ def test_drift_retraining_shadow_promotion_and_rollback(aged, unseen):
     assert [each["sensor"] for each in live] == [old["id"]] * 301 + [new["id"]] * 20 + [old["id"]] * 20
 
 
+@pytest.mark.usual_backend("sqlite")
 def test_retraining_from_the_command_line_and_its_refusals(aged):
     service, _ = aged
     retrain = "model", "retrain", "sensor", "--home", service.home
