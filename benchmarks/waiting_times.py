@@ -109,7 +109,9 @@ def demo(folder, release):
         finally:
             service.kill()
 
-    release_path = ":".join(str(Path(release).resolve() / part) for part in ("service", "models"))
+    checkout = Path(release).resolve()
+    (folder / "softassay_migrations").symlink_to(checkout / "migrations")
+    release_path = f"{checkout / 'service'}:{checkout / 'models'}:{folder}"
     show("the demo", until_live(folder / "now"), until_live(folder / "released", PYTHONPATH=release_path), 0.5)
 
 
