@@ -5,9 +5,10 @@ import pytest
 from sklearn.ensemble import ExtraTreesRegressor
 
 from softassay_models.features.rates import RateFeatures
-from softassay_models.methods.auto.forest import DEPTH, FEATURE_SHARES, fit_forest
+from softassay_models.methods.auto.forest import DEPTH, FEATURE_SHARES, RUN_ROWS, fit_forest
 from softassay_models.methods.auto.shortlist import MAX_FEATURES, shortlisted
 from softassay_models.modelfile.forest_schema import FOREST
+from softassay_models.threads import on_several_cores
 
 
 @pytest.fixture(scope="module")
@@ -22,13 +23,20 @@ def grown():
     return fit_forest(Z, targets, np.arange(5), 6, seed=1), peers
 
 
-@pytest.mark.parametrize("rows", [1, 31, 32, 1000])
+@pytest.mark.parametrize("rows", [1, RUN_ROWS - 1, RUN_ROWS, 1000])
 @pytest.mark.parametrize("step", [0, 0.003, 1])
 def test_steady_drifting_and_jumping_rows_reach_the_leaves_of_scikit_learn(grown, rows, step):
     forest, peers = grown
     Z = np.random.default_rng(1).normal(0, step, (rows, 5)).cumsum(axis=0).astype(np.float32).astype(float)
     expected = np.column_stack([peer.predict(Z) for peer in peers])
     np.testing.assert_allclose(forest.predict(Z), expected, atol=1e-12)
+
+
+def test_several_cores_give_the_same_estimates(grown):
+    Z = np.random.default_rng(3).normal(size=(25_000, 5))
+    with on_several_cores():
+        shared_out = grown[0].predict(Z)
+    np.testing.assert_array_equal(shared_out, grown[0].predict(Z))
 
 
 def test_a_stored_forest_is_small_and_gives_the_same_estimates(grown):

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from softassay_models.data.arrays import Floats, Ints, column_sd, decaying_sum
+from softassay_models.data.arrays import Floats, Ints, column_sd, decaying_sum, in_row_blocks
 
 FUNCTIONS, FEATURES_PER_FUNCTION = 256, 2
 # How fast what was formed is lost again, by dilution or decay, in units of one over a batch's length.
@@ -75,21 +75,22 @@ class RateFeatures:
         """Return z for history features (..., features)."""
         return np.minimum(np.maximum((features - self.centre) * self.scale, -3), 3)
 
-    def integrate(self, state: Floats, elapsed_h: Floats, mixed: Floats) -> Floats:
-        """Do the work of `advance`, given z · mixing (vessels, frames, functions)."""
+    def _rates(self, mixed: Floats) -> Floats:
+        """Return the functions and a constant (rows, functions + 1), or their weighted sums for each block in turn."""
         functions = len(self.shift)
-        # (vessels * frames, functions + 1); the last function is a constant.
-        rates: Floats = np.empty((elapsed_h.size, functions + 1))
         # tanh(x) = 1 - 2 / (exp(2x) + 1), which NumPy computes in half the time.
-        denominator = (mixed + self.shift).reshape(-1, functions)
+        denominator = mixed + self.shift
         denominator *= 2
         np.exp(denominator, out=denominator)
         denominator += 1
-        size = functions**-0.5
+        size, rates = functions**-0.5, np.empty((len(mixed), functions + 1))
         np.subtract(size, np.divide(2 * size, denominator, out=denominator), out=rates[:, :-1])
         rates[:, -1] = 0.3
-        if self.readout is not None:
-            rates = rates @ self.readout.reshape(functions + 1, -1)
+        return rates if self.readout is None else rates @ self.readout.reshape(functions + 1, -1)
+
+    def integrate(self, state: Floats, elapsed_h: Floats, mixed: Floats) -> Floats:
+        """Do the work of `advance`, given z · mixing (vessels, frames, functions)."""
+        rates = in_row_blocks(self._rates, mixed.reshape(-1, len(self.shift)), 2 * len(self.shift))
         # (vessels, frames, 1, block size), or with a row for each block.
         rates = rates.reshape(*elapsed_h.shape, -1, self._block_size)
         elapsed = (elapsed_h / self.length_h)[..., None, None]

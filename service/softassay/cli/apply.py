@@ -95,10 +95,12 @@ def predict(
     additions: Additions = None,
 ) -> None:
     """Print estimates for every online row, or without those for every spectrum, as CSV."""
+    from softassay_models.threads import on_several_cores
+
     predictions, dataset = files.load(assays, additions, lab_delay)
-    sys.stdout.buffer.write(
-        predictions.estimates(dataset.read_beside([at]) if at else dataset.online).write_csv().encode()
-    )
+    with on_several_cores():
+        estimates = predictions.estimates(dataset.read_beside([at]) if at else dataset.online)
+    sys.stdout.buffer.write(estimates.write_csv().encode())
 
 
 @with_option_group
