@@ -1,10 +1,12 @@
 """Running sensors on frames, many vessels in one call of a model. A failure stays with the sensor that had it."""
 
 from datetime import tzinfo
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from softassay.formulas.inputs import advance_from_raw
 from softassay.live.faults import describe
 from softassay.live.lifecycle import LiveBatch
 from softassay.live.sensor import SensorRun, ages
@@ -71,15 +73,8 @@ def _run_model(jobs: list[Job]) -> dict[SensorRun, Estimates]:
         return {}
     age, values, uncertain = (np.array(arrays) for arrays in zip(*taken, strict=True))
     calibrated = np.array(of_spectra) if runs[0].probe else None
-    if calculation is None:
-        estimates = _advance_safely(model, runs, age, values, uncertain, calibrated)
-    else:
-        state = np.array([run.formula_state for run in runs])
-        inputs = calculation.advance(state, age, values, uncertain, np.array([run.formula_conditions for run in runs]))
-        estimates = _advance_safely(model, runs, age, inputs.values, inputs.uncertain, calibrated)
-        for index, run in enumerate(runs):
-            run.formula_state = state[index]
-            calculation.explain(estimates[index], inputs.codes[index], run.plant_names)
+    advance = partial(_advance_safely, model, runs, calibrated=calibrated)
+    estimates = advance_from_raw(calculation, runs, advance, age, values, uncertain)
     return {run: estimates[index] for index, run in enumerate(runs)}
 
 
