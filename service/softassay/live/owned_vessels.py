@@ -20,6 +20,7 @@ from softassay.live.faults import is_outage
 from softassay.live.pushed_rows import Backlog
 from softassay.live.queries.saving import save_held
 from softassay.live.rebuild import Rebuilt, rebuild
+from softassay.live.sensor import SensorRun
 from softassay.live.state import VesselState
 from softassay.live.status import PlantStatus, SourceStatus, VesselStatus
 from softassay.live.taking_up import Loaded, load_vessels
@@ -129,11 +130,11 @@ class OwnedVessels:
     async def rebuild(self, vessel: VesselState, from_checkpoint: bool = False) -> None:
         """Make the vessel's state again in a thread. It goes on with its old state until the new one is ready."""
 
-        def replay(until: int | None, applied: set[int]) -> Rebuilt | None:
+        def replay(until: int | None, applied: set[int], earlier: list[SensorRun]) -> Rebuilt | None:
             with self._database.reading() as db:
                 if events.pending_of_kind(db, vessel.id, "set aside") - applied:
                     return None
-                rebuilt = rebuild(db, vessel, until, self._catalog, from_checkpoint)
+                rebuilt = rebuild(db, vessel, until, self._catalog, from_checkpoint, earlier)
                 verdict = held_with_next_frame(db, vessel, rebuilt) if rebuilt.events else None
             if verdict:
                 # If this cannot be stored, the next frame brings the same verdict.
@@ -141,18 +142,21 @@ class OwnedVessels:
                     save_held(db, *verdict)
             return rebuilt
 
+        # Where the engine itself has asked for the rebuild, more than the ledger has changed.
+        earlier = [] if vessel.needs_rebuild else list(vessel.runs)
         vessel.rebuilding = vessel.needs_rebuild = True
         try:
             while vessel.needs_rebuild:
                 until, batch, conditions = vessel.framer.last_frame, vessel.lifecycle.batch, vessel.conditions.rows
                 applied = set(vessel.events)
                 await self._writer.flush()
-                if (rebuilt := await asyncio.to_thread(replay, until, applied)) is None:
+                if (rebuilt := await asyncio.to_thread(replay, until, applied, earlier)) is None:
                     return await self.reload(vessel.name)
                 # If the signals moved the batch on or gave it a condition meanwhile, what was read is out of date.
                 vessel.needs_rebuild = vessel.lifecycle.batch is not batch or vessel.conditions.rows is not conditions
                 if not vessel.needs_rebuild:
                     rebuilt.install(vessel)
+                earlier = []
         except Exception as error:
             if is_outage(error):
                 raise

@@ -1,5 +1,6 @@
 """Making a vessel's engine state from the store: after a restart, and after anything that a person changed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
@@ -91,10 +92,16 @@ def resume(db: Connection, plant: Plant, name: str, catalog: SensorCatalog) -> V
 
 
 def rebuild(
-    db: Connection, vessel: VesselState, until: int | None, catalog: SensorCatalog, from_checkpoint: bool = False
+    db: Connection,
+    vessel: VesselState,
+    until: int | None,
+    catalog: SensorCatalog,
+    from_checkpoint: bool = False,
+    earlier: Sequence[SensorRun] = (),
 ) -> Rebuilt:
     """Replay the vessel's batch up to the stored frame `until`.
 
+    If only lab results or additions have changed, the runs go on from the waypoints of their `earlier` runs.
     This may run in a thread beside the engine, since it reads only those parts of `vessel` that never change.
     """
     until = NEVER if until is None else until
@@ -129,6 +136,10 @@ def rebuild(
                 # A checkpoint holds the totalisers' origins in the order and units that the tags had then.
                 if saved and last_layout(db, vessel.id, saved.time) == vessel.layout:
                     run.restore(saved.time, saved.state)
+        elif earlier and not events.pending_beyond_lab(db, vessel.id):
+            waypoints = {(run.sensor.id, run.batch_id): run.waypoints for run in earlier}
+            for run in runs:
+                run.rewind(waypoints.get((run.sensor.id, batch.id), ()), batch.started_at, until)
         replay(db, vessel, runs, batch, until)
     discarded = loading.last_discarded(db, vessel.id, until)
     return Rebuilt(batch, upcoming, free_since, discarded, sensors, ledgers, opening, rows, bindings, runs, pending)
@@ -153,6 +164,7 @@ def replay(db: Connection, vessel: VesselState, runs: list[SensorRun], batch: Li
         for frames in frames_with_spectra(db, vessel.id, vessel.layout, first, until, probe_columns(runs)):
             for run in runs:
                 run.catch_up(frames, batch)
+                run.checkpoint()
     except SQLAlchemyError:
         raise
     except Exception as error:

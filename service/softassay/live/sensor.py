@@ -15,6 +15,7 @@ from softassay.live.clock_times import BatchClock
 from softassay.live.faults import describe
 from softassay.live.lifecycle import LiveBatch
 from softassay.live.rate_runs import RateRun, RateWiring
+from softassay.live.waypoints import Waypoint, extended
 from softassay.live.wiring import Binding, Wiring
 from softassay.preparation.stored_frames import totals_to_count
 from softassay.preparation.totalisers import BatchTotals, zeroed
@@ -103,6 +104,7 @@ class SensorRun:
         self.time: int | None = None
         """The time of the last frame that it has taken in."""
         self.frames_since_checkpoint = 0
+        self.waypoints: tuple[Waypoint, ...] = ()
         self._clock: BatchClock | None = None
         if isinstance(ledger, Exception):
             self.stop("the batch's assays and additions cannot be used", ledger)
@@ -190,7 +192,21 @@ class SensorRun:
             self._saved_rates(),
             self.state.save(),
         )
-        return np.concatenate(parts).astype("<f8").tobytes()
+        saved = np.concatenate(parts).astype("<f8").tobytes()
+        # A formula learns from earlier batches too, so it always starts anew.
+        if self.time is not None and self.wired and not self.wired.model.card.formula:
+            self.waypoints = extended(self.waypoints, Waypoint(self.time, saved, self.state.ledger))
+        return saved
+
+    def rewind(self, waypoints: tuple[Waypoint, ...], started_at: int, until: int) -> None:
+        """Go on from the last of an earlier run's waypoints, up to `until`, that still holds for this run's ledger."""
+        if self.wired and self.state:
+            model, ledger = self.wired.model, self.state.ledger
+            for index, waypoint in reversed(list(enumerate(waypoints))):
+                if waypoint.time <= until and waypoint.holds_for(ledger, model, started_at):
+                    self.restore(waypoint.time, waypoint.state)
+                    self.waypoints = waypoints[: index + 1]
+                    return
 
     def _saved_rates(self) -> Floats:
         return self.rates.save() if self.rates else np.empty(0)

@@ -13,6 +13,8 @@ Kind = Literal[
     "assay", "void", "accept", "addition", "addition voided", "condition", "batch", "sensor", "correction", "set aside"
 ]
 
+LAB_KINDS: tuple[Kind, ...] = ("assay", "void", "accept", "addition", "addition voided")
+
 
 @dataclass(frozen=True)
 class Event:
@@ -57,6 +59,12 @@ def pending(db: Connection, vessel_id: int | None = None) -> dict[int, set[int]]
 def pending_of_kind(db: Connection, vessel_id: int, kind: Kind) -> set[int]:
     own = events.c.vessel_id == vessel_id, events.c.kind == kind, events.c.first_frame.is_(None)
     return set(db.scalars(select(events.c.id).where(*own)))
+
+
+def pending_beyond_lab(db: Connection, vessel_id: int) -> bool:
+    """Return whether an event waits that is about neither a lab result nor an addition."""
+    own = events.c.vessel_id == vessel_id, events.c.kind.not_in(LAB_KINDS), events.c.first_frame.is_(None)
+    return db.scalar(select(events.c.id).where(*own).limit(1)) is not None
 
 
 def counts(db: Connection) -> dict[int, tuple[int, int]]:
