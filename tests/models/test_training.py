@@ -47,7 +47,11 @@ def test_awkward_data_gives_a_sound_model(method, few, case):
     model = modelfile.loads(modelfile.dumps(train(batches, INPUTS, ANALYTES[:1], method)))
     made = model.predict(with_model_inputs(batches[-1], INPUTS, model), batches[-1].assay_time_h)
     assert ((made.lower >= 0) & (made.lower <= made.value) & (made.value <= made.upper)).all()
-    assert np.abs(made.value - batches[-1].assays).mean() < 0.1
+    expected = batches[-1].assays
+    if (method, case) == ("pls", "only constant columns"):  # With age alone, a linear model is a straight line.
+        ages, assays = (np.concatenate([getattr(b, name) for b in batches]) for name in ("assay_time_h", "assays"))
+        expected = np.polyval(np.polyfit(ages, assays[:, 0], 1), batches[-1].assay_time_h)[:, None]
+    assert np.abs(made.value - expected).mean() < 0.1
 
 
 def test_three_assays_are_refused(method, few):
