@@ -19,7 +19,7 @@ from asyncua import Client
 from asyncua.crypto.security_policies import SecurityPolicyBasic256Sha256
 from sqlalchemy import func, select
 
-from sites import STEP, default_model, values_at
+from sites import STEP, values_at
 from softassay.common.certificates import ensure_identity
 from softassay.simulator import pensim
 from softassay.store import tables
@@ -31,13 +31,18 @@ from support import ANALYTES_TOML, TOKEN, Running, cli, connected, free_port, me
 
 TAGS = pensim.TAGS | {f"spare{number}": "percent" for number in range(20 - len(pensim.TAGS))}
 HOURS = 0.001
+FORMULAS = '[formulas]\nfeed_per_litre = "feed / volume"\nbase_used = "integral(base)"\n'
+RATES = '[rates]\ngrowth_rate = { kind = "growth", of = "biomass", unit = "1/h" }\n'
 
 
 def start_server(folder, vessels):
-    rows = values_at(pensim.simulate(1, seed=41, step_h=0.2)[0], np.arange(1800) / 3600)
+    run = pensim.simulate(1, seed=41, step_h=0.2)[0]
+    rows = values_at(run, np.arange(1800) / 3600)
     rows = np.pad(rows, ((0, 0), (0, len(TAGS) - rows.shape[1]))).tolist()
     options = {"port": free_port(), "pki": str(folder / "server"), "vessels": vessels, "tags": list(TAGS)}
-    (file := folder / "server.json").write_text(json.dumps(options | {"rows": rows, "hours": HOURS}))
+    (file := folder / "server.json").write_text(
+        json.dumps(options | {"rows": rows, "hours": HOURS, "conditions": run.conditions})
+    )
     command = ["node", Path(__file__).with_name("site_server.js"), file]
     process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
     next(line for line in process.stdout if line.startswith("ready"))
@@ -70,20 +75,31 @@ async def bare_client(folder, url, vessels, seconds):
 def make_home(folder, url, vessels):
     node = "nsu=urn:site;s={vessel}"
     tags = "".join(f'tags.{name} = {{ node = "{node}.{name}", unit = "{unit}" }}\n' for name, unit in TAGS.items())
+    for name, unit in pensim.CONDITIONS.items():
+        kind = f'unit = "{unit}"' if unit else 'kind = "word"'
+        tags += f'conditions.{name} = {{ node = "{node}.{name}", {kind} }}\n'
     names, home = [f"V{number}" for number in range(vessels)], folder / "home"
     home.mkdir()
     (home / "plant.toml").write_text(
-        f'step = "10s"\n{ANALYTES_TOML}[sources.site]\nkind = "opcua"\nurl = "{url}"\n[templates.all]\n'
-        f'vessels = {names}\nsource = "site"\nbatch = {{ id = "{node}.batch", age.node = "{node}.hours" }}\n{tags}'
+        f'step = "10s"\n{ANALYTES_TOML}{FORMULAS}{RATES}[sources.site]\nkind = "opcua"\nurl = "{url}"\n'
+        f'[templates.all]\nvessels = {names}\nsource = "site"\n'
+        f'batch = {{ id = "{node}.batch", age.node = "{node}.hours" }}\n{tags}'
     )
-    (folder / "auto").write_bytes(default_model())
+    (folder / "mapping.toml").write_text(FORMULAS)
+    past = [
+        part for name in ("online", "assays", "conditions") for part in (f"--{name}", folder / "past" / f"{name}.csv")
+    ]
+    units = ",".join(f"{name}={unit}" for name, unit in (pensim.TAGS | pensim.ANALYTES).items())
+    options = "--mapping", folder / "mapping.toml", "--units", units, "--out", folder / "auto"
     for command in (
+        ["simulate", "--out", folder / "past", "--batches", 12, "--step", "12min"],
+        ["train", *past, *options, "--target", *pensim.ANALYTES],
         ["simulate", "--out", folder, "--batches", 40],
         ["import", "--online", folder / "online.csv", "--assays", folder / "assays.csv", "--home", home],
         ["model", "add", folder / "auto", "--home", home],
-        ["model", "deploy", "auto", "--home", home, "--vessel", *names],
+        ["model", "deploy", "auto", "--home", home, "--confirm-units", "--vessel", *names],
     ):
-        assert cli(*command).code == 0
+        assert (ran := cli(*command)).code == 0, ran.err
     trust(home, cli("opcua", "check", "--home", home).err)
     return home
 
@@ -103,7 +119,8 @@ def watch(service, vessels, seconds, meanwhile=time.sleep):
         rows = db.execute(spans.where(tables.vessels.c.name.is_not(None)).group_by(tables.frames.c.vessel_id)).all()
         # The first frame can close before the server has sent the first values of all tags.
         start = min(first for _, first, _ in rows)
-        estimated = db.scalar(select(func.count(tables.estimates.c.value)).where(tables.estimates.c.time > start))
+        counted = tables.estimates.c.time > start, tables.estimates.c.analyte.in_(pensim.ANALYTES)
+        estimated = db.scalar(select(func.count(tables.estimates.c.value)).where(*counted))
     assert len(rows) == vessels and estimated == 3 * sum(count - (first == start) for count, first, _ in rows)
     peak = next(
         line for line in Path(f"/proc/{service.process.pid}/status").read_text().splitlines() if "VmHWM" in line

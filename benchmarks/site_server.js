@@ -1,7 +1,7 @@
 // A node-opcua server for site_load.py: vessels V0, V1, … whose tags all change every second.
 const ua = require("../tests/peer/node_modules/node-opcua");
 
-const { port, pki, vessels, tags, rows, hours } = JSON.parse(require("node:fs").readFileSync(process.argv[2]));
+const { port, pki, vessels, tags, rows, hours, conditions } = JSON.parse(require("node:fs").readFileSync(process.argv[2]));
 const server = new ua.OPCUAServer({
   port,
   host: "127.0.0.1",
@@ -29,6 +29,9 @@ server.initialize().then(async () => {
       });
     add("batch", "String", `B${vessel}`);
     add("hours", "Double", hours);
+    for (const [name, value] of Object.entries(conditions)) {
+      add(name, typeof value === "string" ? "String" : "Double", value);
+    }
     variables.push(tags.map((name) => add(name, "Double", 0)));
   }
   let second = 0;

@@ -7,7 +7,7 @@ MAX_LENGTH = 200
 ROUTE_WORDS = frozenset(
     {
         *("additions", "assays", "comparison", "conditions", "estimates", "explanation", "forecast", "frames"),
-        *("notes", "report", "trend"),
+        *("notes", "report", "spectra", "trend"),
         *("confirm", "discard", "end", "merge", "reopen", "restore", "split"),
     }
 )
