@@ -1,7 +1,9 @@
 // A node-opcua server for site_load.py: vessels V0, V1, … whose tags all change every second.
 const ua = require("../tests/peer/node_modules/node-opcua");
 
-const { port, pki, vessels, tags, rows, hours, conditions } = JSON.parse(require("node:fs").readFileSync(process.argv[2]));
+const { port, pki, vessels, tags, rows, hours, conditions } = JSON.parse(
+  require("node:fs").readFileSync(process.argv[2]),
+);
 const server = new ua.OPCUAServer({
   port,
   host: "127.0.0.1",
