@@ -38,16 +38,16 @@ IGNORANCE = 1e3
 
 def _analyte_model(y: Floats, estimates: Floats) -> AnalyteModel:
     """Return the model of an analyte from the standards' concentrations and their left-out estimates."""
-    floor, ends_h = floor_of(y), np.array([0, ASSUMED_LENGTH_H])
-    curve = AgeCurves.fit([(ends_h, np.full((2, 1), value)) for value in y])
+    # Each standard stands for a past batch that stayed at its concentration.
+    floor, batches = floor_of(y), [_level_batch(value) for value in y]
+    curve = AgeCurves.fit([(batch.assay_time_h, batch.assays) for batch in batches])
     no_balance = Balanced.absent(len(y), 1).columns[:, 0]
     covariates = covariates_of(None, estimates[:, None], np.zeros(len(y)), no_balance, curve, floor)
     residuals = prior_process(covariates, y, ASSUMED_LENGTH_H, anchored=False)
     sizes = residuals.sizes.copy()
     sizes[[ROUGH_RATIO, TOWARDS_CURVE]] = ASSUMED_ROUGH_RATIO, ASSUMED_SLOPE_SD
     residuals = replace(residuals, sizes=sizes)
-    # Assays are judged against past batches. Each standard stands for one that stayed at its concentration.
-    past = Forecaster.fit([_level_batch(value) for value in y], 0, "", None if floor < 0 else 0.0)
+    past = Forecaster.fit(batches, 0, "", None if floor < 0 else 0.0)
     return AnalyteModel(None, curve, residuals, past, floor < 0, floor < 0, np.zeros(0))
 
 

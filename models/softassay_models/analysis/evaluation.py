@@ -7,7 +7,7 @@ from itertools import compress
 import numpy as np
 
 from softassay_models import parallel
-from softassay_models.data.arrays import Bools, Floats, rmse
+from softassay_models.data.arrays import Bools, Floats, part_of, rmse
 from softassay_models.data.batch import Batch
 from softassay_models.data.estimates import Estimates, Quality
 from softassay_models.data.folds import BLOCKS, assign_folds, group_numbers
@@ -69,7 +69,7 @@ def score(truth: Floats, estimates: Estimates) -> Score:
 
 def with_samples(batch: Batch, keep: Bools) -> Batch:
     """Return the batch with only the samples that `keep` marks."""
-    log_h = None if batch.log_h is None else batch.log_h[keep]
+    log_h = part_of(batch.log_h, keep)
     return replace(batch, assay_time_h=batch.assay_time_h[keep], assays=batch.assays[keep], log_h=log_h)
 
 

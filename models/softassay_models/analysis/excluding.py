@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from softassay_models.analysis.evaluation import with_samples
-from softassay_models.data.arrays import Bools, Floats
+from softassay_models.data.arrays import Bools, Floats, part_of
 from softassay_models.data.batch import Batch
 from softassay_models.data.card import Variable
 from softassay_models.data.exclusions import Exclusion
@@ -104,7 +104,7 @@ def _without_readings(batch: Batch, inputs: Sequence[Variable], excluded: Bools,
         batch,
         time_h=batch.time_h[kept],
         values=_sound_values(batch, inputs, excluded)[kept],
-        doubtful=None if batch.doubtful is None else batch.doubtful[kept],
+        doubtful=part_of(batch.doubtful, kept),
         excluded=excluded[kept] if excluded[kept].any() else None,
     )
 

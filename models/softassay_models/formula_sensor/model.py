@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from softassay_models.data.arrays import Bools, Floats, Ints
+from softassay_models.data.arrays import Bools, Floats, Ints, part_of
 from softassay_models.data.estimates import Estimates, Quality
 from softassay_models.data.ledger import Ledger, mass_balance
 from softassay_models.data.wording import ShownTag, Wording
@@ -73,7 +73,7 @@ class FormulaModel(SensorModel):
     ) -> Estimates:
         estimates, every_frame = Estimates.blank((*age.shape, 1)), np.arange(age.shape[1])
         for vessel, state in enumerate(batch_states):
-            own_doubtful = None if doubtful is None else doubtful[vessel]
+            own_doubtful = part_of(doubtful, vessel)
             estimates[vessel] = self.advance_selected(state, age[vessel], values[vessel], own_doubtful, every_frame)
         return estimates
 

@@ -101,8 +101,7 @@ class _Reader:
 
 def _block_folds(time_h: Floats, assayed_h: Floats) -> Ints:
     """Return the fold of each spectrum of a single run, which is cut into blocks of as many samples each."""
-    blocks = assign_folds(None, len(assayed_h))
-    return blocks[np.maximum(last_at(assayed_h, time_h), 0)] if len(blocks) else np.full(len(time_h), ALWAYS_TRAINED)
+    return assign_folds(None, len(assayed_h))[np.maximum(last_at(assayed_h, time_h), 0)]
 
 
 def _of_batches(batches: Sequence[Batch], screened: Sequence[_Screened], analytes: int) -> tuple[Labelled, Ints]:

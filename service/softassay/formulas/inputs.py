@@ -11,7 +11,7 @@ from softassay.common.units import converted
 from softassay.formulas.compiler import Compiler
 from softassay.formulas.program import UNCERTAIN
 from softassay.preparation.names import look_up
-from softassay_models.data.arrays import Bools, Floats, Ints
+from softassay_models.data.arrays import Bools, Floats, Ints, part_of
 from softassay_models.data.batch import Batch
 from softassay_models.data.card import Card, Variable
 from softassay_models.data.conditions import Condition, Conditions
@@ -81,7 +81,7 @@ class Calculation:
         parts = []
         for first in range(0, max(len(age), 1), PART_FRAMES):
             rows = None, slice(first, first + PART_FRAMES)
-            doubts = None if uncertain is None else uncertain[rows]
+            doubts = part_of(uncertain, rows)
             parts.append(self.advance(state[None], age[rows], values[rows], doubts, numbers[None]))
         return Inputs(*(np.concatenate(arrays, axis=1)[0] for arrays in zip(*parts, strict=True)))
 

@@ -12,7 +12,7 @@ from softassay.live.lifecycle import LiveBatch
 from softassay.live.sensor import SensorRun, ages
 from softassay.live.state import SensorEstimates
 from softassay.store.frames import Frames
-from softassay_models.data.arrays import Bools, Floats
+from softassay_models.data.arrays import Bools, Floats, part_of
 from softassay_models.data.estimates import Estimates, Quality
 from softassay_models.sensor_model import SensorModel
 
@@ -91,14 +91,10 @@ def _advance_safely(
             for each, saved in zip(states, before, strict=True):
                 each.state = saved
             alone = (slice(index, index + 1) for index in range(len(states)))
-            return Estimates.joined(
-                [
-                    _advance_safely(
-                        model, runs[i], age[i], values[i], uncertain[i], None if calibrated is None else calibrated[i]
-                    )
-                    for i in alone
-                ]
-            )
+            parts = [
+                _advance_safely(model, runs[i], age[i], values[i], uncertain[i], part_of(calibrated, i)) for i in alone
+            ]
+            return Estimates.joined(parts)
         runs[0].fault = f"the model failed: {describe(error)}"
         estimates = Estimates.blank((*age.shape, len(model.card.analytes)))
         estimates.lower_quality(..., Quality.BAD, runs[0].fault)

@@ -7,7 +7,6 @@ import numpy as np
 from softassay_models.analysis.influence import coarse
 from softassay_models.data.arrays import Floats, Ints, evenly
 from softassay_models.data.batch import Batch, last_at
-from softassay_models.data.spectra import Spectra
 from softassay_models.features.impossible import without_sentinels
 
 # Features are in hours, so more frames than this teach a model nothing more.
@@ -29,8 +28,7 @@ def thinned(batch: Batch) -> Batch:
     """Return the batch with neighbouring frames averaged, so that it has at most MAX_FRAMES, and with fewer spectra."""
     if (spectra := batch.spectra) and len(spectra.time_h) > MAX_SPECTRA:
         rows = spectra_to_keep(spectra.time_h, batch.assay_time_h)
-        known_h = None if spectra.known_h is None else spectra.known_h[rows]
-        batch = replace(batch, spectra=Spectra(spectra.axis, spectra.time_h[rows], spectra.intensities[rows], known_h))
+        batch = replace(batch, spectra=spectra[rows])
     if len(batch.time_h) <= MAX_FRAMES:
         return batch
     # In a mean, training could no longer recognise a sentinel.
