@@ -146,6 +146,8 @@ class Collector(Source):
             subscription.release()
             await self._fill(session, dict(self.vessels), known, subscription.joined_at)
             self.node_clocks.end_outage()
+            # What is known of the clocks is shown before the first frame that was timed by it.
+            self._report_timing(subscription)
             self._framing = True
             self._deliver({}, complete=False)
             await self._watch(session, subscription, writing)
