@@ -13,6 +13,7 @@ from softassay_models.data.folds import assign_folds
 from softassay_models.parallel import one_thread
 from softassay_models.search import Search
 from softassay_models.solvers.predictors import KernelExpansion, Mixture, Projection
+from softassay_models.solvers.reduced_set import with_fewer_centres
 from softassay_models.solvers.tuning import KernelFamily, tune
 
 
@@ -59,7 +60,7 @@ class LSSVR(Regressor):
         self, X: Floats, y: Floats, folds: Ints, projection: Projection, families: list[KernelFamily], search: Search
     ) -> None:
         tuned = tune(projection(X), y, folds, families, search, self.random_state, self.exact)
-        solution = tuned.solution
+        solution = tuned.solution if self.exact else with_fewer_centres(tuned.solution, tuned.kernel)
         self.C_, self.kernel_, self.left_out_ = tuned.C, tuned.kernel, solution.left_out
         self.predictor_ = KernelExpansion(projection, tuned.kernel, solution.centres, solution.alpha, solution.bias)
         self.settings_ = {"C": tuned.C}

@@ -22,7 +22,7 @@ class KTALSSVR(LSSVR):
     """An RBF LSSVR whose standardised inputs are each scaled by their alignment with the target.
 
     `search` tunes the penalty and the kernel's width (default: the chaos swarm). With `align=False` it is a plain
-    LSSVR. With `exact=True` it never changes to a low-rank solver.
+    LSSVR. With `exact=True` it never changes to a low-rank solver, and keeps every row as a centre.
     """
 
     def __init__(
