@@ -126,6 +126,9 @@ class Demo:
 
     def prepare(self) -> None:
         """Store past batches, a model trained on them, and the running batches up to now: all of that, or none."""
+        from joblib import parallel_config
+
+        from softassay_models.parallel import ALL_CORES
         from softassay_models.training import Options, train
 
         runs = pensim.simulate(PAST_BATCHES, step_h=STEP / times.HOUR, varied_materials=True)
@@ -136,7 +139,9 @@ class Demo:
         ]
         inputs, analytes = ([Variable(*item) for item in units.items()] for units in (pensim.TAGS, pensim.ANALYTES))
         options = Options(condition_units={name: unit for name, unit in pensim.CONDITIONS.items() if unit})
-        trained = train(past, inputs, analytes, DEFAULT_METHOD, options)
+        # Threads start at once, and most of the work releases the interpreter's lock.
+        with parallel_config(backend="threading", n_jobs=ALL_CORES):
+            trained = train(past, inputs, analytes, DEFAULT_METHOD, options)
         plant, layout = (
             self.home.plant,
             Layout(tuple(LayoutTag(name, unit, "level") for name, unit in pensim.TAGS.items())),

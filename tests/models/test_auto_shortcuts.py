@@ -7,7 +7,9 @@ from sklearn.ensemble import ExtraTreesRegressor
 from softassay_models.features.rates import RateFeatures
 from softassay_models.methods.auto.forest import DEPTH, FEATURE_SHARES, RUN_ROWS, fit_forest
 from softassay_models.methods.auto.shortlist import MAX_FEATURES, shortlisted
+from softassay_models.methods.auto.smooth import STRIP_ROWS, _Covariance
 from softassay_models.modelfile.forest_schema import FOREST
+from softassay_models.solvers.lssvr import SMALL_TRIANGLE, cholesky_factor, inverse_from_factor
 from softassay_models.threads import on_several_cores
 
 
@@ -45,6 +47,21 @@ def test_a_stored_forest_is_small_and_gives_the_same_estimates(grown):
     Z = np.random.default_rng(2).normal(size=(500, 5))
     np.testing.assert_array_equal(loaded.predict(Z), forest.predict(Z))
     assert sum(each.nbytes for each in tensors.values()) < 12 * len(forest.value)
+
+
+def test_the_inverse_by_halves_needs_only_one_triangle():
+    root = np.random.default_rng(0).normal(size=(3 * SMALL_TRIANGLE + 1, 400))
+    A = root @ root.T
+    np.testing.assert_allclose(inverse_from_factor(cholesky_factor(np.triu(A))), np.triu(np.linalg.inv(A)), atol=1e-14)
+
+
+def test_the_covariance_in_strips_has_the_gradient_of_finite_differences():
+    rng, rows, labels = np.random.default_rng(0), 2 * STRIP_ROWS + 5, np.arange(3)
+    covariance = _Covariance(rng.normal(size=(rows, 3)), np.arange(rows) // 20, rng.random(rows), labels, labels)
+    u, T = rng.normal(0, 0.3, covariance.size), np.triu(rng.normal(size=(rows, rows)))
+    steps = 1e-5 * np.eye(len(u))
+    expected = [(np.vdot(T, covariance(u + step)[0]) - np.vdot(T, covariance(u - step)[0])) / 2e-5 for step in steps]
+    np.testing.assert_allclose(covariance(u)[1](T), expected, atol=1e-6)
 
 
 def test_summed_rates_equal_the_weighted_rate_features():

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from softassay_models import parallel
 from softassay_models.analysis.evaluation import Estimator
 from softassay_models.analysis.forecasts import forecast_from, recent_estimates
 from softassay_models.data.arrays import rmse
@@ -92,7 +93,12 @@ def forecast_outcomes(left_out: Iterable[LeftOutBatch], lab_delay_h: float | Non
     A forecast knows the assays that were reported by its start, if there is a lab delay. A bad estimate gives no
     forecast and no last slope, so it is not scored.
     """
-    return [outcome for each in left_out if len(each.batch.time_h) for outcome in _outcomes_of(each, lab_delay_h)]
+
+    def outcomes(fold: list[LeftOutBatch]) -> list[Outcome]:
+        return [outcome for each in fold if len(each.batch.time_h) for outcome in _outcomes_of(each, lab_delay_h)]
+
+    folds = [list(fold) for _, fold in groupby(left_out, lambda each: id(each.model))]
+    return list(chain.from_iterable(parallel.each(outcomes, folds)))
 
 
 def score_forecasts(outcomes: Iterable[Outcome], from_h: float, to_h: float) -> ForecastScore | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -33,7 +34,7 @@ class RecentEstimates:
     """The frames' ages, oldest first."""
     estimates: Estimates
 
-    @property
+    @cached_property
     def rate(self) -> float | None:
         """The change per hour. None if most of the estimates are missing, as they are early in a batch.
 

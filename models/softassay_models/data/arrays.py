@@ -6,6 +6,7 @@ shaped (vessels, size), so its result does not depend on how the frames are divi
 """
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from softassay_models import threads
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
+
+MANY_COLUMNS = 256
 
 
 def part_of(array: NDArray[Any] | None, index: Any) -> NDArray[Any] | None:
@@ -48,8 +51,17 @@ def forward_fill(stream: Floats, valid: Bools, before: Floats) -> Floats:
     return np.where(latest < 0, before[:, None], held)
 
 
+def _accumulate(stream: Floats) -> None:
+    """Turn `stream` into its running sum along the frames. `np.cumsum` goes column by column, and is slow on many."""
+    if stream[:, 0].size < MANY_COLUMNS:
+        np.cumsum(stream, axis=1, out=stream)
+        return
+    for before, frame in pairwise(stream.swapaxes(0, 1)):
+        frame += before
+
+
 def decaying_sum(decay: Floats, increment: Floats, before: Floats) -> Floats:
-    """Solve y[t] = exp(-decay[t]) y[t-1] + increment[t] along the frames, without a loop.
+    """Solve y[t] = exp(-decay[t]) y[t-1] + increment[t] along the frames.
 
     With g[t] = exp(decay[0] + ... + decay[t]), the solution is y[t] = (before + Σₛ g[s] increment[s]) / g[t], s ≤ t.
     """
@@ -62,7 +74,8 @@ def decaying_sum(decay: Floats, increment: Floats, before: Floats) -> Floats:
         second = decaying_sum(decay[:, middle:], increment[:, middle:], first[:, -1])
         return np.concatenate([first, second], axis=1)
     growth = np.exp(total)
-    sums = np.cumsum(increment * growth, axis=1)
+    sums = increment * growth
+    _accumulate(sums)
     sums += before[:, None]
     sums /= growth
     return sums

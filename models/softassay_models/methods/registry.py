@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,8 +14,9 @@ from softassay_models.methods.analyte_model import Predictor
 from softassay_models.methods.auto import fitting
 from softassay_models.methods.simple import fit_age_curve, fit_pls
 from softassay_models.methods.table import MethodFit, TrainingTable
-from softassay_models.regressors import GRAKFCMDRVM, KTALSSVR, MLSSVR
-from softassay_models.regressors.base import Regressor
+
+if TYPE_CHECKING:
+    from softassay_models.regressors.base import Regressor
 
 LAGS = 24
 
@@ -46,11 +49,16 @@ def lagged(batches: Sequence[Batch]) -> History:
     return History(batches[0].values.shape[1], lags=LAGS, lag_h=lag_h)
 
 
-def _method_fit(regressor: Regressor, table: TrainingTable, **settings: float) -> MethodFit[Predictor]:
+def _regressor(name: str) -> "Callable[..., Regressor]":
+    """Return what makes the regressor of that name. It imports scikit-learn, which takes a second, only when called."""
+    return lambda **settings: getattr(import_module("softassay_models.regressors"), name)(**settings)
+
+
+def _method_fit(regressor: "Regressor", table: TrainingTable, **settings: float) -> MethodFit[Predictor]:
     return MethodFit(regressor.predictor_, (table.y - regressor.left_out_)[:, None], regressor.settings_ | settings)
 
 
-def on_present_values(name: str, regressor: Callable[..., Regressor], **settings: object) -> Method:
+def on_present_values(name: str, regressor: "Callable[..., Regressor]", **settings: object) -> Method:
     """Return a method that fits `regressor`, made with `settings`, to the latest values."""
 
     def fit(table: TrainingTable, seed: int) -> MethodFit[Predictor]:
@@ -59,18 +67,17 @@ def on_present_values(name: str, regressor: Callable[..., Regressor], **settings
     return Method(name, present, fit)
 
 
-def fit_drvm(
-    table: TrainingTable, seed: int, clusters: Sequence[int] = GRAKFCMDRVM().clusters, robust: bool = True
-) -> MethodFit[Predictor]:
+def fit_drvm(table: TrainingTable, seed: int, **settings: Any) -> MethodFit[Predictor]:
     """Fit GRA-KFCM-DRVM to a table whose inputs are already selected. Rows with missing tags weigh less."""
     samples, history = table.samples, table.samples.pipeline.history
+    from softassay_models.regressors import GRAKFCMDRVM
+
     regressor = GRAKFCMDRVM(
         taps=history.blocks,
         static=len(samples.conditions.typical) + history.age,
         select=False,
-        clusters=clusters,
-        robust=robust,
         random_state=seed,
+        **settings,
     )
     regressor.fit(*table.data, trust=np.maximum(samples.complete[table.rows], 0.1) ** 4)
     return _method_fit(regressor, table, lag_h=history.lag_h)
@@ -80,8 +87,8 @@ METHODS = {
     method.name: method
     for method in (
         Method("auto", fitting.history, fitting.fit, extend=fitting.with_rates, balances=True),
-        on_present_values("kta-lssvr", KTALSSVR),
-        on_present_values("mlssvr", MLSSVR),
+        on_present_values("kta-lssvr", _regressor("KTALSSVR")),
+        on_present_values("mlssvr", _regressor("MLSSVR")),
         Method("gra-kfcm-drvm", lagged, fit_drvm, selects=True),
         Method("pls", present, fit_pls),
     )

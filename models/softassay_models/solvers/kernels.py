@@ -17,6 +17,13 @@ def squared_norms(X: Floats) -> Floats:
     return norms
 
 
+def augmented_rows(X: Floats) -> Floats:
+    """Return [x, 1, ‖x‖²] for each row x. Its product with `Centres.augmented` is the squared distances."""
+    augmented = np.empty((len(X), X.shape[1] + 2))
+    augmented[:, :-2], augmented[:, -2], augmented[:, -1] = X, 1, np.vecdot(X, X)
+    return augmented
+
+
 class Centres:
     """Rows Z (m, d), laid out so that one matrix product gives the squared distances to them.
 
@@ -50,17 +57,15 @@ class Pairs:
     def distance2(self) -> Floats:
         """‖x - z‖². Rounding can make a distance of zero slightly negative."""
         if self._distance2 is None:
-            self._distance2 = self._augmented() @ self.centres.augmented
+            self._distance2 = augmented_rows(self.X) @ self.centres.augmented
         return self._distance2
-
-    def _augmented(self) -> Floats:
-        augmented = np.empty((len(self.X), self.X.shape[1] + 2))
-        augmented[:, :-2], augmented[:, -2], augmented[:, -1] = self.X, 1, squared_norms(self.X)
-        return augmented
 
     def scaled_distance2(self, factor: float) -> Floats:
         """Return factor ‖x - z‖² as a new array, which the caller may overwrite."""
-        return (self._augmented() * factor) @ self.centres.augmented if self.single_use else self.distance2 * factor
+        if self.single_use:
+            scaled: Floats = (augmented_rows(self.X) * factor) @ self.centres.augmented
+            return scaled
+        return self.distance2 * factor
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from softassay_models.solvers.kernels import Kernel, Pairs, squared_norms
 NEAR_SINGULAR = 1e-11
 RANK_TOLERANCE = 1e-9
 CHUNK_ROWS = 4096
+SMALL_TRIANGLE = 80
 
 
 @dataclass(frozen=True)
@@ -44,14 +45,29 @@ def _solve(A: Floats, b: Floats, definite: bool) -> Floats:
     return np.asarray(x)
 
 
-def invert_definite(A: Floats) -> tuple[Floats, float]:
-    """Return A⁻¹ and half of log |A|, from one Cholesky factor. Overwrites A."""
-    factor, info = scipy.linalg.lapack.dpotrf(A.T, overwrite_a=True)
+def _inverted_triangle(L: Floats) -> Floats:
+    """Return L⁻¹ for a lower triangular L. By halves, most of the work is products, which are faster than `dtrtri`."""
+    if len(L) <= SMALL_TRIANGLE:
+        return np.asarray(scipy.linalg.lapack.dtrtri(L, lower=True)[0])
+    half, multiply = len(L) // 2, scipy.linalg.blas.dtrmm
+    first, second = _inverted_triangle(L[:half, :half]), _inverted_triangle(L[half:, half:])
+    below = multiply(1.0, first, L[half:, :half], side=1, lower=True)
+    L[half:, :half] = multiply(-1.0, second, below, lower=True, overwrite_b=True)
+    L[:half, :half], L[half:, half:] = first, second
+    return L
+
+
+def cholesky_factor(A: Floats) -> Floats:
+    """Return the lower triangular L with L Lᵀ = A. Reads only the upper triangle of A, and overwrites A."""
+    factor, info = scipy.linalg.lapack.dpotrf(A.T, lower=True, overwrite_a=True)
     if info:
         raise np.linalg.LinAlgError("the system is singular or nearly so")
-    half_log_determinant = float(np.log(factor.diagonal()).sum())
-    upper = scipy.linalg.lapack.dpotri(factor, overwrite_c=True)[0]
-    return upper + np.triu(upper, 1).T, half_log_determinant
+    return np.asarray(factor)
+
+
+def inverse_from_factor(L: Floats) -> Floats:
+    """Return the upper triangle of (L Lᵀ)⁻¹, with zeros below it. Overwrites L."""
+    return np.asarray(scipy.linalg.lapack.dlauum(_inverted_triangle(L), lower=True, overwrite_c=True)[0].T)
 
 
 def in_chunks(rows: Ints) -> list[Ints]:
@@ -74,7 +90,11 @@ class ExactSolver:
         """Solve for one kernel and penalty. Raises LinAlgError if the system is singular or nearly so."""
         H = kernel(self.pairs)
         H.flat[:: len(H) + 1] += 1 / C
-        inverse = invert_definite(H)[0] if kernel.definite else _solve(H, np.eye(len(H)), definite=False)
+        if kernel.definite:
+            upper = inverse_from_factor(cholesky_factor(H))
+            inverse: Floats = upper + np.triu(upper, 1).T
+        else:
+            inverse = _solve(H, np.eye(len(H)), definite=False)
         ones = inverse.sum(axis=1)  # H⁻¹1
         bias = ones @ self.y / ones.sum()
         alpha = inverse @ (self.y - bias)

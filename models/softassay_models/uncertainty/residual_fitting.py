@@ -40,6 +40,15 @@ class _Innovations(NamedTuple):
     pull: Floats
 
 
+def _forward_substituted(lower: Floats, right: Floats) -> Floats:
+    """Return lower⁻¹ right for many small triangular matrices, which a general solver would each factorise again."""
+    diagonal = np.diagonal(lower, 0, 1, 2)[..., None]
+    lower, solved = lower / diagonal, right / diagonal
+    for row in range(1, lower.shape[1]):
+        solved[:, row, None] -= lower[:, row, None, :row] @ solved[:, :row]
+    return solved
+
+
 class _Runs(NamedTuple):
     """Left-out estimates and their residuals as (runs, assays, ...). A run with fewer assays is padded."""
 
@@ -65,8 +74,9 @@ class _Runs(NamedTuple):
         noise = np.eye(self.present.shape[1]) * process.noise(self.covariates)[:, None]
         cholesky = np.linalg.cholesky(process.covariance(self.covariates, self.covariates) + noise)
         columns = np.concatenate([self.covariates[..., MEMBERS:CONVERTED], self.residuals[..., None]], axis=2)
-        whitened, sd = np.linalg.solve(cholesky, columns), np.diagonal(cholesky, 0, 1, 2)
-        X, target = whitened[self.present][:, :-1], whitened[self.present][:, -1]
+        whitened, sd = _forward_substituted(cholesky, columns), np.diagonal(cholesky, 0, 1, 2)
+        present = whitened[self.present]
+        X, target = present[:, :-1], present[:, -1]
         pull = np.linalg.solve(X.T @ X + np.eye(X.shape[1]) / PULL_SD**2, X.T @ target)
         return _Innovations(whitened @ np.append(-pull, 1) * sd, sd, pull)
 

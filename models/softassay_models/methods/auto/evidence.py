@@ -6,18 +6,23 @@ import numpy as np
 import scipy
 
 from softassay_models.data.arrays import Floats
-from softassay_models.solvers.lssvr import invert_definite
+from softassay_models.solvers.lssvr import cholesky_factor, inverse_from_factor
 
 Covariance = Callable[[Floats], tuple[Floats, Callable[[Floats], Floats]]]
-"""Gives, for settings u, the matrix K and a function from a symmetric W to ½ Σ W ∘ ∂K/∂u."""
+"""Gives, for settings u, the matrix K and a function from T to Σ T ∘ ∂K/∂u, where T is upper triangular.
+
+Only the upper triangle of K is read. The caller overwrites K, and the next call may use its memory again.
+"""
 
 # A setting stays within this many standard deviations of its prior mean.
 MAX_SDS = 4.0
 
 
-def _invert_with_jitter(K: Floats) -> tuple[Floats, float]:
+def _solved(K: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """Return K⁻¹ y and the Cholesky factor of K, after adding a little to its diagonal."""
     K.flat[:: len(K) + 1] += 1e-8 * K.diagonal().max()
-    return invert_definite(K)
+    factor = cholesky_factor(K)
+    return scipy.linalg.cho_solve((factor, True), y, check_finite=False), factor
 
 
 def maximise_evidence(covariance: Covariance, y: Floats, settings: int, evaluations: int) -> Floats:
@@ -30,10 +35,12 @@ def maximise_evidence(covariance: Covariance, y: Floats, settings: int, evaluati
 
     def negative_log_posterior(u: Floats) -> tuple[float, Floats]:
         K, gradient = covariance(u)
-        inverse, half_log_determinant = _invert_with_jitter(K)
-        alpha = inverse @ y
-        cost = float(y @ alpha / 2 + half_log_determinant + u @ u / 2)
-        return cost, gradient(inverse - np.outer(alpha, alpha)) + u
+        alpha, factor = _solved(K, y)
+        cost = float(y @ alpha / 2 + np.log(factor.diagonal()).sum() + u @ u / 2)
+        # Half the sum over a symmetric matrix is the sum over one triangle, with half of the diagonal.
+        T = scipy.linalg.blas.dsyr(-1.0, alpha, lower=True, a=inverse_from_factor(factor).T, overwrite_a=True).T
+        T.flat[:: len(T) + 1] /= 2
+        return cost, gradient(T) + u
 
     options = {"maxfun": evaluations, "maxiter": evaluations}
     found = scipy.optimize.minimize(
@@ -49,4 +56,4 @@ def maximise_evidence(covariance: Covariance, y: Floats, settings: int, evaluati
 
 def dual_weights(K: Floats, y: Floats) -> Floats:
     """Return α = K⁻¹ y. Overwrites K."""
-    return _invert_with_jitter(K)[0] @ y
+    return _solved(K, y)[0]

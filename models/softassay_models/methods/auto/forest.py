@@ -76,12 +76,18 @@ class Forest:
 
 def fit_forest(Z: Floats, targets: Sequence[Floats], columns: Ints, trees: int, seed: int) -> Forest:
     """For each target, grow `trees` trees on the `columns` of Z with scikit-learn, and keep them as arrays."""
-    from sklearn.ensemble import ExtraTreesRegressor  # This import is slow, and only training needs it.
+    # These imports are slow, and only training needs them.
+    from sklearn import config_context
+    from sklearn.tree import ExtraTreeRegressor
 
-    tables = []
-    for y, share in zip(targets, FEATURE_SHARES, strict=False):
-        grown = ExtraTreesRegressor(trees, max_depth=DEPTH, max_features=share, random_state=seed).fit(Z[:, columns], y)
-        tables += [each.tree_ for each in grown.estimators_]
+    # These are the trees of `ExtraTreesRegressor`, which takes a third as long again to set up and check each one.
+    X, seeds = Z[:, columns].astype(np.float32), np.random.RandomState(seed).randint(2**31 - 1, size=trees).tolist()
+    with config_context(skip_parameter_validation=True):
+        tables = [
+            ExtraTreeRegressor(max_depth=DEPTH, max_features=share, random_state=own).fit(X, y, check_input=False).tree_
+            for y, share in zip(targets, FEATURE_SHARES, strict=False)
+            for own in seeds
+        ]
     roots = np.cumsum([0, *(table.node_count for table in tables[:-1])])
     children = []
     for root, table in zip(roots, tables, strict=True):

@@ -32,13 +32,18 @@ def fit_kinetic(
     """
     blocks = [*np.split(R, BLOCKS, axis=1), balance[:, None] - balance.mean()]
     blocks[0] = blocks[0] * accumulates
-    same_batch = batch[:, None] == batch
-    random_walk = same_batch * np.minimum.outer(relative_age, relative_age)
-    parts = np.array([*(block @ block.T for block in blocks), random_walk, same_batch, np.eye(len(y))])
+    of_blocks = np.empty((len(blocks), len(y), len(y)))
+    for block, product in zip(blocks, of_blocks, strict=True):
+        np.matmul(block, block.T, out=product)
+    same_batch = first, second = np.nonzero(np.triu(batch[:, None] == batch))
+    of_batch = np.array([np.minimum(relative_age[first], relative_age[second]), np.ones(len(first)), first == second])
 
     def covariance(u: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
         variances = PRIOR_VARIANCES * np.exp(2 * u)
-        return np.tensordot(variances, parts, 1) + 1, lambda W: variances * np.tensordot(parts, W, 2)
+        K = np.tensordot(variances[: len(blocks)], of_blocks, 1)
+        K += 1
+        K[same_batch] += variances[len(blocks) :] @ of_batch
+        return K, lambda T: 2 * variances * np.append(np.tensordot(of_blocks, T, 2), of_batch @ T[same_batch])
 
     u = maximise_evidence(covariance, y, len(PRIOR_VARIANCES), EVALUATIONS)
     alpha, variances = dual_weights(covariance(u)[0], y), PRIOR_VARIANCES * np.exp(2 * u)

@@ -9,7 +9,7 @@ import scipy
 
 from softassay_models.data.arrays import Bools, Floats, Ints, evenly, in_row_blocks
 from softassay_models.methods.auto.evidence import dual_weights, maximise_evidence
-from softassay_models.solvers.kernels import Centres, Pairs
+from softassay_models.solvers.kernels import Centres, augmented_rows
 
 TUNING_ROWS, EVALUATIONS = 700, 25
 # The prior standard deviations of a feature's log scale: by its tag, by its kind of feature, and of its own.
@@ -21,14 +21,15 @@ LARGEST_LOG_SCALE = 3.0
 PRIOR_SIZES = np.array([0.7, 0.15, 0.3, 0.05])
 # The kernel stays level beyond this. Products of smaller values are subnormal, which slows arithmetic.
 FARTHEST = 80.0
+# A covariance is worked out in strips of this many rows, each from the diagonal on, so that they stay in the cache.
+STRIP_ROWS = 48
 
 
-def _matern_factors(pairs: Pairs) -> tuple[Floats, Floats]:
-    """Return the factors 1 + r and exp(-r) of the Matérn 3/2 kernel, where r is √3 times the distance.
+def _matern_factors(r: Floats) -> tuple[Floats, Floats]:
+    """Return the factors 1 + r and exp(-r) of the Matérn 3/2 kernel, given r², which it overwrites.
 
-    The kernel's derivative by the squared distance is -1.5 exp(-r).
+    r is √3 times the distance. The kernel's derivative by the squared distance is -1.5 exp(-r).
     """
-    r = pairs.scaled_distance2(3)
     np.sqrt(r.clip(0, FARTHEST**2, out=r), out=r)
     decay = np.negative(r)
     r += 1
@@ -66,12 +67,12 @@ class SmoothRegression:
 
     def predict(self, Z: Floats) -> Floats:
         def matern(part: Floats) -> Floats:
-            kernel, decay = _matern_factors(Pairs(part, self._centres, single_use=True))
+            kernel, decay = _matern_factors(part @ self._centres.augmented)
             kernel *= decay
             return kernel @ self.alpha
 
         scaled = Z.take(self._used, axis=1) * self.scales[self._used]
-        return in_row_blocks(matern, scaled, 2 * len(self.alpha)) + Z @ self.slopes + self.bias
+        return in_row_blocks(matern, 3 * augmented_rows(scaled), 2 * len(self.alpha)) + Z @ self.slopes + self.bias
 
 
 def _indicators(labels: Ints) -> "scipy.sparse.csr_array":
@@ -94,7 +95,9 @@ class _Covariance:
 
     def __init__(self, Z: Floats, batch: Ints, relative_age: Floats, tags: Ints, kinds: Ints) -> None:
         self.Z, columns = Z, Z.shape[1]
-        self.same_batch = np.nonzero(batch[:, None] == batch)
+        self.K = np.zeros((len(Z), len(Z)))
+        self.strips = [(slice(start, start + STRIP_ROWS), slice(start, None)) for start in range(0, len(Z), STRIP_ROWS)]
+        self.same_batch = np.nonzero(np.triu(batch[:, None] == batch))
         self.lag = np.abs(relative_age[self.same_batch[0]] - relative_age[self.same_batch[1]])
         by_tag, by_kind = (_indicators(labels) for labels in (tags, kinds))
         # (columns, factors): a log scale is the sum of a common factor and one each for its tag, kind and column.
@@ -114,27 +117,34 @@ class _Covariance:
     def __call__(self, u: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
         matern_scales, linear_scales, (signal, batch_sd, batch_time, noise) = self.settings(u)
         A, B = self.Z * matern_scales, self.Z * linear_scales
-        matern, decay = _matern_factors(Pairs(A, A, single_use=True))
-        matern *= decay
-        matern *= signal**2
-        batch_covariance = batch_sd**2 * np.exp(-self.lag / batch_time)
+        from_rows, to_rows = 3 * augmented_rows(A), Centres(A).augmented
         with_bias = np.column_stack([B, np.ones(len(B))])
-        K = with_bias @ with_bias.T.copy()
-        K += matern
+        K, kernels = self.K, []
+        for rows, rest in self.strips:
+            matern, decay = _matern_factors(from_rows[rows] @ to_rows[:, rest])
+            matern *= decay
+            matern *= signal**2
+            np.add(with_bias[rows] @ with_bias[rest].T, matern, out=K[rows, rest])
+            kernels.append((matern, decay))
+        batch_covariance = batch_sd**2 * np.exp(-self.lag / batch_time)
         K[self.same_batch] += batch_covariance
         K.flat[:: len(K) + 1] += noise**2
 
-        def gradient(W: Floats) -> Floats:
-            V = W * decay
-            within = W[self.same_batch] * batch_covariance
-            by_matern_scale = -3 * signal**2 * (V.sum(axis=1) @ A**2 - (A * (V @ A)).sum(axis=0))
-            by_linear_scale = (B * (W @ B)).sum(axis=0)
-            by_size = [
-                np.vdot(W, matern),
-                within.sum(),
-                within @ self.lag / batch_time / 2,
-                noise**2 * W.trace(),
-            ]
+        def gradient(T: Floats) -> Floats:
+            # With V = T ∘ exp(-r), a Matérn scale's term is Σ Vᵢⱼ (aᵢ - aⱼ)², and a linear one's is Σ Tᵢⱼ bᵢ bⱼ.
+            VA, TB, V_sums, by_signal = np.empty(A.shape), np.empty(B.shape), np.zeros(len(T)), 0.0
+            for (rows, rest), (matern, decay) in zip(self.strips, kernels, strict=True):
+                strip = T[rows, rest].copy()
+                TB[rows] = strip @ B[rest]
+                by_signal += np.vdot(strip, matern)
+                strip *= decay
+                VA[rows] = strip @ A[rest]
+                V_sums[rows] += strip.sum(axis=1)
+                V_sums[rest] += strip.sum(axis=0)
+            within = T[self.same_batch] * batch_covariance
+            by_matern_scale = -3 * signal**2 * (V_sums @ A**2 - 2 * (A * VA).sum(axis=0))
+            by_linear_scale = 2 * (B * TB).sum(axis=0)
+            by_size = [2 * by_signal, 2 * within.sum(), within @ self.lag / batch_time, 2 * noise**2 * T.trace()]
             return np.concatenate(
                 [self.loadings_by_factor @ by_matern_scale, self.loadings_by_factor @ by_linear_scale, by_size]
             )
@@ -150,7 +160,8 @@ def fit_smooth(Z: Floats, y: Floats, batch: Ints, relative_age: Floats, tags: In
     tuning_rows = evenly(len(y), TUNING_ROWS)
     tuning_prior = _Covariance(Z[tuning_rows], batch[tuning_rows], relative_age[tuning_rows], tags, kinds)
     u = maximise_evidence(tuning_prior, y[tuning_rows], tuning_prior.size, EVALUATIONS)
-    alpha = dual_weights(_Covariance(Z, batch, relative_age, tags, kinds)(u)[0], y)
+    prior = tuning_prior if len(tuning_rows) == len(y) else _Covariance(Z, batch, relative_age, tags, kinds)
+    alpha = dual_weights(prior(u)[0], y)
     matern_scales, linear_scales, (signal, *_) = tuning_prior.settings(u)
     return SmoothRegression(
         matern_scales, Z * matern_scales, signal**2 * alpha, linear_scales**2 * (alpha @ Z), float(alpha.sum())

@@ -99,15 +99,20 @@ class _Regressions:
         np.put_along_axis(coefficients, np.broadcast_to(columns, solved.shape), solved, axis=2)
         squares = np.zeros(len(sets))
         for without_fold, members in zip(coefficients, self.folds, strict=False):
-            estimates = np.maximum(without_fold @ self.X[members].T + self.put_in[members], self.rows.floor)
-            squares += np.square(estimates - self.rows.y[members]).sum(axis=1)
+            estimates = without_fold @ self.X[members].T
+            estimates += self.put_in[members]
+            np.maximum(estimates, self.rows.floor, out=estimates)
+            estimates -= self.rows.y[members]
+            squares += np.square(estimates, out=estimates).sum(axis=1)
         return coefficients[-1], squares / len(self.rows.y)
 
 
 def _extended(sets: Ints, terms: int) -> Ints:
     """Return the distinct sets that have one more term than one of `sets`."""
     longer = np.sort(np.column_stack([sets.repeat(terms, axis=0), np.tile(np.arange(terms), len(sets))]), axis=1)
-    return np.unique(longer[np.diff(longer, axis=1).all(axis=1)], axis=0)
+    longer = longer[np.diff(longer, axis=1).all(axis=1)]
+    codes = np.ravel_multi_index(tuple(longer.T), (terms,) * longer.shape[1])
+    return longer[np.unique(codes, return_index=True)[1]]
 
 
 def fit_yields(rows: BalanceRows, priors: Floats) -> Yields:
