@@ -9,6 +9,7 @@ and the results are averaged by their marginal likelihoods.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -29,6 +30,7 @@ UNKNOWN_REACH, REFUTED_REACH = 1000, 3
 # For each variant: the floor as a share of the highest assay; the standard deviations of a batch's offset and drift, in
 # units of the noise; and the time in which the drift fades, as a share of the oldest age that was assayed.
 FLOORS, OFFSETS, DRIFTS, FADES = np.array(list(product([0.05, 0.3], [1, 3], [1, 3, 9], [0.1, 0.5]))).T
+_DISTINCT_FADES, _FADE_OF_VARIANT = np.unique(FADES, return_inverse=True)
 
 Guesses = tuple[float | None, ...]
 
@@ -63,6 +65,24 @@ def _times(matrices: Floats, vectors: Floats) -> Floats:
     return (matrices @ vectors[..., None])[..., 0]
 
 
+def _lasting_covariance(age_h: Floats, other_h: Floats, oldest_h: float) -> Floats:
+    """Return the covariance of a batch's offset and drift at two ages, in units of the noise, for each variant."""
+    correlations = np.exp(-np.abs(age_h - other_h) / (_DISTINCT_FADES[:, None, None] * oldest_h))
+    covariance: Floats = OFFSETS[:, None, None] ** 2 + DRIFTS[:, None, None] ** 2 * correlations[_FADE_OF_VARIANT]
+    return covariance
+
+
+@lru_cache(maxsize=32)
+def _batch_whitening(ages_h: tuple[float, ...], oldest_h: float) -> Floats:
+    """Return the inverse Cholesky factor of one batch's errors, for each variant.
+
+    Batches are independent, and the fits that judge a formula differ in few samples, so they share most of these.
+    """
+    age_h = np.array(ages_h)
+    roots = np.linalg.cholesky(np.eye(len(age_h)) + _lasting_covariance(age_h[:, None], age_h, oldest_h))
+    return np.array([scipy.linalg.lapack.dtrtri(root, lower=True)[0] for root in roots])
+
+
 class Regression:
     """The posterior given some samples, at least one of which is not zero.
 
@@ -86,9 +106,10 @@ class Regression:
         self._first_coefficients = np.r_[1.0, self._prior_mean + self._prior_scale * first]
         self._size = self._sizes(parts)
 
-        same_batch = self._batch[:, None] == self._batch
-        lasting = self._lasting_covariance(self._age[:, None], self._age)
-        self._whitening = np.linalg.inv(np.linalg.cholesky(np.eye(count) + same_batch * lasting))
+        self._whitening = np.zeros((len(FLOORS), count, count))
+        for batch in set(self._batch.tolist()):
+            own = np.flatnonzero(self._batch == batch)
+            self._whitening[:, own[:, None], own] = _batch_whitening(tuple(self._age[own].tolist()), self._oldest_h)
         self._design = self._whitening @ (scaled / self._size[..., None])
         target = _times(self._whitening, surprise / self._size)
         # The prior enters as further rows. QR keeps the accuracy that the normal equations would lose.
@@ -105,7 +126,7 @@ class Regression:
         )
         log_volume = np.log(np.abs(diagonals)).sum(axis=1) - np.log(self._size).sum(axis=1)
         log_likelihoods = log_volume - self._degrees / 2 * np.log(self._squares)
-        self.log_likelihood = float(scipy.special.logsumexp(log_likelihoods))
+        self.log_likelihood = float(np.logaddexp.reduce(log_likelihoods))
         """Up to a constant that depends only on the numbers of samples and coefficients."""
         self._weights: Floats = scipy.special.softmax(log_likelihoods)
         self._t = float(scipy.special.stdtrit(self._degrees, (1 + COVERAGE) / 2))
@@ -135,12 +156,6 @@ class Regression:
         sizes: Floats = np.hypot(parts @ self._first_coefficients, FLOORS[:, None] * self.level)
         return sizes
 
-    def _lasting_covariance(self, age_h: Floats, other_h: Floats) -> Floats:
-        """Return the covariance of a batch's offset and drift at two ages, in units of the noise, for each variant."""
-        offsets, drifts, fades = (each[:, None, None] for each in (OFFSETS, DRIFTS, FADES))
-        covariance: Floats = offsets**2 + drifts**2 * np.exp(-np.abs(age_h - other_h) / (fades * self._oldest_h))
-        return covariance
-
     @property
     def _variant_coefficients(self) -> Floats:
         coefficients: Floats = self._prior_mean + self._prior_scale * self._b
@@ -159,7 +174,7 @@ class Regression:
 
     def predict(self, batch: int, age_h: Floats, parts: Floats) -> Prediction:
         """Predict the assays of a batch. `parts` is (frames, 1 + coefficients)."""
-        covariance = (self._batch == batch) * self._lasting_covariance(age_h[:, None], self._age)
+        covariance = (self._batch == batch) * _lasting_covariance(age_h[:, None], self._age, self._oldest_h)
         shared = covariance @ _transposed(self._whitening)  # (variants, frames, samples)
         size, formula = self._sizes(parts), parts[:, 0] + self._variant_coefficients @ parts[:, 1:].T
         means = formula + size * _times(shared, self._residual)
