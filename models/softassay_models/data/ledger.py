@@ -1,9 +1,11 @@
 """The ledger of a batch: its assays, additions and conditions, each with the ages between which the sensor knew it."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 
@@ -144,9 +146,31 @@ class Ledger:
     @cached_property
     def change_times_h(self) -> Floats:
         """The ages, in order, at which an entry takes effect, is withdrawn or is accepted."""
-        entries = (*self.assays, *self.additions)
-        ends = [*(entry.withdrawn_h for entry in entries), *(assay.accepted_h for assay in self.assays)]
-        return np.unique([*(entry.effective_h for entry in entries), *(end - INSTANT_H for end in ends)])
+        return np.unique(self._changes[0])
+
+    @cached_property
+    def _changes(self) -> Floats:
+        """Each change's age, in order, over the first sampling time that it bears on. An addition bears on all."""
+        changes = [(assay.accepted_h - INSTANT_H, assay.time_h) for assay in self.assays]
+        for entry in (*self.assays, *self.additions):
+            sampled_h = entry.time_h if isinstance(entry, Assay) else -math.inf
+            changes += [(entry.effective_h, sampled_h), (entry.withdrawn_h - INSTANT_H, sampled_h)]
+        return np.array(sorted(changes)).reshape(-1, 2).T.copy()
+
+    def first_sample_changed_h(self, one_age_h: float, other_age_h: float) -> float:
+        """Return the sampling time before which the assays count alike at both ages."""
+        ages, sampled_h = self._changes
+        first, last = np.searchsorted(ages, sorted([one_age_h, other_age_h]), side="right")
+        return float(sampled_h[first:last].min(initial=math.inf))
+
+    def assays_between(self, first_h: float, last_h: float) -> list[Assay]:
+        """Return the assays that were sampled in a span of ages, in the order of sampling."""
+        ordered, sampled_h = self._ordered_assays, attrgetter("time_h")
+        return ordered[bisect_left(ordered, first_h, key=sampled_h) : bisect_right(ordered, last_h, key=sampled_h)]
+
+    @cached_property
+    def _ordered_assays(self) -> list[Assay]:
+        return sorted(self.assays, key=attrgetter("time_h", "value"))
 
     @cached_property
     def sampled_h(self) -> Floats:

@@ -120,7 +120,7 @@ class BatchState:
         self._last_covariates: Floats | None = None
         self._sample_covariates: dict[float, Floats] = {}
         self._effect: LedgerEffect | None = None
-        self._effect_period = -1
+        self._effect_period, self._effect_age_h = -1, -np.inf
         self._caches = []
         if ledger.corrects:
             factors = condition_doubt.factors.tolist() if condition_doubt else [1.0] * len(self._priors)
@@ -186,11 +186,12 @@ class BatchState:
             additions = [addition for addition in self.ledger.additions if addition.applies_at(age_h)]
             known = self._effect
             overlaps = known.overlaps if known and known.additions == additions else self._overlaps(additions)
-            observations = self._observations(additions, overlaps, age_h)
-            posteriors = [cache.posterior(own) for cache, own in zip(self._caches, observations, strict=True)]
+            since_h = self.ledger.first_sample_changed_h(self._effect_age_h, age_h) if known else -np.inf
+            observations = self._observations(additions, overlaps, since_h, age_h)
+            posteriors = [cache.posterior(own, since_h) for cache, own in zip(self._caches, observations, strict=True)]
             crosses = [CrossCorrection(analyte, posteriors, self._correlations) for analyte in range(len(posteriors))]
             self._effect = LedgerEffect(posteriors, crosses, additions, overlaps)
-            self._effect_period = period
+            self._effect_period, self._effect_age_h = period, age_h
         return self._effect
 
     def without_additions(self, values: Floats, measured_h: Floats, known_h: Floats) -> Floats:
@@ -222,11 +223,11 @@ class BatchState:
         return all(each.applies_at(then_h) == each.applies_at(age_h) for each in shown)
 
     def _observations(
-        self, additions: Sequence[Addition], overlaps: Sequence[Overlaps], age_h: float
+        self, additions: Sequence[Addition], overlaps: Sequence[Overlaps], since_h: float, age_h: float
     ) -> list[list[Observation]]:
-        """Return, for each analyte, the assays that are known at an age, in the order of sampling."""
-        assays = [assay for assay in self.ledger.assays if assay.applies_at(age_h) and self._compares(assay, age_h)]
-        assays.sort(key=lambda assay: (assay.time_h, assay.value))
+        """Return each analyte's assays from `since_h` on that are known at an age, in the order of sampling."""
+        sampled = self.ledger.assays_between(since_h, age_h)
+        assays = [assay for assay in sampled if assay.applies_at(age_h) and self._compares(assay, age_h)]
         dilutions, additions_by_assay = mass_balance(
             additions, np.array([assay.time_h for assay in assays]), len(self._priors)
         )
@@ -252,11 +253,11 @@ class BatchState:
         CHECKPOINT_LAYOUT and `state` come first. If covariates are kept, rows of a time and the flattened
         covariates follow: one for the last frame, with NaN as its time, and one for each sample.
         """
-        kept = (
-            [] if self._last_covariates is None else [(np.nan, self._last_covariates), *self._sample_covariates.items()]
-        )
-        rows = (np.r_[time_h, covariates.ravel()] for time_h, covariates in kept)
-        return np.concatenate([[CHECKPOINT_LAYOUT], self.state, *rows])
+        rows = np.empty(0)
+        if self._last_covariates is not None:
+            covariates = np.array([self._last_covariates, *self._sample_covariates.values()])
+            rows = np.column_stack([[np.nan, *self._sample_covariates], covariates.reshape(len(covariates), -1)])
+        return np.concatenate([[CHECKPOINT_LAYOUT], self.state, rows.ravel()])
 
     def load(self, saved: Floats) -> None:
         """Continue from a checkpoint. Raises ValueError if it has another layout, or does not fit this model."""

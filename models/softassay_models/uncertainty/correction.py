@@ -1,5 +1,6 @@
 """Lab correction: conditioning a batch's residual process on its assays, and holding back implausible assays."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -250,14 +251,19 @@ class PosteriorCache:
     def __init__(self, process: ResidualProcess, past: Forecaster) -> None:
         self._posteriors = [Posterior(process, past)]
 
-    def posterior(self, observations: Sequence[Observation]) -> Posterior:
-        """Return the posterior after all `observations`, which are in the order of sampling."""
+    def posterior(self, observations: Sequence[Observation], since_h: float) -> Posterior:
+        """Return the posterior after `observations`, which replace all that were sampled from `since_h` on.
+
+        They are in the order of sampling.
+        """
+        chain = self._posteriors
+        kept = bisect_left(chain, since_h, lo=1, key=lambda each: each.last.assay.time_h if each.last else -np.inf)
         shared = 0
-        for posterior, observation in zip(self._posteriors[1:], observations, strict=False):
+        for posterior, observation in zip(chain[kept:], observations, strict=False):
             if posterior.last != observation:
                 break
             shared += 1
-        del self._posteriors[shared + 1 :]
+        del chain[kept + shared :]
         for new in observations[shared:]:
-            self._posteriors.append(self._posteriors[-1].updated(new))
-        return self._posteriors[-1]
+            chain.append(chain[-1].updated(new))
+        return chain[-1]

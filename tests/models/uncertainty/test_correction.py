@@ -218,3 +218,34 @@ def test_frame_by_frame_through_saved_states_equals_the_whole_batch(auto, batch)
         )
         saved = batch_state.save()
     np.testing.assert_allclose(parts, auto.predict(gappy, ledger=gappy.ledger(4)).upper, rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_correction_that_is_carried_forward_equals_one_made_afresh(auto, batch, alone, seed):
+    random = np.random.default_rng(seed)
+
+    def later(time_h, chance):
+        return time_h + random.uniform(0, 80) if random.random() < chance else np.inf
+
+    assays = [
+        assay(alone, at, random.choice([1.03, 0.98, 10]), known_h=later(at, 1), key=key)
+        for key, at in enumerate(random.integers(60, 300, 25).tolist())
+    ]
+    assays = [
+        replace(each, withdrawn_h=later(each.known_h, 0.3), accepted_h=later(each.known_h, 0.3)) for each in assays
+    ]
+    whole = titer(auto, batch, *assays)
+    for age in range(100, 400, 40):
+        standing = [
+            replace(each, known_h=age, withdrawn_h=np.inf, accepted_h=age if each.accepted_h <= age else np.inf)
+            for each in assays
+            if each.applies_at(age)
+        ]
+        assert titer(auto, batch, *standing).value[age] == pytest.approx(whole.value[age], abs=1e-9)
+
+
+def test_each_assay_is_looked_at_a_few_times_however_many_there_are(auto, batch, alone, monkeypatch):
+    looked_at, applies_at = [], Assay.applies_at
+    monkeypatch.setattr(Assay, "applies_at", lambda each, age: looked_at.append(each) or applies_at(each, age))
+    titer(auto, batch, *(assay(alone, at, 1.01, known_h=at + 2) for at in range(100, 300)))
+    assert 200 <= len(looked_at) <= 4 * 200
