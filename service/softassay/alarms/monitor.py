@@ -71,7 +71,7 @@ class Monitor:
         """Store the changes that are not stored yet."""
 
         def store() -> None:
-            with self._database.writing(ROUTINE_IDLE_S) as db:
+            with self._database.writing(ROUTINE_IDLE_S, only=["alarms"]) as db:
                 queries.save(db, taken)
 
         async with self._saving:

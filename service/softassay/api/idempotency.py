@@ -134,14 +134,14 @@ async def answer_once(
     keyed = await asyncio.to_thread(KeyedRequest.of, request, path, body, secret)
     if earlier := await store.read(lambda db: keyed_requests.find(db, keyed.id)):
         return await asyncio.to_thread(keyed.replay, earlier)
-    with with_first_write(keyed.record) as recording:
+    with with_first_write(keyed.record, part=keyed.id) as recording:
         response = await _whole_response(app, request, body)
     if recording.committed and response.status_code < 400:
         sealed = await asyncio.to_thread(keyed.seal, response)
         if len(sealed) <= MAX_ANSWER_BYTES:
             # The write is stored, so its caller must hear that even if the database has failed since.
             with suppress(*EXPECTED_ERRORS):
-                await store.write(lambda db: keyed_requests.keep_answer(db, keyed.id, sealed))
+                await store.write(lambda db: keyed_requests.keep_answer(db, keyed.id, sealed), only=[keyed.id])
     return response
 
 

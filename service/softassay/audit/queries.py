@@ -4,11 +4,12 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Select, func, insert, select
+from sqlalchemy import ColumnElement, Connection, Select, func, select
 
 from softassay.common import times
 from softassay.common.errors import NotFound
 from softassay.common.folding import fold
+from softassay.store.late_lock import insert_rows
 from softassay.store.tables import assays, audit, batches, samples
 
 Values = Mapping[str, object] | None
@@ -79,7 +80,7 @@ def record(
 
 def record_many(db: Connection, who: str, changes: Sequence[Change]) -> None:
     shared = {"time": times.now(), "who": who}
-    db.execute(insert(audit), [shared | change._asdict() for change in changes])
+    insert_rows(db, audit, [shared | change._asdict() for change in changes])
 
 
 def _entries(*where: ColumnElement[bool]) -> Select[Any]:

@@ -218,3 +218,9 @@ def shift_entries_by_age(db: Connection, batch: StoredBatch, shift: int) -> dict
 
 def remove(db: Connection, batch: StoredBatch) -> None:
     db.execute(delete(batches).where(batches.c.id == batch.id))
+
+
+def state_of_running(db: Connection) -> object:
+    """Return something that changes whenever signals open, inoculate or end a batch."""
+    running = select(batches).where(batches.c.ended_at.is_(None)).order_by(batches.c.id)
+    return db.scalar(select(func.count()).select_from(batches)), db.execute(running).all()

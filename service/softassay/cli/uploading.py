@@ -27,9 +27,11 @@ def upload(
 ) -> None:
     """Store the results in a lab file, all of them or none. A running service picks them up by itself."""
     from softassay.config.loading import load_mapping
+    from softassay.lab.bulk_entry import basis_of_checks
     from softassay.lab.profiles.queries import list_profiles
     from softassay.offline import uploading
     from softassay.plant_changes.check import require_fit
+    from softassay.store.database import LAB
     from softassay.store.home import Home
 
     home = Home(folder)
@@ -38,8 +40,9 @@ def upload(
         profiles = [] if no_profile else list_profiles(db)
     lab_file = uploading.with_profile(file, home.plant, load_mapping(mapping), profiles, profile)
     reading = uploading.read(file, lab_file)
-    with home.database.writing() as db:
-        receipt = lab_file.enter(db, reading, who(), reason, preview=False)
+    receipt = home.database.write_after_checks(
+        lambda db: lab_file.enter(db, reading, who(), reason, preview=False), basis_of_checks, only=[LAB]
+    )
     say_notes(receipt.notes)
     outcomes = receipt.outcomes
     added = counted(outcomes["added"], "new result")

@@ -56,7 +56,5 @@ class SetAside(BaseModel):
 async def set_frames_aside(body: FutureFrames, plant: PlantDep, store: StoreDep, caller: Engineer) -> list[SetAside]:
     """Move frames that a wrong clock dated in the future into batches of their own, so that their vessels go on."""
     after = plant.timestamp(body.after)
-    moved = await store.change(
-        lambda db: set_aside(db, plant, body.vessel, after, caller.name, body.reason), plant.vessels
-    )
+    moved = await store.change(lambda db: set_aside(db, plant, body.vessel, after, caller.name, body.reason))
     return [SetAside(vessel=name, **vars(each)) for name, each in moved.items()]

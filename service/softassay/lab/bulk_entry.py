@@ -1,7 +1,6 @@
 """Entering many assays or additions in one transaction.
 
-A file has thousands of them, and its transaction keeps every other writer waiting. So they are checked against a copy
-of their batches' rows in memory, and stored together.
+A file has thousands of them. So they are checked against a copy of their batches' rows in memory, and stored together.
 """
 
 from abc import ABC, abstractmethod
@@ -12,7 +11,7 @@ from typing import ClassVar, Generic, Literal, Protocol, Self, TypeVar
 from sqlalchemy import Connection
 
 from softassay.audit import queries as audit
-from softassay.batches.queries import StoredBatch
+from softassay.batches.queries import StoredBatch, state_of_running
 from softassay.config.plant import Plant
 from softassay.lab.batch_lookup import SAME_SAMPLE, BatchLookup, Origin
 from softassay.lab.units import AnalyteUnits
@@ -25,6 +24,11 @@ _time_of = attrgetter("time")
 def is_by_age(origin: Origin, batch: StoredBatch) -> bool:
     """Say whether the origin's age places it, and not its timestamp."""
     return origin.time is None or not batch.dated
+
+
+def basis_of_checks(db: Connection) -> object:
+    """Return something that changes with all that an entry is checked against: what people and signals have done."""
+    return events.revision(db), state_of_running(db)
 
 
 class Timed(Protocol):

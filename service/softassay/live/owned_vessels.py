@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Container, Iterable
 from contextlib import suppress
 from typing import Protocol
 
@@ -26,7 +26,7 @@ from softassay.live.status import PlantStatus, SourceStatus, VesselStatus
 from softassay.live.taking_up import Loaded, load_vessels
 from softassay.live.writer import Writer
 from softassay.store import events
-from softassay.store.database import Database
+from softassay.store.database import LAB, Database
 
 CANNOT_LOAD, CLOCK_WENT_BACK = "its state cannot be made from the store", "this computer's clock has gone back"
 
@@ -138,7 +138,7 @@ class OwnedVessels:
                 verdict = held_with_next_frame(db, vessel, rebuilt) if rebuilt.events else None
             if verdict:
                 # If this cannot be stored, the next frame brings the same verdict.
-                with suppress(SQLAlchemyError), self._database.writing() as db:
+                with suppress(SQLAlchemyError), self._database.writing(only=[LAB]) as db:
                     save_held(db, *verdict)
             return rebuilt
 
@@ -151,7 +151,7 @@ class OwnedVessels:
                 applied = set(vessel.events)
                 await self._writer.flush()
                 if (rebuilt := await asyncio.to_thread(replay, until, applied, earlier)) is None:
-                    return await self.reload(vessel.name)
+                    return self._reload_soon(vessel)
                 # If the signals moved the batch on or gave it a condition meanwhile, what was read is out of date.
                 vessel.needs_rebuild = vessel.lifecycle.batch is not batch or vessel.conditions.rows is not conditions
                 if not vessel.needs_rebuild:
@@ -176,8 +176,7 @@ class OwnedVessels:
 
         if not await asyncio.to_thread(has_gaps) or not self.is_running(vessel):
             return False
-        self._let_go(vessel.name)
-        self._to_reload.add(vessel.name)
+        self._reload_soon(vessel)
         try:
             await asyncio.to_thread(filling.fill, self._database, self._plant, self._catalog, vessel, backlog)
         except Exception as error:
@@ -219,8 +218,8 @@ class OwnedVessels:
             self._faults.of_vessels[name].retry_at = 0
         return stopped
 
-    async def retry(self) -> None:
-        """Try those stopped vessels and failed sensors again whose pause is over."""
+    async def retry(self, busy: Container[VesselState]) -> None:
+        """Try those stopped vessels and failed sensors again whose pause is over, except those of `busy` vessels."""
         for name in list(self._to_reload):
             await self.reload(name)
         for name, fault in list(self._faults.of_vessels.items()):
@@ -228,7 +227,7 @@ class OwnedVessels:
                 await self.reload(name)
         for name, faults in list(self._faults.of_sensors.items()):
             due = [fault for fault in faults.values() if fault.take_turn()]
-            if due and (vessel := self.states.get(name)) and vessel.has_stopped_sensors:
+            if due and (vessel := self.states.get(name)) and vessel not in busy and vessel.has_stopped_sensors:
                 await self.rebuild(vessel, from_checkpoint=not vessel.needs_rebuild)
 
     async def reload(self, name: str) -> None:
@@ -265,6 +264,11 @@ class OwnedVessels:
         elif name not in self._paused:
             self.states[name] = state
             self._feeders[state.source].take_up(state)
+
+    def _reload_soon(self, vessel: VesselState) -> None:
+        if self.is_running(vessel):
+            self._let_go(vessel.name)
+            self._to_reload.add(vessel.name)
 
     def _forget(self, name: str) -> None:
         self._let_go(name)

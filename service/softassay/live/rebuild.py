@@ -105,7 +105,7 @@ def rebuild(
     This may run in a thread beside the engine, since it reads only those parts of `vessel` that never change.
     """
     until = NEVER if until is None else until
-    pending = sorted(events.pending(db, vessel.id).get(vessel.id, ()))
+    pending = events.pending(db, vessel.id)
     past, upcoming = loading.batches_around(db, vessel.id, until)
     batch = past[0] if past else None
     free_since = (past[1].ended_at if len(past) > 1 else None) or NEVER

@@ -34,7 +34,7 @@ class Runtime:
 
     async def change_plant(self, plant: Plant, changed: Collection[str]) -> None:
         """Go on with another plant. The `changed` vessels are paused, and all others keep running."""
-        async with self.updater.lock:
+        async with self.updater.halted():
             self.vessels.pause(changed, "its settings are being changed")
             self.plant, self.writer.capacity = plant, plant.storage.buffer
             self._change_status(changed)
@@ -53,7 +53,7 @@ class Runtime:
 
     async def pause(self, vessels: Collection[str]) -> None:
         """Stop these vessels, and store all frames. Any other paused vessel is taken up again from the store."""
-        async with self.updater.lock:
+        async with self.updater.halted():
             self.vessels.resume()
             self.vessels.pause(vessels, "its stored data is being renamed")
         await self.writer.flush()

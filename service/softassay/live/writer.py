@@ -18,7 +18,7 @@ from softassay.live.faults import is_outage
 from softassay.live.queries import saving
 from softassay.live.state import Advance, VesselState
 from softassay.store import duties
-from softassay.store.database import BUSY_TIMEOUT_S, ROUTINE_IDLE_S, Database
+from softassay.store.database import BUSY_TIMEOUT_S, LAB, ROUTINE_IDLE_S, Database
 from softassay.store.vessels import list_vessels
 
 log = logging.getLogger(__name__)
@@ -35,6 +35,14 @@ def _frame_count(advances: Sequence[Advance]) -> int:
 def _size(step: Advance) -> int:
     """Return the room that an advance takes, in frames. Its spectra count as the frames that would fill their bytes."""
     return len(step.frames) + sum(each.intensities.nbytes for each in step.spectra.values()) // FRAME_BYTES
+
+
+def _parts_changed(advances: Sequence[Advance]) -> set[str]:
+    """Name the parts of the store that advances change. Every writer may rely on batches, so those are in no part."""
+    if any(step.batch_changes or step.conditions for step in advances):
+        return set()
+    parts = {f"frames of {step.vessel.source}" for step in advances} | {LAB for step in advances if step.held}
+    return parts or {"probe"}
 
 
 class Writer:
@@ -151,7 +159,7 @@ class Writer:
                 self._store_all_that_can_be([step for step in advances if step.vessel in half], failures)
 
     def _store(self, advances: list[Advance]) -> None:
-        with self._database.writing(ROUTINE_IDLE_S) as db:
+        with self._database.writing(ROUTINE_IDLE_S, only=_parts_changed(advances)) as db:
             if not advances:
                 saving.probe(db)
             epochs = duties.epochs(db)

@@ -143,7 +143,7 @@ class Follower:
         log.info("plant.toml is applied")
         with suppress(SQLAlchemyError):  # The updater takes the vessels up when the database is back.
             await runtime.pause(())
-        await runtime.updater.settle(())
+        await runtime.updater.settle()
         await self._sources.wait_until_open()
 
     async def _wait_for_the_others(self) -> None:
@@ -161,7 +161,7 @@ class Follower:
         state = replace(self._state, running=self._running.fingerprint, on_disk=on_disk, problem=self._fault.problem)
 
         def store() -> None:
-            with self.home.database.writing(ROUTINE_IDLE_S) as db:
+            with self.home.database.writing(ROUTINE_IDLE_S, only=["instances"]) as db:
                 queries.report(db, state)
 
         if state != self._reported or time.monotonic() - self._reported_at > REPORT_S:

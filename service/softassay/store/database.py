@@ -1,25 +1,33 @@
 """Connections and transactions, on SQLite or PostgreSQL."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+import zlib
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
 
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, insert, select
 from sqlalchemy.exc import DatabaseError
 
 from softassay.common.errors import UserError, cause_of
 from softassay.store import postgresql, tables
+from softassay.store.late_lock import LateLock, Outdated
 from softassay.store.upgrades.checks import upgrade_and_check
 from softassay.store.upgrades.revisions import known_formats, stored_format
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
 BUSY_TIMEOUT_S = 10
 # A revision may compute for a while between two statements.
 UPGRADE_IDLE_S = 600
 # Each of our advisory locks in PostgreSQL has two keys: LOCK_CLASS, and one of the other two numbers or a duty's id.
 LOCK_CLASS, WRITER_LOCK, INSTANCE_LOCK = 0x50F7A55A, 2**31 - 1, 2**31 - 2
+# The lock of a part of the store has this first key, and a hash of the part's name.
+PART_CLASS = LOCK_CLASS + 1
+LAB = "lab"
+"""The part of the store that holds samples, assays and additions. It is the only part whose writers are audited."""
+USUAL_IDLE_S, TRIES_WITHOUT_LOCK = 60, 2
 # The idle time of the writes that an instance makes all the time. One of them may be open when it freezes.
 ROUTINE_IDLE_S = 5
 
@@ -148,16 +156,56 @@ class Database:
             yield db
 
     @contextmanager
-    def writing(self, idle_s: int = 60) -> Iterator[Connection]:
+    def writing(self, idle_s: int = USUAL_IDLE_S, only: Collection[str] = ()) -> Iterator[Connection]:
         """Begin a transaction that commits whole or not at all.
 
-        There is one writer at a time, so what a writer has checked stays true until it commits. PostgreSQL ends the
-        transaction after `idle_s` without a statement, so that a frozen instance cannot hold up the others.
+        Writers take turns, so what a writer has checked stays true until it commits. On PostgreSQL, those that name
+        the `only` parts of the store that they change run side by side, unless they have a part in common.
+        PostgreSQL ends the transaction after `idle_s` without a statement, so that a frozen instance cannot hold up
+        the others.
         """
-        take_write_lock = (
-            f"SELECT set_config('idle_in_transaction_session_timeout', '{idle_s}s', true), "
-            f"pg_advisory_xact_lock({LOCK_CLASS}, {WRITER_LOCK})"
-        )
         with self.engine.begin() as db:
-            db.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else take_write_lock)
+            self._take_write_lock(db, idle_s, only)
             yield db
+
+    def _take_write_lock(self, db: Connection, idle_s: int, only: Collection[str]) -> None:
+        if self.is_sqlite:
+            db.exec_driver_sql("BEGIN IMMEDIATE")
+            return
+        # All writers take their locks in the same order, so no two wait for each other.
+        parts = sorted({zlib.crc32(name.encode()) >> 1 for name in only})
+        calls = [
+            f"set_config('idle_in_transaction_session_timeout', '{idle_s}s', true)",
+            f"pg_advisory_xact_lock{'_shared' if only else ''}({LOCK_CLASS}, {WRITER_LOCK})",
+            *(f"pg_advisory_xact_lock({PART_CLASS}, {part})" for part in parts),
+        ]
+        db.exec_driver_sql(f"SELECT {', '.join(calls)}")
+
+    def write_after_checks(
+        self,
+        work: Callable[[Connection], T],
+        basis: Callable[[Connection], object],
+        only: Collection[str] = (),
+        first: Callable[[Connection], None] = lambda _: None,
+    ) -> T:
+        """Commit `work`, but take the write lock only when it has read and checked all that it needs to.
+
+        The result of `basis` must change with whatever `work` reads. If it does, `work` runs again, and in the end with
+        the lock from its start. `first` runs as soon as the lock is held. If `work` rolls back, nothing is stored.
+        """
+
+        def begin_writing() -> None:
+            self._take_write_lock(db, USUAL_IDLE_S, only)
+            first(db)
+
+        for _ in range(TRIES_WITHOUT_LOCK):
+            with suppress(Outdated), self.reading() as db:
+                (lock := LateLock(db, begin_writing)).rely_on(basis)
+                result = work(db)
+                if db.in_transaction():
+                    lock.take()
+                    db.commit()
+                return result
+        with self.writing(only=only) as db:
+            first(db)
+            return work(db)

@@ -4,9 +4,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqlalchemy import Connection, Select, func, insert, select
+from sqlalchemy import Connection, Select, func, select
 
 from softassay.common import times
+from softassay.store.late_lock import insert_rows
 from softassay.store.tables import audit, events
 
 Kind = Literal[
@@ -34,8 +35,7 @@ def record(db: Connection, vessel_id: int, kind: Kind, subject: object, who: str
 def record_many(db: Connection, kind: Kind, subjects: Sequence[tuple[int, object]], who: str, **details: Any) -> None:
     """Record one event for each pair of a vessel's id and a subject."""
     shared = {"kind": kind, "details": details, "created_at": times.now(), "created_by": who}
-    if rows := [shared | {"vessel_id": vessel_id, "subject": str(subject)} for vessel_id, subject in subjects]:
-        db.execute(insert(events), rows)
+    insert_rows(db, events, [shared | {"vessel_id": key, "subject": str(subject)} for key, subject in subjects])
 
 
 def about(db: Connection, kinds: Collection[Kind], subjects: "Collection[str] | Select[Any]") -> list[Event]:
@@ -45,15 +45,21 @@ def about(db: Connection, kinds: Collection[Kind], subjects: "Collection[str] | 
     return [Event(*row) for row in db.execute(query)]
 
 
-def pending(db: Connection, vessel_id: int | None = None) -> dict[int, set[int]]:
-    """Return the ids of the events that have not affected a frame yet, by vessel id."""
-    query = select(events.c.vessel_id, events.c.id).where(events.c.first_frame.is_(None))
-    if vessel_id is not None:
-        query = query.where(events.c.vessel_id == vessel_id)
-    found: dict[int, set[int]] = {}
-    for row in db.execute(query):
-        found.setdefault(row.vessel_id, set()).add(row.id)
-    return found
+def pending(db: Connection, vessel_id: int) -> list[int]:
+    """Return the ids of the vessel's events that have not affected a frame yet, oldest first."""
+    query = select(events.c.id).where(events.c.vessel_id == vessel_id, events.c.first_frame.is_(None))
+    return list(db.scalars(query.order_by(events.c.id)))
+
+
+def newest_pending(db: Connection) -> dict[int, int]:
+    """Return, by vessel id, the id of the newest event that has not affected a frame yet."""
+    query = select(events.c.vessel_id, func.max(events.c.id)).where(events.c.first_frame.is_(None))
+    return {vessel_id: newest for vessel_id, newest in db.execute(query.group_by(events.c.vessel_id))}  # noqa: C416
+
+
+def newest(db: Connection) -> int:
+    """Return the id of the newest event. Writers of events take turns, so each later event has a higher one."""
+    return db.scalar(select(func.max(events.c.id))) or 0
 
 
 def pending_of_kind(db: Connection, vessel_id: int, kind: Kind) -> set[int]:

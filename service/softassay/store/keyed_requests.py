@@ -24,11 +24,12 @@ def find(db: Connection, request_id: str) -> StoredRequest | None:
 
 
 def add(db: Connection, request_id: str, fingerprint: str) -> None:
-    """Record a request, and delete those that have expired."""
-    now = times.now()
-    db.execute(delete(keyed_requests).where(keyed_requests.c.created_at <= now - KEPT_FOR))
-    db.execute(insert(keyed_requests).values(id=request_id, fingerprint=fingerprint, created_at=now))
+    """Record a request, in place of an expired one with the same id."""
+    db.execute(delete(keyed_requests).where(keyed_requests.c.id == request_id))
+    db.execute(insert(keyed_requests).values(id=request_id, fingerprint=fingerprint, created_at=times.now()))
 
 
 def keep_answer(db: Connection, request_id: str, answer: bytes) -> None:
+    """Store a request's answer, and delete the requests that have expired."""
     db.execute(update(keyed_requests).where(keyed_requests.c.id == request_id).values(answer=answer))
+    db.execute(delete(keyed_requests).where(keyed_requests.c.created_at <= times.now() - KEPT_FOR))

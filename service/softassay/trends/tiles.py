@@ -131,7 +131,7 @@ async def keep_tiled(database: Database, status: PlantStatus, step: int) -> None
         with database.reading() as db:
             new = next_tiles(db, find_vessel(db, name).id)
         if new.tiles:
-            with database.writing(ROUTINE_IDLE_S) as db:
+            with database.writing(ROUTINE_IDLE_S, only=["tiles"]) as db:
                 new.store(db)
         return new
 

@@ -89,7 +89,7 @@ async def push_readings(vessel: str, body: Pushed, plant: PlantDep, store: Store
         return push.pack(plant, vessel, rows)
 
     packed = await asyncio.to_thread(pack)
-    late = await store.change(packed.push, pushed_to=[vessel])
+    late = await store.push(vessel, packed.push)
     return Receipt(accepted=len(body.rows) - late, late=late)
 
 

@@ -22,6 +22,7 @@ from softassay.lab.additions.queries import Status, StoredAddition
 from softassay.lab.batch_lookup import Origin
 from softassay.lab.exports import additions_csv
 from softassay.lab.units import AnalyteUnits
+from softassay.store.database import LAB
 
 router = APIRouter(tags=["additions"])
 
@@ -147,7 +148,7 @@ async def enter_addition(
                 response.status_code = 200
         return _all_of_batch(db, plant, found)
 
-    return await store.change(enter)
+    return await store.change(enter, only=[LAB])
 
 
 @router.post("/batches/{batch:path}/additions/{addition}/correct", status_code=201, responses=ALREADY_STORED)
@@ -170,7 +171,7 @@ async def correct_addition(
             response.status_code = 200
         return _all_of_batch(db, plant, found)
 
-    return await store.change(correct)
+    return await store.change(correct, only=[LAB])
 
 
 @router.post("/batches/{batch:path}/additions/{addition}/void")
@@ -182,7 +183,7 @@ async def void_addition(
         corrections.void(db, found, corrections.find(db, found, addition, "valid"), caller.name, why.reason)
         return _all_of_batch(db, plant, found)
 
-    return await store.change(void)
+    return await store.change(void, only=[LAB])
 
 
 @router.post("/batches/{batch:path}/additions/{addition}/restore", status_code=201)
@@ -196,4 +197,4 @@ async def restore_addition(
         corrections.restore(db, plant, found, corrections.find(db, found, addition, "void"), caller.name, why.reason)
         return _all_of_batch(db, plant, found)
 
-    return await store.change(restore)
+    return await store.change(restore, only=[LAB])

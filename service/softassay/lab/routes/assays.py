@@ -27,6 +27,7 @@ from softassay.lab.samples import queries as samples
 from softassay.lab.samples.matching import SampleFinder
 from softassay.lab.samples.queries import StoredSample
 from softassay.preparation.replicates import Replicate
+from softassay.store.database import LAB
 
 router = APIRouter(tags=["assays"])
 
@@ -180,7 +181,7 @@ async def enter_assay(new: NewAssay, plant: PlantDep, store: StoreDep, caller: A
         with entry.AssayEntry(db, plant, caller.name, new.reason) as assays:
             return assays.enter(result)[1:]
 
-    assay, outcome = await store.change(enter)
+    assay, outcome = await store.change(enter, only=[LAB])
     response.status_code = 200 if outcome == "unchanged" else 201
     return await _read_back(store, plant, assay.id)
 
@@ -198,18 +199,18 @@ async def correct_assay(
         with entry.AssayEntry(db, plant, caller.name, new.reason) as assays:
             return assays.correct(old, Replicate(new.value, new.unit, new.bound))
 
-    stored, outcome = await store.change(correct)
+    stored, outcome = await store.change(correct, only=[LAB])
     response.status_code = 200 if outcome == "unchanged" else 201
     return await _read_back(store, plant, stored.id)
 
 
 @router.post("/assays/{assay}/accept")
 async def accept_assay(assay: Id, plant: PlantDep, store: StoreDep, caller: Analyst) -> Assay:
-    await store.change(lambda db: decisions.accept(db, assay, caller.name))
+    await store.change(lambda db: decisions.accept(db, assay, caller.name), only=[LAB])
     return await _read_back(store, plant, assay)
 
 
 @router.post("/assays/{assay}/void")
 async def void_assay(assay: Id, why: Why, plant: PlantDep, store: StoreDep, caller: Analyst) -> Assay:
-    await store.change(lambda db: decisions.void(db, assay, caller.name, why.reason))
+    await store.change(lambda db: decisions.void(db, assay, caller.name, why.reason), only=[LAB])
     return await _read_back(store, plant, assay)

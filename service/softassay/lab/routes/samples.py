@@ -21,6 +21,7 @@ from softassay.lab.batch_lookup import AFTER_HARVEST, Origin
 from softassay.lab.samples import queries
 from softassay.lab.samples.queries import Status, StoredSample
 from softassay.preparation.additions import AFTER_FEED
+from softassay.store.database import LAB
 
 router = APIRouter(tags=["assays"])
 
@@ -138,7 +139,7 @@ async def log_sample(new: NewSample, plant: PlantDep, store: StoreDep, caller: A
         origin = Origin(new.batch, new.vessel, time, new.time_h)
         return _responses(db, plant, [sample_entry.log(db, plant, new.id, origin, new.after_feed, caller.name)])[0]
 
-    return await store.change(log)
+    return await store.change(log, only=[LAB])
 
 
 @router.patch("/samples/{number}")
@@ -154,7 +155,7 @@ async def correct_sample(
         moved = sample_entry.move(db, plant, sample, origin, caller.name, change.reason, after_feed, change.id)
         return _responses(db, plant, [moved])[0]
 
-    return await store.change(correct)
+    return await store.change(correct, only=[LAB])
 
 
 @router.post("/samples/{number}/void")
@@ -165,4 +166,4 @@ async def void_sample(number: Id, why: Why, plant: PlantDep, store: StoreDep, ca
         sample_entry.void(db, queries.find(db, number), caller.name, why.reason)
         return _responses(db, plant, [queries.find(db, number)])[0]
 
-    return await store.change(void)
+    return await store.change(void, only=[LAB])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any, TypeVar
 from urllib.parse import quote
 
@@ -20,12 +21,14 @@ from softassay.config.mapping import Mapping
 from softassay.importer.findings import describe_left_out
 from softassay.importer.questions import OpenQuestion, without_advice
 from softassay.importer.uploads import Reading, read_lab_file, read_upload_as_sheet, shapes_of
+from softassay.lab.bulk_entry import basis_of_checks
 from softassay.lab.profiles import queries as profiles
 from softassay.lab.profiles.matching import Match, encodings_of, matches, only_match
 from softassay.lab.uploads import entry, queries
 from softassay.lab.uploads.answers import Answer
 from softassay.lab.uploads.lab_files import LabFile, decisions_of
 from softassay.lab.uploads.receipt import FileColumn, Line, Question, Receipt, UnplacedSample
+from softassay.store.database import LAB
 
 T = TypeVar("T")
 PARSE_SECONDS, PARSE_BYTES = 60, 2**31
@@ -143,7 +146,7 @@ async def upload_assays(
             about.update(profile=lab_file.save_profile(db, reading, save_profile, caller.name).name, unsaved=False)
         return receipt
 
-    receipt = await store.change(enter)
+    receipt = await store.change(enter, only=[LAB], basis=basis_of_checks)
     return _answer(receipt, reading, stored=not preview, **about)
 
 
@@ -163,4 +166,5 @@ async def upload_additions(file: UploadFile, plant: PlantDep, store: StoreDep, c
     """Store all of a file's additions, or none of them."""
     name = file.filename or "the file"
     sheet = await parse_in_worker(name, read_upload_as_sheet, name, await file.read(), plant.mapping())
-    return Uploaded.of(await store.change(lambda db: entry.enter_additions(db, plant, sheet, caller.name)))
+    enter = partial(entry.enter_additions, plant=plant, sheet=sheet, who=caller.name)
+    return Uploaded.of(await store.change(enter, only=[LAB], basis=basis_of_checks))

@@ -32,7 +32,7 @@ from softassay.lab.uploads.sample_questions import ask_for_places, report_skippe
 from softassay.preparation.names import find_name
 from softassay.preparation.replicates import Replicate
 
-# They are stored in one transaction, for which every other writer waits.
+# They are stored in one transaction, for which other writers may have to wait.
 MAX_ROWS, MAX_VALUES = 20_000, 50_000
 
 

@@ -50,12 +50,11 @@ class LabFile:
         return self.answers.settings.lasting().as_json() != saved.as_json()
 
     def enter(self, db: Connection, reading: Reading, who: str, reason: str | None, preview: bool) -> Receipt:
-        """Store the results with the file itself. A preview does the same, and then rolls it back."""
-        with db.begin_nested() as attempt:
-            upload_id = queries.keep_original(db, self.name, self.content, who)
-            receipt = enter_assays(db, self.plant, reading.tables, self.mapping, who, reason, upload_id, self.answers)
-            if preview:
-                attempt.rollback()
+        """Store the results with the file itself. A preview does the same, and then rolls the transaction back."""
+        upload_id = queries.keep_original(db, self.name, self.content, who)
+        receipt = enter_assays(db, self.plant, reading.tables, self.mapping, who, reason, upload_id, self.answers)
+        if preview:
+            db.rollback()
         receipt.settled += map(Question.of, reading.settled)
         if self.match and self.answered is None:
             receipt.notes.insert(0, f"read with the profile {self.match.profile.name}")

@@ -3,10 +3,11 @@
 import hashlib
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, select
 
 from softassay.common import times
 from softassay.common.errors import NotFound
+from softassay.store.late_lock import insert_numbered
 from softassay.store.tables import uploads
 
 
@@ -22,7 +23,7 @@ def keep_original(db: Connection, name: str, content: bytes, who: str) -> int:
     sha256 = hashlib.sha256(content).hexdigest()
     row = {"name": name, "sha256": sha256, "content": content, "created_at": times.now(), "created_by": who}
     known: int | None = db.scalar(select(uploads.c.id).where(uploads.c.sha256 == sha256))
-    return known or int(db.execute(insert(uploads).values(row).returning(uploads.c.id)).scalar_one())
+    return known or insert_numbered(db, uploads, [row])[0]
 
 
 def find_original(db: Connection, upload_id: int) -> Original:
