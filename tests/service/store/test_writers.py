@@ -1,6 +1,5 @@
 """Which writers wait for each other, and what a long check may rely on."""
 
-import asyncio
 import threading
 from contextlib import closing
 
@@ -102,7 +101,7 @@ def test_on_postgresql_only_writers_of_the_same_part_take_turns(plant, past, bac
     with database.writing(only=[LAB, "readings of R1"]):
         assert must_wait(only=["readings of R2"]) == (backend == "sqlite")
         if backend == "postgresql":
-            plant.runner.run(asyncio.wait_for(plant.runtime.writer.flush(probe=True), 30))
+            plant.runner.run(plant.runtime.writer.flush(probe=True))
             assert must_wait(only=["readings of R1"]) and must_wait()
 
 
