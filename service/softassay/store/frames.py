@@ -15,6 +15,7 @@ from softassay.common.errors import UserError
 from softassay.common.times import FOREVER
 from softassay.common.units import linear
 from softassay.config.vessels import Vessel
+from softassay.store.inserting import insert_columns
 from softassay.store.spectra import Spectrum
 from softassay.store.tables import fills, frames, gaps, layouts, vessels
 from softassay_models.data.arrays import Floats, Ints
@@ -103,15 +104,6 @@ class Frames:
         )
         return cls(time, values, statuses, joined_spectra([part.spectra for part in parts]))
 
-    def rows(self, vessel_id: int, layout: Layout) -> list[dict[str, Any]]:
-        """The frames as rows of the table `frames`."""
-        values, statuses = self.values.astype("<f8"), self.statuses.astype(np.uint8)
-        shared = {"vessel_id": vessel_id, "layout_id": layout.id}
-        return [
-            shared | {"time": time, "readings": values[row].tobytes(), "statuses": statuses[row].tobytes()}
-            for row, time in enumerate(self.time.tolist())
-        ]
-
     def in_layout(self, old: Layout, new: Layout) -> "Frames":
         """The same frames in another layout, as after a change of plant.toml. A tag that does not fit has no value."""
         values = np.full((len(self), len(new.tags)), np.nan)
@@ -127,6 +119,20 @@ class Frames:
                 continue
             values[:, column], statuses[:, column] = self.values[:, source] * scale + offset, self.statuses[:, source]
         return Frames(self.time, values, statuses)
+
+
+def insert_frames(db: Connection, parts: Sequence[tuple[int, Layout, Frames]]) -> None:
+    """Store frames, each part with the id of its vessel and its layout."""
+    vessel_ids, of_parts, new = zip(*parts, strict=True)
+    counts = [len(part) for part in new]
+    columns = {
+        "vessel_id": np.repeat(vessel_ids, counts),
+        "time": np.concatenate([part.time for part in new]),
+        "layout_id": np.repeat([layout.id for layout in of_parts], counts),
+        "readings": np.array([row.tobytes() for part in new for row in part.values.astype("<f8")], object),
+        "statuses": np.array([row.tobytes() for part in new for row in part.statuses.astype(np.uint8)], object),
+    }
+    insert_columns(db, frames, columns)
 
 
 def last_layout(db: Connection, vessel_id: int, until: int) -> Layout:

@@ -11,11 +11,11 @@ from softassay.live.backlog.conditions import FilledConditions
 from softassay.live.lifecycle import LiveBatch
 from softassay.live.queries.batch_changes import save_batch_change
 from softassay.live.queries.loading import BATCH_COLUMNS, of_vessel
-from softassay.live.queries.saving import discard_derived, estimate_rows, save_spectra
+from softassay.live.queries.saving import discard_derived, insert_estimates, save_spectra
 from softassay.live.state import SensorEstimates
 from softassay.store import conditions
-from softassay.store.frames import PAGE_FRAMES, Frames, Gap, Layout
-from softassay.store.tables import batches, estimates, fills, frames, gaps, vessels
+from softassay.store.frames import PAGE_FRAMES, Frames, Gap, Layout, insert_frames
+from softassay.store.tables import batches, fills, frames, gaps, vessels
 
 
 @dataclass(frozen=True)
@@ -50,11 +50,11 @@ def save_fill(db: Connection, vessel_id: int, layout: Layout, fill: Fill) -> Non
     conditions.set_first_frames(db, fill.conditions.earlier)
     conditions.add(db, fill.conditions.new)
     db.execute(delete(gaps).where(gaps.c.vessel_id == vessel_id, gaps.c.until == fill.gap.until))
+    insert_frames(db, [(vessel_id, layout, fill.frames)])
+    insert_estimates(db, fill.estimated)
     for table, rows in (
-        (frames, fill.frames.rows(vessel_id, layout)),
         (gaps, [{"vessel_id": vessel_id, "after": after, "until": until} for after, until in fill.gaps_left]),
         (fills, [{"vessel_id": vessel_id, "first": first, "last": last} for first, last in fill.runs]),
-        (estimates, [row for made in fill.estimated for row in estimate_rows(made)]),
     ):
         if rows:
             db.execute(insert(table), rows)

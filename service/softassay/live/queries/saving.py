@@ -1,9 +1,8 @@
 """Storing what the engine did."""
 
-import math
 from collections.abc import Sequence
-from typing import Any
 
+import numpy as np
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from softassay.common import times
@@ -11,7 +10,8 @@ from softassay.live.queries.batch_changes import save_batch_change
 from softassay.live.state import Advance, SensorEstimates
 from softassay.store import conditions
 from softassay.store.duties import HOUSEKEEPING
-from softassay.store.frames import FrameSpectra, Layout
+from softassay.store.frames import FrameSpectra, Layout, insert_frames
+from softassay.store.inserting import insert_columns
 from softassay.store.spectra import add_spectra
 from softassay.store.tables import (
     assays,
@@ -20,7 +20,6 @@ from softassay.store.tables import (
     estimates,
     events,
     fills,
-    frames,
     gaps,
     journal,
     sensors,
@@ -41,16 +40,20 @@ def save_advances(db: Connection, advances: Sequence[Advance]) -> None:
         if step.held:
             save_held(db, *step.held)
         if step.events:
-            waiting = events.c.id.in_(step.events) & events.c.first_frame.is_(None)
-            db.execute(update(events).where(waiting).values(first_frame=int(step.frames.time[0])))
+            waiting = (
+                events.c.vessel_id == step.vessel.id,
+                events.c.id <= step.events[-1],
+                events.c.first_frame.is_(None),
+            )
+            db.execute(update(events).where(*waiting).values(first_frame=int(step.frames.time[0])))
     saved = {point.sensor_id: point._asdict() for step in advances for point in step.checkpoints}
     if saved:
         db.execute(delete(checkpoints).where(checkpoints.c.sensor_id.in_(saved)))
+    insert_frames(db, [(step.vessel.id, step.vessel.layout, step.frames) for step in advances])
+    insert_estimates(db, [made for step in advances for made in step.estimated])
     for table, rows in (
-        (frames, [row for step in advances for row in step.frames.rows(step.vessel.id, step.vessel.layout)]),
         (gaps, [{"vessel_id": step.vessel.id, "after": a, "until": b} for step in advances for a, b in step.gaps]),
         (fills, [{"vessel_id": step.vessel.id, "first": a, "last": b} for step in advances for a, b in step.fills]),
-        (estimates, [row for step in advances for made in step.estimated for row in estimate_rows(made)]),
         (checkpoints, list(saved.values())),
     ):
         if rows:
@@ -87,20 +90,27 @@ def probe(db: Connection) -> None:
     db.execute(update(duties).where(duties.c.name == HOUSEKEEPING).values(probed_at=times.now()))
 
 
-def estimate_rows(made: SensorEstimates) -> list[dict[str, Any]]:
-    sensor, numbers = made.sensor, made.estimates
-    columns = {name: array.ravel().tolist() for name, array in vars(numbers).items()}
-    for name in ("value", "lower", "upper", "uncorrected"):
-        columns[name] = [None if math.isnan(number) else number for number in columns[name]]
-    places = (
-        {
-            "sensor_id": sensor.id,
-            "time": time,
-            "age_h": age_h,
-            "analyte": analyte,
-            "live": analyte in sensor.live_analytes,
-        }
-        for time, age_h in zip(made.time.tolist(), made.age_h.tolist(), strict=True)
-        for analyte in sensor.analytes
+def insert_estimates(db: Connection, estimated: Sequence[SensorEstimates]) -> None:
+    """Store a row for each frame and analyte."""
+    if not estimated:
+        return
+    analyte_counts = np.repeat(
+        [len(made.sensor.analytes) for made in estimated], [len(made.time) for made in estimated]
     )
-    return [place | dict(zip(columns, row, strict=True)) for place, *row in zip(places, *columns.values(), strict=True)]
+    names: list[str] = []
+    live: list[bool] = []
+    for made in estimated:
+        names += list(made.sensor.analytes) * len(made.time)
+        live += [name in made.sensor.live_analytes for name in made.sensor.analytes] * len(made.time)
+    columns = {
+        "sensor_id": np.repeat(
+            [made.sensor.id for made in estimated], [made.estimates.value.size for made in estimated]
+        ),
+        "time": np.concatenate([made.time for made in estimated]).repeat(analyte_counts),
+        "age_h": np.concatenate([made.age_h for made in estimated]).repeat(analyte_counts),
+        "analyte": np.array(names, object),
+        "live": np.array(live),
+    }
+    for name in vars(estimated[0].estimates):
+        columns[name] = np.concatenate([getattr(made.estimates, name).ravel() for made in estimated])
+    insert_columns(db, estimates, columns)

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, delete, insert, select, update
 from softassay.batches.spectra.queries import delete_some_spectra
 from softassay.common import times
 from softassay.common.errors import Conflict
-from softassay.store.frames import PAGE_FRAMES, Frames, Layout
+from softassay.store.frames import PAGE_FRAMES, Frames, Layout, insert_frames
 from softassay.store.tables import frames, tiles, vessels
 
 ABANDONED_AFTER = 24 * times.HOUR
@@ -21,7 +21,7 @@ def add_vessel(db: Connection) -> int:
 
 
 def add_frames(db: Connection, vessel_id: int, new: Frames, layout: Layout) -> None:
-    db.execute(insert(frames), new.rows(vessel_id, layout))
+    insert_frames(db, [(vessel_id, layout, new)])
 
 
 def claim(db: Connection, vessel_id: int) -> None:
