@@ -1,5 +1,6 @@
 """Turning readings into frames. A frame stamped t covers the step that ends at t."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from operator import itemgetter
@@ -23,6 +24,7 @@ A channel is a tag's index, or the name of a signal about batches.
 """
 LINK_LOST = "link lost"
 """The channel of a reading that ends every held value."""
+_TIME = itemgetter(0)
 
 
 class Signal(NamedTuple):
@@ -57,6 +59,7 @@ class Framer:
         self.step, self.last_frame, self.pushed = step, last_frame, pushed
         self.held = [HeldSpectrum(tag) if tag.kind == "spectrum" else HeldValue(tag) for tag in tags]
         self.probes = {column: held for column, held in enumerate(self.held) if isinstance(held, HeldSpectrum)}
+        self._not_levels = [(column, held) for column, held in enumerate(self.held) if held.kind != "level"]
         self.carried = {
             column: CarriedCounts(held) for column, held in enumerate(self.held) if pushed and held.tag.kind == "total"
         }
@@ -92,17 +95,17 @@ class Framer:
     def end_held_values(self) -> None:
         """Lose the link at once, directly after the last frame."""
         last = self.last_frame or 0
-        self._apply((last + 1, LINK_LOST, None, BAD, last + 1), last)
+        self._apply([(last + 1, LINK_LOST, None, BAD, last + 1)], last)
 
     def close(self, until: int, limit: int) -> list[Frame]:
-        """Close for good the frames that end before `until`, at limit `limit` of them. An outage has no frames."""
+        """Close for good the frames that end before `until`, at most `limit` of them. An outage has no frames."""
         if (
             self.linked
             and self.last_frame is not None
             and self.last_frame + self.step - self.last_frame % self.step >= until
         ):
             return []
-        self.pending.sort(key=itemgetter(0))
+        self.pending.sort(key=_TIME)
         closed: list[Frame] = []
         taken = 0
         while len(closed) < limit:
@@ -114,12 +117,13 @@ class Framer:
             end = after - after % self.step + self.step
             if end >= until:
                 break
-            while taken < len(self.pending) and self.pending[taken][0] <= end:
-                self._apply(self.pending[taken], end - self.step)
-                taken += 1
-            values, statuses = zip(*[held.close(end - self.step, end) for held in self.held], strict=True)
+            first, taken = taken, bisect_right(self.pending, end, taken, key=_TIME)
+            self._apply(self.pending[first:taken], end - self.step)
+            values, statuses = [held.value for held in self.held], [held.status for held in self.held]
+            for column, held in self._not_levels:
+                values[column], statuses[column] = held.close(end - self.step, end)
             if self.linked:
-                closed.append(Frame(end, list(values), bytes(statuses), self.signals, self._hand_over_spectra()))
+                closed.append(Frame(end, values, bytes(statuses), self.signals, self._hand_over_spectra()))
                 self.last_frame = end
                 for record in self.carried.values():
                     record.note(end)
@@ -130,29 +134,33 @@ class Framer:
         probes = self.probes.items()
         return {(column, each.time): each for column, held in probes for each in reversed(held.hand_over())}
 
-    def _apply(self, reading: Reading, opened: int) -> None:
-        at, channel, value, status, stamp = reading
-        self.linked = channel != LINK_LOST
-        if isinstance(value, Spectrum):
-            self.probes[int(channel)].take(at, replace(value, time=min(stamp, at)), status, self.pushed)
-        elif isinstance(channel, int):
-            held = self.held[channel]
-            if at >= held.stamp:
-                held.stamp = at
-                held.set(at, None if isinstance(value, str) else value, status, opened)
-        elif not self.linked:
-            # A server shows its conditions again after an outage, but a program may push them only once.
-            self.signals = {name: each for name, each in self.signals.items() if self.pushed and is_condition(name)}
-            for held in self.held:
-                held.stamp = NEVER
-                held.set(at, None, BAD, opened)
-        elif value is None or status == BAD:
-            self.signals = {name: signal for name, signal in self.signals.items() if name != channel}
-        elif (old := self.signals.get(channel)) is None or (
-            stamp >= old.since and (old.value != value or is_condition(channel))
-        ):
-            # Closed frames share the old dictionary, so it is replaced and never changed.
-            self.signals = self.signals | {channel: Signal(value, stamp)}
+    def _apply(self, readings: Sequence[Reading], opened: int) -> None:
+        """Take in the readings of the frame that began at `opened`."""
+        for at, channel, value, status, stamp in readings:
+            if isinstance(channel, int):
+                if isinstance(value, Spectrum):
+                    self.probes[channel].take(at, replace(value, time=min(stamp, at)), status, self.pushed)
+                elif at >= (held := self.held[channel]).stamp:
+                    held.stamp = at
+                    held.set(at, None if isinstance(value, str) else value, status, opened)
+            elif channel == LINK_LOST:
+                self._end_values(at, opened)
+            elif value is None or status == BAD or isinstance(value, Spectrum):
+                self.signals = {name: signal for name, signal in self.signals.items() if name != channel}
+            elif (old := self.signals.get(channel)) is None or (
+                stamp >= old.since and (old.value != value or is_condition(channel))
+            ):
+                # Closed frames share the old dictionary, so it is replaced and never changed.
+                self.signals = self.signals | {channel: Signal(value, stamp)}
+        if readings:
+            self.linked = readings[-1][1] != LINK_LOST
+
+    def _end_values(self, at: int, opened: int) -> None:
+        # A server shows its conditions again after an outage, but a program may push them only once.
+        self.signals = {name: each for name, each in self.signals.items() if self.pushed and is_condition(name)}
+        for held in self.held:
+            held.stamp = NEVER
+            held.set(at, None, BAD, opened)
 
     def save_state(self, names: Sequence[str]) -> dict[str, Any]:
         """The state that `load_state` needs to go on from the last frame, as JSON."""

@@ -7,7 +7,7 @@ from typing import Any
 from softassay.common.errors import UserError
 from softassay.common.units import linear
 from softassay.config.vessels import Tag
-from softassay.preparation.ranges import Range
+from softassay.preparation.ranges import SMALLEST_EXCLUDED, Range
 from softassay.preparation.totalisers import Totaliser
 from softassay_models.data.estimates import Quality
 
@@ -24,6 +24,10 @@ class HeldValue:
     status: int = BAD
     stamp: int = NEVER
     range: Range = field(init=False)
+    low: float = field(init=False)
+    high: float = field(init=False)
+    """The range admits every reading between `low` and `high`, which is quick to test."""
+    kind: str = field(init=False)
     totaliser: Totaliser = field(init=False)
     area: float = 0.0
     span: int = 0
@@ -32,17 +36,16 @@ class HeldValue:
 
     def __post_init__(self) -> None:
         self.range, self.totaliser = Range(*self.tag.range or ()), Totaliser(self.tag.rollover)
+        self.low, self.high = max(self.range.low, -SMALLEST_EXCLUDED), min(self.range.high, SMALLEST_EXCLUDED)
+        self.kind = self.tag.kind
 
     def set(self, at: int, value: float | None, status: int, opened: int) -> None:
         """Take a reading at the time `at`, in the frame that began at `opened`. An impossible one is missing."""
-        if self.tag.kind == "rate":
+        if self.kind == "rate":
             self._sum_to(max(at, opened), opened)
-        self._hold(value, status)
-
-    def _hold(self, value: float | None, status: int) -> None:
-        if value is None or status == BAD or not self.range.admits(value):
+        if value is None or status == BAD or not (self.low < value < self.high or self.range.admits(value)):
             self.value, self.status = math.nan, BAD
-        elif self.tag.kind == "total":
+        elif self.kind == "total":
             self.value = self.totaliser.unwrap(value)
             self.status = BAD if math.isnan(self.value) else status
         else:
@@ -58,9 +61,9 @@ class HeldValue:
 
     def close(self, opened: int, end: int) -> tuple[float, int]:
         """The tag's value and status for the frame from `opened` to `end`."""
-        if self.tag.kind == "level":
+        if self.kind == "level":
             return self.value, self.status
-        if self.tag.kind == "total":
+        if self.kind == "total":
             total, uncertain = self.totaliser.close_frame(self.value)
             if math.isnan(total):
                 return total, BAD
@@ -75,7 +78,7 @@ class HeldValue:
         """Return what `load_state` needs to go on from the last frame, as JSON values."""
         value = None if self.status == BAD else self.value
         saved = [self.tag.unit, value, self.status, self.stamp]
-        if self.tag.kind == "total":
+        if self.kind == "total":
             # JSON has no NaN and no infinity, so those are saved as text.
             saved += [number if math.isfinite(number) else str(number) for number in self.totaliser.save()]
         return saved
@@ -97,4 +100,4 @@ class HeldValue:
             # The saved value was the total. The reading behind it is the last count.
             value = numbers[0]
         self.stamp = stamp
-        self._hold(None if value is None else value * scale + offset, status)
+        self.set(NEVER, None if value is None else value * scale + offset, status, NEVER)

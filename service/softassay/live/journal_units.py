@@ -1,6 +1,7 @@
 """The units of journalled readings, which may wait through a restart at which plant.toml changes them."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from softassay.common.errors import UserError
@@ -28,10 +29,12 @@ def convert_to_layout(rows: StoredRows, layout: Layout) -> None:
 
     A reading has no value if its tag has become a probe, or is one no longer.
     """
-    for _, values, _, _ in rows:
-        for name, value in values.items():
-            if isinstance(value, PushedSpectrum) != (name in layout.probes):
-                values[name] = None
+    forms = set(map(type, chain.from_iterable(values.values() for _, values, _, _ in rows)))
+    if layout.probes or PushedSpectrum in forms:
+        for _, values, _, _ in rows:
+            for name, value in values.items():
+                if isinstance(value, PushedSpectrum) != (name in layout.probes):
+                    values[name] = None
     *_, signals = rows[0]
     units = signals.pop(UNITS, {})
     for tag in layout.tags:

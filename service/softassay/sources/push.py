@@ -45,7 +45,7 @@ class PushReceiver(Source):
         await asyncio.Future()
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Row:
     """The readings of one vessel at one time."""
 
@@ -70,6 +70,7 @@ class RowValues:
     def __init__(self, plant: Plant, vessel: str) -> None:
         self._plant, self._vessel, self._conditions = plant, vessel, plant.vessel(vessel).conditions
         self._probes = {name: ProbeSpectra(name, vessel, tag) for name, tag in plant.vessel(vessel).probes.items()}
+        self._plain_tags = plant.vessel(vessel).tags.keys() - self._probes.keys() - self._conditions.keys()
         # A program may repeat its conditions in every row.
         self._signal = cache(self._checked_signal)
 
@@ -82,7 +83,9 @@ class RowValues:
         values: dict[str, float | PushedSpectrum | None] = {}
         signals: dict[str, float | str] = {}
         for name, value in given.items():
-            if name in self._probes and value is not None:
+            if isinstance(value, float) and name in self._plain_tags:
+                values[name] = value
+            elif name in self._probes and value is not None:
                 values[name] = self._probes[name].checked(value)
             elif isinstance(value, list | SpectrumWithAxis):
                 raise UserError(
@@ -140,16 +143,16 @@ class PackedRows:
             rhythms.learn(db, vessel.id, now, spacing=self.times[bisect_right(self.times, newest)] - newest)
 
 
-def _rows_per_entry(rows: Sequence[Row]) -> int:
+def _rows_per_entry(rows: Sequence[Row], probes: Iterable[str]) -> int:
     """Entries are read many at a time, so those with spectra have fewer rows."""
-    spectra = (value for row in rows for value in row.values.values() if isinstance(value, PushedSpectrum))
+    spectra = (value for name in probes for row in rows if isinstance(value := row.values.get(name), PushedSpectrum))
     spectrum_bytes = sum(len(each.axis) + len(each.intensities) for each in spectra)
     return max(2, min(ROWS_PER_ENTRY, len(rows) * SPECTRUM_BYTES_PER_ENTRY // (spectrum_bytes + 1)))
 
 
 def pack(plant: Plant, vessel: str, rows: Sequence[Row]) -> PackedRows:
     source, tags = push_source(plant, vessel), plant.vessels[vessel].tags
-    if unknown := {name for row in rows for name in (*row.values, *row.uncertain)} - tags.keys():
+    if unknown := set().union(*(row.values for row in rows), *(row.uncertain for row in rows)) - tags.keys():
         names = ", ".join(sorted(unknown))
 
         def has_them(file: Plant) -> bool:
@@ -164,7 +167,7 @@ def pack(plant: Plant, vessel: str, rows: Sequence[Row]) -> PackedRows:
             f"{times.show(rows[-1].time, plant.timezone)} is in the future; check the clock and the time zone, "
             "or set trust_clock = true on a simulated source"
         )
-    chunks, size = [], _rows_per_entry(rows)
+    chunks, size = [], _rows_per_entry(rows, plant.vessels[vessel].probes)
     for first in range(0, len(rows), size):
         part = rows[first : first + size]
         readings = [(row.time, row.values, row.uncertain, row.signals) for row in part]

@@ -3,7 +3,7 @@ import pytest
 from sqlalchemy import BigInteger, Boolean, Column, Double, LargeBinary, MetaData, Table, Text, select
 
 from softassay.store.inserting import ROWS_PER_STATEMENT, insert_columns
-from support import connected, migrated_home
+from support import connected, push_plant
 
 KINDS = {"time": BigInteger, "order": Double, "unknown": Double, "live": Boolean, "reason": Text, "raw": LargeBinary}
 
@@ -18,7 +18,7 @@ def test_columns_come_back_as_they_were_given(tmp_path, count):
     ]
     dtypes = int, float, float, bool, object, object
     columns = dict(zip(KINDS, map(np.array, zip(*rows, strict=True), dtypes), strict=True))
-    with connected(migrated_home(tmp_path / "home"), writing=True) as db:
+    with connected(push_plant(tmp_path / "home"), writing=True) as db:
         table.create(db)
         insert_columns(db, table, columns)
         assert db.execute(select(table).order_by(table.c.time)).all() == rows
