@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sqlalchemy import Connection
 
-from softassay.batches.frames import BatchFrames, batch_frames
+from softassay.batches.frames import BatchFrames, batch_frames, without_probes
 from softassay.batches.queries import StoredBatch
 from softassay.common.times import HOUR
 from softassay.config.plant import Plant
@@ -82,7 +82,7 @@ def calculated_tags(db: Connection, plant: Plant, batch: StoredBatch) -> Calcula
     """Calculate those of the plant's formulas for which the batch has the tags. Return None if there are none."""
     if not plant.formulas or (start := batch.started_at) is None:
         return None
-    layout = last_layout(db, batch.vessel_id, batch.last)
+    layout = without_probes(last_layout(db, batch.vessel_id, batch.last))
     if not (variables := tuple(Formulas.of_tags(plant, layout.tags).available())):
         return None
     calculation, tags = Calculation(variables, formula_conditions(variables)), raw_tags(variables)

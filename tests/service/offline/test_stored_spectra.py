@@ -9,6 +9,7 @@ import pytest
 from sqlalchemy import func, select
 
 from softassay.batches import queries as batches
+from softassay.batches.calculated_tags import calculated_tags
 from softassay.batches.retention.sweeping import sweep
 from softassay.batches.spectra.reading import list_spectra
 from softassay.common.errors import UserError
@@ -132,6 +133,16 @@ def test_an_export_trains_the_model_that_the_store_does(home, model, tmp_path):
 def test_a_live_batchs_exports_give_its_estimates(service, model, tmp_path):
     (tmp_path / "spectra.csv").write_bytes(service.csv("/batches/live/spectra"))
     assert_live_equals_predict(service, "live", model, tmp_path, "--spectra", tmp_path / "spectra.csv", sensor=1)
+
+
+@pytest.mark.parametrize("batch", ["B1", "live"])
+def test_a_calculated_tag_reads_its_own_tag_beside_a_probe(home, service, batch):
+    settings = (home / "plant.toml").read_bytes() + b'[formulas]\nover = "temp - 25 degC"\n'
+    plant = from_toml(Plant, "plant.toml", settings)
+    temp = [frame["values"]["temp"] for frame in service.get(f"/batches/{batch}/frames")["items"]]
+    with connected(home) as db:
+        found = calculated_tags(db, plant, batches.find(db, batch))
+    assert found.results.values[: len(temp), 0] == pytest.approx(np.array(temp) - 25)
 
 
 def test_a_plot_gets_some_spectra_the_bands_and_word_of_a_silent_probe(service):
