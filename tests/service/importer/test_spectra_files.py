@@ -205,6 +205,12 @@ def test_standards_are_recognised_and_take_the_unit_of_the_assays():
         ("a.csv", TABLES["plain"].replace("B1,1.5", "B1,"), "line 3: the row has no time"),
         ("a.csv", TABLES["plain"].replace("B1,1.5", ",1.5"), "line 3: the spectrum has no batch"),
         ("a.csv", TABLES["plain"].replace("402.5", "400.5"), "two channels at 400.5"),
+        ("a.csv", TABLES["plain"].replace("404.5", "4o4.5"), "column 5 stands with the channels, but has .*'4o4.5'"),
+        ("a.csv", TABLES["plain"].replace("404.5", ""), "column 5 stands with the channels, but has no heading"),
+        ("a.csv", TABLES["plain"].replace("400.5", "4oo.5"), "column 3 stands with the channels"),
+        ("a.csv", TABLES["plain"].replace("422.5", "#REF!"), "column 14 stands with the channels"),
+        ("a.csv", TABLES["prefixed"].replace("X404.5", "Y404.5"), "column 5 stands with the channels"),
+        ("a.csv", text(zip(*rows(), strict=True)).replace("404.5", "4o4.5"), "line 5, column 1"),
         ("a.csv", TABLES["plain"].replace("time_h", "when"), "no time_h or time column"),
         ("a.csv", text(rows()[:1]), "no spectrum below its header"),
         ("a.csv", "batch,time_h,ph\nB1,0,7\n", "holds no spectra"),
@@ -215,11 +221,17 @@ def test_standards_are_recognised_and_take_the_unit_of_the_assays():
         ("a.spc", spc(SPECTRA[:1])[:-8], "cannot be read as GRAMS SPC"),
         ("a.jdx", jcamp(SPECTRA[0], STAMPS[0]).replace(" 1 ", " ", 1), "cannot be read as JCAMP-DX"),
     ],
-    ids=range(13),
+    ids=range(19),
 )
 def test_a_fault_is_named(name, content, message):
     with pytest.raises(UserError, match=message):
         read(saved(name, content))
+
+
+@pytest.mark.parametrize("heading", ["2-propanol", "OD600", "CO2"])
+def test_an_analyte_beside_the_channels_is_no_broken_channel(heading):
+    dataset = read(saved("standards.csv", text(rows(labels=[[heading], [1], [2], [3]]))))
+    assert dataset.standards(dataset.analytes([heading], {})).assays.tolist() == [[1], [2], [3]]
 
 
 def test_too_many_intensities_are_refused(monkeypatch):

@@ -23,6 +23,7 @@ from softassay_models.data.spectra import MAX_CHANNELS, MIN_CHANNELS, Intensitie
 _UNIT = r"nm|[uμ]m|cm ?\^?[-−]1|1/cm|/cm"
 _PREFIX = r"[xvwai]|w[ln]|nm|cm|abs|ch(?:annel)?|band|raman|[nm]ir|shift|spec(?:trum|tra)?|wave(?:number|length)"
 CHANNEL = re.compile(rf"(?i)(?:({_PREFIX})[ _.]?)?([-+]?\d[\d.,]*(?:e[-+]?\d+)?)[ _]?[(\[]?(?:{_UNIT})?[)\]]?")
+STARTS_AS_NUMBER = r"^\s*[-+−]?[.,]?\d"
 # Spectra are brought onto one axis only if all cover this share of it.
 MIN_OVERLAP = 0.9
 # This many cells decide whether a comma is a decimal mark.

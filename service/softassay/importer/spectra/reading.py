@@ -152,7 +152,7 @@ def _from_tables(path: Path, content: bytes, mapping: Mapping, are_standards: bo
     grids = read_grids(name, content, mapping, wide.MAX_WIDTH) if content.strip() else []
     for grid in grids:
         place = Place(name, grid.sheet if len(grids) > 1 else None)
-        if (table := upright.transposed(grid, mapping)) or (
+        if (table := upright.transposed(place, grid, mapping)) or (
             (table := wide.from_grid(grid)) and not upright.has_axis_heading(table)
         ):
             yield wide.read_wide(place, table, mapping, are_standards)

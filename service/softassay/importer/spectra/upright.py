@@ -15,7 +15,7 @@ from softassay.importer.grids import LINE, Grid
 from softassay.importer.headers import column_of
 from softassay.importer.questions import Place
 from softassay.importer.sheets import not_a_number
-from softassay.importer.spectra.channels import CHANNEL, Block, axis_of, is_in_order, read_intensities
+from softassay.importer.spectra.channels import CHANNEL, STARTS_AS_NUMBER, Block, axis_of, is_in_order, read_intensities
 from softassay.importer.spectra.named import NamedSpectrum
 from softassay.importer.spectra.wide import WideTable
 from softassay_models.data.spectra import MIN_CHANNELS
@@ -23,7 +23,6 @@ from softassay_models.data.spectra import MIN_CHANNELS
 KEY_ROWS, TITLE_BYTES = 10, 8192
 NUMBER = r"[-+]?\d[\d.,]*(?:[eE][-+]?\d+)?"
 AXIS_HEADING = re.compile(r"(?i)wave|shift|cm.?-1|1/cm|\bnm\b|wellen|波数|波长")
-_STARTS_AS_NUMBER = r"^\s*[-+−]?[.,]?\d"
 _PLAIN_PAIR = re.compile(rb"(?m)^ *[-+]?\d[\d.eE+-]*( *[,;\t] *| +)[-+]?\d[\d.eE+-]* *\r?$")
 _TWO_NUMBERS = re.compile(rf"(?m)^[ \t]*({NUMBER})[ \t]+({NUMBER})[ \t]*\r?$".encode())
 
@@ -86,15 +85,16 @@ def _split(grid: Grid) -> tuple[pl.DataFrame, pl.DataFrame] | None:
     if is_channel.sum() < MIN_CHANNELS:
         return None
     body = cells.filter(is_channel)
-    filled = [column.name for column in body if column.name == LINE or column.str.contains(_STARTS_AS_NUMBER).any()]
+    filled = [column.name for column in body if column.name == LINE or column.str.contains(STARTS_AS_NUMBER).any()]
     return cells.head(is_channel.arg_true()[0]).select(filled), body.select(filled)
 
 
-def transposed(grid: Grid, mapping: Mapping) -> WideTable | None:
+def transposed(place: Place, grid: Grid, mapping: Mapping) -> WideTable | None:
     """Turn a table whose first rows begin with batch and time, if it is one. Its columns become the lines."""
     keys = [cell or "" for cell in grid.cells.to_series(1).head(KEY_ROWS)]
     if not _are_keys(keys, mapping) or not (parts := _split(grid)) or parts[1].width < 4:
         return None
+    _check_no_gap(place, grid, parts[1])
     cells = pl.concat(parts).drop(LINE)
     turned = cells.drop(cells.columns[0]).transpose().with_row_index(LINE, 2)
     return WideTable(cells.to_series().to_list(), replace(grid, cells=turned))

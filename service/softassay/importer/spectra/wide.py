@@ -24,7 +24,7 @@ from softassay.importer.questions import Place, ask
 from softassay.importer.roles import LONG_ROLES
 from softassay.importer.rows import STATISTIC, SUMMARY, without_skipped
 from softassay.importer.sheets import Sheet, as_sheet, not_a_number
-from softassay.importer.spectra.channels import Block, axis_of, channels_in, read_intensities
+from softassay.importer.spectra.channels import STARTS_AS_NUMBER, Block, axis_of, channels_in, read_intensities
 from softassay.importer.tables import Table, read_table, standard_columns
 from softassay.importer.timestamps import kind_of
 from softassay.importer.values import ValueReader
@@ -33,6 +33,8 @@ from softassay_models.data.spectra import MAX_CHANNELS
 MAX_INTENSITIES = 100_000_000
 # A table may have this many columns beside its channels.
 MAX_WIDTH = MAX_CHANNELS + 200
+# Such as 4o2, l800 and #REF!, but not an analyte such as 2-propanol or OD600.
+DAMAGED_NUMBER = re.compile(r"#.*|(?=(?:\D*\d){2})(?:\d[\d.,]*\D{1,2}|[lIoO?])[\d.,]*")
 
 
 @dataclass(frozen=True)
@@ -148,6 +150,7 @@ def read_wide(place: Place, wide: WideTable, mapping: Mapping, are_standards: bo
         if at not in channels
     ]
     labels = cells.select(LINE, *(column.source for column in columns))
+    _check_no_broken_heading(place, cells, list(channels), columns)
     if not has_spectrum.any():
         raise UserError(f"{place} has no spectrum below its header")
     for row in labels.head(has_spectrum.arg_true()[0]).rows():
@@ -171,6 +174,24 @@ def read_wide(place: Place, wide: WideTable, mapping: Mapping, are_standards: bo
         str(place), axis_of(list(channels.values())), intensities if len(kept) == len(cells) else intensities[kept]
     )
     return StandardsTable(as_sheet(found, False), block, found.notes) if is_standards else TimedSpectra(found, block)
+
+
+def _check_no_broken_heading(place: Place, cells: pl.DataFrame, channels: list[int], others: list[Column]) -> None:
+    """Refuse a column of numbers that would be a channel but for its heading, so that no channel is lost unseen."""
+    for column in others:
+        is_left_out_on_purpose = column.heading and not column.name
+        if column.role or column.mapped or is_left_out_on_purpose:
+            continue
+        at = cells.get_column_index(column.source) - 1
+        is_amid, is_beside = channels[0] < at < channels[-1], at in (channels[0] - 1, channels[-1] + 1)
+        # A first column without a heading only numbers the rows.
+        looks_broken = DAMAGED_NUMBER.fullmatch(column.heading) if column.heading else at > 0
+        if (is_amid or (is_beside and looks_broken)) and cells[column.source].str.contains(STARTS_AS_NUMBER).any():
+            heading = f"the heading {column.heading!r}" if column.heading else "no heading"
+            raise UserError(
+                f"{place}: column {at + 1} stands with the channels, but has {heading}; "
+                "write its wavenumber or wavelength as the others are written, or delete the column"
+            )
 
 
 def _times(place: Place, grid: Grid, columns: list[Column], labels: pl.DataFrame, mapping: Mapping) -> Table:
