@@ -141,7 +141,10 @@ def convert(
     """Show what the importer understands of files or folders, as tidy CSV, with the mapping's calculated tags."""
     from softassay.config.loading import load_mapping
     from softassay.importer import convert as importer
+    from softassay.importer.exports.reading import export_among
 
+    if export := export_among([path for path in files or () if path.suffix == ".zip"]):
+        raise UserError(f"{export.path} is an export, whose tables are tidy already; unpack it to look at them")
     settings = load_mapping(mapping)
     if spectra:
         rows, notes = importer.convert_spectra(spectra, files or (), settings)

@@ -13,6 +13,7 @@ from polars.testing import assert_frame_equal
 
 from browser import fill_in, layout_faults, watched_page
 from past_plant import NAMES, home_with_past
+from softassay.importer.exports import format as export_format
 from softassay.offline.exports import contents
 from softassay_models import modelfile
 from support import T0, Running, cli, push_plant, refusal, wait_for
@@ -137,6 +138,15 @@ def test_an_export_that_cannot_be_made_is_refused_and_leaves_no_file(service, fo
     assert not list(folder.glob("*large.xlsx*"))
     assert "no batch 'B9'" in refusal(service.http.get("/export", params={"batch": ["B1", "B9"]}), 404)
     assert "name it with model" in refusal(service.http.get("/export", params={"lab_delay_h": 4}), 422)
+
+
+def test_what_is_too_large_to_read_back_is_neither_written_nor_read(service, folder, monkeypatch):
+    export = "export", "B1", "--out", folder / "one.zip", "--home", service.home
+    run(*export)
+    assert "is an export, whose tables are tidy" in cli("convert", folder / "one.zip").err
+    monkeypatch.setattr(export_format, "MAX_CELLS", 40)
+    assert "cells, and an export holds 40; choose fewer" in cli(*export).err
+    assert "has more than 40 readings" in cli("review", "--online", folder / "one.zip", "--target", "biomass").err
 
 
 @pytest.mark.parametrize("delay_h", [None, 3])

@@ -1,6 +1,6 @@
 """Recognising an export, and reading its tables from a zip file, a workbook or the folder that it was unpacked to."""
 
-import io
+import shutil
 import zipfile
 import zlib
 from collections.abc import Generator, Iterator, Mapping, Sequence
@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 from typing import IO
 
 import polars as pl
@@ -165,7 +166,11 @@ def _csv_parts(file: IO[bytes]) -> Iterator[pl.DataFrame]:
 
 
 def _parquet_parts(file: IO[bytes]) -> Iterator[pl.DataFrame]:
-    table = pl.scan_parquet(io.BytesIO(file.read()))
-    rows = max(min(ROWS_AT_ONCE, CELLS_AT_ONCE // (len(table.collect_schema()) or 1)), 1)
-    for first in range(0, table.select(pl.len()).collect().item() + 1, rows):
-        yield table.slice(first, rows).collect()
+    """Yield parts from a copy on disk, since polars would hold all of a file in a zip in memory."""
+    with TemporaryDirectory() as folder:
+        with (path := Path(folder) / "table.parquet").open("wb") as copy:
+            shutil.copyfileobj(file, copy)
+        table = pl.scan_parquet(path, glob=False)
+        rows = max(min(ROWS_AT_ONCE, CELLS_AT_ONCE // (len(table.collect_schema()) or 1)), 1)
+        for first in range(0, table.select(pl.len()).collect().item() + 1, rows):
+            yield table.slice(first, rows).collect()

@@ -7,6 +7,8 @@ ExportFormat = Literal["csv", "xlsx", "parquet"]
 
 # A zip file, workbook or folder is an export if it has this table.
 MARKER, VERSION = "softassay_export", "1"
+# Reading an export back holds all of its frames in memory, so their table has at most this many cells.
+MAX_CELLS = 200_000_000
 BATCHES, VARIABLES, ONLINE = "batches", "variables", "online"
 ASSAYS, UNUSED_ASSAYS, CONDITIONS, ADDITIONS = "assays", "unused_assays", "conditions", "additions"
 EXCLUSIONS, FORMULAS, ESTIMATES = "exclusions", "formulas", "estimates_computed_afterwards"

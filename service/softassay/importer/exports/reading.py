@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, get_args
 
@@ -143,12 +143,18 @@ class _Reader:
     def _online(self, tags: dict[str, str | None]) -> dict[str, ExportedBatch]:
         parts: dict[str, list[pl.DataFrame]] = {name: [] for name in self.batches}
         numbers = ["time_h", *(heading(*tag) for tag in tags.items())]
+        blank, readings = cache(_blank_column), 0
         for part in self.file.parts(names.ONLINE, ["batch", "recipe", "uncertain"], numbers):
+            if (readings := readings + len(part) * len(tags)) > names.MAX_CELLS:
+                raise UserError(f"{self.file.path} has more than {names.MAX_CELLS:,} readings; export fewer batches")
             if len(part):
                 for (name,), rows in self._standard(names.ONLINE, part, tags).group_by("batch", maintain_order=True):
                     if name not in parts:
                         raise self.file.changed(names.BATCHES, f"it lacks batch {name}, which has frames")
-                    parts[name].append(rows)
+                    # Empty columns would take as much memory as ten tags, so all of them are views of one.
+                    size = 1 << len(rows).bit_length()
+                    empty = (blank(each.dtype, size)[: len(rows)].alias(each.name) for each in rows if not each.count())
+                    parts[name].append(rows.with_columns(empty))
         exported = {}
         for name, own in parts.items():
             if own:
@@ -205,6 +211,10 @@ class _Reader:
                 raise self.file.changed(names.EXCLUSIONS, f"line {line} is no exclusion")
             exclusions.append(Exclusion(**row))
         return exclusions
+
+
+def _blank_column(kind: pl.DataType, rows: int) -> pl.Series:
+    return pl.Series(dtype=kind).clear(rows)
 
 
 def _without_rows(units: Collection[str]) -> pl.DataFrame:

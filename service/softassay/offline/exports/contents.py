@@ -95,6 +95,11 @@ def write_export(
 def _check_size(frames: int, columns: int, estimates: int, spectra: SpectraTables, format: ExportFormat) -> None:
     if frames > MAX_ROWS:
         raise TooLarge(f"these batches have {frames:,} frames, and an export holds {MAX_ROWS:,}; choose fewer")
+    if frames * columns > names.MAX_CELLS:
+        raise TooLarge(
+            f"these batches' frames need {frames * columns:,} cells, and an export holds {names.MAX_CELLS:,}; "
+            "choose fewer"
+        )
     if (intensities := spectra.intensity_count) > MAX_INTENSITIES:
         raise TooLarge(
             f"the spectra of these batches have {intensities:,} intensities, and an export holds {MAX_INTENSITIES:,}; "
