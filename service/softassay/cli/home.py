@@ -160,9 +160,8 @@ def replay(
     tags = [Variable(name, tag.unit) for name, tag in plant.vessel(vessel).scalar_tags.items()]
     if probe and not dataset.online.units:
         tags = []
-    recorded = [each for each in dataset.batches(tags, conditions=()) if batch in (None, each.name)]
-    if not recorded:
-        raise UserError(f"the files have no batch {batch!r}; they have {', '.join(dataset.names[:20])}")
+    wanted = None if batch is None else dataset.find_batch(batch)
+    recorded = [each for each in dataset.batches(tags, conditions=()) if wanted in (None, each.name)]
     stated, tag_names = conditions_for_plant(plant, dataset), [tag.name for tag in tags]
     source.replay(home.database, plant, vessel, recorded, dataset.starts, begin, stated, tag_names, probe)
     names = ", ".join(each.name for each in recorded)

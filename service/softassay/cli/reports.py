@@ -28,7 +28,6 @@ from softassay.cli.common import (
 )
 from softassay.common.errors import UserError
 from softassay.common.files import write_atomically
-from softassay.common.wording import first_few
 
 if TYPE_CHECKING:
     from softassay.config.analytes import AnalyteRole
@@ -66,7 +65,6 @@ class ReportFiles:
         return {name: each.role for name, each in in_plant.items() if each.role} | given
 
     def report(self, batch: str) -> "Report":
-        from softassay.common.batch_names import name_key
         from softassay.config.loading import load_mapping
         from softassay.reports.from_files import ModelRun, report_of
 
@@ -84,11 +82,7 @@ class ReportFiles:
             dataset = read_dataset(
                 self.online, self.assays, self.additions, mapping, self.conditions, spectra=self.spectra
             )
-        name = (
-            batch if batch in dataset.names else {name_key(each): each for each in dataset.names}.get(name_key(batch))
-        )
-        if name is None:
-            raise UserError(f"the online files have no batch {batch!r}; they have {first_few(dataset.names)}")
+        name = dataset.find_batch(batch)
         estimated = run.predictions.model.card.analyte_names if run else []
         roles = self._stated_roles([*estimated, *(each.name for each in dataset.analytes(None, {}))])
         with saying_new_notes(dataset):

@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from softassay.common.batch_names import name_key
 from softassay.common.errors import UserError
 from softassay.common.units import converted
 from softassay.common.wording import counted, first_few
@@ -155,6 +156,13 @@ class Dataset:
     def names(self) -> list[str]:
         """The batches that have online data, with B2 before B10."""
         return sorted(self.online.rows["batch"].unique(), key=_natural_order)
+
+    def find_batch(self, given: str) -> str:
+        """Return the files' spelling of a batch's name. Raises UserError if they have no such batch."""
+        names = self.names
+        if (name := given if given in names else {name_key(each): each for each in names}.get(name_key(given))) is None:
+            raise UserError(f"the files have no batch {given!r}; they have {first_few(names, 30)}")
+        return name
 
     @property
     def column_names(self) -> list[str]:

@@ -5,9 +5,7 @@ from functools import cache
 
 import polars as pl
 
-from softassay.common.batch_names import name_key
 from softassay.common.errors import UserError
-from softassay.common.wording import first_few
 from softassay.importer.datasets import Dataset
 from softassay.importer.starts import with_ages
 from softassay.preparation.exclusions import BatchContents, matched
@@ -18,13 +16,11 @@ def mapped_exclusions(dataset: Dataset) -> list[Exclusion]:
     """Return the mapping's exclusions in the files' names. Raises UserError for one that matches nothing."""
     if not dataset.mapping.exclude:
         return []
-    names, assays = dataset.names, _assay_ages_h(dataset)
-    by_key = {name_key(name): name for name in names}
+    assays = _assay_ages_h(dataset)
 
     @cache
     def contents(given: str) -> BatchContents:
-        if (name := given if given in names else by_key.get(name_key(given))) is None:
-            raise UserError(f"the files have no batch {given!r}; they have {first_few(names, 30)}")
+        name = dataset.find_batch(given)
         rows = dataset.online.rows.filter(pl.col("batch") == name, pl.col("time_h") >= 0)
         ages_h = rows["time_h"].to_numpy()
         return BatchContents(
