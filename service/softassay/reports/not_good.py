@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 
@@ -53,26 +54,30 @@ def sum_up(
         ages_by_reason[analyte, quality, reason].append(age_h)
     if not ages_by_reason:
         return NotGood()
-    by_quality: dict[tuple[str, int], list[float]] = defaultdict(list)
-    by_cause: dict[tuple[str, int, str], tuple[str, list[float]]] = {}
-    for (analyte, quality, reason), ages in ages_by_reason.items():
-        by_quality[analyte, quality] += ages
+    # A cause holds in most frames of a long batch, so the frames are looked up once for each reason.
+    ages = np.fromiter(chain.from_iterable(ages_by_reason.values()), float)
+    ends = np.cumsum([len(each) for each in ages_by_reason.values()])
+    frames_by_reason = np.split(np.searchsorted(frame_h, ages).clip(max=len(frame_h) - 1), ends[:-1])
+    by_quality: dict[tuple[str, int], list[Ints]] = defaultdict(list)
+    by_cause: dict[tuple[str, int, str], tuple[str, list[Ints]]] = {}
+    for (analyte, quality, reason), frames in zip(ages_by_reason, frames_by_reason, strict=True):
+        by_quality[analyte, quality].append(frames)
         for key, wording in _causes(reason).items():
-            by_cause.setdefault((analyte, quality, key), (wording, []))[1].extend(ages)
+            by_cause.setdefault((analyte, quality, key), (wording, []))[1].append(frames)
 
     standing_h = np.diff(frame_h, append=frame_h[-1])
     standing_h[np.isin(frame_h, [start for start, _ in gaps])] = 0
 
-    def frames_at(ages: list[float]) -> Ints:
-        return np.unique(np.searchsorted(frame_h, ages).clip(max=len(frame_h) - 1))
+    def joined(parts: list[Ints]) -> Ints:
+        return np.flatnonzero(np.bincount(np.concatenate(parts)))
 
     hours: dict[str, dict[int, float]] = defaultdict(dict)
-    for (analyte, quality), ages in by_quality.items():
-        hours[analyte][quality] = float(standing_h[frames_at(ages)].sum())
+    for (analyte, quality), parts in by_quality.items():
+        hours[analyte][quality] = float(standing_h[joined(parts)].sum())
     # Analytes for which a cause held in the very same frames share a row.
     causes: dict[tuple[int, str, bytes], Cause] = {}
-    for (analyte, quality, key), (wording, ages) in by_cause.items():
-        rows = frames_at(ages)
+    for (analyte, quality, key), (wording, parts) in by_cause.items():
+        rows = joined(parts)
         from_h, to_h = float(frame_h[rows[0]]), float(frame_h[rows[-1]] + standing_h[rows[-1]])
         stretches = 1 + int((np.diff(rows) > 1).sum())
         own = Cause((), quality, wording, float(standing_h[rows].sum()), stretches, from_h, to_h)

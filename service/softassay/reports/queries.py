@@ -1,7 +1,7 @@
 """Reading what key figures and reports need. A query serves any number of batches, unless it takes just one."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -104,7 +104,7 @@ def not_good_estimates(db: Connection, batch: StoredBatch) -> Iterator[tuple[str
     column = estimates.c
     query = select(column.analyte, column.time, column.quality, column.reason).where(*_of_batch(batch), column.live)
     query = query.where(column.quality != Quality.GOOD).order_by(column.sensor_id, column.time)
-    yield from db.execute(query.execution_options(yield_per=PAGE_FRAMES))
+    return chain.from_iterable(db.execute(query.execution_options(yield_per=PAGE_FRAMES)).partitions())
 
 
 class SensorSpan(NamedTuple):
@@ -119,8 +119,14 @@ class SensorSpan(NamedTuple):
 
 def sensor_spans(db: Connection, batch: StoredBatch) -> list[SensorSpan]:
     keys = estimates.c.sensor_id, estimates.c.analyte, estimates.c.live
-    query = select(*keys, func.min(estimates.c.time), func.max(estimates.c.time)).where(*_of_batch(batch))
-    return [SensorSpan(*row) for row in db.execute(query.group_by(*keys).order_by(*keys))]
+    spans = []
+    # Grouping would sort all of the batch's estimates. Each of these queries stops at its first row.
+    for sensor_id, analyte, live in sorted(db.execute(select(*keys).where(*_of_batch(batch)).distinct())):
+        own = (key == value for key, value in zip(keys, (sensor_id, analyte, live), strict=True))
+        times = select(estimates.c.time).where(*own, estimates.c.time.between(batch.first, batch.last)).limit(1)
+        first, last = (db.scalars(times.order_by(order)).one() for order in (estimates.c.time, estimates.c.time.desc()))
+        spans.append(SensorSpan(sensor_id, analyte, live, first, last))
+    return spans
 
 
 def recipes(db: Connection) -> list[str]:
