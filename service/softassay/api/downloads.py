@@ -36,17 +36,17 @@ async def download(header: Sequence[str], pages: Iterable[Rows], format: str) ->
 
 
 async def download_tables(header: Sequence[str], tables: Iterable[pl.DataFrame], zone: tzinfo, format: str) -> Response:
-    """Like `download`, for pages that are tables. Their column `time` has milliseconds, and is shown in `zone`."""
+    """Like `download`, for pages that are tables. Their column `time`, in milliseconds or null, is shown in `zone`."""
 
     def lines_of(table: pl.DataFrame) -> str:
-        distinct = table["time"].unique()
+        distinct = table["time"].drop_nulls().unique()
         shown = pl.Series([to_datetime(time, zone).isoformat() for time in distinct], dtype=pl.String)
-        return table_lines(table.with_columns(pl.col("time").replace_strict(distinct, shown)))
+        return table_lines(table.with_columns(pl.col("time").replace_strict(distinct, shown, default=None)))
 
     def rows_of(table: pl.DataFrame) -> Rows:
         columns = table.to_dict(as_series=False)
-        shown = {time: to_datetime(time, zone) for time in set(columns["time"])}
-        columns["time"] = [shown[time] for time in columns["time"]]
+        shown = {time: to_datetime(time, zone) for time in set(columns["time"]) - {None}}
+        columns["time"] = [shown.get(time) for time in columns["time"]]
         return zip(*columns.values(), strict=True)
 
     filled = (table for table in tables if table.height)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+import numpy as np
 import polars as pl
 from fastapi import APIRouter, Depends, Query, Response
 from pydantic import BaseModel
@@ -19,7 +20,6 @@ from softassay.api.downloads import (
     cells,
     download,
     download_tables,
-    rows_of_all_pages,
 )
 from softassay.api.fields import Label, OptionalId
 from softassay.api.paging import MAX_PAGE_SIZE, Page
@@ -27,6 +27,7 @@ from softassay.batches import queries as batches
 from softassay.batches.calculated_tags import with_calculated_tags
 from softassay.batches.frames import batch_frames
 from softassay.batches.queries import StoredBatch
+from softassay.common.times import HOUR
 from softassay.config.plant import Plant
 from softassay.sensors.estimates import queries
 from softassay.sensors.estimates.comparison import Pair, compare
@@ -34,7 +35,7 @@ from softassay.sensors.estimates.inputs import as_model_inputs
 from softassay.sensors.estimates.table import estimate_table
 from softassay.sensors.performance import Agreement, agreements
 from softassay.sensors.routes.schemas import Compared, Frame, FramePage, PastEstimate
-from softassay.store.frames import filled_spans
+from softassay.store.frames import Frames, Layout, filled_spans
 from softassay_models.data.estimates import QUALITY_NAMES, Quality
 
 router = APIRouter(tags=["batches"])
@@ -75,46 +76,70 @@ def _interval_and_quality(estimate: queries.StoredEstimate) -> dict[str, Any]:
     }
 
 
+def _uncertain_tags(layout: Layout, page: Frames) -> list[list[str]]:
+    """Return the names of each frame's uncertain tags."""
+    names: list[list[str]] = [[] for _ in range(len(page))]
+    for row, column in np.argwhere(page.statuses == Quality.UNCERTAIN).tolist():
+        names[row].append(layout.names[column])
+    return names
+
+
+def _frame_table(batch: StoredBatch, columns: Layout, layout: Layout, page: Frames) -> pl.DataFrame:
+    """Return a page as the rows of a file. It keeps the tags of the first page, even if the vessel's have changed."""
+    values = (page if layout == columns else page.in_layout(layout, columns)).values
+    return pl.select(
+        pl.repeat(batch.name, len(page)).alias("batch"),
+        pl.Series("time", page.time) if batch.dated else pl.lit(None, pl.Int64).alias("time"),
+        pl.Series("time_h", (page.time - (batch.started_at or 0)) / HOUR),
+        *(pl.Series(str(number), tag, nan_to_null=True) for number, tag in enumerate(values.T)),
+        pl.Series("uncertain", [";".join(names) for names in _uncertain_tags(layout, page)], pl.String),
+        pl.lit(batch.recipe, pl.String).alias("recipe"),
+    )
+
+
 @router.get("/batches/{batch:path}/frames", response_model=FramePage, responses=FILE_RESPONSES)
 async def frames(
     batch: Label, plant: PlantDep, store: StoreDep, paging: FramePaging, sensor: OptionalId = None
 ) -> Response | FramePage:
     """List frames; with `sensor`, in its model's names and units. `softassay predict` takes the CSV."""
     found, is_filled = await store.read(lambda db: _batch_and_fills(db, batch))
+    frame_count = paging.limit if paging.format == "json" else MAX_PAGE_SIZE
 
-    def read(db: Connection, cursor: int | None) -> FramePage:
-        stored = batch_frames(db, found, cursor, paging.limit + 1)
+    def read(db: Connection, cursor: int | None) -> tuple[tuple[Layout, Frames], int | None]:
+        stored = batch_frames(db, found, cursor, frame_count + 1)
         if sensor is None:
             stored = with_calculated_tags(db, plant, found, stored)
         else:
             stored = as_model_inputs(db, found, stored, sensor)
-        names, rows = stored.layout.names, []
-        if page := next(stored.pages, None):
-            rows = list(zip(page.time.tolist(), page.values.tolist(), page.statuses.tolist(), strict=True))
+        shape = 0, len(stored.layout.tags)
+        page = next(stored.pages, Frames(np.empty(0, np.int64), np.empty(shape), np.empty(shape, np.uint8)))
+        return (stored.layout, page[:frame_count]), int(page.time[-2]) if len(page) > frame_count else None
+
+    def read_page(db: Connection) -> FramePage:
+        (layout, page), next_cursor = read(db, paging.cursor)
+        names = layout.names
         items = [
             Frame(
                 time=plant.local_time(time, found.dated),
                 time_h=found.age_h(time),
                 values={name: None if math.isnan(value) else value for name, value in zip(names, values, strict=True)},
-                uncertain=[name for name, status in zip(names, statuses, strict=True) if status == Quality.UNCERTAIN],
+                uncertain=uncertain,
                 filled=is_filled(time),
             )
-            for time, values, statuses in rows[: paging.limit]
+            for time, values, uncertain in zip(
+                page.time.tolist(), page.values.tolist(), _uncertain_tags(layout, page), strict=True
+            )
         ]
-        units = {tag.name: tag.unit for tag in stored.layout.tags}
-        return FramePage(items=items, next=rows[-2][0] if len(rows) > paging.limit else None, units=units)
+        return FramePage(items=items, next=next_cursor, units={tag.name: tag.unit for tag in layout.tags})
 
-    first = await store.read(lambda db: read(db, paging.cursor))
     if paging.format == "json":
-        return first
-
-    def row_of(frame: Frame) -> list[object]:
-        values = map(frame.values.get, first.units)
-        return [found.name, frame.time, frame.time_h, *values, ";".join(frame.uncertain), found.recipe]
-
-    tags = [f"{name} [{unit}]" if unit else name for name, unit in first.units.items()]
+        return await store.read(read_page)
+    first = await store.read(lambda db: read(db, paging.cursor))
+    (columns, _), _ = first
+    tags = [f"{tag.name} [{tag.unit}]" if tag.unit else tag.name for tag in columns.tags]
+    tables = (_frame_table(found, columns, *page) for page in all_pages(store, first, read))
     header = ["batch", "time", "time_h", *tags, "uncertain", "recipe"]
-    return await download(header, rows_of_all_pages(store, first, read, row_of), paging.format)
+    return await download_tables(header, tables, plant.timezone, paging.format)
 
 
 @router.get("/batches/{batch:path}/estimates", response_model=Page[PastEstimate], responses=FILE_RESPONSES)
