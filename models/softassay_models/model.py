@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from softassay_models import threads
 from softassay_models.data.arrays import Bools, Floats, Ints, part_of
 from softassay_models.data.balanced import Balanced
 from softassay_models.data.batch import last_at
@@ -195,7 +196,8 @@ class Model(SensorModel):
                 )
             if len(frames := np.flatnonzero(estimated)):
                 here = (part_of(each, (None, chunk.start + frames)) for each in (doubtful, calibrated))
-                estimates = self._estimate([batch_state], state, processed[:, frames], *here)
+                processed = processed if estimated.all() else processed[:, frames]
+                estimates = self._estimate([batch_state], state, processed, *here)
                 parts.append(estimates[0, np.searchsorted(frames, needed_here)])
         return Estimates.joined(parts)[np.searchsorted(needed[needed >= 0], wanted)]
 
@@ -212,17 +214,21 @@ class Model(SensorModel):
         """
         rows, row_ages = features.reshape(age.size, features.shape[-1]), age.ravel()
         numbers = condition_columns.repeat(age.shape[1], axis=0)
+        found = threads.by_rows(self._covariates, rows, row_ages, numbers)
+        return found.reshape(age.shape + found.shape[1:])
+
+    def _covariates(self, rows: Floats, age: Floats, numbers: Floats) -> Floats:
         if varying := len(self.conditions.typical):
             rows, numbers = np.hstack([numbers[:, :varying], rows]), numbers[:, varying:]
         if self.balance and self.pipeline.signals:
             balanced = self.balance.apply(self.balance.terms.values(rows[:, -self.pipeline.signals.columns :], numbers))
         else:
-            balanced = Balanced.absent(age.size, len(self.analyte_models))
+            balanced = Balanced.absent(len(age), len(self.analyte_models))
         by_analyte = [
-            analyte_model.covariates(rows, balanced, analyte, numbers, row_ages)
+            analyte_model.covariates(rows, balanced, analyte, numbers, age)
             for analyte, analyte_model in enumerate(self.analyte_models)
         ]
-        return np.array(by_analyte).swapaxes(0, 1).reshape(*age.shape, len(self.analyte_models), -1)
+        return np.array(by_analyte).swapaxes(0, 1)
 
     def _estimate(
         self,

@@ -1,5 +1,7 @@
 """What makes `auto` fast and small must not change its estimates."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.ensemble import ExtraTreesRegressor
@@ -34,11 +36,14 @@ def test_steady_drifting_and_jumping_rows_reach_the_leaves_of_scikit_learn(grown
     np.testing.assert_allclose(forest.predict(Z), expected, atol=1e-12)
 
 
-def test_several_cores_give_the_same_estimates(grown):
-    Z = np.random.default_rng(3).normal(size=(25_000, 5))
+def test_several_cores_give_the_same_estimates(auto, batch):
+    age = np.linspace(0, batch.time_h[-1], 1500)
+    long = replace(batch, time_h=age, values=batch.values[batch.frame_at(age)], doubtful=None)
     with on_several_cores():
-        shared_out = grown[0].predict(Z)
-    np.testing.assert_array_equal(shared_out, grown[0].predict(Z))
+        shared_out = auto.predict(long, age)
+    alone = auto.predict(long)
+    np.testing.assert_allclose([shared_out.value, shared_out.upper], [alone.value, alone.upper], 0, 1e-11)
+    np.testing.assert_array_equal(shared_out.reason, alone.reason)
 
 
 def test_a_stored_forest_is_small_and_gives_the_same_estimates(grown):

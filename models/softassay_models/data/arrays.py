@@ -12,8 +12,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from softassay_models import threads
-
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
@@ -86,7 +84,7 @@ def in_row_blocks(work: Callable[[Floats], Floats], Z: Floats, width: int) -> Fl
     rows = max(16, (1 << 16) // width)
     if len(Z) <= rows:
         return work(Z)
-    return np.concatenate(threads.each(work, [Z[start : start + rows] for start in range(0, len(Z), rows)]))
+    return np.concatenate([work(Z[start : start + rows]) for start in range(0, len(Z), rows)])
 
 
 def column_sd(X: Floats) -> Floats:

@@ -1,9 +1,12 @@
 """Rate features: random functions of the history features, integrated over the batch. The kinetic member uses them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from softassay_models import threads
 from softassay_models.data.arrays import Floats, Ints, column_sd, decaying_sum, in_row_blocks
 
 FUNCTIONS, FEATURES_PER_FUNCTION = 256, 2
@@ -69,7 +72,11 @@ class RateFeatures:
 
     def advance(self, state: Floats, elapsed_h: Floats, features: Floats) -> Floats:
         """Return the rate features (vessels, frames, columns) of the next frames. Updates `state`."""
-        return self.integrate(state, elapsed_h, self.standardised(features) @ self.mixing)
+
+        def rates(rows: Floats) -> Floats:
+            return self._rates(self.standardised(rows) @ self.mixing)
+
+        return self._integrals(state, elapsed_h, self._at_each_frame(rates, features))
 
     def standardised(self, features: Floats) -> Floats:
         """Return z for history features (..., features)."""
@@ -90,9 +97,15 @@ class RateFeatures:
 
     def integrate(self, state: Floats, elapsed_h: Floats, mixed: Floats) -> Floats:
         """Do the work of `advance`, given z · mixing (vessels, frames, functions)."""
-        rates = in_row_blocks(self._rates, mixed.reshape(-1, len(self.shift)), 2 * len(self.shift))
-        # (vessels, frames, 1, block size), or with a row for each block.
-        rates = rates.reshape(*elapsed_h.shape, -1, self._block_size)
+        return self._integrals(state, elapsed_h, self._at_each_frame(self._rates, mixed))
+
+    def _at_each_frame(self, rates: Callable[[Floats], Floats], stream: Floats) -> Floats:
+        """Return the rates as (vessels, frames, 1, block size), or with a row for each block."""
+        in_blocks = partial(in_row_blocks, rates, width=len(self.shift))
+        found = threads.by_rows(in_blocks, stream.reshape(-1, stream.shape[2]))
+        return found.reshape(*stream.shape[:2], -1, self._block_size)
+
+    def _integrals(self, state: Floats, elapsed_h: Floats, rates: Floats) -> Floats:
         elapsed = (elapsed_h / self.length_h)[..., None, None]
         decay = elapsed * LOSS_RATES[:, None]
         # A constant rate over the step adds elapsed (1 - exp(-decay)) / decay. The last factor gives the blocks a
