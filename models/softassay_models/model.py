@@ -77,6 +77,10 @@ class Model(SensorModel):
         return np.array([[[-np.inf if analyte_model.signed else 0.0 for analyte_model in self.analyte_models]]])
 
     @cached_property
+    def _z_uncorrected(self) -> Floats:
+        return np.array([[[analyte_model.residuals.z_uncorrected for analyte_model in self.analyte_models]]])
+
+    @cached_property
     def _totalisers(self) -> list[int]:
         return [index for index, variable in enumerate(self.card.inputs) if variable.totaliser]
 
@@ -252,11 +256,10 @@ class Model(SensorModel):
             fused = self.spectral.fusion.advance(
                 own, batch_states, processed.age, processed.before, calibrated, covariates
             )
-        half_width: Floats = np.empty(covariates.shape[:3])
-        for analyte, analyte_model in enumerate(self.analyte_models):
-            process = analyte_model.residuals
-            half_width[..., analyte] = process.z_uncorrected * np.sqrt(process.variance(covariates[..., analyte, :]))
-        estimates, bounds = Estimates.good(covariates[..., VALUE]), Bounds.of(half_width)
+        by_row = covariates.reshape(-1, *covariates.shape[2:])
+        variances = [each.residuals.variance(by_row[:, analyte]) for analyte, each in enumerate(self.analyte_models)]
+        half_width: Floats = np.sqrt(np.array(variances).T.reshape(covariates.shape[:3])) * self._z_uncorrected
+        estimates, bounds = Estimates.good(covariates[..., VALUE]), None
         findings = Findings.of(self.pipeline.screen, self._losses, processed, doubtful, half_width)
         if findings and fused:
             findings = findings.beside_spectra(fused.weight)
@@ -265,6 +268,7 @@ class Model(SensorModel):
                 half_width[vessel] *= doubt.factors
                 estimates.lower_quality(vessel, Quality.UNCERTAIN, doubt.reason)
             if batch_state.ledger.corrects:
+                bounds = bounds or Bounds.of(half_width)
                 batch_state.correct(processed.age[vessel], covariates[vessel], estimates[vessel], bounds.at(vessel))
 
         if findings:
@@ -273,13 +277,16 @@ class Model(SensorModel):
         floors = self._floors
         estimates.value = np.maximum(estimates.value, floors)
         estimates.uncorrected = np.maximum(estimates.uncorrected, floors)
-        estimates.lower = np.maximum(estimates.value - half_width + bounds.below, floors)
-        estimates.upper = estimates.value + half_width + bounds.above
+        lower, estimates.upper = estimates.value - half_width, estimates.value + half_width
+        if bounds:
+            lower += bounds.below
+            estimates.upper += bounds.above
+        estimates.lower, last_assay_h = np.maximum(lower, floors), bounds.last_assay_h if bounds else -np.inf
         self._mark_inputs(estimates, batch_states, processed.age, findings, fused)
         if not self.card.batches:
-            mark_unconfirmed(estimates, bounds.last_assay_h)
+            mark_unconfirmed(estimates, last_assay_h)
         if self.support:
-            self.support.mark_unassayed(estimates, processed.age, bounds.last_assay_h)
+            self.support.mark_unassayed(estimates, processed.age, last_assay_h)
             self.support.mark_wide(estimates)
         if any(batch_state.traces is not None for batch_state in batch_states):
             by_inputs = Estimates.good(covariates[..., VALUE])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from softassay_models.data.arrays import Floats, decaying_sum
+from softassay_models.data.arrays import Floats, decaying_sum, has_any
 from softassay_models.features.screening import Screen, ScreenedFrames
 
 # An error in a tag's integral counts as if it were spread over this share of a batch. Training measures the losses of
@@ -33,7 +33,7 @@ class Damage:
 
     def advance(self, state: Floats, elapsed_h: Floats, screened: ScreenedFrames) -> Floats | None:
         """Return the damage (vessels, frames, tags), or None if there is none. Updates `state`, which starts at 0."""
-        flagged = np.count_nonzero(screened.flagged)
+        flagged = has_any(screened.flagged)
         if not flagged and not np.count_nonzero(state):
             return None
         imputed, lasting, fading = state.reshape(len(state), BLOCKS, -1).swapaxes(0, 1)

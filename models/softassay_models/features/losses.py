@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from softassay_models.data.arrays import Bools, Floats
+from softassay_models.data.arrays import Bools, Floats, has_any
 from softassay_models.features.screening import Screen, ScreenedFrames
 
 # An estimate is bad once the lost tags add this share of the variance that the loss of all tags would add.
@@ -54,7 +54,7 @@ class TagLosses:
         if damage is None:
             return None
         damaged = damage @ self._damage_weights > self._usual_half_width
-        if not np.count_nonzero(damaged):
+        if not has_any(damaged):
             return None
         worst = np.argmax(damage[..., None] * self._damage_weights, axis=2, keepdims=True)
         damaging: Bools = damaged[:, :, None] & (worst == np.arange(damage.shape[2])[:, None])

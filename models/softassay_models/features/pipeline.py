@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from softassay_models.data.arrays import Bools, Floats, Ints, forward_fill, previous_frame
+from softassay_models.data.arrays import Bools, Floats, Ints, forward_fill, has_any, previous_frame
 from softassay_models.data.batch import Batch
 from softassay_models.features.damage import Damage
 from softassay_models.features.rates import RateFeatures
@@ -126,7 +126,7 @@ class Pipeline:
         if self.history.blocks > 1:  # Gaps and past failures matter only to features that look back.
             damage = self._damage.advance(state[:, self._state_ends[-2] : self.state_size], elapsed_h, screened)
             gap = elapsed_h > self.screen.gap_h
-            if np.count_nonzero(gap):
+            if has_any(gap):
                 joined_late = gap[:, 0] & np.isnan(before[:, 0])
                 gap[joined_late, 0] = age[joined_late, 0] > self.screen.start_h
                 gap_end_h = forward_fill(age[..., None], gap[..., None], last_gap_end_h)[..., 0].copy()
@@ -135,11 +135,11 @@ class Pipeline:
                     state[joined_late], before[joined_late, 0] = filled
             if self.continuous:
                 gap_end_h[age - gap_end_h > self.history.memory_h] = np.nan
-        elif totalisers and (is_first := np.isnan(before[:, 0])).any():
+        elif totalisers and has_any(is_first := np.isnan(before[:, 0])):
             counted_late = is_first & self._lacks_earlier_count(age[:, 0], values[:, 0], totalisers)
             gap_end_h[counted_late] = age[counted_late, :1]
         state[:, LAST_AGE], state[:, GAP_END] = age[:, -1], gap_end_h[:, -1]
-        features = self._window_features(state, age, before, screened.values)
+        features = self._window_features(state, age, before, screened.values, screened.latest)
         return ProcessedFrames(age, features, screened, gap_end_h, age > self._oldest_h, damage, before)
 
     def _lacks_earlier_count(self, first_h: Floats, values: Floats, totalisers: Sequence[int]) -> Bools:
@@ -155,12 +155,12 @@ class Pipeline:
         Returns the state, and the age of the last assumed frame.
         """
         age = first_h[:, None] * np.arange(TYPICAL_PAST_FRAMES) / TYPICAL_PAST_FRAMES
-        self._window_features(state, age, previous_frame(age, state[:, LAST_AGE]), self.screen.curves.at(age))
+        before, typical = previous_frame(age, state[:, LAST_AGE]), self.screen.curves.at(age)
+        self._window_features(state, age, before, typical, self.screen.as_latest(typical))
         return state, age[:, -1]
 
-    def _window_features(self, state: Floats, age: Floats, before: Floats, values: Floats) -> Floats:
+    def _window_features(self, state: Floats, age: Floats, before: Floats, values: Floats, latest: Floats) -> Floats:
         _, screen_end, history_end, rates_end, signals_end, _ = self._state_ends
-        latest = self.screen.as_latest(values)
         features = self.history.advance(state[:, screen_end:history_end], age, before, values, latest)
         if self.rates is None:
             return features
@@ -176,7 +176,8 @@ class Pipeline:
         windows = replace(self, rates=None, signals=None)
         state = windows.start()
         before = previous_frame(age[None], state[:, LAST_AGE])
-        features: Floats = windows._window_features(state, age[None], before, values[None])[0]
+        latest = self.screen.as_latest(values[None])
+        features: Floats = windows._window_features(state, age[None], before, values[None], latest)[0]
         return features
 
     def features(self, batch: Batch, frames: Ints) -> Floats:

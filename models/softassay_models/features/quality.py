@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from softassay_models.data.arrays import Bools, Floats
+from softassay_models.data.arrays import Bools, Floats, has_any
 from softassay_models.data.estimates import Estimates, Quality
 from softassay_models.data.wording import Wording
 from softassay_models.features.losses import TagLosses
@@ -23,7 +23,7 @@ CARRYING_WEIGHT = 0.5
 
 def _tags_in(flags: Bools) -> list[int]:
     """Return the tags that have a flag anywhere. `flags` is (vessels, frames, tags, ...)."""
-    if not np.count_nonzero(flags):
+    if not has_any(flags):
         return []
     return list(map(int, np.flatnonzero(flags.any(axis=(0, 1, *range(3, flags.ndim))))))
 
@@ -55,8 +55,9 @@ class Findings:
         damaging = losses.damaging(processed.damage)
         if not (
             damaging is not None
-            or np.count_nonzero(screened.flagged if doubtful is None else screened.flagged | doubtful)
-            or np.count_nonzero((processed.gap_end_h >= 0) | processed.overdue)
+            or has_any(screened.flagged if doubtful is None else screened.flagged | doubtful)
+            or has_any(processed.gap_end_h >= 0)
+            or has_any(processed.overdue)
         ):
             return None
         matters = losses.matters(screened.excess, half_width)
@@ -104,7 +105,7 @@ class Findings:
             reasons.state(recovered[:, :, tag], tag, text)
         reasons.history()
         blind = self.losses.blind(screened, self.added_variance)
-        if np.count_nonzero(blind := blind if self.carried is None else blind & ~self.carried):
+        if has_any(blind := blind if self.carried is None else blind & ~self.carried):
             estimates.lower_quality(blind, Quality.BAD, "the inputs that the estimate depends on have failed")
 
     def _mark_unusual(self, reasons: Reasons) -> None:

@@ -7,7 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from softassay_models.data.arrays import Bools, Floats, Ints, decaying_sum, evenly, filled, forward_fill, previous_frame
+from softassay_models.data.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    decaying_sum,
+    evenly,
+    filled,
+    forward_fill,
+    has_any,
+    previous_frame,
+)
 from softassay_models.data.batch import Batch, reading_interval_h, usual_length_h, value_extent
 from softassay_models.data.curves import AgeCurves, nearest_point
 from softassay_models.features.absences import Absences, last_seen_h, usual_gap_h, usual_start_h
@@ -35,6 +45,8 @@ class ScreenedFrames:
 
     values: Floats
     """The values, with those of missing and frozen tags imputed."""
+    latest: Floats
+    """`values`, clipped to what a tag's latest value may be."""
     last_reading: Floats
     """Each tag's latest possible reading."""
     smoothed: Floats
@@ -66,14 +78,9 @@ class ScreenedFrames:
         return ScreenedFrames(*(stream[index] for stream in vars(self).values()))
 
 
-def _all(flags: Bools) -> bool:
-    """Return `flags.all()`, in a fifth of its time for one frame."""
-    return bool(np.count_nonzero(flags) == flags.size)
-
-
 def _smoothed(decay: Floats, values: Floats, before: Floats) -> Floats:
     """Return the exponential average of `values`. It starts at the first value where `before` is NaN."""
-    if np.count_nonzero(starting := np.isnan(before)):
+    if has_any(starting := np.isnan(before)):
         before = np.where(starting, values[:, 0], before)
     return decaying_sum(decay, -np.expm1(-decay) * values, before)
 
@@ -91,7 +98,7 @@ def _longest_flat_h(batch: Batch) -> Floats:
 
 def _since(flags: Bools, ages: Floats, before: Floats) -> Floats:
     """Return the age at which each unbroken run of `flags` began, and NaN where there is no flag."""
-    if not np.count_nonzero(flags):
+    if not has_any(flags):
         return filled(flags.shape, np.nan)
     begins = flags & np.isnan(previous_frame(np.where(flags, ages, np.nan), before))
     return np.where(flags, forward_fill(ages, begins, before), np.nan)
@@ -241,29 +248,34 @@ class Screen:
         # moved, its smoothed value, its score, and the age since which it has been unusual.
         last, seen, moved, smooth, score, unusual = state.reshape(len(state), STATE_BLOCKS, tags).swapaxes(0, 1)
         _, _, flat_h, disagreement_limits = self._frame_limits
-        present = self.as_latest(values) == values
-        if ordinary := _all(present):
-            last_values, seen_h, impossible = values, ages, ~present
-        else:
+        latest = self.as_latest(values)
+        # Nearly every frame has only ordinary values. Its masks are all false, so they need not be told apart.
+        missing = impossible = absent = latest != values
+        last_values, seen_h = values, ages
+        ordinary = not has_any(absent)
+        if not ordinary:
             impossible = self.limits.impossible(values, elapsed_h)
-            present = ~(np.isnan(values) | impossible)
-            last_values, seen_h = forward_fill(values, present, last), forward_fill(ages, present, seen)
+            missing = absent = np.isnan(values) | impossible
+            last_values, seen_h = forward_fill(values, ~absent, last), forward_fill(ages, ~absent, seen)
             values = self.limits.clipped(values)
-        moved_h = forward_fill(ages, present & (last_values != previous_frame(last_values, last)), moved)
+        moves = last_values != previous_frame(last_values, last)
+        moved_h = forward_fill(ages, moves if ordinary else moves & ~absent, moved)
         last[:], seen[:], moved[:] = last_values[:, -1], seen_h[:, -1], moved_h[:, -1]
 
         position = self.curves.position(age)
-        points, typical, missing = nearest_point(position), self.curves.at_position(position), ~present
+        points, typical = nearest_point(position), self.curves.at_position(position)
         if self.absences and not ordinary:
             empty = missing & ~impossible
             held = empty & (ages - seen_h <= self.absences.hold_h)
-            values, present = np.where(held, self.limits.clipped(last_values), values), present | held
-            missing &= ~(empty & self.absences.excused(ages, points, seen_h))
-        frozen = present & (seen_h - moved_h > flat_h)
-        usable = present ^ frozen  # Present and not frozen, since only a present tag can be frozen.
+            values, absent = np.where(held, self.limits.clipped(last_values), values), absent & ~held
+            missing = missing & ~(empty & self.absences.excused(ages, points, seen_h))
+        frozen = lost = seen_h - moved_h > flat_h
+        if not ordinary:
+            frozen, lost = frozen & ~absent, frozen | absent
+        usable, complete = ~lost, not has_any(lost)
         since_h = moved_h
         variance: Floats = np.zeros(values.shape)
-        if _all(usable):
+        if complete:
             score[:] = (values[:, -1] - typical[:, -1]).dot(self.precision)
         else:
             departures = np.where(usable, values - typical, 0)
@@ -279,16 +291,20 @@ class Screen:
         smoothed = _smoothed(elapsed_h[..., None] / self.smoothing_h, values, smooth)
         smooth[:] = smoothed[:, -1]
         envelope = self.envelope.take(points, axis=0)
-        excess = (smoothed - np.minimum(np.maximum(smoothed, envelope[..., :tags]), envelope[..., tags:])) * usable
+        excess = smoothed - np.minimum(np.maximum(smoothed, envelope[..., :tags]), envelope[..., tags:])
+        disagrees = np.abs((smoothed - typical) @ self.precision) > disagreement_limits
+        if not complete:
+            excess *= usable
+            disagrees &= usable
         outside = far_outside = excess.astype(bool)
-        if self.fault_margins is not None and np.count_nonzero(outside):
+        if self.fault_margins is not None and has_any(outside):
             far_outside = np.abs(excess) > self.fault_margins[points]
-        disagrees = usable & (np.abs((smoothed - typical) @ self.precision) > disagreement_limits)
         is_unusual = outside | disagrees
         unusual_since_h = _since(is_unusual, ages, unusual)
         unusual[:] = unusual_since_h[:, -1]
         return ScreenedFrames(
             values=values,
+            latest=latest if ordinary and complete else self.as_latest(values),
             last_reading=last_values,
             smoothed=smoothed,
             usable=usable,
@@ -300,7 +316,7 @@ class Screen:
             far_outside=far_outside,
             disagrees=disagrees,
             unusual_since_h=unusual_since_h,
-            flagged=is_unusual | missing | frozen,
+            flagged=is_unusual if ordinary and complete else is_unusual | missing | frozen,
             imputed_variance=variance,
             excess=excess,
         )

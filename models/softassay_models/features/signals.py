@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from softassay_models.data.arrays import Bools, Floats, Ints, forward_fill, previous_frame
+from softassay_models.data.arrays import Bools, Floats, Ints, forward_fill, has_any, previous_frame
 
 # What must not depend on how often the plant is read is recorded this many times in a batch of usual length.
 STEPS = 200
@@ -42,7 +42,7 @@ class BrothVolume:
         the withdrawals at the start of the present step.
         """
         volume = np.log(np.maximum(values[..., self.column, None], self.smallest))
-        if (starting := np.isnan(before[:, 0])).any():
+        if has_any(starting := np.isnan(before[:, 0])):
             state[starting, :2], state[starting, 2] = volume[starting, 0], 0
         opens = opens_step(age, before, self.step_h)[..., None]
         at_step = forward_fill(volume, opens, state[:, 1:2])
@@ -98,7 +98,7 @@ class CumulativeSignals:
         rates, counts = values @ self.slopes + self.offsets, values @ self.counts
         if self._has_products:
             rates *= np.exp(np.log(np.maximum(values / self.sizes, 1e-6)) @ self.powers)
-        if np.count_nonzero(starting := np.isnan(before[:, 0])):
+        if has_any(starting := np.isnan(before[:, 0])):
             last_rates[starting], last_counts[starting], totals[starting] = rates[starting, 0], 0, 0
         half_elapsed = (age - np.fmax(before, 0))[..., None] / 2
         growth = (

@@ -5,10 +5,11 @@ features depend on elapsed time, not on how often the plant was sampled.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from softassay_models.data.arrays import Floats, decaying_sum, previous_frame
+from softassay_models.data.arrays import Floats, decaying_sum, has_any, previous_frame
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class History:
     lag_h: float = 1.0
     age: bool = True
 
-    @property
+    @cached_property
     def blocks(self) -> int:
         """The number of blocks of `tags` columns."""
         return 1 + self.integrals + len(self.averages_h) + self.lags
@@ -59,7 +60,7 @@ class History:
         # Each block of the state has one column for each tag.
         last, integral = memory[:, 0], memory[:, 1]
         averages, knots = memory[:, 2 : 2 + count], memory[:, 2 + count :]
-        if np.count_nonzero(starting := np.isnan(before[:, 0])):
+        if has_any(starting := np.isnan(before[:, 0])):
             first = values[starting, :1]
             last[starting], integral[starting], averages[starting] = first[:, 0], 0, first
             knots[starting] = first * self.lag_h * np.arange(1 - knots.shape[1], 1)[:, None]

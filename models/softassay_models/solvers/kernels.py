@@ -63,7 +63,7 @@ class Pairs:
     def scaled_distance2(self, factor: float) -> Floats:
         """Return factor ‖x - z‖² as a new array, which the caller may overwrite."""
         if self.single_use:
-            scaled: Floats = (augmented_rows(self.X) * factor) @ self.centres.augmented
+            scaled: Floats = (augmented_rows(self.X) * factor).dot(self.centres.augmented)
             return scaled
         return self.distance2 * factor
 

@@ -25,7 +25,7 @@ class Projection:
         return cls(X.mean(axis=0), np.diag(weights / column_sd(X)))
 
     def __call__(self, X: Floats) -> Floats:
-        Z = (X - self.centre) @ self.matrix
+        Z: Floats = (X - self.centre).dot(self.matrix)
         return Z if self.limits is None else np.minimum(np.maximum(Z, self.limits[0]), self.limits[1])
 
 
@@ -58,7 +58,8 @@ class KernelExpansion:
         return in_row_blocks(self._predict, self.projection(X), len(self.alpha))
 
     def _predict(self, Z: Floats) -> Floats:
-        return self.kernel(Pairs(Z, self._centres, single_use=True)) @ self.alpha + self.bias
+        values: Floats = self.kernel(Pairs(Z, self._centres, single_use=True)).dot(self.alpha) + self.bias
+        return values
 
 
 @dataclass(frozen=True)

@@ -30,8 +30,8 @@ def mark_spectra(estimates: Estimates, age: Floats, fused: Fused, wordings: Sequ
         estimates.lower_quality(fused.blind, Quality.BAD, "the model has no tags to go on from")
 
 
-def mark_unconfirmed(estimates: Estimates, last_assay_h: Floats) -> None:
+def mark_unconfirmed(estimates: Estimates, last_assay_h: Floats | float) -> None:
     """Make the estimates of a model that has seen no batch uncertain, until an assay of their own has come."""
-    if np.count_nonzero(unconfirmed := np.isinf(last_assay_h)):
+    if np.count_nonzero(unconfirmed := np.broadcast_to(np.isinf(last_assay_h), estimates.value.shape)):
         reason = "the model was calibrated on standards alone, and no assay of this batch has confirmed it yet"
         estimates.lower_quality(unconfirmed, Quality.UNCERTAIN, reason)

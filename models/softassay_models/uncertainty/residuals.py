@@ -127,7 +127,8 @@ class ResidualProcess:
 
     def variance(self, covariates: Floats) -> Floats:
         """Return the variance of an assay's residual at covariates (..., columns), when no other assay is known."""
-        variance = (covariates * covariates) @ self._total_variance[0] + self._total_variance[1]
+        weights, constant = self._total_variance
+        variance: Floats = (covariates * covariates).dot(weights) + constant
         if self.known_start is None:
             return variance
         noise = self.noise(covariates)

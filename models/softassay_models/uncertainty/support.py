@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from softassay_models.data.arrays import Bools, Floats
+from softassay_models.data.arrays import Bools, Floats, has_any
 from softassay_models.data.estimates import Estimates, Quality, Texts
 
 # An interval is too wide if it spans more than this share of the range of the training assays, and of the estimate.
@@ -55,21 +55,26 @@ class Support:
         unassayed: Bools = self._age_reasons != ""
         return unassayed
 
+    @cached_property
+    def _widest(self) -> Floats:
+        return WIDE_SHARE * self.ranges[None, None]
+
     def mark_wide(self, estimates: Estimates) -> None:
         """Make the estimates uncertain whose interval is too wide to act on."""
         width = estimates.upper - estimates.lower
-        if np.count_nonzero(wide := width > WIDE_SHARE * np.maximum(self.ranges, np.abs(estimates.value))):
+        if has_any(wide := width > self._widest):
+            wide &= width > WIDE_SHARE * np.abs(estimates.value)
             reason = f"the interval is too wide to act on: it spans over {WIDE_SHARE * 100:.0f} % of past assays' range"
             estimates.lower_quality(wide, Quality.UNCERTAIN, reason)
 
-    def mark_unassayed(self, estimates: Estimates, age: Floats, last_assay_h: Floats) -> None:
+    def mark_unassayed(self, estimates: Estimates, age: Floats, last_assay_h: Floats | float) -> None:
         """Make the estimates uncertain that neither a training assay nor one of their own batch is near.
 
         `age` is (vessels, frames), and `last_assay_h` (vessels, frames, analytes) is minus infinity without an assay.
         """
         if not self.assayed_h:
             return
-        steps = np.minimum(age * (STEPS_PER_NEAR / self.near_h), len(self._unassayed) - 1).astype(np.intp)
-        if np.count_nonzero(far := self._unassayed[steps]):
+        steps = (age * (STEPS_PER_NEAR / self.near_h)).astype(np.intp)
+        if has_any(far := self._unassayed.take(steps, axis=0, mode="clip")):
             far &= age[..., None] - last_assay_h > self.near_h
-            estimates.lower_quality(far, Quality.UNCERTAIN, self._age_reasons[steps][far])
+            estimates.lower_quality(far, Quality.UNCERTAIN, self._age_reasons.take(steps, axis=0, mode="clip")[far])

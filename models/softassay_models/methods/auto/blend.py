@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from softassay_models.data.arrays import Floats
+from softassay_models.data.arrays import Floats, has_any
 from softassay_models.methods.auto.forest import Forest
 from softassay_models.methods.auto.smooth import SmoothRegression
 
@@ -76,7 +76,7 @@ class Blend:
         own = estimates[:, BALANCE] = balance[:, self.balance.column]
         estimates[:, KINETIC] += self.balance.slope * own
         estimates[:, DEPARTURE] = own + forests[:, 1]
-        if np.count_nonzero(age_h > self.balance.oldest_h):
+        if has_any(age_h > self.balance.oldest_h):
             kept = np.exp(-np.maximum(age_h / self.balance.oldest_h - 1, 0) / FADE_SHARE)[:, None]
             learnt = [SMOOTH, KINETIC]
             estimates[:, learnt] = kept * estimates[:, learnt] + (1 - kept) * estimates[:, DEPARTURE, None]
