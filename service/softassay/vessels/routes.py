@@ -19,10 +19,11 @@ from softassay.common import times
 from softassay.sources import push
 from softassay.sources.pushed_spectra import Channels, SpectrumWithAxis
 from softassay.vessels.overview import Overview
+from softassay.vessels.quick_json import QuickJsonRoute
 from softassay.vessels.schemas import VesselNow
 from softassay.vessels.stream import Streams
 
-router = APIRouter(tags=["vessels"])
+router = APIRouter(tags=["vessels"], route_class=QuickJsonRoute)
 OverviewDep = Annotated[Overview, provided(Overview)]
 # An impossible reading, such as 3.4e38, becomes a missing one. It does not refuse the other readings.
 Reading = Annotated[float, Field(strict=True, allow_inf_nan=False)]

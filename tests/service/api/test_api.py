@@ -86,6 +86,21 @@ def test_a_wrong_push_is_refused_whole(service, row, message):
     assert service.get("/vessels/R2")["time"] is None
 
 
+@pytest.mark.usual_backend("sqlite")
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        (b'{"rows": [{"ph": 5}, {"ph": NaN}]}', "rows.1.ph.number: Input should be a finite number"),
+        (b'{"rows": [{"ph": 5},\n]}', "trailing comma at line 2 column 1"),
+        ('{"rows": [{"µ": 5}]}'.encode("utf-8-sig"), "no tag µ"),
+        ('{"rows": [{"µ": 5}]}'.encode("utf-16"), "no tag µ"),
+    ],
+)
+def test_a_push_is_read_as_programs_write_json(service, body, message):
+    answer = service.http.post("/vessels/R2/readings", content=body, headers={"Content-Type": "application/json"})
+    assert message in refusal(answer, 422)
+
+
 def test_an_upload_is_whole_or_nothing_harmless_twice_and_corrected_with_a_reason(service):
     def valid():
         items = service.get("/assays", batch="live")["items"]
