@@ -28,6 +28,8 @@ log = logging.getLogger(__name__)
 TILE_FRAMES, RUN_FRAMES = 256, 32
 TILES_PER_TRANSACTION = 32
 PAUSE_S, INTERVAL_S = 0.05, 2.0
+# How many intervals in a row tiling gives way to a vessel's backlog.
+MAX_POSTPONEMENTS = 15
 
 
 def _as_frames(time: Ints, table: Floats) -> Frames:
@@ -124,6 +126,20 @@ def next_tiles(db: Connection, vessel_id: int) -> NewTiles:
     return NewTiles(after, traces.layout, tiles, count)
 
 
+@dataclass
+class Pace:
+    """Watches how fast a vessel's frames come. Tiling a backlog while it is worked off would delay its estimates."""
+
+    time: int | None
+    postponements: int = 0
+
+    def postpones_tiling(self, time: int | None, step: int) -> bool:
+        """Take the vessel's time, once in each interval. Say whether it has moved on by more than a tile."""
+        is_racing, self.time = (time or 0) - (self.time or 0) > TILE_FRAMES * step, time
+        self.postponements = self.postponements + 1 if is_racing else 0
+        return 0 < self.postponements <= MAX_POSTPONEMENTS
+
+
 async def keep_tiled(database: Database, status: PlantStatus, step: int) -> None:
     """Tile new frames, one vessel at a time and with pauses, since all vessels fill their tiles at the same time."""
 
@@ -137,8 +153,11 @@ async def keep_tiled(database: Database, status: PlantStatus, step: int) -> None
 
     due: dict[str, int] = {}
     faults = {name: FaultLog(log, f"trends of {name}") for name in status.vessels}
+    paces = {name: Pace(vessel.time) for name, vessel in status.vessels.items()}
     while True:
         for name, vessel in list(status.vessels.items()):
+            if paces[name].postpones_tiling(vessel.time, step):
+                continue
             if due.get(name, 0) > (vessel.time or 0) + TILE_FRAMES * step:
                 due[name] = 0  # Its frames were set aside, so its time has gone back.
             try:

@@ -7,6 +7,7 @@ from sqlalchemy import func, select
 from softassay.simulator.pensim import TAGS
 from softassay.store.tables import tiles
 from softassay.trends.thinning import run_starts, thin
+from softassay.trends.tiles import MAX_POSTPONEMENTS, Pace
 from support import connected, pensim_batches, push_plant, pushed_rows, wait_for
 
 
@@ -22,6 +23,15 @@ def test_thinning_keeps_the_extremes_of_every_run_and_invents_nothing(seed, rows
     for extreme in (np.fmin, np.fmax):
         again = extreme.reduceat(kept, np.searchsorted(kept_time, time[starts]))
         np.testing.assert_array_equal(again, extreme.reduceat(table, starts))
+
+
+def test_tiling_gives_way_to_a_backlog_but_not_for_ever():
+    pace, step = Pace(0), 10
+    assert not pace.postpones_tiling(2 * step, step)
+    racing = [pace.postpones_tiling(look * 1000 * step, step) for look in range(1, MAX_POSTPONEMENTS + 3)]
+    assert racing == [True] * MAX_POSTPONEMENTS + [False, False]
+    assert not pace.postpones_tiling(pace.time, step)
+    assert pace.postpones_tiling(pace.time + 1000 * step, step)
 
 
 def test_a_long_batch_is_drawn_from_tiles_with_its_peak_and_its_gap(tmp_path, serve, model, backend):
