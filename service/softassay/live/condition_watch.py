@@ -66,8 +66,10 @@ class ConditionWatch:
             for channel, signal in frame.signals.items()
             if channel.startswith(PREFIX) and (signal.since > free_since or not self.pushed)
         }
+        if not shown:
+            return []
         seen = batch.id, [(channel, signal.value) for channel, signal in shown.items()]
-        if not shown or seen == self._last_seen:
+        if seen == self._last_seen:
             return []
         # The next batch's id has to stand for a while before it ends this one, and its conditions may come with it.
         if batch.label and (label := frame.signals.get(ID)) and label.value != batch.label:

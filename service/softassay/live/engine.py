@@ -2,9 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from itertools import groupby, pairwise
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from softassay.live.catalog import runs_formula
 from softassay.live.estimating import Job, estimate
@@ -21,13 +20,17 @@ RECENT_FRAMES = 64
 MAX_FRAMES_PER_CALL = 1024
 
 
-class _Running(NamedTuple):
-    """The batch that runs at one frame, if any, and its conditions."""
+@dataclass
+class _Stretch:
+    """Consecutive frames in which one batch runs, or none, and after whose first no new conditions take effect."""
 
+    first: int
+    count: int
     batch: LiveBatch | None
-    restarts: int
-    """How often new conditions have taken effect in this call."""
+    """As it is at the last frame."""
     conditions: Sequence[StoredCondition]
+    """The batch's, at the first frame."""
+    has_new_conditions: bool
 
 
 def advance(
@@ -102,20 +105,22 @@ def _follow_batches(vessel: VesselState, previous_frame: int | None, closed: lis
         if after and until and until - after > vessel.framer.step
     ]
     gap_starts = {until: after for after, until in gaps}
-    running: list[_Running] = []
+    stretches: list[_Stretch] = []
     taken: list[StoredCondition] = []
-    restarts = 0
-    for frame in closed:
+    for index, frame in enumerate(closed):
         before, known_changes = lifecycle.batch, len(lifecycle.changes)
         lifecycle.observe(frame.time, frame.signals, gap_since=gap_starts.get(frame.time))
         if before and lifecycle.batch and before.id != lifecycle.batch.id:
             vessel.conditions.forget(before.id)
         batch = lifecycle.batch if lifecycle.batch and lifecycle.batch.running_at(frame.time) else None
-        if new := _take_conditions(vessel, batch, frame, known_changes):
-            taken += new
-            if new[0].first_frame is not None:
-                restarts += 1
-        running.append(_Running(batch, restarts, vessel.conditions.rows.get(batch.id, ()) if batch else ()))
+        new = _take_conditions(vessel, batch, frame, known_changes)
+        taken += new
+        take_effect, last = bool(new) and new[0].first_frame is not None, stretches[-1] if stretches else None
+        if last and not take_effect and (batch and batch.id) == (last.batch and last.batch.id):
+            last.count, last.batch = last.count + 1, batch
+        else:
+            conditions = vessel.conditions.rows.get(batch.id, ()) if batch else ()
+            stretches.append(_Stretch(index, 1, batch, conditions, take_effect))
 
     if lifecycle.changes and any(runs_formula(sensor) for sensor in vessel.sensors):
         vessel.needs_rebuild = True  # Which batches a formula learns from depends on their starts and recipes.
@@ -130,16 +135,15 @@ def _follow_batches(vessel: VesselState, previous_frame: int | None, closed: lis
     for entry in step.journal:
         del vessel.journal[entry]
 
-    jobs, first, restarted = [], 0, 0
-    for (_, restarts), group in groupby(running, key=lambda each: (each.batch and each.batch.id, each.restarts)):
-        stretch = list(group)
-        if (batch := stretch[-1].batch) is None:
+    jobs = []
+    for stretch in stretches:
+        if (batch := stretch.batch) is None:
             vessel.runs = []
-        else:
-            if not _is_running(vessel, batch) or restarts > restarted:
-                _start_runs(vessel, batch, stretch[0].conditions, frames[:first])
-            jobs += [Job(run, batch, frames[first : first + len(stretch)], lifecycle.zone) for run in vessel.runs]
-        first, restarted = first + len(stretch), restarts
+            continue
+        if not _is_running(vessel, batch) or stretch.has_new_conditions:
+            _start_runs(vessel, batch, stretch.conditions, frames[: stretch.first])
+        own = frames[stretch.first : stretch.first + stretch.count]
+        jobs += [Job(run, batch, own, lifecycle.zone) for run in vessel.runs]
 
     vessel.recent.append(frames)
     while not vessel.rebuilding and len(vessel.recent) > 1 and sum(map(len, vessel.recent[1:])) >= RECENT_FRAMES:
@@ -177,7 +181,7 @@ def _take_conditions(
         if changes_broth or _has_forgotten_start(vessel, running):
             vessel.needs_rebuild = True
             return new
-    return [replace(row, first_frame=frame.time) for row in new]
+    return new and [replace(row, first_frame=frame.time) for row in new]
 
 
 def _start_runs(

@@ -25,6 +25,7 @@ A channel is a tag's index, or the name of a signal about batches.
 LINK_LOST = "link lost"
 """The channel of a reading that ends every held value."""
 _TIME = itemgetter(0)
+_NO_SPECTRA: FrameSpectra = MappingProxyType({})
 
 
 class Signal(NamedTuple):
@@ -42,14 +43,14 @@ class Frame(NamedTuple):
     values: list[float]
     statuses: bytes
     signals: dict[str, Signal]
-    spectra: FrameSpectra = MappingProxyType({})
+    spectra: FrameSpectra = _NO_SPECTRA
     """Those that it holds, and all that arrived in its step."""
 
 
 def as_arrays(closed: Sequence[Frame]) -> Frames:
     statuses = np.frombuffer(bytearray().join(frame.statuses for frame in closed), np.uint8).reshape(len(closed), -1)
     time, values = np.array([frame.time for frame in closed]), np.array([frame.values for frame in closed])
-    return Frames(time, values, statuses, joined_spectra([frame.spectra for frame in closed]))
+    return Frames(time, values, statuses, joined_spectra([frame.spectra for frame in closed if frame.spectra]))
 
 
 class Framer:
@@ -131,7 +132,8 @@ class Framer:
         return closed
 
     def _hand_over_spectra(self) -> FrameSpectra:
-        probes = self.probes.items()
+        if not (probes := self.probes.items()):
+            return _NO_SPECTRA
         return {(column, each.time): each for column, held in probes for each in reversed(held.hand_over())}
 
     def _apply(self, readings: Sequence[Reading], opened: int) -> None:

@@ -85,7 +85,7 @@ class _PushedVessel:
         if self._linked and self.newest is not None and time - self.newest > hold:
             self._linked, self._last_before_outage = False, frame_end(self.newest, framer.step)
             framer.lose_link(self._last_before_outage)
-        readings = row.readings(self.state.layout.names)
+        readings = row.readings(self.state.layout)
         if readings and not self._linked:
             self._linked, self._backlog_until = True, frame_end(time, framer.step) - framer.step
         if not self._linked:

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from softassay.live.framing import Reading
-from softassay.live.held_values import BAD, GOOD, UNCERTAIN
+from softassay.live.held_values import GOOD, UNCERTAIN
+from softassay.store.frames import Layout
 from softassay.store.spectra import Spectrum
 from softassay_models.data.arrays import Floats
 
@@ -46,18 +47,22 @@ class JournalRow(NamedTuple):
     uncertain: list[str]
     signals: dict[str, Any]
 
-    def readings(self, tags: Sequence[str]) -> list[Reading]:
-        """Return the row as a framer of these tags takes it."""
-        time, values, uncertain, signals = self
-        found: list[Reading] = []
-        for index, name in enumerate(tags):
-            if name in values:
-                value = values[name]
-                status = BAD if value is None else UNCERTAIN if name in uncertain else GOOD
-                found.append(
-                    (time, index, value.at(time) if isinstance(value, PushedSpectrum) else value, status, time)
-                )
-        return found + [(time, name, value, GOOD, time) for name, value in signals.items() if name != END_OF_FILE]
+    def readings(self, layout: Layout) -> list[Reading]:
+        """Return the row as a framer of this layout takes it. Only the layout's probes may have spectra."""
+        time, given, uncertain, signals = self
+        values: dict[str, Any] = given
+        for name in layout.probes:
+            if isinstance(spectrum := given.get(name), PushedSpectrum):
+                values = values | {name: spectrum.at(time)}
+        found: list[Reading] = [
+            (time, column, values[name], UNCERTAIN if name in uncertain else GOOD, time)
+            for column, name in enumerate(layout.names)
+            if name in values
+        ]
+        for name, value in signals.items():
+            if name != END_OF_FILE:
+                found.append((time, name, value, GOOD, time))
+        return found
 
 
 class Backlog(NamedTuple):

@@ -74,7 +74,7 @@ def _make(
     before = next(frames_with_spectra(db, vessel.id, layout, since, gap.after, layout.probes.values()), None)
     unknown_totals = go_on_from(framer, before, stored)
     hold = longest_hold(plant.push_sources[vessel.source].timeout, rhythms.of_vessels(db, [vessel.id]).get(vessel.id))
-    closed = frame_rows(framer, layout.names, pushes, gap, max(hold, 2 * step))
+    closed = frame_rows(framer, layout, pushes, gap, max(hold, 2 * step))
     frames = as_arrays(closed)
     stamps = frames.time.tolist()
     edges = filter(None, (after, *stamps, None if gap.is_open else gap.until))

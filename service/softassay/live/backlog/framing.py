@@ -10,7 +10,7 @@ import numpy as np
 from softassay.live.framing import Frame, Framer
 from softassay.live.held_values import BAD, NEVER
 from softassay.live.pushed_rows import JournalRow
-from softassay.store.frames import BEFORE_ALL, Frames, Gap, frame_end
+from softassay.store.frames import BEFORE_ALL, Frames, Gap, Layout, frame_end
 
 # A channel that no signal uses. A reading on it only shows that the link is alive.
 _ALIVE = "alive"
@@ -51,7 +51,7 @@ def newer_than_held(later: Iterable[Frames], column: int, newest: float) -> dict
 
 
 def frame_rows(
-    framer: Framer, tags: Sequence[str], pushes: Sequence[list[JournalRow]], gap: Gap, timeout: int
+    framer: Framer, layout: Layout, pushes: Sequence[list[JournalRow]], gap: Gap, timeout: int
 ) -> list[Frame]:
     """Make frames of rows that lie in a gap.
 
@@ -66,7 +66,7 @@ def frame_rows(
         skips_a_frame = frame_end(row.time, step) - frame_end(last, step) > step
         if last != BEFORE_ALL and skips_a_frame and row.time - last > reach:
             framer.lose_link(frame_end(last, step))
-        framer.pending += [(row.time, _ALIVE, None, BAD, row.time), *row.readings(tags)]
+        framer.pending += [(row.time, _ALIVE, None, BAD, row.time), *row.readings(layout)]
         last = row.time
     reaches_the_end = gap.until - step - last < reach
     until = gap.until if reaches_the_end else frame_end(last, step) + 1
