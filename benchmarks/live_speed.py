@@ -1,13 +1,15 @@
 """What a long batch and a large upload cost the running service.
 
-python benchmarks/live_speed.py [HOURS]
+python benchmarks/live_speed.py [HOURS] [--postgresql]
 """
 
+import argparse
 import statistics
 import sys
 import tempfile
 import threading
 import time
+from contextlib import ExitStack, closing
 from datetime import timedelta
 from pathlib import Path
 
@@ -19,7 +21,8 @@ from softassay_models.training import train
 from waiting_times import PUSHED_ROWS, STEP_H, python, seconds, show
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from support import ANALYTES, INPUTS, T0, Running, pensim_batches, push_plant, wait_for
+from postgres import Postgres
+from support import ANALYTES, INPUTS, T0, Databases, Running, pensim_batches, push_plant, wait_for
 
 EARLY_H, LAB_DELAY_H, UPLOADED = 20, 2, 20_000
 
@@ -81,11 +84,18 @@ def main(folder, hours):
         while upload.is_alive():
             waits.append(push_to_other_vessel())
             time.sleep(0.1)
-        show("the slowest push during an upload, against an idle one", max(waits), idle, 10)
+        for name, wait in (("median", statistics.median(waits)), ("slowest", max(waits))):
+            show(f"the {name} push during an upload, against an idle one", wait, idle, 10)
     finally:
         service.kill()
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 400)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("hours", type=int, nargs="?", default=400)
+    parser.add_argument("--postgresql", action="store_true")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
+        if options.postgresql:
+            Databases.server = stack.enter_context(closing(Postgres()))
+        main(Path(scratch), options.hours)

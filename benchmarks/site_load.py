@@ -5,10 +5,8 @@ python benchmarks/site_load.py [--vessels 500] [--seconds 120]
 
 import argparse
 import asyncio
-import json
 import logging
 import os
-import subprocess
 import tempfile
 import time
 from contextlib import ExitStack, suppress
@@ -19,34 +17,15 @@ from asyncua import Client
 from asyncua.crypto.security_policies import SecurityPolicyBasic256Sha256
 from sqlalchemy import func, select
 
-from sites import STEP, values_at
+from opcua_site import TAGS, make_home, run, start_server, stored_spans, train_model
+from sites import STEP
 from softassay.common.certificates import ensure_identity
 from softassay.simulator import pensim
 from softassay.store import tables
 
 # isort: split
 from browser import chromium, watched_page
-from plantrig import trust
-from support import ANALYTES_TOML, TOKEN, Running, cli, connected, free_port, metrics_of, wait_for
-
-TAGS = pensim.TAGS | {f"spare{number}": "percent" for number in range(20 - len(pensim.TAGS))}
-HOURS = 0.001
-FORMULAS = '[formulas]\nfeed_per_litre = "feed / volume"\nbase_used = "integral(base)"\n'
-RATES = '[rates]\ngrowth_rate = { kind = "growth", of = "biomass", unit = "1/h" }\n'
-
-
-def start_server(folder, vessels):
-    run = pensim.simulate(1, seed=41, step_h=0.2)[0]
-    rows = values_at(run, np.arange(1800) / 3600)
-    rows = np.pad(rows, ((0, 0), (0, len(TAGS) - rows.shape[1]))).tolist()
-    options = {"port": free_port(), "pki": str(folder / "server"), "vessels": vessels, "tags": list(TAGS)}
-    (file := folder / "server.json").write_text(
-        json.dumps(options | {"rows": rows, "hours": HOURS, "conditions": run.conditions})
-    )
-    command = ["node", Path(__file__).with_name("site_server.js"), file]
-    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-    next(line for line in process.stdout if line.startswith("ready"))
-    return process, f"opc.tcp://127.0.0.1:{options['port']}"
+from support import TOKEN, Running, connected, metrics_of, wait_for
 
 
 async def bare_client(folder, url, vessels, seconds):
@@ -72,38 +51,6 @@ async def bare_client(folder, url, vessels, seconds):
         return (time.process_time() - cpu) / seconds, (counter.count - count) / seconds
 
 
-def make_home(folder, url, vessels):
-    node = "nsu=urn:site;s={vessel}"
-    tags = "".join(f'tags.{name} = {{ node = "{node}.{name}", unit = "{unit}" }}\n' for name, unit in TAGS.items())
-    for name, unit in pensim.CONDITIONS.items():
-        kind = f'unit = "{unit}"' if unit else 'kind = "word"'
-        tags += f'conditions.{name} = {{ node = "{node}.{name}", {kind} }}\n'
-    names, home = [f"V{number}" for number in range(vessels)], folder / "home"
-    home.mkdir()
-    (home / "plant.toml").write_text(
-        f'step = "10s"\n{ANALYTES_TOML}{FORMULAS}{RATES}[sources.site]\nkind = "opcua"\nurl = "{url}"\n'
-        f'[templates.all]\nvessels = {names}\nsource = "site"\n'
-        f'batch = {{ id = "{node}.batch", age.node = "{node}.hours" }}\n{tags}'
-    )
-    (folder / "mapping.toml").write_text(FORMULAS)
-    past = [
-        part for name in ("online", "assays", "conditions") for part in (f"--{name}", folder / "past" / f"{name}.csv")
-    ]
-    units = ",".join(f"{name}={unit}" for name, unit in (pensim.TAGS | pensim.ANALYTES).items())
-    options = "--mapping", folder / "mapping.toml", "--units", units, "--out", folder / "auto"
-    for command in (
-        ["simulate", "--out", folder / "past", "--batches", 12, "--step", "12min"],
-        ["train", *past, *options, "--target", *pensim.ANALYTES],
-        ["simulate", "--out", folder, "--batches", 40],
-        ["import", "--online", folder / "online.csv", "--assays", folder / "assays.csv", "--home", home],
-        ["model", "add", folder / "auto", "--home", home],
-        ["model", "deploy", "auto", "--home", home, "--confirm-units", "--vessel", *names],
-    ):
-        assert (ran := cli(*command)).code == 0, ran.err
-    trust(home, cli("opcua", "check", "--home", home).err)
-    return home
-
-
 def watch(service, vessels, seconds, meanwhile=time.sleep):
     before, began = metrics_of(service), time.monotonic()
     while time.monotonic() - began < seconds:
@@ -113,10 +60,8 @@ def watch(service, vessels, seconds, meanwhile=time.sleep):
     edges, counts = np.array(
         [(float(key[1]), n) for key, n in grown.items() if key[0].endswith("delay_seconds_bucket")]
     ).T
+    rows = stored_spans(service.home)
     with connected(service.home) as db:
-        time_of = tables.frames.c.time
-        spans = select(func.count(), func.min(time_of), func.max(time_of)).join(tables.vessels)
-        rows = db.execute(spans.where(tables.vessels.c.name.is_not(None)).group_by(tables.frames.c.vessel_id)).all()
         # The first frame can close before the server has sent the first values of all tags.
         start = min(first for _, first, _ in rows)
         counted = tables.estimates.c.time > start, tables.estimates.c.analyte.in_(pensim.ANALYTES)
@@ -181,7 +126,10 @@ if __name__ == "__main__":
         stack.callback(server.kill)
         bare_cpu, bare_rate = asyncio.run(bare_client(folder, url, options.vessels, options.seconds // 2))
         show("bare client", {"cpu": bare_cpu, "values/s": bare_rate})
-        service = Running(make_home(folder, url, options.vessels))
+        home = make_home(folder / "home", train_model(folder), url, options.vessels)
+        run("simulate", "--out", folder, "--batches", 40)
+        run("import", "--online", folder / "online.csv", "--assays", folder / "assays.csv", "--home", home)
+        service = Running(home)
         stack.callback(service.kill)
         wait_for(lambda: service.age("V0"), 120)
         time.sleep(12)

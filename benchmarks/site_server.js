@@ -1,4 +1,4 @@
-// A node-opcua server for site_load.py: vessels V0, V1, … whose tags all change every second.
+// A node-opcua server for opcua_site.py: vessels V0, V1, … whose tags all change every second.
 const ua = require("../tests/peer/node_modules/node-opcua");
 
 const { port, pki, vessels, tags, rows, hours, conditions } = JSON.parse(
