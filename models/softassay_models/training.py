@@ -134,7 +134,7 @@ def screen_assays(
 
 
 def has_spectra(batches: Sequence[Batch]) -> bool:
-    return any(batch.spectra and len(batch.spectra.time_h) for batch in batches)
+    return any(batch.measured_spectra for batch in batches)
 
 
 def clean_batches(

@@ -69,11 +69,20 @@ class Batch:
         ]
         return Ledger(assays, self.additions, conditions)
 
+    @property
+    def measured_spectra(self) -> Spectra | None:
+        """The spectra, if there is at least one."""
+        return self.spectra if self.spectra and len(self.spectra.time_h) else None
+
+    def without_additions(self, concentrations: Floats, time_h: Floats) -> Floats:
+        """Return concentrations (ages, analytes) as they would be without the additions that stand."""
+        standing = [addition for addition in self.additions if np.isinf(addition.withdrawn_h)]
+        dilution, added = mass_balance(standing, time_h, concentrations.shape[1])
+        return (concentrations - added) / dilution
+
     def assays_without_additions(self) -> Floats:
         """Return the assays as they would be without additions. Consumption can take them below zero."""
-        not_withdrawn = [addition for addition in self.additions if np.isinf(addition.withdrawn_h)]
-        dilution, added = mass_balance(not_withdrawn, self.assay_time_h, self.assays.shape[1])
-        return (self.assays - added) / dilution
+        return self.without_additions(self.assays, self.assay_time_h)
 
 
 def last_at(ages_h: Floats, time_h: Floats) -> Ints:

@@ -37,7 +37,7 @@ def _rounded(values: Floats) -> list[float | None]:
 
 
 def _median_spectrum(batch: Batch) -> tuple[list[float], list[float | None]]:
-    if not (spectra := batch.spectra) or not len(spectra.time_h):
+    if not (spectra := batch.measured_spectra):
         return [], []
     some = spectra.intensities[evenly(len(spectra.time_h), MEDIAN_SPECTRA)]
     has_value, median = ~np.isnan(some).all(axis=0), np.full(len(spectra.axis), np.nan)

@@ -36,7 +36,7 @@ def review_spectra(batches: Sequence[Batch], analytes: int, options: Options) ->
     """Calibrate as training does, and judge each batch's spectra by that."""
     if not has_spectra(batches):
         return SpectralReview()
-    measured = {batch.name: batch.spectra for batch in batches if batch.spectra and len(batch.spectra.time_h)}
+    measured = {batch.name: own for batch in batches if (own := batch.measured_spectra)}
     result = SpectralReview([*_without_spectra(batches, measured), *_other_axes(measured), *_repeated(measured)])
     try:
         calibrated = calibrate(batches, options.standards, analytes, options.spectral_range)

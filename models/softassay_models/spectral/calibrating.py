@@ -155,7 +155,7 @@ def calibrate(
     wanted_range: tuple[float, float] | None,
 ) -> Calibrated:
     """Fit a calibration. Some of the batches may lack spectra, and there may be none at all."""
-    measured = [(batch, batch.spectra) for batch in batches if batch.spectra and len(batch.spectra.time_h)]
+    measured = [(batch, own) for batch in batches if (own := batch.measured_spectra)]
     sets = [spectra for _, spectra in measured]
     if standards:
         sets.append(Spectra(standards.axis, np.zeros(len(standards.assays)), standards.intensities))
@@ -178,7 +178,7 @@ def calibrate(
     del screened
     calibration, values = _fit(read, data, everything, folds)
     parts = iter(np.split(values, ends))
-    left_out = [next(parts) if batch.spectra and len(batch.spectra.time_h) else values[:0] for batch in batches]
+    left_out = [next(parts) if batch.measured_spectra else values[:0] for batch in batches]
     axis = read.axis
     description = SpectralInput(float(axis[0]), float(axis[-1]), len(axis), of_batches, len(data.bins) - of_batches)
     return Calibrated(calibration, description, left_out, next(parts, values[:0]))

@@ -71,6 +71,14 @@ def local_share(share: Floats, tag_variance: Floats) -> Floats:
     return local
 
 
+def kept_and_trusted(
+    since_h: Floats, fade_h: Floats | float, usual_variance: Floats, added_variance: Floats
+) -> tuple[Floats, Floats]:
+    """Return the share of an offset that is left after `since_h`, and the share of its variance that is usual."""
+    kept = np.nan_to_num(np.exp(-np.maximum(since_h, 0) / fade_h))
+    return kept, usual_variance / (usual_variance + added_variance)
+
+
 def averaged(
     sums: Floats, elapsed_h: Floats, offsets: Floats, added: Floats, used: Bools, error: Floats, smoothing_h: Floats
 ) -> Averages:
@@ -118,8 +126,7 @@ class Fusion:
 
     def apply(self, covariates: Floats, averages: Averages, since_h: Floats) -> Floats:
         """Move the covariates (..., analytes, columns) by offsets that are `since_h` (...,) old. Return the weights."""
-        kept = np.nan_to_num(np.exp(-np.maximum(since_h, 0)[..., None] / self.fade_h))
-        trust = self.offset_variance / (self.offset_variance + averages.added_variance)
+        kept, trust = kept_and_trusted(since_h[..., None], self.fade_h, self.offset_variance, averages.added_variance)
         tag_variance = np.vecdot(error_signs(covariates), self.tag_error_weights) ** 2
         weight: Floats = local_share(self.share, tag_variance) * kept * (trust if self.has_tags else 1)
         for column in (VALUE, CURVE_DEPARTURE):

@@ -8,7 +8,6 @@ import numpy as np
 from softassay_models.data.arrays import Bools, Floats, Ints, rmse
 from softassay_models.data.batch import Batch, last_at
 from softassay_models.data.curves import AgeCurves
-from softassay_models.data.ledger import mass_balance
 from softassay_models.spectral.calibrating import PAIRING_SHARE, Calibrated
 from softassay_models.spectral.calibration import ESTIMATES, FAULT, TIME
 from softassay_models.spectral.faults import Fault
@@ -19,6 +18,7 @@ from softassay_models.spectral.fusion import (
     Fusion,
     averaged,
     error_signs,
+    kept_and_trusted,
     local_share,
 )
 from softassay_models.spectral.member_fitting import MIN_SPECTRA
@@ -95,11 +95,9 @@ def _averages_at_samples(
         return found
     time_h, age_h = spectra[:, TIME], samples[:, AGE]
     estimates, added = np.split(spectra[:, ESTIMATES:], 2, axis=1)
-    standing = [addition for addition in batch.additions if np.isinf(addition.withdrawn_h)]
-    dilution, put_in = mass_balance(standing, time_h, estimates.shape[1])
     # Validation has the tags' estimates at the samples only. In between, they keep their distance from the age curve.
     by_tags = curve.at(time_h)[:, 0] + np.interp(time_h, age_h, samples[:, VALUE] - curve.at(age_h)[:, 0])
-    offsets = ((estimates - put_in) / dilution)[:, analyte] - by_tags
+    offsets = batch.without_additions(estimates, time_h)[:, analyte] - by_tags
     count = len(smoothing_h)
     averages = averaged(
         np.zeros((1, SUM_COUNT * count)),
@@ -151,7 +149,8 @@ def fit_fusion(
         assumed = AnalyteFusion(share, by_tags + error, share * by_tags, error, ASSUMED_SMOOTHING_H, fade_h)
         return assumed, np.ones(len(y), bool)
     variances = np.mean(offsets[fresh] ** 2, axis=0) + 1e-9 * error
-    faded = (offsets * np.exp(-since_h / fade_h) * variances / (variances + has_tags * added))[fresh]
+    kept, trust = kept_and_trusted(since_h, fade_h, variances, added)
+    faded = (offsets * kept * (trust if has_tags else 1))[fresh]
     signs = error_signs(covariates)
     weights = _tag_error_weights(errors, signs) if has_tags else EVEN_ERROR
     local = local_share(SHARES, (signs[fresh] @ weights)[:, None] ** 2)

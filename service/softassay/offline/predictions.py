@@ -73,8 +73,7 @@ class Predictions:
             ledger = replace(batch.ledger(self.lab_delay_h), earlier=self.earlier.get(name, ()))
             estimates = predict_from_raw(self.model, batch, ages, ledger)
             if self.rates:
-                calculated = with_calculated_inputs(batch, card.inputs, all_conditions(card))
-                estimates = self.rates.beside(estimates, calculated, ledger, ages)
+                estimates = self.rates.beside(estimates, self.batches.get(name, batch), ledger, ages)
             part = estimate_rows(name, ages, analytes, estimates)
             parts.append(part.with_columns(index=rows["index"].to_numpy().repeat(len(analytes))))
         return text_columns_guarded(pl.concat(parts).sort("index", maintain_order=True).drop("index"))
