@@ -101,7 +101,8 @@ def rebuild(
 ) -> Rebuilt:
     """Replay the vessel's batch up to the stored frame `until`.
 
-    If only lab results or additions have changed, the runs go on from the waypoints of their `earlier` runs.
+    If only lab results, additions or the choice of sensors have changed, the runs go on from the waypoints of their
+    `earlier` runs.
     This may run in a thread beside the engine, since it reads only those parts of `vessel` that never change.
     """
     until = NEVER if until is None else until
@@ -136,7 +137,7 @@ def rebuild(
                 # A checkpoint holds the totalisers' origins in the order and units that the tags had then.
                 if saved and last_layout(db, vessel.id, saved.time) == vessel.layout:
                     run.restore(saved.time, saved.state)
-        elif earlier and not events.pending_beyond_lab(db, vessel.id):
+        elif earlier and not events.needs_whole_replay(db, vessel.id):
             waypoints = {(run.sensor.id, run.batch_id): run.waypoints for run in earlier}
             for run in runs:
                 run.rewind(waypoints.get((run.sensor.id, batch.id), ()), batch.started_at, until)

@@ -14,7 +14,16 @@ Kind = Literal[
     "assay", "void", "accept", "addition", "addition voided", "condition", "batch", "sensor", "correction", "set aside"
 ]
 
-LAB_KINDS: tuple[Kind, ...] = ("assay", "void", "accept", "addition", "addition voided")
+# These change a batch's ledger, or which sensors run, but not what a sensor makes of the frames.
+LEDGER_AND_SENSOR_KINDS: tuple[Kind, ...] = (
+    "assay",
+    "void",
+    "accept",
+    "addition",
+    "addition voided",
+    "sensor",
+    "correction",
+)
 
 
 @dataclass(frozen=True)
@@ -67,9 +76,9 @@ def pending_of_kind(db: Connection, vessel_id: int, kind: Kind) -> set[int]:
     return set(db.scalars(select(events.c.id).where(*own)))
 
 
-def pending_beyond_lab(db: Connection, vessel_id: int) -> bool:
-    """Return whether an event waits that is about neither a lab result nor an addition."""
-    own = events.c.vessel_id == vessel_id, events.c.kind.not_in(LAB_KINDS), events.c.first_frame.is_(None)
+def needs_whole_replay(db: Connection, vessel_id: int) -> bool:
+    """Return whether an event waits that may change what the vessel's sensors have made of its frames."""
+    own = events.c.vessel_id == vessel_id, events.c.kind.not_in(LEDGER_AND_SENSOR_KINDS), events.c.first_frame.is_(None)
     return db.scalar(select(events.c.id).where(*own).limit(1)) is not None
 
 

@@ -1,12 +1,16 @@
 """A lab result replays only the hours since its sample, and gives what a whole replay would."""
 
+from contextlib import closing
 from itertools import pairwise
 
 import numpy as np
 import pytest
 
+from enginerig import EngineRig, rows_of, trusted_plant
 from softassay.common.times import HOUR
+from softassay.live.sensor import SensorRun
 from softassay.live.waypoints import SPACING_FACTOR, Waypoint, extended
+from softassay.sensors import modes
 from softassay_models.data.ledger import Addition, Assay, Ledger, condition_entries
 from support import Running, assert_live_equals_predict, pensim_batches, push_plant, pushed_rows, wait_for
 
@@ -62,3 +66,24 @@ def test_results_and_additions_in_any_order_give_the_estimates_of_predict(tmp_pa
         assert (stored["value"] != stored["uncorrected"]).any()
     finally:
         service.kill()
+
+
+def test_a_change_of_sensors_replays_the_batch_only_for_a_new_one(tmp_path, model, past, monkeypatch):
+    with closing(EngineRig(trusted_plant(tmp_path))) as plant:
+        plant.deploy(model, "R1")
+        plant.push(rows_of(past[0], range(150)))
+        replayed, take = {1: 0, 2: 0}, SensorRun.take
+
+        def counting(run, frames, *more):
+            replayed[run.sensor.id] += len(frames)
+            return take(run, frames, *more)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(SensorRun, "take", counting)
+            plant.deploy(model, "R1", name="other")
+            plant.change(lambda db: modes.act(db, plant.home.plant, 2, "promote", "test"))
+        assert replayed == {1: 0, 2: 149}
+        plant.push(rows_of(past[0], range(150, 155)))
+        made = [[row.value for row in plant.table("estimates") if row.sensor_id == key][-15:] for key in (1, 2)]
+        expected = model.predict(past[0]).value[149:154]
+        np.testing.assert_allclose(np.sort(np.reshape(made, (2, 5, 3))), [np.sort(expected)] * 2, atol=1e-9)
