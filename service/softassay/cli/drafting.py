@@ -152,6 +152,9 @@ def _draft(home: "Home", request: _Request) -> None:
         say("Read it through, then:")
         for command in _next_commands(home, origins, needs, plant):
             say(f"  {shlex.join(['softassay', *map(str, command)])}")
+        tags = [tag for vessel in plant.vessels.values() for tag in vessel.scalar_tags.values()]
+        if not all(each.unit for each in needs.inputs) or not all(tag.unit for tag in tags):
+            say("Some tags have no unit to check. If they are in the model's units, deploy with --confirm-units.")
 
 
 def _ask(vessel: str, line: "Line") -> "Option | None":

@@ -106,4 +106,4 @@ def simulate(
             spectra=spectra,
         )
         write_tidy(out, runs, [lab.sample(run, seed=seed * 10_000 + index) for index, run in enumerate(runs)])
-        say(f"Wrote {batches} batches to {out}.")
+        say(f"Wrote {batches} {'batch' if batches == 1 else 'batches'} to {out}.")

@@ -256,3 +256,10 @@ def test_a_model_that_needs_spectra_gets_the_vessel_s_array_or_a_pushed_probe(se
     assert "several arrays may be the spectrum" in draft.file.read_text()
     assert cli("init", "--from", file, "--home", tmp_path / "home").code == 0
     assert list(load_plant(tmp_path / "home" / "plant.toml").vessels["R1"].probes) == ["spectra"]
+
+
+@pytest.mark.parametrize(("heading", "is_told"), [("temp [degC]", False), ("temp", True)])
+def test_a_draft_says_when_its_deployment_needs_units_confirmed(tmp_path, heading, is_told):
+    (tmp_path / "online.csv").write_text(f"batch,time_h,{heading}\nB1,0,30\nB1,1,32\nB1,2,31\n")
+    ran = cli("init", "--from", tmp_path / "online.csv", "--home", tmp_path / "home")
+    assert not ran.code and ("--confirm-units" in ran.err) == is_told
