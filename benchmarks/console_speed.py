@@ -114,7 +114,10 @@ def dialog_times(page, service, files):
     yield "the preview of a lab file", seconds_until_drawn(page, drop, ".preview table")
     page.goto(f"{service.url}/#/models")
     button("Train").click()
-    yield "Train, the choice of batches", seconds_until_drawn(page, button("Choose batches").click, "dialog table")
+    yield (
+        "Train, the choice of batches",
+        seconds_until_drawn(page, button("Choose batches").click, "dialog [name=batch]"),
+    )
     yield "the review", seconds_until_drawn(page, button("Review the data").click, f"dialog {LINE}")
 
 

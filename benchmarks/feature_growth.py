@@ -3,7 +3,7 @@
 python benchmarks/feature_growth.py library|commands|routes many|long|spectra
 
 `many` is 5 and 50 batches of 400 rows, `long` is one batch of 40 h and of 400 h at a 10 s step, and `spectra` is 4 and
-40 batches of 400 spectra. The model is `auto` for three analytes, and the plant has two calculated tags and a growth
+40 batches of 200 spectra. The model is `auto` for three analytes, and the plant has two calculated tags and a growth
 rate. The library and the commands run in this process, after a small run that does their imports. A route's time is
 that of the service and its workers, until they are idle again.
 """

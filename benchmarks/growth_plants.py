@@ -39,7 +39,7 @@ class Size:
 SIZES = {
     "many": (Size(5, 400, 3600), Size(50, 400, 3600)),
     "long": (Size(1, 40, 10), Size(1, 400, 10)),
-    "spectra": (Size(4, 200, 3600, True), Size(40, 200, 3600, True)),
+    "spectra": (Size(4, 100, 3600, True), Size(40, 100, 3600, True)),
 }
 
 

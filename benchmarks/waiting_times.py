@@ -93,7 +93,8 @@ def files(folder, hours="400"):
         return service.http.get("/batches/live/estimates", params={"format": format}).raise_for_status().content
 
     with service_with_batch(folder / "home", int(hours)) as service:
-        cells = pl.read_csv(download("csv"), try_parse_dates=True, infer_schema_length=None).rows()
+        # Looking for dates in every row would take longer than all that is measured here.
+        cells = pl.read_csv(download("csv"), try_parse_dates=True, infer_schema_length=1000).rows()
         show(f"{len(cells):,} estimates as CSV", seconds(lambda: download("csv")), seconds(plain_csv), 3)
         show("as XLSX", seconds(lambda: download("xlsx")), seconds(plain_xlsx), 1.5)
 
