@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from softassay_models import parallel, progress
 from softassay_models.data.arrays import Bools, Floats, Ints, evenly
 from softassay_models.data.balanced import Balanced
 from softassay_models.data.folds import assign_folds, rows_by_fold
@@ -108,5 +109,6 @@ def pose_balance(samples: Samples, signals: Sequence[Signal], analytes: Sequence
 def fit_balance(problem: BalanceProblem) -> tuple[MassBalance, list[Balanced]]:
     """Return the balance of all samples, and the output of one balance without each fold and then of that one."""
     folds = problem.samples.folds
-    balances = [problem.fit(np.flatnonzero(folds != fold))[0] for fold in range(int(folds.max()) + 2)]
+    with progress.watching(None):
+        balances = parallel.each(lambda fold: problem.fit(np.flatnonzero(folds != fold))[0], range(folds.max() + 2))
     return balances[-1], [each.apply(problem.values) for each in balances]
