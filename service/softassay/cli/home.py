@@ -180,5 +180,6 @@ def replay(
             with home.database.writing() as db:
                 rates.record(db, plant)
             asyncio.run(play())
+            source.make_tiles(home.database, vessel)
             return say(f"Replayed {names} on {vessel}.")
     say(f"Handed {names} to the running service, or the next to start, which replays it on {vessel}.")
