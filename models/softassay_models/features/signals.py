@@ -22,7 +22,7 @@ class BrothVolume:
     """Follows the volume tag, and tells withdrawals from evaporation and noise.
 
     A withdrawal takes broth out without changing any concentration. It is a fall of more than `least_fall` within one
-    step of age.
+    step of age. A single reading that stands out is a glitch, unless frames are as far apart as the steps.
     """
 
     column: int
@@ -33,25 +33,34 @@ class BrothVolume:
     smallest: float
     """A lower reading counts as this."""
 
-    STATE_SIZE = 3
+    STATE_SIZE = 6
 
     def advance(self, state: Floats, age: Floats, before: Floats, values: Floats) -> tuple[Floats, Floats]:
         """Return the share of the broth that was never withdrawn, and the dilution since the start, less 1.
 
-        Both are (vessels, frames, 1). `state` holds three logarithms: the first volume, and the volume and the sum of
-        the withdrawals at the start of the present step.
+        Both are (vessels, frames, 1). `state` holds the logarithms of the volume at the first frame, at the start of
+        the present step and at the last two frames; the sum of the withdrawals before the step; and whether the last
+        frame opened a step.
         """
         volume = np.log(np.maximum(values[..., self.column, None], self.smallest))
         if has_any(starting := np.isnan(before[:, 0])):
-            state[starting, :2], state[starting, 2] = volume[starting, 0], 0
+            state[starting, :4], state[starting, 4:] = volume[starting, 0], 0
+        first, step_start, last, last_but_one, earlier_falls, opened = (state[:, at, None] for at in range(6))
         opens = opens_step(age, before, self.step_h)[..., None]
-        at_step = forward_fill(volume, opens, state[:, 1:2])
-        fall = previous_frame(at_step, state[:, 1:2]) - volume
-        fall *= fall > self.least_fall
-        completed = state[:, None, 2:] + np.cumsum(fall * opens, axis=1)
-        withdrawn = completed + fall * ~opens
-        state[:, 1:2], state[:, 2:] = at_step[:, -1], completed[:, -1]
-        return np.exp(-withdrawn), np.expm1(volume - state[:, None, :1] + withdrawn)
+        # The volume at a step's start is settled one frame later, when it shows whether the reading was a glitch.
+        previous = previous_frame(volume, last)
+        usual = previous_frame(previous, last_but_one)
+        was_glitch = ~opens & (np.abs(previous - usual) > self.least_fall) & (np.abs(volume - usual) <= self.least_fall)
+        follows_opening = previous_frame(opens.astype(float), opened) > 0
+        at_step = forward_fill(np.where(was_glitch, volume, previous), follows_opening, step_start)
+        falls = self._withdrawal(previous_frame(at_step, step_start) - at_step)
+        completed = earlier_falls[:, None] + np.cumsum(falls, axis=1)
+        withdrawn = completed + self._withdrawal(at_step - volume)
+        state[:, 1:] = np.concatenate([each[:, -1] for each in (at_step, volume, previous, completed, opens)], axis=1)
+        return np.exp(-withdrawn), np.expm1(volume - first[:, None] + withdrawn)
+
+    def _withdrawal(self, fall: Floats) -> Floats:
+        return fall * (fall > self.least_fall)
 
 
 @dataclass(frozen=True)
