@@ -1,6 +1,5 @@
 """Running sensors on frames, many vessels in one call of a model. A failure stays with the sensor that had it."""
 
-from contextlib import nullcontext
 from datetime import tzinfo
 from functools import partial
 from typing import NamedTuple
@@ -16,7 +15,6 @@ from softassay.store.frames import Frames
 from softassay_models.data.arrays import Bools, Floats, part_of
 from softassay_models.data.estimates import Estimates, Quality
 from softassay_models.sensor_model import SensorModel
-from softassay_models.threads import MIN_ROWS, on_several_cores
 
 
 class Job(NamedTuple):
@@ -76,9 +74,7 @@ def _run_model(jobs: list[Job]) -> dict[SensorRun, Estimates]:
     age, values, uncertain = (np.array(arrays) for arrays in zip(*taken, strict=True))
     calibrated = np.array(of_spectra) if runs[0].probe else None
     advance = partial(_advance_safely, model, runs, calibrated=calibrated)
-    # A backlog is all that its sender waits for. One frame of many vessels leaves the other cores to the requests.
-    with on_several_cores() if age.shape[1] >= 2 * MIN_ROWS else nullcontext():
-        estimates = advance_from_raw(calculation, runs, advance, age, values, uncertain)
+    estimates = advance_from_raw(calculation, runs, advance, age, values, uncertain)
     return {run: estimates[index] for index, run in enumerate(runs)}
 
 
