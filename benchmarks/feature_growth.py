@@ -182,19 +182,19 @@ def service_cpu_seconds(service):
     return total
 
 
-def cpu_seconds_when_idle(service, idle_s=IDLE_CHECK_S):
+def cpu_seconds_when_idle(service):
     while True:
         before = service_cpu_seconds(service)
-        time.sleep(idle_s)
-        if service_cpu_seconds(service) - before < IDLE_SHARE * idle_s:
+        time.sleep(IDLE_CHECK_S)
+        if service_cpu_seconds(service) - before < IDLE_SHARE * IDLE_CHECK_S:
             return before
 
 
 def routes(files, model):
     with service_with(files, model) as service:
-        # The first upload starts a worker, and the tiles of trends are made within seconds of a push.
+        # The first upload starts a worker.
         service.post("/assays/uploads?preview=true", files={"file": ("lab.csv", b"batch,time_h,biomass\nlive,1,1\n")})
-        cpu_seconds_when_idle(service, 2.5)
+        cpu_seconds_when_idle(service)
         for name, method, path, options in requests(files):
             began = service_cpu_seconds(service)
             answer = service.http.request(method, path, **options)

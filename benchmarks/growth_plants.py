@@ -10,10 +10,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from softassay.common.times import FOREVER
 from softassay.simulator import pensim
+from softassay.store.frames import count_frames
+from softassay.store.vessels import find_vessel
+from softassay.trends.queries import tiled_until
+from softassay.trends.tiles import TILE_FRAMES
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from support import T0, Running, cli, push_plant, wait_for
+from support import T0, Running, cli, connected, push_plant, wait_for
 
 FORMULAS_AND_RATES = """
 [formulas]
@@ -101,6 +106,13 @@ def default_model(folder, spectra):
     return model
 
 
+def is_tiled(home, vessel):
+    """Whether the service has thinned the vessel's trends, which it does in the background after a backlog."""
+    with connected(home) as db:
+        vessel_id = find_vessel(db, vessel).id
+        return count_frames(db, vessel_id, tiled_until(db, vessel_id), FOREVER) < TILE_FRAMES
+
+
 @contextmanager
 def service_with(files, model):
     """A service that has the files' batches as imported ones, and the first of them once more as the batch `live`."""
@@ -115,6 +127,7 @@ def service_with(files, model):
         for first in range(0, len(rows), PUSHED_ROWS):
             service.post("/vessels/R1/readings", {"rows": rows[first : first + PUSHED_ROWS]})
         wait_for(lambda: service.age("R1") >= rows[-3]["time_h"], 300, every=0.5)
+        wait_for(lambda: is_tiled(files.home, "R1"), 300, every=0.5)
         yield service
     finally:
         service.kill()
