@@ -4,6 +4,7 @@ python benchmarks/live_speed.py [HOURS] [--postgresql]
 """
 
 import argparse
+import json
 import statistics
 import sys
 import tempfile
@@ -40,10 +41,16 @@ def main(folder, hours):
     service = Running(push_plant(folder / "home", step="10s"))
     service.http.timeout = 300
 
-    def push(part):
-        for first in range(0, len(part), PUSHED_ROWS):
-            service.post("/vessels/R1/readings", {"rows": part[first : first + PUSHED_ROWS]})
-        wait_for(lambda: service.age("R1") > part[-1]["time_h"] - 2 * STEP_H, 300)
+    def seconds_to_push(part):
+        """The requests are written out beforehand, as the file of `predict` is."""
+        bodies = [json.dumps({"rows": part[first : first + PUSHED_ROWS]}) for first in range(0, len(part), PUSHED_ROWS)]
+
+        def push():
+            for body in bodies:
+                service.post("/vessels/R1/readings", content=body, headers={"Content-Type": "application/json"})
+            wait_for(lambda: service.age("R1") > part[-1]["time_h"] - 2 * STEP_H, 300)
+
+        return seconds(push)
 
     def enter_assays(now_h):
         """Return the median time of five results, each with a sample of its own. The answer waits for the engine."""
@@ -62,9 +69,9 @@ def main(folder, hours):
     try:
         service.deploy(model, "R1")
         early = round(EARLY_H / STEP_H)
-        pushing = seconds(lambda: push(rows[:early]))
+        pushing = seconds_to_push(rows[:early])
         at_first = enter_assays(EARLY_H)
-        pushing += seconds(lambda: push(rows[early:]))
+        pushing += seconds_to_push(rows[early:])
         show(f"an assay at {hours} h, against one at {EARLY_H} h", enter_assays(hours), at_first, 2)
         command = "-m", "softassay", "predict", folder / "model", "--online", folder / "online.csv"
         show("pushing the batch, against predict", pushing, seconds(lambda: python(*command)), 2)

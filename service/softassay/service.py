@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import logging
+import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -44,6 +45,8 @@ from softassay.vessels.stream import Streams
 log = logging.getLogger(__name__)
 THREADS = 12
 LAST_FLUSH_S = 20
+# After each statement to the database, a request waits this long for a thread that computes. Python's default is 5 ms.
+SWITCH_INTERVAL_S = 0.00025
 
 
 class Service:
@@ -75,6 +78,7 @@ class Service:
         """Serve until SIGINT or SIGTERM, with the jobs `beside`. Every closed frame is stored before it returns."""
         # Idle BLAS threads spin, and the engine's matrices are too small to gain from them.
         threadpool_limits(1, "blas")
+        sys.setswitchinterval(SWITCH_INTERVAL_S)
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS))
 
         def is_stopping() -> bool:

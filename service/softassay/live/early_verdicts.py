@@ -29,7 +29,7 @@ def held_with_next_frame(db: Connection, vessel: VesselState, rebuilt: Rebuilt) 
             return None
         ledger, binding = rebuilt.ledgers[batch.id, run.sensor.id], rebuilt.condition_bindings.get(run.sensor.id)
         copy = start_run(run.sensor, batch.id, vessel.layout, ledger, rebuilt.conditions[batch.id], binding)
-        copy.restore(run.time, run.checkpoint())
+        copy.restore(run.time, run.take_checkpoint())
         for last in frames_with_spectra(db, vessel.id, vessel.layout, run.time, run.time, probe_columns([copy])):
             estimate([Job(copy, batch, replace(last, time=last.time + vessel.framer.step), UTC)])
         if copy.state is None or copy.fault:

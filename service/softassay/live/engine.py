@@ -80,7 +80,7 @@ def _finish(step: Advance) -> None:
     step.estimated.sort(key=lambda made: made.time[0])
     _note_held_assays(step)
     step.checkpoints = [
-        Checkpoint(run.sensor.id, run.batch_id, run.time or 0, run.checkpoint())
+        Checkpoint(run.sensor.id, run.batch_id, run.time or 0, run.take_checkpoint())
         for run in step.vessel.runs
         if step.events or step.conditions or run.frames_since_checkpoint >= CHECKPOINT_FRAMES
     ]

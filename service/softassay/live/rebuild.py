@@ -165,7 +165,7 @@ def replay(db: Connection, vessel: VesselState, runs: list[SensorRun], batch: Li
         for frames in frames_with_spectra(db, vessel.id, vessel.layout, first, until, probe_columns(runs)):
             for run in runs:
                 run.catch_up(frames, batch)
-                run.checkpoint()
+                run.take_checkpoint()
     except SQLAlchemyError:
         raise
     except Exception as error:

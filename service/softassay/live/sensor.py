@@ -180,8 +180,11 @@ class SensorRun:
             except Exception as error:
                 self.stop("the model failed", error)
 
-    def checkpoint(self) -> bytes:
-        """Return the run's state. That of a stopped run is empty, and replaces one that has missed later changes."""
+    def take_checkpoint(self) -> bytes:
+        """Return the run's state, and keep it as a waypoint.
+
+        That of a stopped run is empty, and replaces one that has missed later changes.
+        """
         self.frames_since_checkpoint = 0
         if self.state is None:
             return b""
