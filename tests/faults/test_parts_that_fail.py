@@ -108,4 +108,6 @@ def test_memory_is_flat_over_many_batches_while_a_browser_never_reads(
             sizes.append(resident_mb(service.process))
     assert len(service.get("/batches")["items"]) == batches
     record_property("resident MB after a fifth, and after all", f"{sizes[batches // 5]:.0f}, {sizes[-1]:.0f}")
-    assert sizes[-1] - sizes[batches // 5] < 12
+    # A leak shows in every tenth of the run. A background job takes its working memory once, whenever it first runs.
+    growth = np.diff(sizes[batches // 5 - 1 :: batches // 10])
+    assert np.median(growth) * len(growth) < 12

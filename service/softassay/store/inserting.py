@@ -33,9 +33,11 @@ def insert_columns(db: Connection, table: Table, columns: Mapping[str, NDArray[A
         # SQLite itself stores NaN as NULL. Its driver is slow to take a bool.
         cells = np.array([each.astype(int) if each.dtype == bool else each for each in columns.values()], object).T
         row = f"({', '.join('?' * len(columns))})"
-        for first in range(0, len(cells), ROWS_PER_STATEMENT):
-            part = cells[first : first + ROWS_PER_STATEMENT]
-            db.exec_driver_sql(f"{into} VALUES {', '.join([row] * len(part))}", tuple(part.ravel().tolist()))
+        while len(cells):
+            # Each connection keeps its compiled statements, which are large. With powers of two there are few of them.
+            count = min(ROWS_PER_STATEMENT, 1 << (len(cells).bit_length() - 1))
+            part, cells = cells[:count], cells[count:]
+            db.exec_driver_sql(f"{into} VALUES {', '.join([row] * count)}", tuple(part.ravel().tolist()))
     else:
         values = (
             f"NULLIF({quote(name)}, 'NaN')" if each.dtype == float else quote(name) for name, each in columns.items()

@@ -26,7 +26,7 @@ from softassay_models.data.arrays import Floats, Ints
 log = logging.getLogger(__name__)
 # A tile covers TILE_FRAMES frames, and keeps two rows of every RUN_FRAMES.
 TILE_FRAMES, RUN_FRAMES = 256, 32
-TILES_PER_TRANSACTION = 32
+TILES_PER_TRANSACTION = 8
 PAUSE_S, INTERVAL_S = 0.05, 2.0
 # How many intervals in a row tiling gives way to a vessel's backlog.
 MAX_POSTPONEMENTS = 15

@@ -9,7 +9,7 @@ KINDS = {"time": BigInteger, "order": Double, "unknown": Double, "live": Boolean
 
 
 @pytest.mark.usefixtures("backend")
-@pytest.mark.parametrize("count", [1, ROWS_PER_STATEMENT + 2])
+@pytest.mark.parametrize("count", [1, ROWS_PER_STATEMENT + 7])
 def test_columns_come_back_as_they_were_given(tmp_path, count):
     table = Table("example", MetaData(), *(Column(*each) for each in KINDS.items()))
     numbers, texts = [0.1, None, -np.inf], ["", "NULL", "50 % of '?', {\"µ\"}\\"]
