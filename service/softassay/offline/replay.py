@@ -18,7 +18,7 @@ from softassay.preparation.names import require_name
 from softassay.sources import push
 from softassay.store.database import Database
 from softassay.store.vessels import find_vessel
-from softassay.trends.tiles import next_tiles
+from softassay.trends.tiles import store_all_tiles
 from softassay_models.data.batch import Batch
 
 TURNAROUND = times.HOUR
@@ -121,7 +121,6 @@ def _with_keep_alive_rows(rows: list[push.Row], timeout: int) -> list[push.Row]:
 
 def make_tiles(database: Database, vessel: str) -> None:
     """Thin the replayed frames for trends, as a running service would. Otherwise each report reads all of them."""
-    with database.writing() as db:
+    with database.reading() as db:
         vessel_id = find_vessel(db, vessel).id
-        while (new := next_tiles(db, vessel_id)).tiles:
-            new.store(db)
+    store_all_tiles(database, vessel_id)

@@ -140,16 +140,28 @@ class Pace:
         return 0 < self.postponements <= MAX_POSTPONEMENTS
 
 
+def store_next_tiles(database: Database, vessel_id: int) -> NewTiles:
+    with database.reading() as db:
+        new = next_tiles(db, vessel_id)
+    if new.tiles:
+        with database.writing(ROUTINE_IDLE_S, only=["tiles"]) as db:
+            new.store(db)
+    return new
+
+
+def store_all_tiles(database: Database, vessel_id: int) -> None:
+    """Tile all of the vessel's frames that fill a tile, in short transactions."""
+    while store_next_tiles(database, vessel_id).tiles:
+        pass
+
+
 async def keep_tiled(database: Database, status: PlantStatus, step: int) -> None:
     """Tile new frames, one vessel at a time and with pauses, since all vessels fill their tiles at the same time."""
 
     def tile(name: str) -> NewTiles:
         with database.reading() as db:
-            new = next_tiles(db, find_vessel(db, name).id)
-        if new.tiles:
-            with database.writing(ROUTINE_IDLE_S, only=["tiles"]) as db:
-                new.store(db)
-        return new
+            vessel_id = find_vessel(db, name).id
+        return store_next_tiles(database, vessel_id)
 
     due: dict[str, int] = {}
     faults = {name: FaultLog(log, f"trends of {name}") for name in status.vessels}

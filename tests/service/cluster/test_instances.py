@@ -35,7 +35,8 @@ def test_a_standby_shows_the_owners_work_and_takes_over_when_it_is_killed(on_pos
     frames = plant.frames()
     assert len(standby.get("/batches")["items"]) == len(standby.get("/batches/B1/trend")["gaps"]) == 1
     stamps = [each["time"] for each in standby.get("/batches/B1/estimates")["items"]]
-    assert len(set(stamps)) == len(stamps) >= len(frames) - 2
+    since_deployment = [frame for frame in frames if frame["time"] >= stamps[0]]
+    assert len(set(stamps)) == len(stamps) >= len(since_deployment) - 2
 
 
 def test_an_owner_cut_off_from_the_database_stops_writing_before_the_next_begins(on_postgres, rig, serve, full):

@@ -13,7 +13,7 @@ from softassay.offline.staging import queries
 from softassay.store.database import Database
 from softassay.store.frames import PAGE_FRAMES, Frames, Layout
 from softassay.store.spectra import add_spectra
-from softassay.trends.tiles import next_tiles
+from softassay.trends.tiles import store_all_tiles
 
 # SQLite has no queue of writers: each one that waits tries again, at first after milliseconds and later after 0.1 s.
 PAUSE_S = 0.01
@@ -29,10 +29,7 @@ def fill(database: Database, vessel_id: int, frames: Frames, layout: Layout) -> 
     for first in range(0, len(frames), PAGE_FRAMES):
         with database.writing() as db:
             queries.add_frames(db, vessel_id, frames[first : first + PAGE_FRAMES], layout)
-        with database.reading() as db:
-            tiles = next_tiles(db, vessel_id)
-        with database.writing() as db:
-            tiles.store(db)
+        store_all_tiles(database, vessel_id)
 
 
 def fill_spectra(database: Database, vessel_id: int, probe: str, spectra: ImportedSpectra) -> None:
