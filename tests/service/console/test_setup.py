@@ -149,6 +149,8 @@ def test_an_engineer_is_led_from_an_empty_home_to_a_live_estimate(browser, servi
     expect(page.get_by_role("article", name="R1").locator(".value")).to_be_visible()
 
     page.goto(f"{service.url}/#/models")
+    # A click can be lost while the page is still being drawn.
+    expect(page.get_by_text("There is no assay to compare it with yet.")).to_be_visible()
     press("Bindings of first version 1 on R1")
     expect(dialog.get_by_role("row", name="Pump 2")).to_contain_text("feed [L/h]")
     press("Correct the bindings")
